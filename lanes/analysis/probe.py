@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -14,7 +15,7 @@ from lanes.data.catalogue import load_data
 from lanes.data.dataset import MAX_SAMPLES, Data, Split
 from lanes.errors import LanesError, choose, quote, whole
 from lanes.models.module import LaneNet, Lanes, Trace
-from lanes.training.engines.batched.devices import cpu_threads
+from lanes.threads import cpu_threads
 
 SAMPLES = 2000
 """How many samples an average is taken over, unless the caller says."""
@@ -36,7 +37,7 @@ def quiet(analysis: Callable[P, R]) -> Callable[P, R]:
     def run(*arguments: P.args, **keywords: P.kwargs) -> R:
         models = [given for given in (*arguments, *keywords.values()) if isinstance(given, LaneNet)]
         large = any(model.network.parameters > _ONE_THREAD_PARAMETERS for model in models)
-        threads = cpu_threads(torch.get_num_threads() if large else 1)
+        threads = nullcontext() if large else cpu_threads(1)
         with threads, np.errstate(all="ignore"), torch.inference_mode(False), torch.no_grad():
             return analysis(*arguments, **keywords)
 

@@ -10,6 +10,7 @@ import torch
 
 from lanes.errors import LanesError, choose, whole
 from lanes.models.activations import is_built_in
+from lanes.threads import default_threads
 from lanes.training.engines.base import Engine, Group
 from lanes.training.engines.batched import memory
 
@@ -101,7 +102,7 @@ def start_engine(
     from lanes.training.engines.batched.engine import TorchEngine
 
     # Unless told otherwise, keep to torch's own count, which respects OMP_NUM_THREADS.
-    threads = min(available_cores(), torch.get_num_threads()) if threads is None else int(threads)
+    threads = min(available_cores(), default_threads()) if threads is None else int(threads)
     return TorchEngine(group, weights(), device, threads)
 
 

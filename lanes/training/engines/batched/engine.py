@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lanes.threads import cpu_threads
 from lanes.training.batches import batch_key, batch_order
 from lanes.training.engines.base import Epoch, Group, Scores
 from lanes.training.engines.batched import memory
 from lanes.training.engines.batched.cohort import Cohort
-from lanes.training.engines.batched.devices import cpu_threads, sum_dtype, upload
+from lanes.training.engines.batched.devices import sum_dtype, upload
 from lanes.training.engines.batched.forward import Forward, sample_losses
 from lanes.training.engines.batched.optimiser import moment_count
 from lanes.training.engines.batched.replay import can_replay

@@ -1,0 +1,50 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from lanes.threads import cpu_threads, default_threads
+
+
+@pytest.fixture(autouse=True)
+def _three_by_default():
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    yield
+    torch.set_num_threads(before)
+
+
+def in_new_thread(function):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
+
+
+def test_a_thread_that_starts_meanwhile_gets_the_default():
+    with cpu_threads(1):
+        assert in_new_thread(torch.get_num_threads) == 3
+        assert (default_threads(), torch.get_num_threads()) == (3, 1)
+        with cpu_threads(2):
+            assert (in_new_thread(torch.get_num_threads), torch.get_num_threads()) == (3, 2)
+        assert (in_new_thread(torch.get_num_threads), torch.get_num_threads()) == (3, 1)
+    assert torch.get_num_threads() == 3
+
+
+def test_overlapping_uses_leave_every_thread_as_it_was():
+    entered, left = threading.Event(), threading.Event()
+
+    def outlast():
+        with cpu_threads(2):
+            entered.set()
+            left.wait(30)
+            inside = torch.get_num_threads()
+        return inside, torch.get_num_threads()
+
+    with ThreadPoolExecutor(1) as pool:
+        with cpu_threads(1):
+            other = pool.submit(outlast)
+            entered.wait(30)
+            assert torch.get_num_threads() == 1
+        left.set()
+        assert other.result() == (2, 3)
+    assert (torch.get_num_threads(), in_new_thread(torch.get_num_threads)) == (3, 3)
