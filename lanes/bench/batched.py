@@ -6,16 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 from lanes.bench.figure import Figure
+from lanes.bench.peers import plain_loop
 from lanes.data.dataset import Data, Protocol, Split
 from lanes.schema import Schema
-from lanes.training.engines.batched.devices import cpu_threads
+from lanes.threads import cpu_threads
 from lanes.training.loop import Training
 from lanes.training.settings import Settings
-
-Epoch = Callable[[], object]
 
 
 def measure(quick: bool) -> list[Figure]:
@@ -62,34 +60,11 @@ def _like_mnist(samples: int) -> Data:
 def _epoch_seconds(settings: Settings, runs: int, device: str, clock: Callable[[], float]) -> list[float]:
     """An epoch of one run, validation included: plain and batched. Both end by reading from the device."""
     group = settings.runs(runs)
-    epochs = _plain_epoch(group[0], device), Training(group, engine="torch", device=device, threads=1).step
+    training = Training(group, engine="torch", device=device, threads=1)
+    epochs = plain_loop(group[:1], device), lambda _: training.step()
     seconds = np.zeros((5, 2))
     for repeat, side in np.ndindex(seconds.shape):
         started = clock()
-        epochs[side]()
+        epochs[side](repeat)
         seconds[repeat, side] = clock() - started
     return (np.median(seconds[1:], 0) / [1, runs]).tolist()  # the first epoch warms up
-
-
-def _plain_epoch(settings: Settings, device: str) -> Epoch:
-    data, model = settings.load_data(), settings.build_model().to(device)
-    assert settings.lr and settings.batch_size
-    size, optimiser = settings.batch_size, torch.optim.Adam(model.parameters(), settings.lr, fused=True)
-    loss = functional.cross_entropy if data.schema.classes else functional.mse_loss
-
-    def tensors(split: Split) -> tuple[torch.Tensor, torch.Tensor]:
-        x, y = (torch.from_numpy(values).to(device) for values in split)
-        return x, y.long() if data.schema.classes else y[:, None]
-
-    (x, y), (held_x, held_y) = tensors(data.scaled["train"]), tensors(data.scaled["validation"])
-
-    def epoch() -> float:
-        model.train()
-        for batch in torch.randperm(len(y), device=device).split(size):
-            optimiser.zero_grad()
-            loss(model(x[batch]), y[batch]).backward()
-            optimiser.step()
-        with torch.no_grad():
-            return loss(model.eval()(held_x), held_y).item()
-
-    return epoch

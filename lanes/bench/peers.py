@@ -1,4 +1,4 @@
-"""ReLU-Sine(D) under Adam as one would write it without lanes, for the benchmark to time.
+"""Training under Adam as one would write it without lanes, for the benchmark to time.
 
 Every peer starts from the product's weights and takes its batch order. Calling one trains an epoch, the
 short last batch included, and returns each run's validation loss. The tests check that they all agree.
@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss
+from torch.nn.functional import cross_entropy, mse_loss
 
 from lanes.training.batches import batch_key, batch_order
 from lanes.training.engines.base import ADAM_BETAS, ADAM_EPSILON
@@ -33,6 +33,17 @@ class TwoLanes(nn.Module):
         return self.last(torch.cat([self.relu(a.relu()).relu(), self.sine(b.sin()).sin()], -1))[..., 0]
 
 
+def _by_hand(run: Settings) -> nn.Module:
+    """The benchmark's two models: ReLU-Sine(D) for regression, and ReLU(B) for classes."""
+    if run.model == "ReLU-Sine(D)":
+        return TwoLanes(run)
+    assert run.model == "ReLU(B)"
+    model = run.build_model()
+    norms = [model.get_submodule(f"layers.{number}.norm") for number in range(model.network.depth)]
+    hidden = [part for number, norm in enumerate(norms) for part in (model.block(number), norm, nn.ReLU())]
+    return nn.Sequential(*hidden, model.block(-1))
+
+
 def _orders(runs: Sequence[Settings]) -> Callable[[int], np.ndarray]:
     keys, samples = [batch_key(run.seed) for run in runs], len(runs[0].load_data().train.y)
     return lambda epoch: np.stack([batch_order(key, epoch, samples) for key in keys])
@@ -43,20 +54,26 @@ def _tensors(run: Settings) -> list[Tensor]:
     return [torch.from_numpy(array) for array in (*scaled["train"], *scaled["validation"])]
 
 
-def plain_loop(runs: Sequence[Settings]) -> Peer:
+def plain_loop(runs: Sequence[Settings], device: str = "cpu") -> Peer:
     """One module after another, with fused Adam and no DataLoader."""
-    x, y, held_x, held_y = _tensors(runs[0])
-    models, orders = [TwoLanes(run) for run in runs], _orders(runs)
+    x, y, held_x, held_y = (tensor.to(device) for tensor in _tensors(runs[0]))
+    classes, size = runs[0].load_data().schema.classes, runs[0].protocol.batch_size
+    loss = cross_entropy if classes else mse_loss
+    if classes:
+        y, held_y = y.long(), held_y.long()
+    models, orders = [_by_hand(run).to(device) for run in runs], _orders(runs)
     optimisers = [torch.optim.Adam(model.parameters(), runs[0].lr or 0, fused=True) for model in models]
 
     def epoch(number: int) -> np.ndarray:
-        for model, optimiser, order in zip(models, optimisers, torch.from_numpy(orders(number)), strict=True):
-            for inputs, targets in zip(x[order].split(BATCH), y[order].split(BATCH), strict=True):
+        shuffled = torch.from_numpy(orders(number)).to(device)
+        for model, optimiser, order in zip(models, optimisers, shuffled, strict=True):
+            model.train()
+            for inputs, targets in zip(x[order].split(size), y[order].split(size), strict=True):
                 optimiser.zero_grad()
-                mse_loss(model(inputs), targets).backward()
+                loss(model(inputs), targets).backward()
                 optimiser.step()
         with torch.no_grad():
-            return np.array([mse_loss(model(held_x), held_y).item() for model in models])
+            return np.array([loss(model.eval()(held_x), held_y).item() for model in models])
 
     return epoch
 

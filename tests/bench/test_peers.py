@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lanes import Training
+from lanes import Settings, Training
 from lanes.bench import peers
 from lanes.bench.figure import Figure
 from lanes.bench.timing import bench_runs
@@ -16,6 +16,14 @@ def test_a_peer_does_the_same_work_as_the_fused_engine(peer):
     for number in range(2):
         training.step()
         np.testing.assert_allclose(epoch(number), training.result(best=False).runs.validation_loss, rtol=1e-4)
+
+
+def test_the_plain_loop_does_the_same_work_as_the_torch_engine_with_batch_norm():
+    runs = Settings("digits", "ReLU(B)", width=8, lr=1e-4, samples=200, batch_norm=True).runs(2)
+    training, epoch = Training(runs), peers.plain_loop(runs)
+    for number in range(2):
+        training.step()
+        np.testing.assert_allclose(epoch(number), training.result(best=False).runs.validation_loss, rtol=1e-3)
 
 
 def test_a_figure_knows_whether_it_meets_its_target():

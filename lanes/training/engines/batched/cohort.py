@@ -42,6 +42,8 @@ class Cohort:
         self._batches = batch_sizes(group)
         self._replays = {batch: Replay(x.device) for batch in set(self._batches)} if replay else {}
         self._positions = x.new_zeros(group.batch_size, dtype=torch.int64)
+        # Reused: on a CPU, fresh pages for a batch of images cost more than filling them.
+        self._inputs = x.new_zeros(size * group.batch_size, network.inputs)
         self._alpha = x.new_zeros(())
         self._loss = x.new_zeros(size, dtype=sum_dtype(x.device))
         self._shares = self._loss.new_zeros(size, len(network.lanes))
@@ -82,7 +84,8 @@ class Cohort:
     def _step(self, batch: int) -> None:
         samples = self.order.index_select(1, self._positions[:batch]).view(-1)
         self._positions += batch
-        x = self._x.index_select(0, samples).view(self.size, batch, -1).mT
+        x = torch.index_select(self._x, 0, samples, out=self._inputs[: len(samples)])
+        x = x.view(self.size, batch, -1).mT
         y = self._y.index_select(0, samples).view(self.size, batch)
         record = self._forward(self._layers, self.masks, x, training=True)
         losses = sample_losses(record.output, y, self._settings.double_softmax).mean(1)
