@@ -60,7 +60,7 @@ _HOMES = {
     # Figures, the page, reports and benchmarks
     "plot": "lanes.plots.catalogue",
     "explore": "lanes.explorer.server",
-    "explorer_view": "lanes.explorer.page",
+    "explorer_view": "lanes.explorer.session",
     "run_reproduction": "lanes.reproduce.report",
     "run_benchmark": "lanes.bench.runner",
 }

@@ -161,5 +161,7 @@ def _churn(browser: Any, server: Server, tabs: int) -> list[Figure]:
 
 
 def _resting_level(server: Server) -> tuple[int, int]:
-    time.sleep(25)  # the server forgets a closed tab after 15 seconds, and collects its garbage five later
-    return server.process.memory_info().rss, server.process.num_threads()
+    """Resident bytes and threads. Libraries' pages do not count: the system drops them when it likes."""
+    time.sleep(30)  # a server drops a closed tab within 17 seconds, and collects its garbage within ten more
+    memory = server.process.memory_info()
+    return memory.rss - getattr(memory, "shared", 0), server.process.num_threads()

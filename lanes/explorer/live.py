@@ -46,6 +46,9 @@ class History:
     def until(self, epoch: int) -> list[tuple[int, np.ndarray]]:
         return [entry for entry in self._kept if entry[0] <= epoch]
 
+    def clear(self) -> None:
+        self._kept = []
+
 
 @dataclass(frozen=True, eq=False)
 class Frame:
@@ -61,7 +64,9 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """One run at one epoch, as the views show it. It never changes, so a job may keep it."""
+    """One run at one epoch, as the views show it. A job may keep it: only its `path` ever changes,
+    which is forgotten once another training is shown.
+    """
 
     frame: Frame
     run: int

@@ -2,18 +2,14 @@
 
 import importlib
 import inspect
-import os
+from collections.abc import Callable
 from typing import Any
-from urllib.parse import urlencode
-
-import panel as pn
 
 from lanes.errors import LanesError
 from lanes.explorer.card import file_message
 from lanes.explorer.controls import Controls
-from lanes.explorer.host import Host, default_host
+from lanes.explorer.host import Host
 from lanes.explorer.link import Link
-from lanes.explorer.notebook import as_widget, in_kernel
 from lanes.explorer.shell import Shell
 from lanes.explorer.snippet import python_snippet
 from lanes.explorer.state import State
@@ -51,6 +47,7 @@ def view_classes() -> dict[str, type[View]]:
 class Page:
     def __init__(self, host: Host, query: str = "", *, owns_page: bool = True) -> None:
         self.state = state = State(host)
+        self.on_goodbye: Callable[[], None] = lambda: None
         self.views = {key: view(state) for key, view in view_classes().items()}
         self.link = Link(state, self.views)
         with state.reporting():
@@ -158,28 +155,4 @@ class Page:
                 state.say("")
             elif request == "close":
                 self.close()
-
-
-def explorer_view(link: str | None = None) -> Any:
-    """The explorer: a widget in a notebook or under Voilà, and elsewhere a Panel view to serve.
-
-    It opens on `link`, a URL of the explorer or its query; by default on the address that it is served at.
-    """
-    query = None if link is None else link.partition("?")[2] if "?" in link else link
-    if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:
-        return session_view(default_host(), query)
-    voila = "VOILA_REQUEST_URL" in os.environ
-    if query is None:
-        query = os.environ.get("QUERY_STRING", "") if voila else ""
-    shell = Page(default_host(), query, owns_page=voila).shell
-    return as_widget(shell) if in_kernel() else shell
-
-
-def session_view(host: Host, query: str | None = None) -> Shell:
-    """The page for the server session now opening. It closes with that session."""
-    if query is None:
-        query = urlencode(pn.state.session_args, doseq=True, safe="(),:")
-    pn.extension()  # without it, the page loads the scripts of every extension
-    page = Page(host, query)
-    pn.state.on_session_destroyed(lambda context: page.close())
-    return page.shell
+                self.on_goodbye()

@@ -13,7 +13,8 @@ from tornado.web import RequestHandler
 from lanes.errors import LanesError, quote, whole
 from lanes.explorer.host import Host
 from lanes.explorer.limits import Limits
-from lanes.explorer.page import session_view, view_classes
+from lanes.explorer.page import view_classes
+from lanes.explorer.session import prepare_process, session_view
 from lanes.training.engines.fused import engine as fused
 
 PORT = 5006
@@ -36,6 +37,7 @@ def explore(
     """
     host = Host(Limits.from_environment(limits))
     port = _free_port(address, port)
+    prepare_process()
     view_classes()
     local = ["localhost", "127.0.0.1", *([] if ":" in address else [address])]
     if not origins and address != "localhost" and not _is_loopback(address):

@@ -12,7 +12,7 @@ from lanes.data.dataset import MAX_SEED, Data
 from lanes.errors import LanesError, choose, whole
 from lanes.explorer.host import Host
 from lanes.explorer.jobs import Job
-from lanes.explorer.live import Frame, LiveTraining, Snapshot
+from lanes.explorer.live import Frame, History, LiveTraining, Snapshot
 from lanes.explorer.pins import MAX_PINS, Pin
 from lanes.models.layouts import build_network
 from lanes.training.engines.choice import DEVICES, ENGINES
@@ -290,6 +290,7 @@ class State(param.Parameterized):
         if (frame := live.take()) is not None:
             if self._frame is None and frame.data.notes and not self.message[1]:
                 self.say(" ".join(frame.data.notes))
+            self._forget_history(but=frame.history)
             self._frame = frame
             self._show()
         if ended:
@@ -298,6 +299,11 @@ class State(param.Parameterized):
                 if job.error is not None:
                     raise job.error
         return not ended and not live.resting
+
+    def _forget_history(self, but: History | None = None) -> None:
+        """Hidden views keep the last snapshot that they drew, and with it would keep all its past weights."""
+        if self.snapshot is not None and self.snapshot.frame.history is not but:
+            self.snapshot.frame.history.clear()
 
     def say(self, text: str, level: str = "info") -> None:
         """Put plain text on the message line."""
@@ -321,6 +327,7 @@ class State(param.Parameterized):
         for watched in self._watched:
             watched.job.cancel()
         self._watched = []
+        self._forget_history()
         with param.discard_events(self):
             self.param.update(snapshot=None, pins=[], uploads=[], settings=EXAMPLE)
 

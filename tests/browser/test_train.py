@@ -190,4 +190,4 @@ def test_lanes_explore_listens_on_loopback_and_stops_a_closed_tabs_training(visi
             if server.process.num_threads() >= threads:
                 visitor.page.wait_for_timeout(100)
         assert server.process.num_threads() < threads
-        assert "Traceback" not in server.log
+        assert server.log.count("\n") == 1, "a visitor's leaving is no news"

@@ -232,6 +232,19 @@ def test_closing_stops_training_and_frees_the_page(run_until, paused):
     assert remains() is None
 
 
+@pytest.mark.parametrize("leave", [Page.close, lambda page: page.state.reseed()], ids=["close", "retrain"])
+def test_past_weights_are_let_go_whichever_views_have_seen_them(open_page, run_until, leave):
+    page = open_page("data=sine&width=4&samples=100&epochs=4&seeds=1&landscape.resolution=15")
+    for tab in ("train", "landscape", "eliminate", "discover", "inside"):
+        page.state.tab = tab
+        run_until(page)
+    past = weakref.ref(page.state.snapshot.frame.history.until(1)[-1][1])
+    leave(page)
+    if not page.state.closed:
+        assert len(run_until(page).state.snapshot.path()[0]) > 1
+    assert past() is None
+
+
 def test_ten_visitors_on_one_worker_all_make_progress(open_page, run_until):
     host = Host(Limits(workers=1))
     states = [open_page(ENDLESS.replace("pace=200", "tab=gallery"), host).state for _ in range(10)]

@@ -1,0 +1,58 @@
+"""Where a page lives: in a server's session, under Voilà, or in a notebook."""
+
+import logging
+import os
+from typing import Any
+from urllib.parse import urlencode
+
+import panel as pn
+from tornado.websocket import WebSocketClosedError
+
+from lanes.explorer.host import Host, default_host
+from lanes.explorer.memory import return_freed_memory
+from lanes.explorer.notebook import as_widget, in_kernel
+from lanes.explorer.page import Page
+from lanes.explorer.shell import Shell
+
+
+def explorer_view(link: str | None = None) -> Any:
+    """The explorer: a widget in a notebook or under Voilà, and elsewhere a Panel view to serve.
+
+    It opens on `link`, a URL of the explorer or its query; by default on the address that it is served at.
+    """
+    query = None if link is None else link.partition("?")[2] if "?" in link else link
+    if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:
+        return session_view(default_host(), query)
+    voila = "VOILA_REQUEST_URL" in os.environ
+    if query is None:
+        query = os.environ.get("QUERY_STRING", "") if voila else ""
+    shell = Page(default_host(), query, owns_page=voila).shell
+    return as_widget(shell) if in_kernel() else shell
+
+
+def session_view(host: Host, query: str | None = None) -> Shell:
+    """The page for the server session now opening. Each ends with the other."""
+    prepare_process()
+    if query is None:
+        query = urlencode(pn.state.session_args, doseq=True, safe="(),:")
+    pn.extension()  # without it, the page loads the scripts of every extension
+    page = Page(host, query)
+    context: Any = pn.state.curdoc and pn.state.curdoc.session_context
+    # Bokeh would keep the session for a while, in case its browser comes back.
+    page.on_goodbye = lambda: context.session.request_expiration()
+    pn.state.on_session_destroyed(lambda _: page.close())
+    return page.shell
+
+
+def prepare_process() -> None:
+    """Fit this process for visitors who come and go. Calling it again changes nothing."""
+    return_freed_memory()
+    for name in ("asyncio", "bokeh.server.views.ws", "panel.io.document"):
+        logging.getLogger(name).addFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """A tab that closes while a frame is on its way is no fault, though Bokeh and Panel report it as one."""
+    if record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError):
+        return False
+    return record.msg != "Failed sending message as connection was closed"
