@@ -14,7 +14,7 @@ from torch.nn import functional
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import MAX_SAMPLES, Data, Split
 from lanes.errors import LanesError, choose, quote, whole
-from lanes.models.module import LaneNet, Lanes, Trace
+from lanes.models.module import LaneNet, Lanes, Trace, check_model
 from lanes.threads import cpu_threads
 
 SAMPLES = 2000
@@ -49,7 +49,7 @@ class Probe:
 
     def __init__(self, model: LaneNet, data: Data | str, off: Lanes = ()) -> None:
         self.data = load_data(data) if isinstance(data, str) else data
-        _check_fit(model, self.data)
+        _check_fit(check_model(model), self.data)
         self.model, self.network, self.schema = model, model.network, self.data.schema
         self.classes = self.schema.classes
         self.off = self.network.find_lanes(off)
@@ -133,12 +133,7 @@ def named(dims: str | tuple[str, ...], values: Any, long_name: str) -> tuple[Any
     return dims, values, {"long_name": long_name}
 
 
-def _check_fit(model: object, data: object) -> None:
-    if not isinstance(model, LaneNet):
-        raise LanesError(
-            f"The model is a {type(model).__name__}. Give a LaneNet, such as `result.model()` or "
-            "`lanes.load_model(path)`."
-        )
+def _check_fit(model: LaneNet, data: object) -> None:
     if not isinstance(data, Data):
         raise LanesError(
             f"The data is a {type(data).__name__}. Give a data set's name, or the result of "

@@ -5,10 +5,12 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lanes.errors import LanesError
+from lanes.errors import LanesError, quote
+from lanes.files import as_path, check_destination
 
 _SAMPLING = ("range", "ood_range", "samples", "noise", "data_seed")
 
@@ -99,6 +101,18 @@ def data_settings(args: argparse.Namespace) -> dict[str, Any]:
         for item in (_tables(text, files, seeds, options) if text in files else [text])
     ]
     return {"data": data if many else data[0]} | given
+
+
+def check_output(args: argparse.Namespace, path: str | None, suffixes: tuple[str, ...] = ()) -> Path | None:
+    """The file to write, if one was named. It must not be a table that the command reads."""
+    if path is None:
+        return None
+    output = check_destination(path, suffixes)
+    for table in filter(_is_file, _listed(args.data)):
+        with suppress(OSError):  # one of the two does not exist
+            if output.samefile(as_path("--data", table)):
+                raise LanesError(f"Writing {quote(path, 200)} would destroy the data. Name another file.")
+    return output
 
 
 def _tables(path: str, paths: list[str], seeds: list[int], options: dict[str, Any]) -> list[Any]:

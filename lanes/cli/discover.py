@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from lanes.cli.data_options import add_data_arguments, data_settings
+from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.output import add_json_flag, note, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -20,12 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from lanes.analysis.discovery.search import discover
-    from lanes.models.files import check_destination, save_model
+    from lanes.models.files import save_model
     from lanes.training.settings import Settings
 
     data = Settings(**data_settings(args)).load_data()
-    if args.save:
-        check_destination(args.save)
+    check_output(args, args.save)
     with progress_bar(" networks") as bar:
 
         def show(progress: "Progress") -> None:

@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from lanes.cli.data_options import add_data_arguments, data_settings
+from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.output import add_json_flag, note, print_json, print_table, progress_bar
 from lanes.cli.training_options import add_training_arguments, engine_options, training_settings
 
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from lanes.analysis.elimination import check_request, eliminate
-    from lanes.models.files import check_destination, save_model
+    from lanes.models.files import save_model
     from lanes.training.loop import train
     from lanes.training.settings import Settings
 
@@ -55,8 +55,7 @@ def run(args: argparse.Namespace) -> None:
     # Whatever can be refused is refused before the training, not after it.
     shared = {name: value for name, value in settings.items() if name not in ("lr", "seeds")}
     check_request(Settings(**shared).network(), **request)
-    if args.save:
-        check_destination(args.save)
+    check_output(args, args.save)
     with progress_bar("epoch") as bar:
         trained = train(**settings, **engine_options(args), observer=lambda _: bar.update())
     with progress_bar("%") as bar:

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from lanes.cli.data_options import add_data_arguments, data_settings
+from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.output import add_json_flag, note, print_json, print_table
 from lanes.cli.store_options import add_running_arguments, noting_damage, running_options
 from lanes.cli.training_options import add_training_arguments, training_settings
@@ -22,10 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.sweeps.export import SUFFIXES, check_destination, save_results
+    from lanes.sweeps.export import SUFFIXES, save_results
     from lanes.sweeps.runner import sweep
 
-    out = None if args.out is None else check_destination(args.out, SUFFIXES)
+    out = check_output(args, args.out, SUFFIXES)
     settings = data_settings(args) | training_settings(args)
     if "lane_loss" in settings:
         settings["lane_loss"] = [None if name.lower() == "none" else name for name in settings["lane_loss"]]

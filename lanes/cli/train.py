@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from lanes.cli.data_options import add_data_arguments, data_settings
+from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.output import add_json_flag, note, print_json, print_table, progress_bar
 from lanes.cli.training_options import add_training_arguments, engine_options, training_settings
 
@@ -20,12 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.models.files import check_destination, save_model
+    from lanes.models.files import save_model
     from lanes.training.loop import train
 
     settings = data_settings(args) | training_settings(args)
-    if args.save:
-        check_destination(args.save)
+    check_output(args, args.save)
     with progress_bar("epoch") as bar:
 
         def show(training: "Training") -> None:

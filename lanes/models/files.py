@@ -1,9 +1,8 @@
-"""Model files: safetensors, with the description as JSON in the metadata. docs/formats.md has the format."""
+"""Model files: safetensors, with the description as JSON in the metadata. docs/models.md has the format."""
 
 import hashlib
 import json
 import os
-import uuid
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -15,8 +14,9 @@ import torch
 from torch import Tensor
 
 from lanes.errors import LanesError, quote
+from lanes.files import as_path, check_destination, write_file
 from lanes.models.activations import activation, activation_names, is_built_in
-from lanes.models.module import LaneNet
+from lanes.models.module import LaneNet, check_model
 from lanes.models.network import Network
 from lanes.schema import Schema
 
@@ -28,28 +28,7 @@ _PROBE = (-2.3, -0.7, -0.1, 0.4, 1.1, 3.2)
 
 def save_model(model: LaneNet, path: str | os.PathLike[str]) -> None:
     """Write a model file. An existing file is replaced only once the new one is whole."""
-    path = check_destination(path)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(model_bytes(model))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise LanesError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def check_destination(path: str | os.PathLike[str]) -> Path:
-    """Refuse a path that cannot be written, before any time goes into training."""
-    path = Path(path).expanduser()
-    if path.is_dir():
-        raise LanesError(f"{path} is a folder. Name a file, such as {path / 'model.safetensors'}.")
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise LanesError(f"Cannot write {path}: its folder is missing or read-only. Choose another place.")
-    return path
+    write_file(check_destination(path), model_bytes(check_model(model)))
 
 
 def model_bytes(model: LaneNet) -> bytes:
@@ -71,7 +50,7 @@ def model_bytes(model: LaneNet) -> bytes:
 
 def load_model(path: str | os.PathLike[str]) -> LaneNet:
     """Read a model file, onto the CPU. Nothing in the file is executed."""
-    path = Path(path).expanduser()
+    path = as_path("The model file", path)
     if not path.is_file():
         raise LanesError(
             f"There is no model file {path}. Check the path, or save one with `lanes train --save`."

@@ -146,5 +146,14 @@ class LaneNet(nn.Module):
         return str(self.network)
 
 
+def check_model(model: object) -> LaneNet:
+    if not isinstance(model, LaneNet):
+        raise LanesError(
+            f"The model is a {type(model).__name__}. Give a LaneNet, such as `result.model()` or "
+            "`lanes.load_model(path)`."
+        )
+    return model
+
+
 def _join(parts: list[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts, -1)

@@ -10,12 +10,13 @@ import numpy as np
 import xarray as xr
 
 from lanes.errors import LanesError, choose, whole
+from lanes.files import check_destination, write_file
 from lanes.models.layouts import ModelName
 from lanes.models.network import MAX_WIDTH
 from lanes.reproduce import rows
 from lanes.reproduce.page import render
 from lanes.reproduce.section import Request
-from lanes.sweeps.export import SUFFIXES, check_destination, save_results, write_file
+from lanes.sweeps.export import RUNS_ARE_SAFE, SUFFIXES, save_results
 from lanes.sweeps.runner import sweep_rows
 from lanes.sweeps.store import Store
 from lanes.training.settings import MAX_SEEDS
@@ -74,7 +75,7 @@ def run_reproduction(
         if name in chosen
     }
     seconds = time.monotonic() - started
-    write_file(out, render(request, sections, seconds).encode())
+    write_file(out, render(request, sections, seconds).encode(), RUNS_ARE_SAFE)
     if results:
         save_results(_all_runs(request, chosen), results)
     return {

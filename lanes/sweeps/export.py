@@ -2,15 +2,14 @@
 
 import io
 import os
-from pathlib import Path
 
 import xarray as xr
 
 from lanes.data.export import frame_csv
-from lanes.errors import LanesError, quote
-from lanes.sweeps.shard import write_atomically
+from lanes.files import check_destination, write_file
 
 SUFFIXES = (".nc", ".csv")
+RUNS_ARE_SAFE = "The runs are in the store, so make room or name another file, and run again."
 
 
 def netcdf_bytes(results: xr.Dataset) -> bytes:
@@ -37,31 +36,6 @@ def csv_bytes(results: xr.Dataset) -> bytes:
     return frame_csv(table.where(table.notna(), None)).encode("utf-8-sig")
 
 
-def check_destination(path: str | os.PathLike[str], suffixes: tuple[str, ...]) -> Path:
-    """Find out before a long job that its file could not be written."""
-    path = Path(path).expanduser()
-    if path.suffix.lower() not in suffixes:
-        raise LanesError(
-            f"Cannot tell what to write to {quote(path, 200)}. End it in {' or '.join(suffixes)}."
-        )
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise LanesError(
-            f"Cannot write {quote(path, 200)}. Name a file in a folder that exists and is writable."
-        )
-    return path
-
-
-def write_file(path: Path, content: bytes) -> None:
-    """An earlier file of that name stays whole until the new one is."""
-    try:
-        write_atomically(path, lambda temporary: temporary.write_bytes(content))
-    except OSError as error:
-        raise LanesError(
-            f"Cannot write {path}: {error.strerror or error}. The runs are in the store, so make room or "
-            "name another file, and run again."
-        ) from error
-
-
 def save_results(results: xr.Dataset, path: str | os.PathLike[str]) -> None:
     path = check_destination(path, SUFFIXES)
-    write_file(path, (csv_bytes if path.suffix.lower() == ".csv" else netcdf_bytes)(results))
+    write_file(path, (csv_bytes if path.suffix.lower() == ".csv" else netcdf_bytes)(results), RUNS_ARE_SAFE)

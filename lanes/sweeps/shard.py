@@ -1,9 +1,7 @@
 """One file of the store. It is classic netCDF, which needs only SciPy and opens in about a millisecond."""
 
-import os
-import uuid
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,6 +9,7 @@ import numpy as np
 from scipy.io import netcdf_file
 
 from lanes.errors import LanesError
+from lanes.files import write_atomically
 from lanes.sweeps.records import COLUMNS, Records
 
 FORMAT = 1
@@ -26,26 +25,6 @@ def check_format(found: int, path: Path) -> None:
             f"{path} has store format {found}, but this version of lanes reads up to format {FORMAT}. "
             "Nothing was changed. Upgrade lanes, or choose another folder with --store or LANES_STORE."
         )
-
-
-def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
-    """Have `write` fill a temporary file, which becomes `path` only once all of it is on disk."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        write(temporary)
-        with temporary.open("r+b") as file:
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
-    if os.name == "posix":  # the new name, too, must survive a power cut
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        except OSError:  # some network file systems cannot
-            pass
-        finally:
-            os.close(folder)
 
 
 class _File(netcdf_file):

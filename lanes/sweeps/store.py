@@ -18,9 +18,10 @@ import platformdirs
 import xarray as xr
 
 from lanes.errors import LanesError, quote
+from lanes.files import write_atomically
 from lanes.sweeps.listing import LISTED, Selection, listing
 from lanes.sweeps.records import COLUMNS, Records
-from lanes.sweeps.shard import FORMAT, DamagedShardError, Shard, check_format, write_atomically, write_shard
+from lanes.sweeps.shard import FORMAT, DamagedShardError, Shard, check_format, write_shard
 
 SHARD_BYTES = 16 << 20
 _CROWD = 64  # this many small shards are merged after a sweep
