@@ -85,39 +85,40 @@ def _exp(m: Any, z: Any) -> tuple[Any, Any]:
     return value, m.where(z > EXP_CEILING, 0, value)
 
 
-# The colours are from Okabe and Ito's set and Paul Tol's, which suit colour-blind readers.
+# ReLU's and Sine's colours are from Okabe and Ito. The others are placed so that every pair stays apart for
+# colour-blind readers, which tests/plots/test_colours.py checks.
 BUILT_IN: tuple[Activation | Pair, ...] = (
-    Activation("Identity", "#7F7F7F", lambda z: z, lambda m, z: (z, 1)),
-    Activation("Sigmoid", "#CC79A7", torch.sigmoid, _sigmoid),
-    Activation("Tanh", "#009E73", torch.tanh, _tanh),
+    Activation("Identity", "#787878", lambda z: z, lambda m, z: (z, 1)),
+    Activation("Sigmoid", "#BE96D2", torch.sigmoid, _sigmoid),
+    Activation("Tanh", "#5ABEA0", torch.tanh, _tanh),
     Activation("ReLU", "#0072B2", torch.relu, lambda m, z: (m.at_least(z, 0), m.where(z > 0, 1, 0))),
     Activation("Sine", "#D55E00", torch.sin, lambda m, z: m.sin_and_cos(z)),
-    Pair("LogExp", "#E69F00", ("Log1p", "Exp")),
-    Pair("Power", "#882255", ("LogAbs", "Exp")),
+    Pair("LogExp", "#E6A000", ("Log1p", "Exp")),
+    Pair("Power", "#5A1E3C", ("LogAbs", "Exp")),
     # erf(z / √2), as in the theory of committee machines.
-    Activation("Erf", "#332288", lambda z: torch.erf(z * _ROOT_HALF), _erf),
-    Activation("GELU", "#56B4E9", functional.gelu, _gelu),
-    Activation("SiLU", "#44AA99", functional.silu, _silu),
-    Activation("Softplus", "#999933", functional.softplus, _softplus),
+    Activation("Erf", "#46008C", lambda z: torch.erf(z * _ROOT_HALF), _erf),
+    Activation("GELU", "#8282FA", functional.gelu, _gelu),
+    Activation("SiLU", "#648C5A", functional.silu, _silu),
+    Activation("Softplus", "#A0B46E", functional.softplus, _softplus),
     Activation(
         "LeakyReLU",
-        "#AA4499",
+        "#AA2882",
         lambda z: functional.leaky_relu(z, LEAK),
         lambda m, z: (m.where(z > 0, z, z * LEAK), m.where(z > 0, 1, LEAK)),
     ),
     Activation(
         "Log1p",
-        "#997700",
+        "#505A00",
         lambda z: torch.log1p(torch.relu(z)),
         lambda m, z: (m.log1p(m.at_least(z, 0)), m.where(z > 0, 1 / (1 + z), 0)),
     ),
     Activation(
         "LogAbs",
-        "#CC6677",
+        "#825050",
         lambda z: torch.log(z.abs().clamp(min=LOG_FLOOR)),
         lambda m, z: (m.log(m.at_least(abs(z), LOG_FLOOR)), m.where(abs(z) < LOG_FLOOR, 0, 1 / z)),
     ),
-    Activation("Exp", "#663333", lambda z: torch.exp(z.clamp(max=EXP_CEILING)), _exp),
+    Activation("Exp", "#3C3214", lambda z: torch.exp(z.clamp(max=EXP_CEILING)), _exp),
 )
 
 _SPARE_COLOURS = ("#117733", "#222255", "#EE3377", "#225555", "#666633", "#CC3311")

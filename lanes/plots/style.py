@@ -31,7 +31,7 @@ HEAT = palettes.Inferno256
 DIVERGING = palettes.interp_palette(palettes.BuRd[9], 255)
 CATEGORIES = (
     "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9",
-    "#D55E00", "#332288", "#999933", "#882255", "#7F7F7F",
+    "#D55E00", "#332288", "#505A00", "#882255", "#222222",
 )  # fmt: skip
 
 # BokehJS hangs or draws nothing when asked for ticks far outside these.

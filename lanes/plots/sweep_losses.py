@@ -22,19 +22,11 @@ from lanes.sweeps.standings import METRICS, ranked_names, standings
 MOST_PANELS = 12
 Pick = Callable[[xr.Dataset, int], None]
 
-# From Paul Tol's sets. None is a built-in activation's colour, so no mixture is taken for a baseline.
+# None is a built-in activation's colour, so no mixture is taken for a baseline.
 _MIXTURES = (
-    "#000000",
-    "#EE3377",
-    "#33BBEE",
-    "#CCBB44",
-    "#6F4C9B",
-    "#225555",
-    "#EE8866",
-    "#72190E",
-    "#9B8AC4",
-    "#BBCC33",
-)
+    "#000000", "#EE3377", "#33BBEE", "#DDCC00", "#9646FA",
+    "#117733", "#EE8866", "#1400A0", "#72190E", "#FFAABB",
+)  # fmt: skip
 
 
 class Plot:
