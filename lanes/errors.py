@@ -4,6 +4,7 @@ import difflib
 import math
 import numbers
 from collections.abc import Iterable
+from typing import Any
 
 
 class LanesError(ValueError):
@@ -12,14 +13,36 @@ class LanesError(ValueError):
 
 def quote(value: object, limit: int = 60) -> str:
     """A value as it appears in a message, cut short if it would drown the rest."""
+    value = plain(value)
     text = repr(str(value)) if isinstance(value, str) else str(value)
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def plain(value: Any) -> Any:
+    """A NumPy number, or a label picked from an xarray result, as the Python value."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
+def several(value: Any) -> list[Any]:
+    """One value or an iterable of them, as a list of plain values. Text is one value."""
+    value = plain(value)
+    return list(map(plain, value)) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def check_callback(what: str, value: object) -> None:
+    if value is not None and not callable(value):
+        raise LanesError(f"{what} is {quote(value)}. Give a function, or leave it out.")
+
+
+def check_cancel(value: object) -> None:
+    if value is not None and not hasattr(value, "is_set"):
+        raise LanesError(f"cancel is {quote(value)}. Give a threading.Event, and set it to stop the work.")
 
 
 def choose(what: str, value: object, choices: Iterable[str]) -> str:
     """The choice that `value` spells, in any letter case."""
     by_spelling = {choice.lower(): choice for choice in choices}
-    spelling = str(value).strip().lower()
+    spelling = str(plain(value)).strip().lower()
     if spelling in by_spelling:
         return by_spelling[spelling]
     close = difflib.get_close_matches(spelling[:100], by_spelling, n=1)
@@ -29,6 +52,7 @@ def choose(what: str, value: object, choices: Iterable[str]) -> str:
 
 def whole(what: str, value: object, low: int, high: int) -> int:
     """`value` as an int, if it is a whole number from `low` to `high`."""
+    value = plain(value)
     if isinstance(value, numbers.Integral) and not isinstance(value, bool) and low <= int(value) <= high:
         return int(value)
     raise LanesError(f"{what} is {quote(value)}. Give a whole number from {low} to {high}.")
@@ -36,6 +60,7 @@ def whole(what: str, value: object, low: int, high: int) -> int:
 
 def real(what: str, value: object, low: float, high: float) -> float:
     """`value` as a float, if it is a number from `low` to `high`."""
+    value = plain(value)
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         try:
             number = float(value)

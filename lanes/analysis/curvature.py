@@ -10,7 +10,7 @@ from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 from lanes.analysis.groups import weight_masks
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
 from lanes.data.dataset import MAX_SEED, Data
-from lanes.errors import whole
+from lanes.errors import LanesError, check_callback, whole
 from lanes.models.module import LaneNet, Lanes
 
 Product = Callable[[np.ndarray], np.ndarray]
@@ -41,6 +41,7 @@ def lane_curvature(
     weights to the output. `seed` only starts the iteration. `progress` is called often with the share done.
     """
     probe, seed = Probe(model, data, off), whole("seed", seed, 0, MAX_SEED)
+    check_callback("progress", progress)
     size = probe.network.parameters
     blocks = {name: np.flatnonzero(mask) for name, mask in weight_masks(probe.network, by).items()}
     hessian = _hessian_product(probe, *probe.samples(split, samples))
@@ -83,7 +84,15 @@ def _hessian_product(probe: Probe, x: np.ndarray, y: np.ndarray) -> Product:
 
     def product(vector: np.ndarray) -> np.ndarray:
         along = probe.tensor(vector)
-        return array(flat(torch.autograd.grad(gradient, parameters, along, True, materialize_grads=True)))
+        try:
+            return array(flat(torch.autograd.grad(gradient, parameters, along, True, materialize_grads=True)))
+        except RuntimeError as error:
+            if "not implemented" not in str(error):
+                raise
+            raise LanesError(
+                f"Curvature needs a second derivative, and an activation has none ({error}). "
+                "Register it written in plain operations such as clamp."
+            ) from error
 
     return product
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from lanes.analysis.groups import weight_masks
 from lanes.data.dataset import Data
-from lanes.errors import LanesError, choose, quote, whole
+from lanes.errors import LanesError, choose, quote, several, whole
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
 from lanes.models.weights import slots
@@ -48,7 +48,7 @@ def lane_directions(network: Network, centre: np.ndarray, seed: int, lanes: Any,
         choose("lane", lane, names)
         if isinstance(lane, str)
         else names[whole("A lane's number", lane, 0, len(names) - 1)]
-        for lane in ([lanes] if isinstance(lanes, str | int) else lanes)
+        for lane in several(lanes)
     ]
     if len(chosen) != 2 or chosen[0] == chosen[1]:
         raise LanesError(f"lanes is {quote(lanes)}. Name two different ones of: {', '.join(names)}.")

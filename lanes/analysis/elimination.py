@@ -15,7 +15,7 @@ from lanes.analysis.elimination_cut import Refitter, check_choice, delete_lanes
 from lanes.analysis.elimination_tuning import PHASES, POLISH_PARAMETERS, Attempt, Tuner
 from lanes.analysis.probe import Probe, named, quiet, thin
 from lanes.data.dataset import Data
-from lanes.errors import LanesError, choose, whole
+from lanes.errors import LanesError, check_callback, choose, whole
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.network import Network
 from lanes.training.result import Result
@@ -73,6 +73,7 @@ def eliminate(
     that follow for a small regression network. `control` gives the uncut model the same extra training.
     `progress(fraction, text)` is called often, and may raise to cancel. The original is left alone.
     """
+    check_callback("progress", progress)
     models, data = _subjects(trained, data)
     network, report = models[0].network, progress or (lambda fraction, text: None)
     options = check_request(network, keep, remove, epochs, polish)

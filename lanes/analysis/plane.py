@@ -1,7 +1,6 @@
 """The grid of inputs that a map is drawn over: a line, a plane, or a slice through more inputs."""
 
 import math
-import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from lanes.analysis.probe import SAMPLES, named, thin
 from lanes.data.dataset import Data, Interval
-from lanes.errors import LanesError, choose, quote, real, whole
+from lanes.errors import LanesError, choose, quote, real, several, whole
 
 View = Interval | Sequence[Interval] | None
 Inputs = Sequence[int | str] | int | str | None
@@ -106,8 +105,7 @@ def _column(data: Data, name: object) -> int:
 def _columns(data: Data, inputs: Inputs) -> list[int]:
     if inputs is None:
         return [0, 1][: len(data.schema.inputs)]
-    given: Any = [inputs] if isinstance(inputs, str | numbers.Number) else inputs
-    columns = [_column(data, name) for name in given]
+    columns = [_column(data, name) for name in several(inputs)]
     if len(columns) not in (1, 2) or len(set(columns)) < len(columns):
         raise LanesError(f"inputs is {quote(inputs)}. Name one input, or two different ones.")
     return columns

@@ -2,8 +2,6 @@
 
 import logging
 import os
-from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ from lanes.data.frames import frame_table
 from lanes.data.matching import matched_inputs
 from lanes.data.table import read_table
 from lanes.errors import LanesError
-from lanes.models.module import LaneNet
+from lanes.models.module import LaneNet, check_model
 
 
 def predict(model: LaneNet, table: Any, *, probabilities: bool = False, **reading: Any) -> pd.DataFrame:
@@ -22,7 +20,7 @@ def predict(model: LaneNet, table: Any, *, probabilities: bool = False, **readin
     Columns are matched by name, and others ignored. With `probabilities`, a classifier also gives a column
     for each class. Other keywords describe a file's format, as for `lanes.read_data`.
     """
-    schema = model.schema
+    schema = check_model(model).schema
     if probabilities and not schema.classes:
         raise LanesError("probabilities needs a classifier, but this model gives values. Leave it out.")
     if isinstance(table, str | os.PathLike | bytes) or hasattr(table, "read"):
@@ -31,8 +29,9 @@ def predict(model: LaneNet, table: Any, *, probabilities: bool = False, **readin
         for note in (*read.notes, *gaps * bool(np.any(np.diff(read.rows) > 1))):
             logging.getLogger("lanes").warning("%s: %s", read.name, note)
     else:
-        named = isinstance(table, pd.DataFrame | Mapping)
-        read = replace(frame_table(table, name="the table"), has_header=named)
+        if reading:
+            raise LanesError(f"{next(iter(reading))} applies to a file, but the table is none. Leave it out.")
+        read = frame_table(table, name="the table")
         index = read.rows
     output = model.predict(matched_inputs(read, schema))
     if not schema.classes:

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import MAX_SAMPLES, Data, Split
-from lanes.errors import LanesError, choose, quote, whole
+from lanes.errors import LanesError, choose, plain, quote, whole
 from lanes.models.module import LaneNet, Lanes, Trace, check_model
 from lanes.threads import cpu_threads
 
@@ -48,7 +48,7 @@ class Probe:
     """A model in evaluation mode, with the lanes `off` silenced, and the data to try it on."""
 
     def __init__(self, model: LaneNet, data: Data | str, off: Lanes = ()) -> None:
-        self.data = load_data(data) if isinstance(data, str) else data
+        self.data = load_data(data) if isinstance(data := plain(data), str) else data
         _check_fit(check_model(model), self.data)
         self.model, self.network, self.schema = model, model.network, self.data.schema
         self.classes = self.schema.classes

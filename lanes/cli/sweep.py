@@ -27,8 +27,6 @@ def run(args: argparse.Namespace) -> None:
 
     out = check_output(args, args.out, SUFFIXES)
     settings = data_settings(args) | training_settings(args)
-    if "lane_loss" in settings:
-        settings["lane_loss"] = [None if name.lower() == "none" else name for name in settings["lane_loss"]]
     for name, values in settings.items():
         if isinstance(values, list) and len(values) == 1 and name not in _ALWAYS_DIMENSIONS:
             settings[name] = values[0]

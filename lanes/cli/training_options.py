@@ -15,7 +15,7 @@ _SETTINGS: dict[str, tuple[type, str]] = {
     "momentum": (float, "momentum of sgd (default 0.9)"),
     "l1": (float, "weight of the penalty on the sum of absolute weights"),
     "l2": (float, "weight of the penalty on half the sum of squared weights"),
-    "lane_loss": (str, "Lane-Loss criterion: weights, contribution or variance"),
+    "lane_loss": (str, "Lane-Loss criterion: weights, contribution, variance or none"),
     "lane_alpha": (float, "Lane-Loss weight in the first epoch (default 5e-5)"),
     "lane_alpha_growth": (float, "its factor each epoch (default 1.1); 1 keeps it constant"),
 }

@@ -10,7 +10,7 @@ from lanes.data.dataset import Data, Interval, Sampling, Source
 from lanes.data.folder import data_folder
 from lanes.data.synthetic import TARGETS
 from lanes.data.typed import formula_source
-from lanes.errors import LanesError, choose, quote
+from lanes.errors import LanesError, choose, plain, quote
 
 SOURCES: dict[str, Source] = {
     source.name: source for source in (*(target.source for target in TARGETS), *plane.SOURCES, *real.SOURCES)
@@ -31,6 +31,7 @@ def is_formula(name: str) -> bool:
 
 def find_source(name: str) -> Source:
     """The data set of that name or formula. A name is never a path, so it can be a visitor's text."""
+    name = plain(name)
     if not isinstance(name, str):
         raise LanesError(
             f"The data is a {type(name).__name__}. Give a data set's name, a formula, or what "

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanes.errors import LanesError, quote, real, whole
+from lanes.errors import LanesError, quote, real, several, whole
 from lanes.schema import Schema
 
 Interval = tuple[float, float]
@@ -68,8 +68,8 @@ class Sampling:
 def _interval(what: str, value: object) -> Interval | None:
     if value is None:
         return None
-    if isinstance(value, tuple | list | np.ndarray) and len(value) == 2:
-        low, high = (real(f"An end of {what}", end, -1e30, 1e30) for end in value)
+    if len(ends := several(value)) == 2:
+        low, high = (real(f"An end of {what}", end, -1e30, 1e30) for end in ends)
         if low < high:
             return low, high
     raise LanesError(f"{what} is {quote(value)}. Give two numbers, the lower one first.")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lanes.data.grid import TEXT
 from lanes.data.table import Column, Table, clean_name
-from lanes.errors import LanesError
+from lanes.errors import LanesError, several
 
 _READY = (pd.DataFrame, pd.Series, pd.Categorical, Mapping, list)
 
@@ -16,14 +16,13 @@ _READY = (pd.DataFrame, pd.Series, pd.Categorical, Mapping, list)
 def frame_table(x: Any, y: Any = None, names: Sequence[str] | None = None, name: str = "data") -> Table:
     """The columns of `x`, then `y`. Rows go by position, and messages call them by the frame's index."""
     frame = _frame("x", x)
-    named = isinstance(x, pd.DataFrame | Mapping) or getattr(x, "name", None) is not None
+    named = not isinstance(frame.columns, pd.RangeIndex)  # records and structured arrays have names too
     if names is not None:
-        if isinstance(names, str) or len(names) != frame.shape[1]:
+        if len(called := list(map(str, several(names)))) != frame.shape[1]:
             raise LanesError(
                 f"names is {names!r:.60}. Give a list with one for each of {frame.shape[1]} columns."
             )
-        called = list(map(str, names))
-    elif named and not isinstance(frame.columns, pd.RangeIndex):
+    elif named:
         called = list(map(str, frame.columns))
     else:
         called = [f"x{i + 1}" for i in range(frame.shape[1])]
@@ -40,7 +39,7 @@ def frame_table(x: Any, y: Any = None, names: Sequence[str] | None = None, name:
             target.columns[0] if isinstance(target.columns[0], str) else "target" if "y" in called else "y"
         )
         columns.append(_column(title, target.iloc[:, 0]))
-    return Table(name, tuple(columns), frame.index)
+    return Table(name, tuple(columns), frame.index, has_header=named or names is not None)
 
 
 def _frame(what: str, values: Any) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from lanes.data.columns import numbers, require_complete
 from lanes.data.dataset import Data, Protocol, Sampling, Split, split_sizes
 from lanes.data.selection import TASKS, classes, default_inputs, infer_task, input_matrix
 from lanes.data.table import Column, Table, listed
-from lanes.errors import LanesError, choose, quote, real
+from lanes.errors import LanesError, choose, quote, real, several
 from lanes.schema import Schema
 
 MIN_ROWS = 10
@@ -77,7 +77,7 @@ def _inputs(table: Table, target: Column, names: Sequence[str] | None) -> tuple[
     if names is None:
         columns, notes = default_inputs(table, target)
     else:
-        columns, notes = [table.column(name) for name in ([names] if isinstance(names, str) else names)], []
+        columns, notes = [table.column(name) for name in several(names)], []
     if target in columns:
         raise LanesError(f"{quote(target.name)} is both the target and an input. Take it out of the inputs.")
     if not columns:

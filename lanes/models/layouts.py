@@ -103,9 +103,8 @@ class ModelName:
                 f"Cannot read the model name {quote(text)}. Write activations, then a layout, as in "
                 f"'ReLU-Sine(D)'. The layouts are {', '.join(LAYOUTS)}."
             )
-        names = re.sub(r"(?i)\b(log|leaky)-(exp|relu)\b", r"\1\2", match[1]).split("-")
         code = "B" if match[2] is None else match[2]
-        return cls(tuple(names), "DQL" if code.upper() == "DQ" else code)
+        return cls(split_names(match[1]), "DQL" if code.upper() == "DQ" else code)
 
     def __str__(self) -> str:
         return f"{'-'.join(self.activations)}({self.code})"
@@ -131,6 +130,12 @@ class ModelName:
         depth = self.layout.default_depth if depth is None else depth
         depth = whole(f"The depth of {self}", depth, self.layout.least_depth, MAX_DEPTH)
         return self.layout.build(self.activations, width, depth, seed)
+
+
+def split_names(text: str) -> Names:
+    """The activations in `ReLU-Log-Exp`. A name copied from a paper may have any kind of dash."""
+    hyphenated = re.sub("[\u2010-\u2014\u2212]", "-", "".join(text.split()))
+    return tuple(re.sub(r"(?i)\b(log|leaky)-(exp|relu)\b", r"\1\2", hyphenated).split("-"))
 
 
 def is_hand_built(model: str) -> bool:

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from lanes.errors import LanesError
+from lanes.errors import LanesError, quote, whole
 from lanes.models.network import Layer, Network
 from lanes.models.weights import initial_weights, vector_size
 from lanes.schema import Schema
@@ -65,10 +65,16 @@ class LaneNet(nn.Module):
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__()
+        if not isinstance(network, Network):
+            raise LanesError(
+                f"The network is {quote(network)}. Give a Network, or for a model's name use "
+                "`Settings(data, model).build_model()`."
+            )
         self.network = network
         self.schema = schema or Schema.numbered(network.inputs)
         self.settings = dict(settings or {})
         self.layers = nn.ModuleList(LaneLayer(layer, network.batch_norm) for layer in network.layers)
+        seed = whole("seed", seed, 0, 2**63 - 1)
         self.load_vector(initial_weights(network, seed) if weights is None else weights)
         self.eval()
 
@@ -82,6 +88,9 @@ class LaneNet(nn.Module):
     def trace(self, x: Tensor, off: Lanes = ()) -> Trace:
         """The forward pass with every hidden layer kept. `x` is in the user's units."""
         silent = self.network.find_lanes(off)
+        # Slicing and broadcasting would let a wrong number of columns pass.
+        if not torch.jit.is_tracing() and x.shape[-1:] != (self.network.inputs,):
+            raise self._wrong_shape(x.shape)
         if self.schema.input_scale:
             x = x if x.is_floating_point() else x.float()
             x = (x - x.new_tensor(self.schema.input_shift)) / x.new_tensor(self.schema.input_scale)
@@ -102,13 +111,11 @@ class LaneNet(nn.Module):
         return Trace(preactivations, activations, self.layers[-1](x))
 
     def predict(self, x: ArrayLike, off: Lanes = ()) -> np.ndarray:
-        """(samples,) values, or for a classifier (samples, classes) probabilities, from (samples, inputs)."""
-        rows = np.asarray(x, np.float64)
-        if rows.ndim != 2 or rows.shape[1] != self.network.inputs:
-            raise LanesError(
-                f"The inputs have shape {rows.shape}, but this model takes {self.network.inputs} input(s). "
-                f"Give an array of shape (samples, {self.network.inputs})."
-            )
+        """(samples,) values, or for a classifier (samples, classes) probabilities, from (samples, inputs).
+
+        A DataFrame's columns go by their names.
+        """
+        rows = self._rows(x)
         device, was_training = next(self.parameters()).device, self.training
         dtype = torch.float32 if device.type == "mps" else torch.float64  # Apple's GPUs have no float64
         off = self.network.find_lanes(off)
@@ -121,6 +128,31 @@ class LaneNet(nn.Module):
             self.train(was_training)
         return (output.softmax(1) if self.schema.classes else output[:, 0]).numpy()
 
+    def _rows(self, x: Any) -> np.ndarray:
+        inputs, columns = self.schema.inputs, list(getattr(x, "columns", ()))
+        if set(inputs) <= set(columns):
+            x = x[list(inputs)]
+        elif any(isinstance(column, str) for column in columns):
+            raise LanesError(
+                f"The columns are {quote(columns)}, but the model's inputs are {quote(list(inputs))}. "
+                "Rename them, or give an array in that order. lanes.predict also takes categories."
+            )
+        try:
+            rows = np.asarray(x.detach().cpu().double().numpy() if isinstance(x, Tensor) else x, np.float64)
+        except (TypeError, ValueError):
+            raise LanesError(
+                f"The inputs are {quote(x)}. Give an array of numbers; lanes.predict takes files and tables."
+            ) from None
+        if rows.ndim != 2 or rows.shape[1] != self.network.inputs:
+            raise self._wrong_shape(rows.shape)
+        return rows
+
+    def _wrong_shape(self, shape: Iterable[int]) -> LanesError:
+        return LanesError(
+            f"The inputs have shape {tuple(shape)}, but this model takes {self.network.inputs} input(s). "
+            f"Give an array of shape (samples, {self.network.inputs})."
+        )
+
     def block(self, layer: int, number: int = 0) -> nn.Linear:
         """The `Linear` for `network.layers[layer].blocks[number]`."""
         return self.get_submodule(f"layers.{layer % len(self.layers)}.blocks.{number}")  # type: ignore[return-value]
@@ -130,7 +162,7 @@ class LaneNet(nn.Module):
         return torch.cat([tensor.detach().flatten() for tensor in self._tensors()]).cpu().numpy()
 
     def load_vector(self, vector: np.ndarray) -> None:
-        size = vector_size(self.network)
+        vector, size = np.asarray(vector), vector_size(self.network)
         if vector.shape != (size,):
             raise LanesError(f"The weights have shape {vector.shape}. This network needs ({size},).")
         tensors = self._tensors()

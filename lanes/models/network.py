@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from lanes.errors import LanesError, choose, quote, whole
+from lanes.errors import LanesError, choose, quote, several, whole
 from lanes.models.activations import Activation, activation
 
 MAX_WIDTH = 65_536
@@ -28,10 +28,17 @@ class Lane:
     layers: tuple[Units, ...]
 
     def __post_init__(self) -> None:
-        whole("A lane's depth", len(self.layers), 1, MAX_DEPTH)
+        try:
+            given = [[(name, count) for name, count in units] for units in self.layers]
+        except (TypeError, ValueError):
+            raise LanesError(
+                f"A lane's layers are {quote(self.layers)}. Give a list of layers, each a list of "
+                "(activation, units), as in [[('ReLU', 8)], [('ReLU', 2), ('Sine', 2)]]."
+            ) from None
+        whole("A lane's depth", len(given), 1, MAX_DEPTH)
         layers = tuple(
             tuple((activation(name).name, whole("A number of units", n, 0, MAX_WIDTH)) for name, n in units)
-            for units in self.layers
+            for units in given
         )
         object.__setattr__(self, "layers", layers)
         for width in self.widths:
@@ -99,7 +106,16 @@ class Network:
     batch_norm: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "modules", tuple(tuple(module) for module in self.modules))
+        try:
+            modules = tuple(tuple(module) for module in self.modules)
+            if not all(isinstance(lane, Lane) for module in modules for lane in module):
+                raise TypeError
+        except TypeError:
+            raise LanesError(
+                f"The modules are {quote(self.modules)}. Give a list of modules, each a list of Lanes, as in "
+                "[[first, second]]. Network.parse reads text."
+            ) from None
+        object.__setattr__(self, "modules", modules)
         whole("The number of inputs", self.inputs, 1, MAX_PARAMETERS)
         whole("The number of outputs", self.outputs, 1, MAX_WIDTH)
         if not self.modules or not all(self.modules):
@@ -163,9 +179,9 @@ class Network:
             names.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
         return tuple(names)
 
-    def find_lanes(self, lanes: Iterable[int | str] | int | str) -> tuple[int, ...]:
+    def find_lanes(self, lanes: Iterable[int | str] | int | str | None) -> tuple[int, ...]:
         """The numbers, sorted, of lanes given by name or number."""
-        given = [lanes] if isinstance(lanes, int | str) else lanes
+        given = [] if lanes is None else several(lanes)
         numbers = {
             self.lane_names.index(choose("lane", lane, self.lane_names))
             if isinstance(lane, str)

@@ -9,7 +9,7 @@ from typing import Any
 
 import xarray as xr
 
-from lanes.errors import LanesError, choose, quote, whole
+from lanes.errors import check_cancel, choose, whole
 from lanes.sweeps.backlog import Backlog
 from lanes.sweeps.cluster import ClusterPool
 from lanes.sweeps.plan import Plan
@@ -42,10 +42,7 @@ class Execution:
         cancel: threading.Event | None = None,
         curves: bool = True,
     ) -> None:
-        if cancel is not None and not hasattr(cancel, "is_set"):
-            raise LanesError(
-                f"cancel is {quote(cancel)}. Give a threading.Event, and set it to stop the sweep."
-            )
+        check_cancel(cancel)
         self._engine, device = choose("engine", engine, ENGINES), choose("device", device, DEVICES)
         self._threads = None if threads is None else whole("threads", threads, 1, 4096)
         self._store, self._scheduler, self._present = open_store(store), scheduler, present

@@ -12,11 +12,11 @@ import numpy as np
 import xarray as xr
 
 from lanes.data.dataset import Data
-from lanes.errors import LanesError, choose, quote
+from lanes.errors import LanesError, choose, plain, quote
 from lanes.models.layouts import is_hand_built
 from lanes.sweeps.keys import DATA_SETTINGS
-from lanes.sweeps.plan import MAX_RUNS, Configuration, Plan, check_size, checked_rates, checked_seeds
-from lanes.training.settings import SETTING_NAMES, Settings
+from lanes.sweeps.plan import MAX_RUNS, Configuration, Plan, check_size, checked_rates
+from lanes.training.settings import SETTING_NAMES, Settings, checked_seeds
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,9 @@ def make_grid(given: Mapping[str, Any], lr: Any, seeds: Any) -> Grid:
     given = {choose("setting", name, SETTING_NAMES): value for name, value in given.items()}
     listed = {name: values_of(name, given[name]) for name in SETTING_NAMES if name in given}
     axes = {name: values for name, values in listed.items() if values is not None}
-    single = {name: _plain(given[name]) for name in listed if name not in axes}
+    single = {name: plain(given[name]) for name in listed if name not in axes}
     swept_rates, seeds = values_of("lr", lr), checked_seeds(seeds)
-    rates = None if lr is None else checked_rates(swept_rates or [_plain(lr)])
+    rates = None if lr is None else checked_rates(swept_rates or [plain(lr)])
     check_size(math.prod(map(len, axes.values())) * len(rates or [0]) * len(seeds))
 
     fingerprints: dict[str, str] = {}
@@ -113,11 +113,6 @@ def make_grid(given: Mapping[str, Any], lr: Any, seeds: Any) -> Grid:
         fixed["lr"] = plan.rates[0]
     skipped = dict.fromkeys(str(each) for each in ordered if isinstance(each, LanesError))
     return Grid(plan, dimensions, fixed, tuple(skipped))
-
-
-def _plain(value: Any) -> Any:
-    """A label taken from earlier results, as the value itself."""
-    return value.item() if isinstance(value, np.ndarray | xr.DataArray) and value.ndim == 0 else value
 
 
 def _identity(value: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from lanes.data.catalogue import find_source
-from lanes.errors import LanesError, choose
+from lanes.errors import LanesError, choose, plain
 from lanes.models.layouts import ModelName, is_hand_built
 from lanes.models.network import Network
 from lanes.sweeps.grid import dimension_name, labels, values_of
@@ -42,11 +42,14 @@ class Selection:
 
 def as_stored(name: str, value: Any) -> Any:
     """A setting's value in the spelling and type that its JSON has."""
+    value = plain(value)
     with suppress(LanesError):  # a table's name, or an activation that is not registered here
         if name == "data":
             return find_source(value).name if isinstance(value, str) else getattr(value, "name", value)
         if name == "model":
             return str((Network if is_hand_built(str(value)) else ModelName).parse(str(value)))
+        if name in ("lane_loss", "optimiser"):
+            return None if str(value).lower() == "none" else str(value).lower()
     return list(value) if isinstance(value, tuple) else value
 
 

@@ -80,7 +80,6 @@ def pick_run(results: xr.Dataset, **labels: Any) -> xr.Dataset:
 
 
 def _fits(labels: xr.DataArray, wanted: Any) -> xr.DataArray:
-    wanted = wanted.item() if isinstance(wanted, xr.DataArray | np.generic) else wanted
     spelt = label_of([as_stored(str(labels.name), wanted)]).item()
     return labels.isin([spelt, str(spelt)] if labels.dtype.kind in "UOT" else [spelt])
 

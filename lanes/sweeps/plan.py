@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from lanes.data.dataset import MAX_SEED
-from lanes.errors import LanesError, real, whole
+from lanes.errors import LanesError, real
 from lanes.models.activations import activation, is_built_in
 from lanes.schema import Schema
 from lanes.sweeps.fingerprint import fingerprint
 from lanes.sweeps.keys import KEY, configuration_key, run_keys
 from lanes.training.engines.base import Group
-from lanes.training.settings import MAX_SEEDS, Settings
+from lanes.training.settings import Settings
 
 MAX_RUNS = 2_000_000
 _STEP_OVERHEAD = 200  # what a sample costs in any network, counted in parameters
@@ -88,15 +87,6 @@ def check_size(runs: int) -> None:
             f"This sweep has {runs:,} combinations; the limit is {MAX_RUNS:,}. "
             "Split it into several sweeps, which can share one store."
         )
-
-
-def checked_seeds(seeds: Any) -> tuple[int, ...]:
-    """A number of seeds means 0 up to that number."""
-    if isinstance(seeds, str) or not isinstance(seeds, Iterable):
-        return tuple(range(whole("seeds", seeds, 1, MAX_SEEDS)))
-    given = [seed for seed, _ in zip(seeds, range(MAX_SEEDS + 1), strict=False)]
-    whole("The number of seeds", len(given), 1, MAX_SEEDS)
-    return tuple(dict.fromkeys(whole("seed", seed, 0, MAX_SEED) for seed in given))
 
 
 def checked_rates(rates: Iterable[Any]) -> tuple[float, ...]:

@@ -10,11 +10,11 @@ import xarray as xr
 
 from lanes.sweeps.execution import Execution
 from lanes.sweeps.grid import make_grid
-from lanes.sweeps.plan import Configuration, Plan, checked_seeds
+from lanes.sweeps.plan import Configuration, Plan
 from lanes.sweeps.progress import Progress
 from lanes.sweeps.results import as_grid, as_rows
 from lanes.sweeps.store import Store
-from lanes.training.settings import Settings
+from lanes.training.settings import Settings, checked_seeds
 
 
 def sweep(

@@ -36,6 +36,10 @@ def standings(results: xr.Dataset, metric: str = "test_loss") -> xr.Dataset:
     best = best if "seed" in best.dims else best.expand_dims("seed")
     outer = [str(name) for name in best["status"].dims if name != "seed"]
     template = finished(best).any("seed").variable.transpose(*outer)
+    if "key" in best:  # a hand-built network ignores the width, and so repeats along it
+        places = xr.broadcast(best["key"].isel(seed=0), best["settings"])
+        runs = pd.MultiIndex.from_arrays([each.transpose(*outer).values.ravel() for each in places])
+        template = template & ~runs.duplicated().reshape(template.shape)
 
     def flat(values: xr.DataArray, *inner: str) -> np.ndarray:
         sizes = dict(template.sizes) | {name: best.sizes[name] for name in inner}

@@ -2,15 +2,15 @@
 
 import itertools
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lanes.errors import LanesError, quote, whole
+from lanes.errors import LanesError, plain, quote, several, whole
 from lanes.models.activations import Activation, Pair, activation
+from lanes.models.layouts import split_names
 from lanes.theory.hermite import NoTheory
 from lanes.theory.kernels import Kernel, kernel_of
 
@@ -32,8 +32,7 @@ class Committee:
     @classmethod
     def parse(cls, names: str, units: Units) -> "Committee":
         """From a name such as `ReLU` or `ReLU-Erf`, and the number of units in all or in each lane."""
-        text = re.sub("log-exp", "LogExp", str(names), flags=re.IGNORECASE)
-        activations = tuple(activation(name) for name in text.split("-"))
+        activations = tuple(map(activation, split_names(str(plain(names)))))
         if len(set(activations)) < len(activations):
             raise LanesError(f"{quote(names)} repeats an activation. Name each lane's activation once.")
         return cls(activations, _sizes(units, len(activations)))
@@ -80,7 +79,8 @@ class Committee:
 
 
 def _sizes(units: Units, lanes: int) -> tuple[float, ...]:
-    given = list(units) if isinstance(units, list | tuple | np.ndarray) and np.ndim(units) else [units]
+    # The coordinate K of a phase diagram holds floats, for the sake of inf.
+    given = [int(size) if isinstance(size, float) and size.is_integer() else size for size in several(units)]
     if lanes == 1 and len(given) == 1:
         if str(given[0]).strip().lower() in ("inf", "infinity", "∞"):
             return (math.inf,)

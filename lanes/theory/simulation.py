@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
-from lanes.errors import LanesError, choose, real, whole
+from lanes.errors import LanesError, check_callback, choose, real, whole
 from lanes.theory.chain import Chain, examples
 from lanes.theory.committee import Committee, Units, alphas
 from lanes.theory.labels import labelled
@@ -45,6 +45,7 @@ def committee_simulation(
     `overlap` is the mean matrix R, with students matched to teachers. `progress` is called with the share
     done, and may raise to stop the run.
     """
+    check_callback("progress", progress)
     committee, grid = Committee.parse(activation, units), alphas(alpha)
     if math.isinf(committee.units):
         raise LanesError(

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import xarray as xr
 
-from lanes.errors import LanesError, quote
+from lanes.errors import LanesError, quote, several
 from lanes.theory.committee import Committee, Units
 from lanes.theory.critical import Critical, critical
 from lanes.theory.hermite import NoTheory
@@ -41,7 +41,7 @@ def committee_transition(activation: str, units: Units) -> xr.Dataset:
 
 def committee_phases(activation: str, units: Iterable[float] = PHASE_UNITS) -> xr.Dataset:
     """The phase diagram of one activation: the variables of `committee_transition` over `K`."""
-    sizes = list(units) if isinstance(units, Iterable) and not isinstance(units, str) else [units]
+    sizes = several(units)
     if not sizes:
         raise LanesError("units is empty. Give at least one number of hidden units.")
     if Committee.parse(activation, 8).mixed:

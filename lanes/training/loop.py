@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from lanes.data.dataset import Data
-from lanes.errors import LanesError
+from lanes.errors import LanesError, check_callback, quote, several
 from lanes.models.network import Network
 from lanes.models.weights import initial_weights, vector_size
 from lanes.training.engines.base import Group
@@ -41,6 +41,13 @@ class Training:
         weights: np.ndarray | None = None,
         checkpoint: Callable[[], None] | None = None,
     ) -> None:
+        check_callback("checkpoint", checkpoint)
+        runs = several(runs)
+        for run in runs:
+            if not isinstance(run, Settings):
+                raise LanesError(
+                    f"A run is {quote(run)}. Give Settings, as from `Settings(...).runs(seeds)`."
+                )
         self._callers_checkpoint = checkpoint
         self._group = group = Group.of(runs)
         self._engine = start_engine(group, lambda: _starting_weights(group, weights), engine, device, threads)
@@ -87,6 +94,7 @@ class Training:
 
     def run(self, observer: Callable[["Training"], None] | None = None) -> Result:
         """Train to the end, calling `observer` after each epoch."""
+        check_callback("observer", observer)
         while not self.finished:
             before = self.epoch
             self.step()

@@ -1,6 +1,6 @@
 """The one value that says what a run is. It serves as cache key, link and file metadata."""
 
-import numbers
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from lanes.data.catalogue import find_source, load_data
 from lanes.data.dataset import MAX_SAMPLES, MAX_SEED, Data, Interval, Protocol, Sampling
-from lanes.errors import LanesError, choose, quote, real, whole
+from lanes.errors import LanesError, choose, plain, quote, real, several, whole
 from lanes.models.layouts import ModelName, build_network, is_hand_built
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
@@ -58,6 +58,8 @@ class Settings:
     data_seed: int = 0
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            object.__setattr__(self, name, plain(value))
         for name, value in (self._checked_data() | self._checked_training() | self._checked_model()).items():
             object.__setattr__(self, name, value)
 
@@ -77,6 +79,7 @@ class Settings:
         def optional(check: Any, name: str, *limits: Any) -> Any:
             return None if getattr(self, name) is None else check(name, getattr(self, name), *limits)
 
+        lane_loss = choose("lane_loss", self.lane_loss, (*LANE_LOSSES, "none"))  # as a sweep labels None
         return {
             "lr": optional(real, "lr", 1e-30, 1e30),
             "seed": whole("seed", self.seed, 0, MAX_SEED),
@@ -87,7 +90,7 @@ class Settings:
             "momentum": real("momentum", self.momentum, 0, 1),
             "l1": real("l1", self.l1, 0, 1e6),
             "l2": real("l2", self.l2, 0, 1e6),
-            "lane_loss": optional(choose, "lane_loss", LANE_LOSSES),
+            "lane_loss": None if lane_loss == "none" else lane_loss,
             "lane_alpha": real("lane_alpha", self.lane_alpha, 0, MAX_LANE_ALPHA),
             "lane_alpha_growth": real("lane_alpha_growth", self.lane_alpha_growth, 0.1, 10),
             "batch_norm": optional(_flag, "batch_norm"),
@@ -142,11 +145,10 @@ class Settings:
 
         Without `lr`, the settings' own is run, or failing that all of the protocol's.
         """
-        chosen = list(seeds if isinstance(seeds, Iterable) else range(whole("seeds", seeds, 1, MAX_SEEDS)))
-        whole("The number of seeds", len(chosen), 1, MAX_SEEDS)
+        chosen = checked_seeds(seeds)
         if lr is None:
             lr = self.protocol.learning_rates if self.lr is None else self.lr
-        rates: list[Any] = [lr] if isinstance(lr, numbers.Real | str) else list(lr)  # type: ignore[arg-type]
+        rates = several(lr)
         whole("The number of learning rates", len(rates), 1, MAX_SEEDS)
         base = self.resolved()
         return list(dict.fromkeys(replace(base, lr=rate, seed=seed) for rate in rates for seed in chosen))
@@ -189,6 +191,16 @@ class Settings:
 
 
 SETTING_NAMES = tuple(field.name for field in fields(Settings))
+
+
+def checked_seeds(seeds: Any) -> tuple[int, ...]:
+    """A number of seeds means 0 up to that number."""
+    seeds = plain(seeds)
+    if isinstance(seeds, str) or not isinstance(seeds, Iterable):
+        return tuple(range(whole("seeds", seeds, 1, MAX_SEEDS)))
+    given = list(itertools.islice(seeds, MAX_SEEDS + 1))
+    whole("The number of seeds", len(given), 1, MAX_SEEDS)
+    return tuple(dict.fromkeys(whole("seed", seed, 0, MAX_SEED) for seed in given))
 
 
 def _flag(what: str, value: object) -> bool:

@@ -18,7 +18,7 @@ from lanes.analysis.discovery.samples import Samples
 from lanes.analysis.discovery.snapping import snapped, standardised
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import MAX_SEED, Data, Split
-from lanes.errors import LanesError, quote, real, whole
+from lanes.errors import LanesError, check_callback, check_cancel, quote, real, whole
 from lanes.schema import Schema
 
 MAX_INPUTS = 200
@@ -50,6 +50,8 @@ def discover(
     Setting `cancel` ends the search with the best found so far.
     """
     seconds, seed = real("seconds", seconds, 0.1, MAX_SECONDS), whole("seed", seed, 0, MAX_SEED)
+    check_callback("observer", observer)
+    check_cancel(cancel)
     data = data if isinstance(data, Data) else load_data(data)
     if data.schema.classes:
         raise LanesError(

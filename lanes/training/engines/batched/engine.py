@@ -27,6 +27,7 @@ class TorchEngine:
 
     name = "torch"
 
+    @torch.inference_mode(False)
     def __init__(self, group: Group, weights: np.ndarray, device: str, threads: int) -> None:
         self.device = device
         self._group, self._forward = group, Forward(group.networks)
@@ -51,6 +52,7 @@ class TorchEngine:
         y = y.astype(np.int64) if self._group.data.schema.classes else y
         return torch.from_numpy(x).to(self._device), torch.from_numpy(y).to(self._device)
 
+    @torch.inference_mode(False)
     def advance(self, epoch: int, active: np.ndarray, checkpoint: Callable[[], None]) -> Epoch:
         with cpu_threads(self._threads):
             turns = np.array_split(active, -(-len(active) // self._plan.cohort))
@@ -88,6 +90,7 @@ class TorchEngine:
             self._cohort = Cohort(self._group, self._forward, *self._splits["train"], runs, self._replay)
         return self._cohort
 
+    @torch.inference_mode(False)
     def keep(self, runs: np.ndarray) -> None:
         rows = upload(runs.astype(np.int64), self._latest.device)
         self._best.index_copy_(0, rows, self._latest.index_select(0, rows))
