@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lanes.errors import LanesError, choose, quote
+from lanes.models.vetting import vetted
 
 EXP_CEILING = 30.0
 LOG_FLOOR = 1e-12
@@ -24,13 +25,14 @@ class Activation:
     """An elementwise function, with the colour that stands for it in every figure.
 
     `fused(m, z)` gives value and slope from the vector maths `m` of the fused engine; without it the torch
-    engine trains.
+    engine trains. `precision` is float32 if the function rounds to that even when it is given float64.
     """
 
     name: str
     colour: str
     function: Callable[[Tensor], Tensor]
     fused: Callable[[Any, Any], tuple[Any, Any]] | None = None
+    precision: torch.dtype = torch.float64
 
     def at(self, depth: int) -> "Activation":
         """The function applied in layer `depth` of a module, counted from 0."""
@@ -154,24 +156,8 @@ def register_activation(
         raise LanesError(f"{name!r} is a built-in activation. Register yours under another name.")
     if colour is not None and not re.fullmatch(r"#[0-9A-Fa-f]{6}", str(colour)):
         raise LanesError(f"Colour {quote(colour)} is not of the form '#RRGGBB'. Give one such as '#117733'.")
-    _check_elementwise(name, function)
+    function, precision = vetted(name, function)
     for known in [known for known in _registry if known.lower() == name.lower()]:
         del _registry[known]
     spare = _SPARE_COLOURS[zlib.crc32(name.encode()) % len(_SPARE_COLOURS)]
-    _registry[name] = Activation(name, colour or spare, function)
-
-
-def _check_elementwise(name: str, function: Callable[[Tensor], Tensor]) -> None:
-    remedy = (
-        "Give a fixed, differentiable torch function of each element alone, such as `lambda z: z * z.sin()`."
-    )
-    z = torch.linspace(-2, 2, 12).reshape(3, 4).requires_grad_()
-    try:
-        with torch.enable_grad():
-            together = function(z)
-            torch.autograd.grad(together.sum(), z)
-            apart = torch.cat([function(value.reshape(1, 1)) for value in z.flatten()]).reshape(3, 4)
-    except Exception as error:  # the user's code may raise anything
-        raise LanesError(f"Activation {name!r} fails on a small tensor ({error}). {remedy}") from error
-    if together.shape != z.shape or not torch.allclose(together, apart, atol=1e-5, equal_nan=True):
-        raise LanesError(f"Activation {name!r} is random, or mixes the elements of its input. {remedy}")
+    _registry[name] = Activation(name, colour or spare, function, precision=precision)

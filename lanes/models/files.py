@@ -99,7 +99,7 @@ def _check_registered(path: Path, name: str, values: list[float]) -> None:
             f"{path} uses the activation {quote(name)}, which is not registered. "
             f"In Python, call lanes.register_activation({quote(name)}, function) before loading it."
         )
-    if not torch.allclose(_probe(name), torch.tensor(values), rtol=1e-4, atol=1e-6, equal_nan=True):
+    if not torch.allclose(_probe(name), torch.tensor(values).float(), rtol=1e-4, atol=1e-6, equal_nan=True):
         raise LanesError(
             f"{path} was trained with a different function under the name {quote(name)}. "
             "Register the original function again before loading it."
@@ -109,7 +109,7 @@ def _check_registered(path: Path, name: str, values: list[float]) -> None:
 def _probe(name: str) -> Tensor:
     """A few values of a registered function, by which to recognise it."""
     with torch.no_grad():
-        return activation(name).at(0).function(torch.tensor([_PROBE]))[0]
+        return activation(name).at(0).function(torch.tensor([_PROBE], dtype=torch.float32))[0]
 
 
 def _checksum(metadata: Mapping[str, str], tensors: Mapping[str, Tensor]) -> str:

@@ -38,16 +38,8 @@ class Expansion:
 
 
 def values(activation: Activation, z: np.ndarray) -> np.ndarray:
-    """g(z) in float64, or from float32 if the function takes nothing else."""
-    return _raw_values(activation, z).astype(np.float64)
-
-
-def _raw_values(activation: Activation, z: np.ndarray) -> np.ndarray:
     with torch.no_grad():
-        try:
-            result = activation.function(torch.tensor(z.reshape(-1, 1), dtype=torch.float64))
-        except RuntimeError:  # such as a module with float32 parameters
-            result = activation.function(torch.tensor(z.reshape(-1, 1), dtype=torch.float32))
+        result = activation.function(torch.tensor(z.reshape(-1, 1), dtype=torch.float64))
     return result.detach().numpy().reshape(z.shape)
 
 
@@ -63,7 +55,7 @@ def expansion(activation: Activation) -> Expansion:
             )
         return g * _root_density(z)
 
-    rounding = float(np.finfo(_raw_values(activation, _NODES).dtype).eps)
+    rounding = torch.finfo(activation.precision).eps
     with np.errstate(over="ignore", invalid="ignore"):
         rule = _quadrature(weighted, rounding)
     if rule is None:
