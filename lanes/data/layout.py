@@ -13,7 +13,12 @@ from lanes.errors import LanesError, quote, whole
 _SEARCHED_ROWS = 200
 _SEARCHED_COLUMNS = 200
 _FOOTER_ROWS = 20
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale|mean|average|avg|median)\W*", re.I)
+_TOTAL = re.compile(
+    r"(grand |sub|overall )?(totals?|sum|summe|gesamt|totaal|totale|mean|average|avg|median|mittelwert"
+    r"|std|st(d|andard)?[ ._]*(dev(iation)?|err(or)?)|variance|minimum|maximum)( \(.*\)| [0-9]{4})?\W*",
+    re.I,
+)
+_STATISTIC = re.compile(r"(min|max|sd|se|sem|var|n|count|range)\W*", re.I)  # alone, a person or a state
 _UNIT = re.compile(
     r"[\[(].*[\])]|[-–%1]?|units?|.*[/°²³].*|deg|rad|min|h|ppm|rpm|bar|mol|dB|USD|EUR|[$€£]"
     r"|[nµμumckMG]?(m|g|s|l|L|A|V|W|J|N|K|Pa|Hz|Wh|Ω)[23]?"
@@ -171,8 +176,8 @@ def _totals(grid: Grid, body: np.ndarray) -> set[int]:
 
 
 def _footer(grid: Grid, body: np.ndarray) -> set[int]:
-    """Last rows that are remarks in one cell, or that call themselves a total."""
-    footer = set()
+    """Last rows that are remarks in one cell, or that call themselves a total or statistic."""
+    footer, doubtful, certain = set(), set(), set()
     used = (grid.cells[body[:_SEARCHED_ROWS]] != "").sum(1).max(initial=0)
     for row in body[:0:-1][:_FOOTER_ROWS].tolist():
         columns = np.flatnonzero(grid.cells[row] != "")
@@ -180,10 +185,15 @@ def _footer(grid: Grid, body: np.ndarray) -> set[int]:
         unique = (grid.cells[body, columns[0]] == text).sum() == 1  # unlike a class called "average"
         set_off = bool(re.search("[ :]", text)) or grid.rows[row] - grid.rows[row - 1] > 1
         remark = len(columns) == 1 < used and set_off and not is_number(text)
-        if not (_is_comment(grid, row) or (unique and (remark or _TOTAL.fullmatch(text)))):
+        if unique and _TOTAL.fullmatch(text):
+            certain.add(row)
+        elif _is_comment(grid, row) or (unique and remark):
+            footer.add(row)
+        elif unique and _STATISTIC.fullmatch(text):
+            doubtful.add(row)
+        else:
             break
-        footer.add(row)
-    return footer
+    return footer | certain | (doubtful if certain or len(doubtful) > 1 else set())
 
 
 def _names(grid: Grid, header: int, body: np.ndarray) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lanes.data.columns import numbers, require_complete
 from lanes.data.dataset import Data, Protocol, Sampling, Split, split_sizes
-from lanes.data.selection import TASKS, classes, default_inputs, infer_task, input_matrix
+from lanes.data.selection import TASKS, classes, default_inputs, infer_task, input_matrix, is_index
 from lanes.data.table import Column, Table, listed
 from lanes.errors import LanesError, choose, quote, real, several
 from lanes.schema import Schema
@@ -32,6 +32,10 @@ def table_data(
     """The keywords are those of `lanes.make_data`."""
     goal = table.column(table.names[-1] if target is None else target)
     columns, notes = _inputs(table, goal, inputs)
+    if target is None and is_index(table, goal):
+        notes.append(
+            f"The target is {quote(goal.name)}, which may be an index. Choose with target (--target)."
+        )
     outer = [] if ood_column is None else [table.column(ood_column)]
     rows = _complete_rows(table, [*columns, goal, *outer], drop_incomplete, notes)
     names, x = input_matrix(table, columns, rows)
@@ -80,6 +84,8 @@ def _inputs(table: Table, target: Column, names: Sequence[str] | None) -> tuple[
         columns, notes = [table.column(name) for name in several(names)], []
     if target in columns:
         raise LanesError(f"{quote(target.name)} is both the target and an input. Take it out of the inputs.")
+    if len(table.columns) == 1 and table.separator:
+        notes.append("If its rows should have been split, set separator (--separator).")
     if not columns:
         raise LanesError(
             f"{table.name} has no input: its columns are {listed(table.names)}, and the target is "

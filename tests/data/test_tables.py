@@ -320,3 +320,25 @@ def test_rows_of_unequal_length_survive_being_read_in_chunks(monkeypatch):
 def test_a_gzip_bomb_is_refused():
     with pytest.raises(LanesError, match="more than 1 MB"):
         read_table(gzip.compress(b"1,2\n" * 10**6), limits=TableLimits(megabytes=1))
+
+
+@pytest.mark.parametrize(
+    ("labels", "rows"),
+    [
+        (["Mean", "SD"], 20),
+        (["Min", "Max"], 20),
+        (["n", "Std. dev.", "Total 2024"], 20),
+        (["Max"], 21),  # a person
+        (["SD"], 21),  # a state
+    ],
+)
+def test_statistics_below_a_table_are_no_samples(labels, rows):
+    lines = [f"{name},{n}.5,{n * n}.25" for n, name in enumerate([*(f"p{n}" for n in range(20)), *labels])]
+    data = lanes.read_data("\n".join(["who,a,y", *lines]).encode())
+    assert sorted(np.hstack([split.x[:, 0] for split in data.splits.values()])) == list(np.arange(rows) + 0.5)
+    assert any("row 22" in note for note in data.notes) == (rows == 20)
+
+
+def test_an_index_in_the_last_column_is_not_silently_the_target():
+    data = lanes.read_data("\n".join(["a,y,id", *(f"{n % 7}.5,{n}.25,{n}" for n in range(40))]).encode())
+    assert "'id', which may be an index" in data.notes[0]
