@@ -52,6 +52,8 @@ def choose(what: str, value: object, choices: Iterable[str]) -> str:
 
 def whole(what: str, value: object, low: int, high: int) -> int:
     """`value` as an int, if it is a whole number from `low` to `high`."""
+    if type(value) is int and low <= value <= high:  # the general test below is slow
+        return value
     value = plain(value)
     if isinstance(value, numbers.Integral) and not isinstance(value, bool) and low <= int(value) <= high:
         return int(value)
@@ -60,6 +62,8 @@ def whole(what: str, value: object, low: int, high: int) -> int:
 
 def real(what: str, value: object, low: float, high: float) -> float:
     """`value` as a float, if it is a number from `low` to `high`."""
+    if type(value) is float and low <= value <= high:
+        return value
     value = plain(value)
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         try:

@@ -1,6 +1,5 @@
 """Data sets by name."""
 
-import re
 import threading
 from collections.abc import Hashable
 from contextlib import nullcontext
@@ -46,7 +45,7 @@ def find_source(name: str) -> Source:
 
 def _letters(name: str) -> str:
     """FashionMNIST and CIFAR-10 are the papers' spellings."""
-    return re.sub(r"[-_ ]", "", name.lower())
+    return name.lower().replace("-", "").replace("_", "").replace(" ", "")
 
 
 _BY_SPELLING = {_letters(name): source for name, source in SOURCES.items()}
@@ -76,7 +75,9 @@ def load_data(
 def _remember(key: Hashable, data: Data) -> Data:
     """Keep the data sets used last, up to a number and a size."""
     with _cache_lock:
-        data = _cache.pop(key, data)
+        if key in _cache:
+            data = _cache[key] = _cache.pop(key)
+            return data
         _cache[key] = data
         while len(_cache) > CACHED_SETS or (
             len(_cache) > 1 and sum(map(_size, _cache.values())) > CACHED_BYTES

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -73,6 +73,9 @@ def _interval(what: str, value: object) -> Interval | None:
         if low < high:
             return low, high
     raise LanesError(f"{what} is {quote(value)}. Give two numbers, the lower one first.")
+
+
+DEFAULT_SAMPLING = Sampling()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,7 +157,7 @@ class Source:
 
     def check(self, sampling: Sampling) -> None:
         """Refuse an option that this data set would ignore."""
-        for name, default in asdict(Sampling()).items():
+        for name, default in vars(DEFAULT_SAMPLING).items():
             if name not in self.options and getattr(sampling, name) != default:
                 raise LanesError(
                     f"{name} is {quote(getattr(sampling, name))}, but {self.name} has no such setting. "

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -118,8 +120,14 @@ class ModelName:
         """Widths must be multiples of this."""
         return self.layout.parts or len(self.activations)
 
-    def modules(self, width: int, depth: int | None = None, seed: int = 0) -> Modules:
-        """`width` counts a layer's units across lanes, and `depth` the hidden layers across modules."""
+    def network(self, width: int, depth: int | None = None, seed: int = 0, *ends: Any) -> Network:
+        """`width` counts a layer's units across lanes, and `depth` the hidden layers across modules.
+
+        `ends` are the further arguments of `Network`.
+        """
+        return _network(self, *self._size(width, depth), seed if self.code == "R" else 0, *ends)
+
+    def _size(self, width: int, depth: int | None) -> tuple[int, int]:
         width, step = whole("The width", width, 1, MAX_WIDTH), self.width_step
         if width % step:
             below = width - width % step
@@ -128,10 +136,16 @@ class ModelName:
                 f"Width {width} does not fit {self}, which needs a multiple of {step}. Use {nearest}."
             )
         depth = self.layout.default_depth if depth is None else depth
-        depth = whole(f"The depth of {self}", depth, self.layout.least_depth, MAX_DEPTH)
-        return self.layout.build(self.activations, width, depth, seed)
+        return width, whole(f"The depth of {self}", depth, self.layout.least_depth, MAX_DEPTH)
 
 
+@lru_cache(maxsize=256, typed=True)
+def _network(name: ModelName, width: int, depth: int, seed: int, *ends: Any) -> Network:
+    """A sweep asks for the same few networks thousands of times."""
+    return Network(name.layout.build(name.activations, width, depth, seed), *ends)
+
+
+@lru_cache(maxsize=256)
 def split_names(text: str) -> Names:
     """The activations in `ReLU-Log-Exp`. A name copied from a paper may have any kind of dash."""
     hyphenated = re.sub("[\u2010-\u2014\u2212]", "-", "".join(text.split()))
@@ -156,4 +170,4 @@ def build_network(
     """The network for a model name, or for a network's text, which has its own widths and depth."""
     if is_hand_built(model):
         return Network.parse(model, inputs, outputs, batch_norm)
-    return Network(ModelName.parse(model).modules(width, depth, seed), inputs, outputs, batch_norm)
+    return ModelName.parse(model).network(width, depth, seed, inputs, outputs, batch_norm)

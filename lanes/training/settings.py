@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from lanes.data.catalogue import find_source, load_data
-from lanes.data.dataset import MAX_SAMPLES, MAX_SEED, Data, Interval, Protocol, Sampling
+from lanes.data.dataset import DEFAULT_SAMPLING, MAX_SAMPLES, MAX_SEED, Data, Interval, Protocol, Sampling
 from lanes.errors import LanesError, choose, plain, quote, real, several, whole
 from lanes.models.layouts import ModelName, build_network, is_hand_built
 from lanes.models.module import LaneNet
@@ -65,10 +65,10 @@ class Settings:
 
     def _checked_data(self) -> dict[str, Any]:
         sampling = Sampling(self.samples, self.noise, self.range, self.ood_range, self.data_seed)
-        checked = {name.replace("seed", "data_seed"): value for name, value in asdict(sampling).items()}
+        checked = {name.replace("seed", "data_seed"): value for name, value in vars(sampling).items()}
         if not isinstance(self.data, Data):
             return checked | {"data": find_source(self.data).name}
-        if sampling != Sampling():
+        if sampling != DEFAULT_SAMPLING:
             raise LanesError(
                 f"{', '.join(checked)} apply to named data sets and formulas, but {quote(self.data.name)} "
                 "already has its samples. Leave them out."
@@ -105,7 +105,7 @@ class Settings:
             normalised = isinstance(self.model, Network) and self.model.batch_norm and self.batch_norm is None
             return checked | ({"batch_norm": True} if normalised else {})
         name = ModelName.parse(model)
-        Network(name.modules(self.width, self.depth))  # refuses a width or depth that does not fit
+        name.network(self.width, self.depth)  # refuses a width or depth that does not fit
         depth = None if self.depth is None else int(self.depth)
         return {"model": str(name), "width": int(self.width), "depth": depth}
 
