@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Set up `.venv` beside this file if need be, then start the explorer, the demo or the tests.
+"""Set up `.venv` beside this file if need be, then start the explorer, the demo, JupyterLab or the tests.
 
-Needs only Python 3.11 or later. Further arguments go to `lanes explore`, Voilà or pytest.
+Needs only Python 3.11 or later. Further arguments go to `lanes explore`, Voilà, JupyterLab or pytest.
 """
 
 import argparse
@@ -20,6 +20,7 @@ BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 COMMANDS = {
     "app": ("", ["-m", "lanes", "explore"]),
     "demo": ("", ["app/demo.py"]),
+    "notebooks": ("notebooks", ["-m", "jupyterlab", "notebooks"]),
     "test": ("test", ["-m", "pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]),
     "setup": ("test,lint", ["-m", "lanes", "--version"]),
 }

@@ -40,7 +40,8 @@ def error_map(
     variables = _classify(probe, plane) if probe.classes else _regress(probe, plane)
     coords = plane.coords() | ({"class": list(probe.classes)} if probe.classes else {})
     kind = "fit_curves" if len(plane.dims) == 1 else "decision_regions" if probe.classes else "error_map"
-    return xr.Dataset(variables, coords, probe.attrs(kind, slice=int(plane.is_slice)))
+    spread = {} if probe.classes else {"variance": float(np.var(probe.data.train.y, dtype=float))}
+    return xr.Dataset(variables, coords, probe.attrs(kind, slice=int(plane.is_slice), **spread))
 
 
 def held_out(data: Data) -> Split:

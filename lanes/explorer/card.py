@@ -29,8 +29,8 @@ class Card(Component):
     `kind` names a file of `lanes.plots`, or is a class like its `Plot`; by default the data names it.
     `options` go to that plot. `height` is the whole card's, in pixels or as CSS, and the plot fills it.
     `svg` offers a vector download, for line plots. With `content`, the card frames that instead of a plot,
-    and `show` only sets what is downloaded. `shape` is about the plot's size, for one that arranges tiles
-    by it.
+    and `show` only sets what is downloaded, which may then be a function that makes it. `shape` is about
+    the plot's size, for one that arranges tiles by it.
     """
 
     title = param.String()
@@ -75,7 +75,7 @@ class Card(Component):
 
     @property
     def data(self) -> Any:
-        return self._data
+        return self._data() if callable(self._data) else self._data
 
     def show(self, data: Any, *, rebuild: bool = False, **options: Any) -> None:  # type: ignore[override]
         """With `rebuild`, other options or data of another kind, a new plot takes the old one's place."""
@@ -93,6 +93,9 @@ class Card(Component):
         if self.note or self.formats != formats:
             self.param.update(note="", formats=formats)
 
+    def resize(self, height: str) -> None:
+        self.styles = self.styles | {"height": height}
+
     def clear(self, note: str) -> None:
         """Hide the plot behind a few words on why there is none."""
         self._data = None
@@ -108,9 +111,9 @@ class Card(Component):
             return
         name = self.title.lower()
         if data == "CSV":
-            self._send_msg(file_message(f"{name}.csv", csv_bytes(self._data)))
+            self._send_msg(file_message(f"{name}.csv", csv_bytes(self.data)))
         elif data == "netCDF":
-            self._send_msg(file_message(f"{name}.nc", netcdf_bytes(self._data)))
+            self._send_msg(file_message(f"{name}.nc", netcdf_bytes(self.data)))
         else:
             # The page draws on canvas, which is faster. The browser renders this copy as SVG, off screen.
             figure = self._make(width=720, height=420).figure

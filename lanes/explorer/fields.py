@@ -1,12 +1,13 @@
 """The controls, as one table of what each shows, and what a change to one does."""
 
+from itertools import chain
 from typing import Any
 
 from lanes.data.catalogue import SOURCES, find_source
 from lanes.data.dataset import Data
-from lanes.errors import LanesError
+from lanes.errors import LanesError, whole
 from lanes.explorer import editing
-from lanes.explorer.link import SETTINGS, SHOWN, TRAINING, read_value, write_value
+from lanes.explorer.link import SETTINGS, SHOWN, TRAINING, Reader, read_value, write_value
 from lanes.explorer.state import State
 from lanes.models.layouts import LAYOUTS, ModelName
 from lanes.training.engines.choice import DEVICES, ENGINES
@@ -129,13 +130,26 @@ def set_field(state: State, name: str, text: str) -> None:
     elif name == "data":
         state.change(data=next((data for data in state.uploads if _UPLOAD + data.name == text), text))
     elif name == "width":
-        state.change(**editing.with_width(state.settings, read_value("The width", text, int), widest))
+        state.change(**editing.with_width(state.settings, _read(state, name, text, int), widest))
     elif name in ("run", "pace", "epoch", "view_range"):
-        value = read_value(name, text, SHOWN[name]) if text else type(state).param[name].default
+        value = _read(state, name, text, SHOWN[name]) if text else type(state).param[name].default
         read_value(name, text, lambda _: setattr(state, name, value))
     elif name in TRAINING:
-        state.change(**{name: read_value(name, text, TRAINING[name])})
+        state.change(**{name: _read(state, name, text, TRAINING[name])})
     elif name in SETTINGS:
-        state.change(**{name: read_value(name, text, SETTINGS[name]) if text else getattr(_DEFAULTS, name)})
+        state.change(**{name: _read(state, name, text, SETTINGS[name]) if text else getattr(_DEFAULTS, name)})
     else:
         raise LanesError("There is no such control. Reload the page.")
+
+
+def _read(state: State, name: str, text: str, read: Reader) -> Any:
+    """A refusal calls the control by its label, and quotes this server's limit rather than the library's."""
+    if name == "epoch":  # the slider's, many times a second
+        return read_value("Epoch", text, read)
+    fields = [*main_fields(state), *chain(*more_fields(state).values())]
+    field = {field["name"]: field for field in fields}.get(name, {"label": name, "attributes": {}})
+    value = read_value(field["label"], text, read)
+    if field["attributes"].get("max") is not None:
+        state.limits.require(name, value)
+        whole(field["label"], value, 1, field["attributes"]["max"])
+    return value

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlencode
 import param
 
 from lanes.data.dataset import Data
+from lanes.data.formula import parse_constant
 from lanes.errors import LanesError, choose, quote, whole
 from lanes.explorer.pins import MAX_PINS, Pin
 from lanes.explorer.state import SEEDS, State
@@ -38,7 +39,10 @@ def _many(read: Reader) -> Reader:
 
 
 def _interval(text: str) -> tuple[float, float]:
-    low, high = map(_number, text.split(","))
+    try:
+        low, high = map(parse_constant, text.split(","))
+    except LanesError:
+        raise ValueError(text) from None
     if not -1e30 <= low < high <= 1e30:
         raise ValueError(text)
     return low, high
@@ -55,7 +59,7 @@ _BY_TYPE: dict[str, Reader] = {"int": int, "float": _number, "bool": _flag, "Int
 _REMEDIES: dict[Reader, str] = {
     int: " Give a whole number.",
     _number: " Give a number.",
-    _interval: " Give two numbers with a comma between, the lower one first.",
+    _interval: " Give two numbers with a comma between, the lower one first, as in -1, 2*pi.",
 }
 
 
@@ -120,7 +124,10 @@ class Link:
         state.run = min(state.run, state.seeds - 1)
         self._read_pins(given, problems)
         if "upload" in given:
-            problems.append(f"It used the upload {quote(given.pop('upload'))}: load that in the Data tab.")
+            problems.append(
+                f"Its data is the file {quote(given.pop('upload'))}, and a link or a reload keeps no upload. "
+                "Choose the file again in the Data tab."
+            )
         if given:
             problems.append(f"There is no setting called {quote(next(iter(given)))}.")
         if problems:
@@ -132,6 +139,9 @@ class Link:
             if name in given:
                 with problems.noted():
                     values[name] = read_value(name, given.pop(name), read)
+        if held := [data for data in state.uploads if data.name == given.get("upload")]:
+            values["data"] = held[0]
+            del given["upload"]
         usual: dict[str, Any] = {"seeds": min(SEEDS, state.limits.seeds), "engine": "auto", "device": "auto"}
 
         def adopt(values: dict[str, Any]) -> None:
@@ -151,26 +161,26 @@ class Link:
                     kept |= part
 
     def _read_pins(self, given: dict[str, str], problems: "_Problems") -> None:
-        pins, readers = [], SETTINGS | {"epoch": int, "off": SHOWN["off"]}
+        state, pins = self._state, []
+        readers = SETTINGS | {"epoch": int, "off": SHOWN["off"]}
+        known = [*state.pins, *state.shelved]
+        uploads: dict[str, Any] = {data.name: data for data in state.uploads}
+        uploads |= {pin.settings.data_name: pin.settings.data for pin in known if pin.uses_upload}
         for prefix in (f"pin{number + 1}." for number in range(MAX_PINS)):
             texts = {
                 name: given.pop(prefix + name) for name in (*readers, "upload") if prefix + name in given
             }
             with problems.noted():
-                if "upload" in texts:
-                    held = [pin for pin in self._state.pins if pin.settings.data_name == texts["upload"]]
-                    if not held:
-                        raise LanesError(
-                            f"A pin used the upload {quote(texts['upload'])}, which is not here."
-                        )
-                    pins.append(held[0])
-                elif texts:
+                upload = texts.pop("upload", None)
+                if upload is not None and upload not in uploads:
+                    raise LanesError(f"A pin used the upload {quote(upload)}, which is not here.")
+                if texts:
                     values = {name: read_value(prefix + name, texts[name], readers[name]) for name in texts}
+                    values |= {} if upload is None else {"data": uploads[upload]}
                     epoch, off = values.pop("epoch", None), tuple(values.pop("off", ()))
-                    pins.append(Pin(Settings(**values), epoch, off).checked(self._state.limits))
-        if pins:
-            known = {pin: pin for pin in self._state.pins}  # these need no training
-            self._state.pins = list(dict.fromkeys(known.get(pin, pin) for pin in pins))
+                    pins.append(Pin(Settings(**values), epoch, off).checked(state.limits))
+        if pins:  # those already here need no training
+            state.show_pins([known[known.index(pin)] if pin in known else pin for pin in dict.fromkeys(pins)])
 
 
 class _Problems(list[str]):

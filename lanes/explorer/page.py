@@ -106,6 +106,7 @@ class Page:
             tab=state.tab,
             summary=view.summary,
             has_controls="snapshot" in view.follows,
+            outdated=view.outdated,
             message=list(state.message),
             query=self.link.write(),
             status=self._status(),

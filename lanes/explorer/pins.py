@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from lanes.data.dataset import Data
 from lanes.errors import whole
 from lanes.explorer.jobs import Job
 from lanes.explorer.limits import Limits
@@ -35,6 +36,10 @@ class Pin:
     @property
     def title(self) -> str:
         return "Hand-built network" if is_hand_built(self.settings.model) else self.settings.model
+
+    @property
+    def uses_upload(self) -> bool:
+        return isinstance(self.settings.data, Data)
 
     def checked(self, limits: Limits) -> "Pin":
         limits.check(settings := self.settings.resolved())

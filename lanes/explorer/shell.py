@@ -24,6 +24,7 @@ class Shell(Component):
     frame = param.List([0, True])
     owns_page = param.Boolean(True, doc="Whether the address bar and the window are the explorer's")
     has_controls = param.Boolean(True)
+    outdated = param.Boolean(False)
     controls = Child()
     body = Child()
 

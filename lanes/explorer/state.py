@@ -55,6 +55,7 @@ class State(param.Parameterized):
 
     uploads = param.List([], item_type=Data, doc="This visitor's own data sets")
     pins = param.List([], item_type=Pin)
+    shelved = param.List([], item_type=Pin, doc="The visitor's own pins, while a link's take their place")
     tab = param.String("train")
     message = param.Tuple(("", ""), doc="Its level (error or info) and its text")
 
@@ -112,7 +113,7 @@ class State(param.Parameterized):
         if all(getattr(self, name) == value for name, value in new.items()):
             return
         if settings.data != self.settings.data:
-            new |= {"view_range": None, "inputs": []}
+            new |= {"view_range": None, "inputs": [], "off": []}
         if settings.model != self.settings.model:
             new["off"] = []
         if isinstance(settings.data, Data) and settings.data not in self.uploads:
@@ -173,6 +174,11 @@ class State(param.Parameterized):
             if others
             else f"Pinned {pin.title}. Change something, pin again, and compare them in the Pins tab."
         )
+
+    def show_pins(self, pins: list[Pin]) -> None:
+        """Put these in place of the pins. Any that the visitor made are shelved, not lost."""
+        own = [pin for pin in (*self.shelved, *self.pins) if pin.weights is not None and pin not in pins]
+        self.param.update(pins=pins, shelved=list(dict.fromkeys(own))[-2 * MAX_PINS :])
 
     @property
     def held_epoch(self) -> int | None:
@@ -329,7 +335,7 @@ class State(param.Parameterized):
         self._watched = []
         self._forget_history()
         with param.discard_events(self):
-            self.param.update(snapshot=None, pins=[], uploads=[], settings=EXAMPLE)
+            self.param.update(snapshot=None, pins=[], shelved=[], uploads=[], settings=EXAMPLE)
 
 
 def _within(settings: Settings, state: State) -> Settings:

@@ -36,6 +36,8 @@ class View(param.Parameterized):
         self.job: Job | None = None
         self._stale = True
         self._computing: Job | None = None
+        self._subject_asked: object = None
+        self._subject_drawn: object = None
         self.param.watch(self.invalidate, list(self.param))
         if self.follows:
             state.param.watch(self.invalidate, list(self.follows))
@@ -111,8 +113,30 @@ class View(param.Parameterized):
     def tick(self) -> None:
         """The page calls this for each frame while the view is visible."""
         ready = "snapshot" not in self.follows or self.state.snapshot is not None
+        self._note_drawn()
         if self._stale and ready and not self.state.awaits(self._computing):
             self._stale, self._computing = False, None
             self.refresh()
+            self._subject_asked = self._subject_wanted()
+            self._note_drawn()
         if "progress" in vars(self):
             self.progress.follow(self.job if self.busy else None)
+
+    @property
+    def outdated(self) -> bool:
+        """Whether its cards still show what the controls said before. The page then fades them."""
+        waiting = "snapshot" in self.follows and not self.state.current
+        return waiting or self._subject_drawn != self._subject_wanted()
+
+    @property
+    def awaiting(self) -> bool:
+        """Whether the last `refresh` has yet to draw."""
+        return self.state.awaits(self._computing)
+
+    def _subject_wanted(self) -> object:
+        shown = self.state.snapshot if "snapshot" in self.follows else None
+        return shown and shown.frame.history, [getattr(self, name) for name in self.link]
+
+    def _note_drawn(self) -> None:
+        if not self.awaiting:
+            self._subject_drawn = self._subject_asked

@@ -147,9 +147,8 @@ class _Panel:
         )
         self._legend: Any = Legend(items=[])
         plot.add_layout(self._legend)
-        style.tidy_legend(
-            plot, {"eps_g": "bottom_left", "overlaps": "top_left", "delta": "bottom_right"}[quantity]
-        )
+        corner = {"eps_g": "bottom_left", "overlaps": "center_right", "delta": "bottom_right"}[quantity]
+        style.tidy_legend(plot, corner)  # the top belongs to the transitions' names
 
     def update(
         self,

@@ -6,11 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 from bokeh.models import ColumnDataSource, HoverTool
+from bokeh.palettes import interp_palette
 from bokeh.transform import transform
 
 from lanes.plots import style
 from lanes.plots.input_plane import NOT_FINITE, sliced, values
 from lanes.plots.tiles import Tiles, set_ticks
+
+# The two classes have these colours in the decision regions.
+_LOG_ODDS = interp_palette((style.category_colour(0), "#FFFFFF", style.category_colour(1)), 255)
 
 
 class Part(NamedTuple):
@@ -36,7 +40,9 @@ class Plot(Tiles):
         self.samples = ColumnDataSource({"x": [], "y": [], "value": []})
         maps = self.figure.image(source=self.maps, dw=1, dh=1, color_mapper=self.scale.mapper)
         colour = transform("value", self.scale.mapper)
-        self.figure.scatter("x", "y", source=self.samples, size=4, fill_color=colour, line_color=None)
+        self._dots = self.figure.scatter(
+            "x", "y", source=self.samples, fill_color=colour, line_color=style.MUTED, line_width=0.4
+        )
         self.figure.add_layout(self.scale.bar(), "right")
         tooltips = [("map", "@caption"), ("colour", "@image"), ("mean", "@mean")]
         self.figure.add_tools(HoverTool(renderers=[maps], tooltips=tooltips, visible=False))
@@ -46,7 +52,11 @@ class Plot(Tiles):
     def update(self, data: xr.Dataset) -> None:
         output, lanes = parts(data)
         known = "target" in data
-        target = Part("target", values(data, "target")) if known else Part("samples", _sample_values(data))
+        target = (
+            Part("target", values(data, "target"))
+            if known
+            else Part("held-out samples", _sample_values(data))
+        )
         tiles = [target, Part("output", output), *lanes]
         means = [_mean(tile.values) for tile in tiles]
         if "class" in data.dims:
@@ -56,7 +66,10 @@ class Plot(Tiles):
         shifts = means if self._centre else [0.0] * len(tiles)
         flat = [style.finite(tile.values).ravel() - shift for tile, shift in zip(tiles, shifts, strict=True)]
         drawn = np.split(self.scale.fit(np.concatenate(flat)), np.cumsum([len(part) for part in flat[:-1]]))
+        self.scale.mapper.palette = _LOG_ODDS if "class" in data.dims else style.DIVERGING
         if "class" in data.dims:
+            # Log-odds grow without bound away from the samples, and the corners would wash out the rest.
+            self.scale.fit(np.percentile(np.abs(np.nan_to_num(drawn[1:])), 85, axis=1))
             drawn[0] = drawn[0] * np.float32(0.8 * self.scale.mapper.high)
 
         captions = [tile.caption for tile in tiles]
@@ -73,6 +86,7 @@ class Plot(Tiles):
         inside = (np.abs(across - 0.5) <= 0.5) & (np.abs(up - 0.5) <= 0.5)
         shown = drawn[0][: len(inside)][inside]
         self.samples.data = {"x": x[0] + across[inside], "y": y[0] + up[inside], "value": shown}
+        self._dots.glyph.size = style.dot_size(len(shown)) - 1
         self._label(data)
         self._notice.text = "" if np.isfinite(output).any() else NOT_FINITE
 
@@ -84,7 +98,8 @@ class Plot(Tiles):
             axis.axis_label = style.plain(attrs["long_name"], 30) + (footnote(data) if dim == "x" else "")
             low, high = attrs["view"]
             digits = 2 - math.floor(math.log10(high - low))
-            set_ticks(axis, {end: f"{round(value, digits) + 0.0:g}" for end, value in enumerate((low, high))})
+            ends = (f"{round(value, digits) + 0.0:g}".replace("-", "−") for value in (low, high))
+            set_ticks(axis, dict(enumerate(ends)))
 
 
 def parts(data: xr.Dataset) -> tuple[np.ndarray, list[Part]]:

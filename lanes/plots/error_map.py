@@ -1,5 +1,7 @@
 """Squared error over the input plane in log colours: a map where the target is known, else the samples."""
 
+from functools import partial
+
 import numpy as np
 import xarray as xr
 from bokeh.models import ColumnDataSource, HoverTool
@@ -17,8 +19,8 @@ class Plot(InputPlane):
         self.samples = ColumnDataSource({"x": [], "y": [], "error": []})
         image = self.figure.image(source=self.map, color_mapper=self.scale.mapper)
         colour = transform("error", self.scale.mapper)
-        dots = self.figure.scatter(
-            "x", "y", source=self.samples, size=6, fill_color=colour, line_color=style.MUTED, line_width=0.3
+        self._dots = dots = self.figure.scatter(
+            "x", "y", source=self.samples, fill_color=colour, line_color=style.INK, line_width=0.5
         )
         self.figure.add_layout(self.scale.bar(), "right")
         for renderer, field in (image, "@image"), (dots, "@error"):
@@ -27,13 +29,16 @@ class Plot(InputPlane):
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:
-        title = sliced("Squared error", data) if "error" in data else "Squared error of samples"
+        title = sliced("Squared error", data) if "error" in data else "Squared error, held-out samples"
         self.frame(data, title, values(data, "prediction"))
+        # Bright must mean wrong: scaled to its own errors, an exact fit would blaze with rounding noise.
+        fit = partial(self.scale.fit, decades=7, reach=data.attrs.get("variance", 0))
         if "error" in data:
-            self.map.data = {"image": [self.scale.fit(values(data, "error"), decades=7)], **placement(data)}
+            self.map.data = {"image": [fit(values(data, "error"))], **placement(data)}
             self.samples.data = {name: [] for name in self.samples.data}
             return
-        error = self.scale.fit(values(data, "sample_error"), decades=7)
+        error = fit(values(data, "sample_error"))
+        self._dots.glyph.size = style.dot_size(len(error))
         order = np.argsort(error)  # the worst on top
         x, y = values(data, "sample_x"), values(data, "sample_y")
         self.samples.data = {"x": x[order], "y": y[order], "error": error[order]}

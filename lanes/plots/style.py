@@ -34,8 +34,15 @@ CATEGORIES = (
     "#D55E00", "#332288", "#505A00", "#882255", "#222222",
 )  # fmt: skip
 
+# Out of the frame, where it would veil the data, and into the title's row, where it takes no room.
+_TOOLBAR = """
+:host(.bk-inner) { translate: 0 -100%; opacity: 1; background: none; }
+:host(.bk-inner) { --button-width: 22px; --button-height: 18px; }
+:host(.bk-inner) > * { background-color: white; }
+"""
 # BokehJS hangs or draws nothing when asked for ticks far outside these.
 _SMALLEST, _LARGEST = 1e-100, 1e100
+_ROUNDING = 1e-12  # about the square of float32's precision
 # Under two decades Bokeh's own log ticks are evenly spaced numbers, which leave most of a bar unlabelled.
 _LOG_TICKS = """
 const {start, end} = cb_data, decades = Math.log10(end / start), ticks = []
@@ -88,14 +95,14 @@ def figure(
     """
     defaults: dict[str, Any] = {
         "tools": TOOLS,
-        "toolbar_location": "right",
+        "toolbar_location": "above",
         "toolbar_inner": True,
         "min_border": 6,
     }
     if aspect and height and width is None:
         defaults["max_width"] = round(aspect * height)
     plot: Any = plotting.figure(title=plain(title, 120), **(defaults | size(width, height) | options))
-    plot.toolbar.update(logo=None, autohide=True)
+    plot.toolbar.update(logo=None, autohide=True, stylesheets=[_TOOLBAR])
     plot.title.update(text_font_size="12px", text_color=INK, standoff=3, visible=bool(title))
     plot.xaxis.axis_label, plot.yaxis.axis_label = plain(x_label) or None, plain(y_label) or None
     for axis in plot.axis:
@@ -168,6 +175,11 @@ def category_colour(number: int) -> str:
     return blend([colour, *["#FFFFFF"] * (number // len(CATEGORIES) % 3)])
 
 
+def dot_size(count: int) -> float:
+    """In pixels: a few samples are drawn large, so that their colours can be read."""
+    return float(np.clip(60 / np.sqrt(max(count, 1)), 5, 10))
+
+
 def finite(values: ArrayLike) -> np.ndarray:
     """Floats with NaN, which Bokeh leaves out, in place of what it cannot draw."""
     numbers = np.asarray(values, float)
@@ -237,13 +249,20 @@ class ColourScale:
         bar.update(title=plain(title) or None, title_text_font_size="11px", title_text_font_style="normal")
         return bar
 
-    def fit(self, values: ArrayLike, *, decades: float = 8, least: float = 1) -> np.ndarray:
-        """Span the values, a log scale as `log_limits` does. Returns them as float32, ready to draw."""
+    def fit(self, values: ArrayLike, *, decades: float = 8, least: float = 1, reach: float = 0) -> np.ndarray:
+        """Span the values, a log scale as `log_limits` does. Returns them as float32, ready to draw.
+
+        A log scale goes up to `reach` at least, and leaves out what is mere rounding beside that.
+        """
         with np.errstate(over="ignore"):
             drawn = np.asarray(values, np.float32)
         drawn = np.where(np.isfinite(drawn), drawn, np.float32("nan"))
         if self.kind == "log":
             low, high = log_limits(drawn, pad=0, decades=decades, least=least)
+            if _SMALLEST < reach < 1e37:
+                low = max(low if (drawn > 0).any() else 0, reach * _ROUNDING)
+                high = max(high if (drawn > 0).any() else 0, reach)
+                low = min(low, high / 10**least)
             drawn = np.maximum(drawn, np.float32(max(low, 1e-37)))
         elif self.kind == "diverging":
             high = limits(np.abs(drawn), pad=0, zero=True)[1]

@@ -36,7 +36,7 @@ class Plot:
         figure.grid.visible = False
         for axis in figure.axis:
             axis.ticker = FixedTicker(ticks=[])
-        self._scale = style.ColourScale("log", style.SEQUENTIAL[::-1])
+        self._scale = style.ColourScale("log", style.SEQUENTIAL)
         self.cells = ColumnDataSource({name: [] for name in ("x", "y", "value", "text", "ink", "cell")})
         colour = transform("value", self._scale.mapper)
         cells = figure.rect("x", "y", 1, 1, source=self.cells, fill_color=colour, line_color="white")
@@ -61,7 +61,7 @@ class Plot:
             "y": -row,
             "value": drawn,
             "text": [_text(value) for value in values],
-            "ink": np.where(drawn > high**0.4, "white", style.INK).tolist(),
+            "ink": np.where(drawn < high**0.55, "white", style.INK).tolist(),
             "cell": [f"{names[y]} on {sets[x]}" for y, x in zip(row, column, strict=True)],
         }
         style.set_range(self.figure.x_range, (-0.5, max(len(sets), 1) - 0.5))

@@ -123,6 +123,12 @@ def test_train_edit_a_lane_eliminate_and_restore_from_the_link(request, visit, h
             visitor.tab(title)
             visitor.settle()
             expect(visitor.message).to_be_hidden()
+        visitor.tab("Data")
+        rows = "\n".join(f"{x},{x * x}" for x in range(50))
+        file = {"name": "squares.csv", "mimeType": "text/csv", "buffer": f"x,y\n{rows}".encode()}
+        visitor.card("Your table").locator("input[type=file]").set_input_files(file)
+        visitor.button("Train on this table").click()
+        expect(page).to_have_url(re.compile("upload=squares.csv"))
         page.goto("about:blank")
         kernels = request.getfixturevalue(host).process.children()
         assert not psutil.wait_procs(kernels, timeout=120)[1], "a closed tab's kernel lives on"
@@ -171,6 +177,17 @@ def test_downloads_pins_and_the_gallery(visitor):
     expect(page).to_have_url(re.compile("data=spiral"))
     page.go_back()
     expect(page.get_by_role("tab", name="Gallery")).to_have_attribute("aria-selected", "true")
+
+
+def test_back_undoes_a_change_and_forward_does_it_again(visitor):
+    page = visitor.open(QUICK).page
+    for name in ("Tanh", "GELU"):
+        page.get_by_label("Activation 1").select_option(name)
+        expect(page).to_have_url(re.compile(f"model={name}"))
+    for move, name in (page.go_back, "Tanh"), (page.go_back, "ReLU"), (page.go_forward, "Tanh"):
+        move()
+        expect(page.get_by_label("Activation 1")).to_have_value(name)
+        visitor.settle()
 
 
 def test_lanes_explore_listens_on_loopback_and_stops_a_closed_tabs_training(visit):

@@ -11,6 +11,7 @@ from lanes.explorer.host import Host
 from lanes.explorer.limits import Limits
 from lanes.explorer.link import SETTINGS, SHOWN, TRAINING, Link
 from lanes.explorer.page import view_classes
+from lanes.explorer.pins import Pin
 from lanes.explorer.state import EXAMPLE, State
 from lanes.training.settings import SETTING_NAMES
 
@@ -109,6 +110,17 @@ def test_an_upload_stays_with_its_visitor():
     other = follow(link.write())[0]
     assert (other.settings.data, other.uploads) == (EXAMPLE.data, [])
     assert "'mine.csv'" in other.message[1]
+
+
+def test_a_visitors_own_link_finds_their_upload_and_each_pin_on_it():
+    state, _, link = follow("")
+    table = make_data([[i, i % 7] for i in range(60)], list(range(60)), name="mine.csv")
+    state.change(data=table)
+    state.pins = pins = [Pin(Settings(table, name).resolved()) for name in ("ReLU(B)", "Sine(B)")]
+    query = link.write()
+    link.read("data=max&pin1.data=max")
+    link.read(query)
+    assert (state.settings.data, state.pins, state.message) == (table, pins, ("", ""))
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ import xarray as xr
 
 import lanes
 from lanes import LanesError, Settings
-from lanes.explorer import diagram, live
+from lanes.explorer import live, picture
 from lanes.explorer.exports import csv_bytes, netcdf_bytes
 from lanes.explorer.fields import main_fields, more_fields, set_field
 from lanes.explorer.host import Host
@@ -144,13 +144,54 @@ def test_every_kind_of_run_is_drawn(open_page, run_until, query):
 
 def test_the_diagram_shows_the_models_own_weights_and_units(open_page, run_until):
     shown = run_until(open_page(QUICK)).state.snapshot
-    paint = diagram.picture(shown, None, None).paint
+    paint = picture.picture(shown, None, None).paint
     weights = torch.block_diag(*(shown.model.block(1, lane).weight for lane in (0, 1))).detach().numpy()
     edges = np.frombuffer(base64.b64decode(paint["edges"][1]), np.int8).reshape(8, 8)
     np.testing.assert_allclose(edges / 127, weights / np.abs(weights).max(), atol=0.005)
-    unit = lanes.unit_maps(shown.model, shown.data, resolution=diagram.RESOLUTION).values[1, 6].ravel()
+    unit = lanes.unit_maps(shown.model, shown.data, resolution=picture.RESOLUTION).values[1, 6].ravel()
     shades = np.frombuffer(base64.b64decode(paint["shades"]), np.uint8).reshape(19, -1)[2 + 8 + 6]
     np.testing.assert_allclose(shades / 255, (unit - unit.min()) / np.ptp(unit), atol=0.005)
+
+
+@pytest.mark.parametrize("query", [QUICK, "data=digits&width=4&epochs=1", "data=sin(x1)&width=4&epochs=1"])
+def test_the_diagrams_download_holds_the_weights_drawn(open_page, run_until, query):
+    page = run_until(open_page(query))
+    drawn, model = page.views["train"].network.data, page.state.snapshot.model
+    table = pd.read_csv(io.BytesIO(csv_bytes(drawn))).set_index(["source", "target"])
+    edge = table.loc["layer 1 unit 2 (ReLU)"].loc["layer 2 unit 1 (ReLU)", "weight"]
+    assert edge == pytest.approx(model.block(1, 0).weight[0, 1].item())
+    assert not any("ReLU" in str(a) and "Sine" in str(b) for a, b in table.index), "lanes do not mix"
+    assert xr.open_dataset(io.BytesIO(netcdf_bytes(drawn))).square.equals(drawn.square)
+
+
+def test_a_range_may_be_typed_with_pi(open_page):
+    state = open_page(QUICK).state
+    set_field(state, "range", "-pi/2, 2*π")
+    assert state.settings.range == pytest.approx((-np.pi / 2, 2 * np.pi))
+
+
+@pytest.mark.parametrize("tab", ["train", "inside", "landscape", "eliminate"])
+def test_a_view_is_outdated_until_it_has_drawn_the_new_training(open_page, run_until, tab):
+    page = run_until(open_page(f"{QUICK}&tab={tab}&off=1&landscape.resolution=15"))
+    card = next(card for card in page.views[tab].cards.values() if card.data is not None)
+    before = card.data
+    assert not page.shell.outdated
+    page.state.change(data="max")
+    page.tick()
+    assert page.shell.outdated and page.state.off == []
+    run_until(page, lambda: not page.shell.outdated)
+    assert card.data is not before
+
+
+def test_a_links_pins_put_the_visitors_own_aside(open_page, run_until):
+    page = run_until(open_page(QUICK))
+    page.state.pin()
+    own = page.state.pins
+    for width in (2, 4):
+        page.link.read(f"pin1.width={width}")
+        assert [pin.settings.width for pin in page.state.pins] == [width] and page.state.shelved == own
+    page.state.show_pins(page.state.shelved)
+    assert page.state.pins[0] is own[0] and page.state.shelved == []
 
 
 def test_each_control_takes_back_what_it_shows(open_page):
@@ -163,7 +204,15 @@ def test_each_control_takes_back_what_it_shows(open_page):
 
 @pytest.mark.parametrize(
     ("name", "text", "words"),
-    [("width", "66", "allows 64"), ("l1", "much", "Give a number"), ("range", "4", "two numbers")],
+    [
+        ("width", "66", "allows 64"),
+        ("width", "0", "from 1 to 64"),
+        ("seeds", "-3", "from 1 to 50"),
+        ("l1", "much", "Give a number"),
+        ("batch_size", "x", "^Batch size"),
+        ("range", "4", "two numbers"),
+        ("view_range", "0, x1", "^View range"),
+    ],
 )
 def test_a_refused_edit_changes_nothing(open_page, name, text, words):
     state = open_page(QUICK, width=64).state

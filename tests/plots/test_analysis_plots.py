@@ -36,6 +36,17 @@ def test_the_error_map_lies_over_its_view():
     np.testing.assert_allclose(drawn["image"][0], result.error, rtol=1e-6)
 
 
+@pytest.mark.parametrize("size", [0, 1e-14, 1e-4, 1e3])
+def test_bright_errors_are_large_beside_the_targets_variance(size):
+    result = lanes.error_map(model(), data("sine"), resolution=4)
+    result["error"] = result.error * 0 + size * np.linspace(0.1, 1, 4)
+    plot, variance = make_plot(result), data("sine").train.y.var()
+    low, high = plot.scale.mapper.low, plot.scale.mapper.high
+    assert high == pytest.approx(max(variance, size), rel=1e-4)
+    brightest = np.log(plot.map.data["image"][0].max() / low) / np.log(high / low)
+    assert (brightest < 0.01) == (size < 1e-12)
+
+
 def test_contributions_are_drawn_beside_the_target_in_their_lanes_colours():
     result = lanes.lane_contributions(model(), data("sine"), resolution=4, off="ReLU")
     plot = make_plot(result)

@@ -33,8 +33,9 @@ from lanes.training.settings import Settings
 
 _REDRAW_SECONDS = 0.7
 _SOURCES = {"Thesis, reproduced": "thesis", "Your sweep": "own"}
-_FAMILIES = {"the best ten": "best", "baselines": "B"} | {f"B and {c}": c for c in LAYOUTS if c != "B"}
+_FAMILIES = {"the best": "best", "baselines": "B"} | {f"B and {c}": c for c in LAYOUTS if c != "B"}
 _ROWS = "max(340px, 38vh)"
+_ROW_PIXELS = 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ class CompareView(View):
     source: Any = param.Selector(objects=_SOURCES, label="Results")
     data = param.String("sine", label="Data set")
     metric: Any = param.Selector(objects={label: name for name, label in METRICS.items()}, label="Measure")
-    family: Any = param.Selector(objects=_FAMILIES, label="Models plotted")
+    family: Any = param.Selector(objects=_FAMILIES, label="Models shown")
     by: Any = param.Selector(objects=["model", "layout"], label="Robustness by")
     lanes_of = param.String("ReLU-Identity(D)", label="Lane gradients of")
 
@@ -233,9 +234,12 @@ class CompareView(View):
             self.cards["losses"].show(plotted, most=10 if self.family == "best" else 16)
         else:
             self.cards["losses"].clear(f"No such model was run on {data}.")
-        self.leaderboard.draw(plain)
-        self.cards["board"].show(plain.drop_dims("seed"))
+        self.leaderboard.draw(plotted)
+        self.cards["board"].show(plotted.drop_dims("seed"))
         self.cards["robustness"].show(table.drop_dims(["lane", "seed"]), by=self.by)
+        count = -min(self.cards["robustness"].plot.cells.data["y"], default=0) + 1
+        for name in ("robustness", "gradients"):
+            self.cards[name].resize(f"max({_ROWS}, {130 + _ROW_PIXELS * count}px)")
         self.cards["gradients"].show(rows.isel(row=rows["name"].values == lanes_of).drop_dims("seed"))
 
 

@@ -66,9 +66,9 @@ class Inside(View):
         self._arrange(snapshot)
         rows = int(results["histograms"]["dead"].notnull().sum("lane").max())
         least = "0px" if snapshot.data.schema.classes else "100vh - 270px"
-        self._resize("histograms", f"max({110 + _ROW_PIXELS * rows}px, {least})")
+        self.cards["histograms"].resize(f"max({110 + _ROW_PIXELS * rows}px, {least})")
         if "images" in results:
-            self._resize("images", f"max(270px, {90 + _ROW_PIXELS * results['images'].sizes['lane']}px)")
+            self.cards["images"].resize(f"max(270px, {90 + _ROW_PIXELS * results['images'].sizes['lane']}px)")
         for name, result in results.items():
             self.cards[name].show(result)
         lacking = (
@@ -81,9 +81,6 @@ class Inside(View):
     def _arrange(self, snapshot: Snapshot | None) -> None:
         self._classes.visible = snapshot is not None and bool(snapshot.data.schema.classes)
         self.cards["images"].visible = snapshot is not None and snapshot.data.image_shape is not None
-
-    def _resize(self, name: str, height: str) -> None:
-        self.cards[name].styles = self.cards[name].styles | {"height": height}
 
 
 def _analyse(snapshot: Snapshot, by: str, split: str, job: Job) -> dict[str, xr.Dataset]:

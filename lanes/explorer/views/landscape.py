@@ -78,6 +78,10 @@ class Landscape(View):
         else:
             self.start(partial(work, sorted({_DRAFT, self.resolution})), draw, draw)
 
+    @property
+    def awaiting(self) -> bool:
+        return super().awaiting or (self.busy and self.job is not None and self.job.partial is None)
+
     def close(self) -> None:
         self._curved = None
 

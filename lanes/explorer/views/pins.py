@@ -10,13 +10,13 @@ import xarray as xr
 from lanes.analysis.contributions import lane_contributions
 from lanes.analysis.errors import error_map
 from lanes.explorer.card import Card
-from lanes.explorer.components import Component, script, sheets
+from lanes.explorer.components import Component, Text, script, sheets
 from lanes.explorer.editing import activations_of
 from lanes.explorer.jobs import Job
 from lanes.explorer.link import write_value
 from lanes.explorer.pins import MAX_PINS, Pin
 from lanes.explorer.scores import LABELS, score_text, scores
-from lanes.explorer.style import grid, stack, tiles
+from lanes.explorer.style import grid, stack, tiles, toolbar
 from lanes.explorer.view import View
 from lanes.plots.style import category_colour, lane_colour
 
@@ -71,7 +71,7 @@ def pin_colours(pins: list[Pin]) -> list[str]:
 class PinsView(View):
     title = "Pins"
     summary = "Runs that you pinned, side by side: their settings, losses, errors and lanes."
-    follows = ("pins",)
+    follows = ("pins", "shelved")
 
     def build(self) -> pn.viewable.Viewable:
         self.table = PinTable()
@@ -85,10 +85,13 @@ class PinsView(View):
         pairs = zip(self.errors, self.parts, strict=True)
         self._columns = [tiles(*cards, visible=False) for cards in pairs]
         self._found: dict[Pin, dict[str, Any]] = {}
-        return stack(grid(self.overview, self.curves, columns="3fr 2fr"), tiles(*self._columns))
+        restore = self.button("Bring them back", lambda: self.state.show_pins(self.state.shelved[-MAX_PINS:]))
+        self._shelf = toolbar(restore, Text("Your own pins have been put aside.", align="center"))
+        return stack(self._shelf, grid(self.overview, self.curves, columns="3fr 2fr"), tiles(*self._columns))
 
     def refresh(self) -> None:
         pins, found, limits = list(self.state.pins), dict(self._found), self.state.limits
+        self._shelf.visible = bool(self.state.shelved)
         if all(pin in found for pin in pins):
             self.cancel()
             self._draw(found)
@@ -131,14 +134,14 @@ class PinsView(View):
 
     def _share_colours(self, count: int) -> None:
         """Error maps of one data set get one colour scale, so that equal colours are equal errors."""
-        by_data: dict[str, list[Any]] = {}
+        by_data: dict[str, list[Card]] = {}
         for card in self.errors[:count]:
             if card.data is not None and card.data.attrs["plot"] == "error_map" and "error" in card.data:
-                by_data.setdefault(card.data.attrs["data"], []).append(card.plot)
-        for plots in by_data.values():
-            drawn = np.concatenate([plot.map.data["image"][0] for plot in plots])
-            for plot in plots:
-                plot.scale.fit(drawn, decades=14)
+                by_data.setdefault(card.data.attrs["data"], []).append(card)
+        for cards in by_data.values():
+            drawn = np.concatenate([card.plot.map.data["image"][0] for card in cards])
+            for card in cards:
+                card.plot.scale.fit(drawn, decades=14, reach=cards[0].data.attrs["variance"])
 
     def _draw_table(self, pins: list[Pin]) -> None:
         rows = differences(pins) if pins else []

@@ -13,15 +13,17 @@ from lanes.analysis.errors import error_map
 from lanes.analysis.gradients import activation_gradients
 from lanes.data.catalogue import SOURCES
 from lanes.explorer.card import Card
-from lanes.explorer.diagram import Diagram, picture
+from lanes.explorer.diagram import Diagram
 from lanes.explorer.jobs import Job
 from lanes.explorer.live import Snapshot
+from lanes.explorer.picture import picture
 from lanes.explorer.scores import LABELS, score_text, scores
 from lanes.explorer.style import asset, css_grid
 from lanes.explorer.view import View
 
 _QUICK_WORK = 1e8  # weights times samples; beyond it, frames in passing are scored on fewer samples
 _QUICK_SAMPLES = 1000
+_ERROR_TITLES = {"error_map": ("Error map", "bright is where the model is wrong")}
 
 
 def inspect(
@@ -60,7 +62,7 @@ class TrainView(View):
         self.network = Card("Network", content=self.diagram, height="100%")
         self.curves = Card("Loss", "click a curve to show that seed", kind="curves", height="100%", svg=True)
         self.cards = {
-            "errors": Card("Error map", "where the model is wrong", height="100%"),
+            "errors": Card(*_ERROR_TITLES["error_map"], height="100%"),
             "contributions": Card("Contributions", height="100%", shape=(860, 220)),
             "ablation": Card("Ablation", "how much the model needs each lane", height="100%", svg=True),
             "gradients": Card("Gradients", "how the loss depends on each lane", height="100%", svg=True),
@@ -83,7 +85,8 @@ class TrainView(View):
             self._chart(state.snapshot)
         elif not state.current and (state.snapshot is None or state.status == "Stopped"):
             self.curves.clear("Nothing was trained." if state.status == "Stopped" else state.status)
-            self.diagram.plan, self.network.hint = {}, ""
+            self.diagram.plan = {}
+            self.network.param.update(hint="", formats=[])
             for card in self.cards.values():
                 card.clear(" ")
         if state.moving and state.current and self._behind(state.snapshot):
@@ -143,9 +146,10 @@ class TrainView(View):
 
     def _title_cards(self, shown: Snapshot, found: dict[str, Any]) -> None:
         if "errors" in found:
-            self.cards["errors"].title = (
-                "Error map" if found["errors"].attrs["plot"] == "error_map" else "Predictions"
+            title, hint = _ERROR_TITLES.get(
+                found["errors"].attrs["plot"], ("Predictions", "against the truth")
             )
+            self.cards["errors"].param.update(title=title, hint=hint)
         source = SOURCES.get(shown.settings.data) if isinstance(shown.settings.data, str) else None
         target = f"; the target is {source.summary}" if source and source.group == "synthetic" else ""
         self.cards["contributions"].hint = f"what each lane adds to the output{target}"
@@ -153,6 +157,7 @@ class TrainView(View):
     def _draw(self, shown: Snapshot, found: dict[str, Any]) -> None:
         network = shown.model.network
         self.diagram.draw(found["picture"])
+        self.network.show(found["picture"].numbers)
         self.network.hint = f"{network.parameters:,} parameters · click a lane to switch it off"
         for name in found.keys() & self.cards.keys():
             self.cards[name].show(found[name])

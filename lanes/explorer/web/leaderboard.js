@@ -10,9 +10,15 @@ export function render({model}) {
       h("button", {onclick: () => sortBy(at)}, name))))
     // A cell is [text, rank]: Python ranks each column, since JSON has no infinity.
     const order = (a, b) => (a.cells[column][1] - b.cells[column][1]) * (descending ? -1 : 1)
-    body.replaceChildren(...(column == null ? rows : rows.toSorted(order)).map((row) => {
+    body.replaceChildren(...(column == null ? rows : rows.toSorted(order)).map((row, place) => {
       const open = () => model.send_msg({version: model.table.version, row: row.number})
-      return h("tr", {tabindex: 0, title: row.hint, onclick: open, onkeydown: (e) => e.key === "Enter" && open()},
+      // Tab stops at one row of the hundreds, and the arrow keys go on from there.
+      const onkeydown = (event) => {
+        const step = {ArrowDown: 1, ArrowUp: -1}[event.key]
+        if (event.key === "Enter") open()
+        else if (step) { event.preventDefault(); body.children[place + step]?.focus() }
+      }
+      return h("tr", {tabindex: place ? -1 : 0, title: row.hint, onclick: open, onkeydown},
         row.cells.map(([text], at) => h("td", {class: at ? "" : "name"}, text)))
     }))
   }

@@ -1,4 +1,4 @@
-const FRAME_MS = 40, LOST_MS = 10000
+const FRAME_MS = 40, LOST_MS = 10000, FADE_MS = 500
 
 /** Ask for the next frame once this one is painted. A hidden tab paints nothing, and so asks for nothing. */
 function runClock(model, el) {
@@ -47,18 +47,25 @@ function messageLine(model) {
   return el
 }
 
-/** Keep the address in step with the state; Back returns to the tab before. Browsers refuse rapid changes. */
+/** What Back undoes: a change of tab or of training, but no scrubbing, and no control of a view's own. */
+function step(query) {
+  return [...new URLSearchParams(query)].filter(([name]) => !/^(epoch|run|pace)$|\./.test(name)).join()
+}
+
+/** Keep the address in step with the state. Browsers refuse rapid changes. */
 function followAddress(model) {
-  let timer, tab = model.tab
+  // Only what the visitor did is a step. The page's tidying of a link it was given would trap Back.
+  let timer, acted = false
+  for (const type of ["pointerdown", "keydown", "input"]) addEventListener(type, () => { acted = true }, true)
   bind(model, "query", () => {
     clearTimeout(timer)
     timer = setTimeout(() => {
-      history[tab === model.tab ? "replaceState" : "pushState"](null, "", `?${model.query}`)
-      tab = model.tab
+      const moved = acted && step(model.query) !== step(location.search)
+      history[moved ? "pushState" : "replaceState"](null, "", `?${model.query}`)
     }, 150)
   })
   addEventListener("popstate", () => {
-    tab = new URLSearchParams(location.search).get("tab") ?? model.tabs[0][0]
+    acted = false
     model.send_msg(["link", location.search])
   })
 }
@@ -106,6 +113,13 @@ export function render({model, view}) {
     status.hidden = !model.has_controls
     setText(summary, model.summary)
     controls.hidden = !model.has_controls
+  })
+  // Fading costs a repaint, and most answers are here before anyone could misread the old plots.
+  let fading
+  bind(model, "outdated", () => {
+    clearTimeout(fading)
+    if (model.outdated) fading = setTimeout(() => el.classList.add("outdated"), FADE_MS)
+    else el.classList.remove("outdated")
   })
   if (model.owns_page) {
     el.classList.add("whole")

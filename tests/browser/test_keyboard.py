@@ -1,0 +1,72 @@
+"""The page without a mouse."""
+
+import re
+
+from playwright.sync_api import expect
+
+QUICK = "data=sine&width=8&samples=300&epochs=6&seeds=2"
+FOCUSED = """() => {
+  let el = document.activeElement
+  while (el.shadowRoot?.activeElement) el = el.shadowRoot.activeElement
+  el.reached = true
+  return el === document.body ? null : el.getAttribute("aria-label") ?? el.textContent.trim()
+}"""
+# Playwright's selectors see into shadow roots, so this is given every control of the page.
+MISSED = """(controls) => controls
+  .filter((el) => !el.reached && !el.disabled && el.checkVisibility({visibilityProperty: true}))
+  .map((el) => el.outerHTML.slice(0, 120))"""
+CONTROLS = "button, select, input, summary, textarea, a[href]"
+
+
+def tab_to(page, name, key="Tab"):
+    for _ in range(200):
+        if page.evaluate(FOCUSED) == name:
+            return
+        page.keyboard.press(key)
+    raise AssertionError(f"Tab never reaches {name}")
+
+
+def test_tab_reaches_every_control_of_every_view(visitor):
+    page = visitor.open(QUICK).page
+    for title in page.get_by_role("tab").all_inner_texts():
+        tab_to(page, title)
+        page.keyboard.press("Enter")
+        page.get_by_role("tab", name=title, exact=True, selected=True).wait_for()
+        visitor.settle()
+        for _ in range(400):
+            page.keyboard.press("Tab")
+            if page.evaluate(FOCUSED) is None:
+                break
+        tab_to(page, title)
+        assert page.locator(CONTROLS).evaluate_all(MISSED) == [], title
+
+
+def test_keys_scrub_switch_a_lane_edit_and_download(visitor):
+    page, press = visitor.open(QUICK).page, visitor.page.keyboard.press
+    expect(page.get_by_role("status")).to_contain_text("Finished")
+    visitor.settle()
+    tab_to(page, "Epoch")
+    for key in ("Home", "ArrowRight"):
+        press(key)
+    expect(page.get_by_label("Epoch shown")).to_have_text("1")
+
+    tab_to(page, "Lane Sine")
+    press("Space")
+    expect(page).to_have_url(re.compile("off=1"))
+    visitor.settle()
+    assert page.evaluate(FOCUSED) == "Lane Sine", "drawing must leave the focus where it is"
+
+    tab_to(page, "Download", "Shift+Tab")
+    press("Enter")
+    tab_to(page, "Data as CSV")
+    with page.expect_download() as started:
+        press("Enter")
+    assert started.value.suggested_filename == "network.csv"
+
+    tab_to(page, "Edit lanes")
+    press("Enter")
+    tab_to(page, "Add a lane to module 1")
+    press("Enter")
+    expect(page.get_by_role("switch")).to_have_count(3)
+    press("Escape")
+    assert page.evaluate(FOCUSED) == "Edit lanes"
