@@ -22,7 +22,9 @@ def vetted(name: str, function: Function) -> tuple[Function, torch.dtype]:
     """
     if isinstance(function, type):
         raise LanesError(f"Activation {name!r} is a class. Give an instance, as in {function.__name__}().")
-    copies = [partial(_on_a_copy, function, dtype) for dtype in (None, torch.float32, torch.float64)]
+    copies: list[Function] = [
+        partial(_on_a_copy, function, dtype) for dtype in (None, torch.float32, torch.float64)
+    ]
     failures = []
     for candidate in (function, *copies):
         try:

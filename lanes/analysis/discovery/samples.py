@@ -12,6 +12,8 @@ _FINEST = 1e-26
 """An error below this share of the target's variance is always rounding."""
 _COARSEST = 1e-7
 """An error above this share of the target's variance is never put down to rounding."""
+_STEEPEST = 1e5
+"""No slope is believed beyond so many spreads of the target for an input's own size, or its range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,9 @@ class Samples:
         """Whether rounding explains `loss`, for a function with these (inputs, samples) derivatives."""
         if loss > max(_COARSEST * self.variance, self.floor):
             return False
+        # A faint wave of absurd frequency would otherwise excuse any error by its slope.
+        scale = np.minimum(np.abs(self.x), np.ptp(self.x, axis=1, keepdims=True)) + TINY
+        slopes = np.minimum(np.abs(slopes), _STEEPEST * self.variance**0.5 / scale)
         expected = np.mean(self.y_error**2 + np.sum((slopes * self.x_error) ** 2, 0))
         return loss <= self._bounded(expected * (1.5 + 10 / len(self)))
 
