@@ -15,7 +15,7 @@ import sympy
 
 from lanes.analysis.discovery.result import Discovery
 from lanes.analysis.discovery.search import discover
-from lanes.bench.discovery_targets import FRESH, TUNING, Challenge
+from lanes.bench.discovery_targets import FRESH, LEAPS_FRESH, LEAPS_TUNING, TUNING, Challenge
 from lanes.bench.figure import Figure
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import Data
@@ -75,7 +75,7 @@ def pure_noise(seed: int) -> Data:
 
 
 def measure(quick: bool, log: Callable[[str], None] = lambda line: None) -> list[Figure]:
-    """The full protocol takes about two minutes."""
+    """The full protocol takes about three minutes."""
 
     def run(name: str, data: Data, seed: int = 0) -> Trial:
         trial = attempt(data, seed)
@@ -93,7 +93,8 @@ def measure(quick: bool, log: Callable[[str], None] = lambda line: None) -> list
         Figure("nine data sets: median search", statistics.median(t.seconds for t in trials), "CPU s"),
         Figure("nine data sets: longest search", max(t.seconds for t in trials), "CPU s", at_most=BUDGET),
     ]
-    for label, challenges in (("tuning", TUNING), ("fresh", FRESH)):
+    sets = {"tuning": TUNING, "fresh": FRESH, "hard tuning": LEAPS_TUNING, "hard fresh": LEAPS_FRESH}
+    for label, challenges in sets.items():
         further = [run(c.formula, challenge_data(c)) for c in challenges[:: 8 if quick else 1]]
         share = 100 * statistics.fmean(trial.recovered for trial in further)
         figures += [

@@ -1,7 +1,10 @@
 """Further targets for discovery, each with the range that its inputs are drawn from.
 
 `TUNING` was fixed before the search was written, and the search was then developed against it. `FRESH` was
-fixed afterwards, before any of it was tried. Do not tune on it: that would spoil its figure.
+fixed afterwards, before any of it was tried. Do not tune on it: that would spoil its figure. The two `LEAPS`
+sets, of quotients and several slow waves, were both fixed before `leaps.py` was written, which was tuned on
+the first. The second was recovered in full on its first run; the form of one result then prompted the long
+division.
 """
 
 from typing import NamedTuple
@@ -86,4 +89,44 @@ FRESH = (
     Challenge("sum", "5e-4*x1*x2 + 2e3*sin(0.004*x3) - 3*max(x1 - x3, 0)", 1000, 5000),
     Challenge("sum", "x1^2 + 0.01*sin(6*x2)", 0, 10),
     Challenge("sum", "max(x1, 2*x2) - x1^0.5*x2^1.5 + 2*sin(3*x1)", 0.5, 5),
+)
+
+LEAPS_TUNING = (
+    Challenge("quotient", "x1/(1 + x1)", 0, 5),
+    Challenge("quotient", "x1*x2/(x1 + x2)", 1, 9),
+    Challenge("quotient", "(x1 + x2)/(1 + x1*x2)", 0, 0.9),
+    Challenge("quotient", "(2*x1 + 1)/(x1^2 + 3)", -4, 4),
+    Challenge("quotient", "(x1 - x2)/(x1 + x2)", 1, 5),
+    Challenge("quotient", "1/(1 + x1^2 + x2^2)", -2, 2),
+    Challenge("quotient", "(x1*x2 + x3*x4)/(x1 + x3)", 1, 5),
+    Challenge("quotient", "300*x1/(40 + x1 + 0.02*x1^2) + 7", 0, 200),
+    Challenge("quotient", "x1^2/(4 + x1^2)", 0, 8),
+    Challenge("quotient", "(x1 + 3)/(x2 + x3)", 1, 6),
+    Challenge("wave", "sin(x1) + 0.5*sin(1.4*x1 + 1)", 0, 6),
+    Challenge("wave", "2*sin(0.5*x1) - cos(0.9*x1)", 0, 5),
+    Challenge("wave", "sin(x1) + sin(1.5*x1) + sin(2.2*x1 + 0.3)", 0, 7),
+    Challenge("wave", "3*sin(0.02*x1 + 1) + sin(0.031*x1) + 50", 100, 300),
+    Challenge("wave", "sin(0.7*x1) + 0.3*cos(1.6*x1) + 0.5*x2", 0, 4),
+    Challenge("wave", "sin(x1) - 0.8*sin(1.1*x1 + 2)", 0, 20),
+    Challenge("wave", "sin(x1)*sin(0.3*x1)", 0, 6),
+    Challenge("wave", "cos(0.6*x1) + 0.5*cos(1.2*x1) + 0.25*cos(1.8*x1)", -4, 4),
+)
+
+LEAPS_FRESH = (
+    Challenge("quotient", "(3*x1 - 2)/(0.5*x1 + 4)", 0, 10),
+    Challenge("quotient", "x1*x2/(2 + x1 + 3*x2)", 0, 6),
+    Challenge("quotient", "(x1^2 - x2^2)/(x1^2 + x2^2)", 1, 4),
+    Challenge("quotient", "1/(1/x1 + 1/x2 + 1/x3)", 1, 10),
+    Challenge("quotient", "5/(1 + (x1 - 2)^2)", -3, 7),
+    Challenge("quotient", "(x1 + 2*x2)/(x3 + 0.5*x4 + 1)", 0, 3),
+    Challenge("quotient", "(1 + 0.004*x1)/(1 + 0.001*x1 + 2e-6*x1^2)", 0, 1500),
+    Challenge("quotient", "x1/(x1 + x2) + x3", 1, 4),
+    Challenge("wave", "1.5*sin(0.8*x1 + 0.2) + sin(1.3*x1 - 1)", 0, 5),
+    Challenge("wave", "cos(x1) - 2*sin(0.45*x1) + 4", -3, 4),
+    Challenge("wave", "sin(2*x1) + 0.7*sin(2.9*x1 + 1) - 0.4*cos(4.1*x1)", 0, 4),
+    Challenge("wave", "10*sin(300*x1) + 6*cos(470*x1 + 0.5)", 0, 0.02),
+    Challenge("wave", "sin(x1) + sin(1.7*x1) + cos(2*x2)", 0, 5),
+    Challenge("wave", "sin(0.3*x1) + 0.2*sin(0.75*x1 + 2) + 0.1*x1", 0, 14),
+    Challenge("wave", "4*cos(0.11*x1)*cos(0.05*x1 + 1)", 0, 50),
+    Challenge("wave", "sin(x1) + 0.6*sin(1.25*x1) + 0.3*sin(1.6*x1)", 0, 12),
 )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from lanes.analysis.discovery import leaps
 from lanes.analysis.discovery.fitting import Candidate, Fitter, evaluate
 from lanes.analysis.discovery.graph import Graph
 from lanes.analysis.discovery.growth import Repertoire, grow
@@ -46,6 +47,8 @@ _LAST_ROUND = _Plan(_ALL, 2, afresh=False, rows=2000)
 _REACH = 2.5
 _CHILDREN = 5
 _REGROWN = 3
+_LEAP_EVERY = 4  # rounds
+_LEAP_ROWS = 200
 _EVIDENCE = math.log(1000)
 
 
@@ -78,6 +81,7 @@ class Exploration:
         self.findings: dict[int, Finding] = {}
         self._pool: dict[tuple[int, float], Candidate] = {}
         self._random, self._checkpoint = np.random.default_rng(seed), checkpoint
+        self._leaping = np.random.default_rng([seed, 2])  # so that a fruitless leap changes no round
         self._awkward = np.zeros(0, int)
         self._promote(Graph.constant(len(train.x)), Fitter(train))
 
@@ -91,20 +95,18 @@ class Exploration:
         """Search until a fit is exact and looks minimal, or for as long as rounds still bring something."""
         best, idle = self.best(), 0
         plans = itertools.cycle(_ROUNDS)
-        while True:
+        for number in itertools.count():
             before = best
             if idle < _patience(best):
-                plan = next(plans)
-                self._round(plan._replace(afresh=True) if best.exact else plan)
+                if number % _LEAP_EVERY != 1 or not self._leap():
+                    plan = next(plans)
+                    self._round(plan._replace(afresh=True) if best.exact else plan)
             elif best.exact:
                 return
             else:
                 self._round(_LAST_ROUND)  # for what is too faint to show in a few hundred samples
             best = self.best()
-            if best.exact:
-                better = not before.exact or best.size < before.size
-            else:
-                better = self._merit(best) < self._merit(before) - 3
+            better = self._beats(best, before)
             if not better and idle >= _patience(before):
                 return
             idle = 0 if better else idle + 1
@@ -130,6 +132,11 @@ class Exploration:
         gain = math.log((findings[0].validation.loss + 1e-300) / (best.validation.loss + 1e-300))
         return best if gain * len(self.validation) / 2 > _EVIDENCE else findings[0]
 
+    def _beats(self, finding: Finding, other: Finding) -> bool:
+        if finding.exact or other.exact:
+            return finding.exact and (not other.exact or finding.size < other.size)
+        return self._merit(finding) < self._merit(other) - 3
+
     def _merit(self, finding: Finding) -> float:
         rows = len(self.validation)
         return (
@@ -153,15 +160,41 @@ class Exploration:
                 self._promote(candidate.graph, fitter)
         self._pool = {}
 
-    def _promote(self, graph: Graph, fitter: Fitter) -> Finding | None:
+    def _promote(self, graph: Graph, fitter: Fitter, to_beat: Finding | None = None) -> Finding | None:
         fitted = fitter.fit(graph, 12, 1e-4)
         if fitted is None:
             return None
         finding = Finding(fitted, evaluate(fitted.graph, self.validation))
+        if to_beat and not self._beats(finding, to_beat):
+            return None
         rival = self.findings.get(finding.size)
         if rival is None or (not finding.exact, fitted.level) < (not rival.exact, rival.train.level):
             self.findings[finding.size] = finding
         return finding
+
+    def _leap(self) -> bool:
+        """Try whole formulas, and keep one only if it beats the best so far. Says whether one did."""
+        best, random = self.best(), self._leaping
+        fitter = Fitter(self.train.take(random.permutation(len(self.train))[:_LEAP_ROWS]), self._checkpoint)
+        parent = evaluate(best.train.graph, fitter.samples)
+        varied = np.flatnonzero(np.ptp(fitter.samples.x, axis=1) > 0) + 1
+        if len(varied) > leaps.MOST_INPUTS:
+            varied = random.permutation(varied[parent.graph.used[varied]])[: leaps.MOST_INPUTS]
+        nodes = sorted(varied.tolist())
+        if not nodes or not fitter.samples.y.std() > 0:
+            return False
+        proposals = [leaps.quotient(fitter.samples, nodes)]
+        if not _looks_like_noise(best.train):
+            proposals += [leaps.slow_waves(parent, node, random, self._checkpoint) for node in nodes]
+        for graphs in proposals:
+            for graph in graphs:
+                child = fitter.fit(graph, 60, 1e-4)
+                if child and child.level < parent.level + 0.2:
+                    simpler = simplify(child, fitter, fitter.price).graph
+                    self._promote(simpler, Fitter(self.train, self._checkpoint), self.best())
+            if self.best().exact and self.best() is not best:
+                break
+        return self.best() is not best
 
     def _round(self, plan: _Plan) -> None:
         random = self._random

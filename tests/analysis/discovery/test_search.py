@@ -6,8 +6,12 @@ import pytest
 import sympy
 
 import lanes
+from lanes.analysis.discovery.fitting import evaluate
+from lanes.analysis.discovery.graph import Graph, Unit
+from lanes.analysis.discovery.kernel import SINE
+from lanes.analysis.discovery.samples import Samples
 from lanes.bench.discovery import attempt, challenge_data, pure_noise
-from lanes.bench.discovery_targets import TUNING
+from lanes.bench.discovery_targets import LEAPS_TUNING, TUNING
 from lanes.data.dataset import Data, Split
 from lanes.data.synthetic import TARGETS
 from lanes.schema import Schema
@@ -42,7 +46,9 @@ def test_the_nine_give_their_own_formula(target):
     assert np.mean((found.model.predict(ood.x) - ood.y) ** 2) < 1e-20 * ood.y.var()
 
 
-@pytest.mark.parametrize("challenge", TUNING[2::3], ids=lambda challenge: challenge.formula)
+@pytest.mark.parametrize(
+    "challenge", TUNING[2::3] + LEAPS_TUNING[2::4][:4], ids=lambda challenge: challenge.formula
+)
 def test_further_targets_hold_far_outside_the_range(challenge):
     trial = attempt(challenge_data(challenge))
     assert trial.recovered
@@ -120,6 +126,18 @@ def test_a_fit_that_fails_on_the_validation_samples_is_not_exact():
     y = data.validation.y.copy()
     y[0] += 1
     assert within_fits(replace(data, validation=Split(data.validation.x, y)), 300).verdict == "approximation"
+
+
+def test_a_faint_wave_of_absurd_frequency_does_not_make_a_fit_exact():
+    x = draw(200, 1)
+    samples = Samples.of(x, x[:, 0] + 1e-5 * np.arctan(x[:, 0]))
+    graph = Graph.constant(1)
+    graph.connect(graph.output, 1, 1.0)
+    graph.connect(graph.output, Unit(SINE, ((1, 1e18),)), 1e-7)
+    with np.errstate(all="ignore"):
+        candidate = evaluate(graph.tidy(), samples)
+        assert 1e-13 < candidate.loss / samples.variance < 1e-7
+        assert not candidate.exact
 
 
 def test_only_the_training_and_validation_samples_and_the_seed_matter():
