@@ -40,12 +40,13 @@ def main_fields(state: State) -> list[Field]:
     code = editing.layout_of(run)
     step = ModelName.parse(run.model).width_step if code else 1
     layouts = {key: f"{layout.title} ({key})" for key, layout in LAYOUTS.items()}
+    explained = [f"{title}: {LAYOUTS[key].summary}" for key, title in layouts.items()]
     rates = {rate: f"{rate:g}" for rate in sorted({*RATES, *run.protocol.learning_rates, run.lr or 1.0})}
     least_depth = LAYOUTS[code].least_depth if code else 1
     seeds = {number: f"seed {run.seed + number}" for number in range(state.seeds)}
     return [
         _data_field(state),
-        _field("layout", "Layout", code, "How the activations are arranged",
+        _field("layout", "Layout", code, "\n".join(["How the activations are arranged.", *explained]),
                layouts if code else layouts | {None: "Hand-built"}),
         _whole("width", "Width", run.width, "Units in a hidden layer, over all lanes", step, limits.width,
                step=step, disabled=not code),

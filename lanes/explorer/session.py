@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from typing import Any
 from urllib.parse import urlencode
 
@@ -13,6 +14,10 @@ from lanes.explorer.memory import return_freed_memory
 from lanes.explorer.notebook import as_widget, in_kernel
 from lanes.explorer.page import Page
 from lanes.explorer.shell import Shell
+
+_NO_FAULT = re.compile(
+    r"Failed sending message as connection was closed|Could not parse value .* parameter (pin\d\.)?model\."
+)
 
 
 def explorer_view(link: str | None = None) -> Any:
@@ -47,12 +52,13 @@ def session_view(host: Host, query: str | None = None) -> Shell:
 def prepare_process() -> None:
     """Fit this process for visitors who come and go. Calling it again changes nothing."""
     return_freed_memory()
-    for name in ("asyncio", "bokeh.server.views.ws", "panel.io.document"):
+    for name in ("asyncio", "bokeh.server.views.ws", "panel.io.document", "panel.util"):
         logging.getLogger(name).addFilter(_is_news)
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """A tab that closes while a frame is on its way is no fault, though Bokeh and Panel report it as one."""
+    """Bokeh and Panel report two things that are no faults: a tab that closes while a frame is on its way,
+    and a hand-built network in a link, which they take for a broken list."""
     if record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError):
         return False
-    return record.msg != "Failed sending message as connection was closed"
+    return not _NO_FAULT.match(str(record.msg))

@@ -22,7 +22,8 @@ log = logging.getLogger("lanes.explorer")
 
 EXAMPLE = Settings("sine", "ReLU-Sine(D)", width=16, lr=0.001)
 SEEDS = 10
-OPENING_PACE = 25  # at full speed the example would be over before the page is drawn
+WATCHING_PACE = 25  # at full speed a run is over before it is drawn
+REPLAY_SECONDS = 8
 SAMPLING = ("samples", "noise", "range", "ood_range", "data_seed")
 _DEFAULTS = Settings()
 
@@ -72,6 +73,7 @@ class State(param.Parameterized):
         self._training: Job | None = None
         self._frame: Frame | None = None
         self._due = True
+        self._replayed = 0  # the epochs of a run that is trained again, which can only be to watch it
         width = min(EXAMPLE.width, self.limits.width // 2 * 2)
         self.param.update(settings=_within(replace(EXAMPLE, width=width), self), seeds=1)
         parameters = build_network(EXAMPLE.model, width).parameters
@@ -124,7 +126,7 @@ class State(param.Parameterized):
     def play(self) -> None:
         """Go on, or once training has ended, start again."""
         if not self._due and (self._live is None or self.status == "Finished"):
-            self._restart(playing=True)
+            self._restart(replay=True, playing=True)
         else:
             self.param.update(playing=True, epoch=None)
             if self._live is not None:
@@ -151,7 +153,7 @@ class State(param.Parameterized):
 
     def reset(self) -> None:
         """Back to the untrained weights, paused."""
-        self._restart(playing=False)
+        self._restart(replay=True, playing=False)
 
     def reseed(self) -> None:
         self.change(seed=(self.settings.seed + self.seeds) % (MAX_SEED - self.seeds))
@@ -207,7 +209,11 @@ class State(param.Parameterized):
         """Whether the snapshot is of today's settings. After a change, the old one stays for a while."""
         return self._frame is not None
 
-    def _restart(self, **values: Any) -> None:
+    def _restart(self, *, replay: bool = False, **values: Any) -> None:
+        if not replay:
+            self._replayed = 0
+        elif self._frame is not None and self._frame.finished:
+            self._replayed = self._frame.epoch
         self._stop_training()
         self._due, self.dormant = True, False
         self.param.update(epoch=None, message=("", ""), **values)
@@ -224,7 +230,8 @@ class State(param.Parameterized):
         self._due = False
         live = LiveTraining(self.settings, self.seeds, self.engine, self.device, self.limits)
         opening = self.snapshot is None and self.settings == EXAMPLE
-        live.pace = self.pace or (OPENING_PACE if opening else 0)
+        watched = max(WATCHING_PACE, self._replayed // REPLAY_SECONDS) if opening or self._replayed else 0
+        live.pace = self.pace or watched
         if not self.playing:
             live.pause()
         try:

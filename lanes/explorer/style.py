@@ -40,7 +40,7 @@ def stack(*items: Any, **options: Any) -> pn.Column:
 def grid(*items: Any, columns: str = "", **options: Any) -> pn.Column:
     """Cards side by side. `columns` is a CSS track list such as `2fr 1fr`; a narrow window stacks them."""
     tracks = " ".join(f"minmax(0, {track})" for track in columns.split() or ["1fr"] * len(items))
-    narrow = "@media (max-width: 900px) { :host { grid-template-columns: minmax(0, 1fr); } }"
+    narrow = "@container (max-width: 900px) { :host { grid-template-columns: minmax(0, 1fr); } }"
     return css_grid(items, f":host {{ grid-template-columns: {tracks}; }} {narrow}", options)
 
 

@@ -25,6 +25,7 @@ class Layout:
     None, into one for each activation. `build` takes the activations, width, depth and seed."""
 
     title: str
+    summary: str
     takes: range
     parts: int | None
     build: Callable[[Names, int, int, int], Modules]
@@ -64,15 +65,42 @@ def _double_quad(names: Names, width: int, depth: int, seed: int) -> Modules:
 
 
 LAYOUTS = {
-    "B": Layout("Baseline", range(1, 2), 1, _side_by_side),
-    "S": Layout("Sequential", range(2, 3), 1, _sequential, least_depth=2),
-    "E": Layout("Ensemble", range(2, MAX_MIXED + 1), None, _ensemble),
-    "R": Layout("Random", range(2, MAX_MIXED + 1), 1, _random),
-    "D": Layout("Double lane", range(2, 3), 2, _side_by_side),
-    "T": Layout("Triple lane", range(3, 4), 3, _side_by_side),
-    "Q": Layout("Quad lane", range(4, 5), 4, _side_by_side),
-    "MM": Layout("Modified multi-lane", range(2, 3), 4, _modified),
-    "DQL": Layout("Double quad lane", range(4, 5), 4, _double_quad, default_depth=4, least_depth=2),
+    "B": Layout("Baseline", "one activation throughout", range(1, 2), 1, _side_by_side),
+    "S": Layout(
+        "Sequential",
+        "one activation in the first layers, another in the last",
+        range(2, 3),
+        1,
+        _sequential,
+        least_depth=2,
+    ),
+    "E": Layout(
+        "Ensemble",
+        "every layer split between the activations, fully connected",
+        range(2, MAX_MIXED + 1),
+        None,
+        _ensemble,
+    ),
+    "R": Layout("Random", "each unit draws its activation", range(2, MAX_MIXED + 1), 1, _random),
+    "D": Layout("Double lane", "two lanes that meet only at the output", range(2, 3), 2, _side_by_side),
+    "T": Layout("Triple lane", "three such lanes", range(3, 4), 3, _side_by_side),
+    "Q": Layout("Quad lane", "four such lanes", range(4, 5), 4, _side_by_side),
+    "MM": Layout(
+        "Modified multi-lane",
+        "two lanes, and between them one that mixes both activations",
+        range(2, 3),
+        4,
+        _modified,
+    ),
+    "DQL": Layout(
+        "Double quad lane",
+        "four lanes, a dense join, then four again",
+        range(4, 5),
+        4,
+        _double_quad,
+        default_depth=4,
+        least_depth=2,
+    ),
 }
 
 

@@ -22,7 +22,8 @@ class Bars:
         options["x_axis_type"] = "log" if log else "linear"
         self.figure = style.figure(title, aspect=2.2, width=width, height=height, **options)
         self.figure.yaxis.visible = self.figure.ygrid.visible = False
-        self.figure.xaxis.ticker.desired_num_ticks = 4
+        if not log:
+            self.figure.xaxis.ticker.desired_num_ticks = 4
         names = ("row", "start", "end", "colour", "outline", "name", "text", "left", "right")
         self.bars = ColumnDataSource({name: [] for name in names})
         self.figure.hbar(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, FixedTicker, Range1d
+from bokeh.models import ColumnDataSource, Range1d
 from bokeh.models.annotations import Legend, Span
 
 from lanes.plots import style
@@ -25,8 +25,6 @@ class Plot:
         self.figure = style.figure("", "epoch", "loss", width=width, height=height, **ranges)
         self.figure.toolbar.active_drag = None
         self.figure.xaxis.ticker.min_interval = 1
-        self.figure.yaxis.ticker = self._ticker = FixedTicker(ticks=[])
-        self.figure.ygrid.ticker = self._ticker
         # One line with gaps draws, and travels to the browser, much faster than a line for each run.
         self.all_runs = ColumnDataSource({"epoch": [], "loss": []})
         self.picked = ColumnDataSource({"epoch": [], "validation": [], "training": []}, name="picked run")
@@ -66,7 +64,6 @@ class Plot:
         low, high = np.floor(np.log10(low) * 2) / 2, np.ceil(np.log10(high) * 2) / 2
         style.set_range(self.figure.x_range, (0, np.ceil(last / step) * step))
         style.set_range(self.figure.y_range, (10**low, 10 ** (high + 0.06 * (high - low))))
-        self._ticker.ticks = _log_ticks(low, high)
         self.figure.yaxis.axis_label = data.attrs.get("loss", "loss")
         self._mark.update(location=data.attrs.get("epoch", 0), visible="epoch" in data.attrs)
         diverged = int(np.sum(variables["status"].values == "diverged"))
@@ -80,11 +77,3 @@ class Plot:
             return None
         gaps = np.abs(np.log(self._losses[:, np.abs(self._epochs - epoch).argmin()] / loss))
         return None if np.isnan(gaps).all() else int(np.nanargmin(gaps))
-
-
-def _log_ticks(low: float, high: float) -> list[float]:
-    """Between two exponents. Over less than two decades Bokeh's own are evenly spaced, so crowd the top."""
-    stride = max(1, int(np.ceil((high - low) / 8)))
-    steps = (1, 2, 5) if high - low <= 2 else (1,)
-    powers = range(int(np.floor(low / stride)) * stride, int(high) + 1, stride)
-    return [step * 10.0**power for power in powers for step in steps]

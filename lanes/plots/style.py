@@ -11,7 +11,9 @@ from bokeh.models import (
     CustomJSTicker,
     CustomJSTickFormatter,
     LinearColorMapper,
+    LogAxis,
     LogColorMapper,
+    NoOverlap,
 )
 from bokeh.models.annotations import ColorBar, Label
 from numpy.typing import ArrayLike
@@ -43,7 +45,7 @@ _TOOLBAR = """
 # BokehJS hangs or draws nothing when asked for ticks far outside these.
 _SMALLEST, _LARGEST = 1e-100, 1e100
 _ROUNDING = 1e-12  # about the square of float32's precision
-# Under two decades Bokeh's own log ticks are evenly spaced numbers, which leave most of a bar unlabelled.
+# Under two decades Bokeh's own log ticks are evenly spaced numbers, which leave most of an axis unlabelled.
 _LOG_TICKS = """
 const {start, end} = cb_data, decades = Math.log10(end / start), ticks = []
 if (!(decades > 0 && decades < 300)) return ticks
@@ -119,6 +121,8 @@ def figure(
             major_tick_out=3,
             minor_tick_line_color=None,
         )
+        if isinstance(axis, LogAxis):
+            axis.update(ticker=CustomJSTicker(major_code=_LOG_TICKS), major_label_policy=NoOverlap())
         if type(axis.formatter).__name__ in ("BasicTickFormatter", "LogTickFormatter"):
             axis.formatter = short_numbers()
     for grid in plot.grid:
@@ -209,10 +213,7 @@ def limits(values: ArrayLike, *, pad: float = 0.05, zero: bool = False) -> tuple
 def log_limits(
     values: ArrayLike, *, pad: float = 0.05, decades: float = 30, least: float = 1
 ) -> tuple[float, float]:
-    """The same for a log axis. It spans `least` decades or more, but no more than `decades` of values.
-
-    Under two decades Bokeh spaces the ticks linearly, and they crowd at the top.
-    """
+    """The same for a log axis. It spans `least` decades or more, but no more than `decades` of values."""
     numbers = positive(values)
     numbers = numbers[~np.isnan(numbers)]
     if not numbers.size:

@@ -22,7 +22,6 @@ class Plot:
             title, "|contribution|", width=width, height=height, tools="save", **ranges
         )
         self.figure.ygrid.visible = False
-        self.figure.xaxis.ticker.desired_num_ticks = 4
         self.figure.yaxis.ticker = FixedTicker(ticks=[])
         names = ("row", "floor", "whole", "varying", "unit", "colour", "lane")
         self.bars = source = ColumnDataSource({name: [] for name in names})

@@ -13,7 +13,7 @@ APP = Path(__file__).parents[2] / "app/explorer.py"
 QUICK = "data=max&width=8&samples=300&epochs=5&seeds=2"
 
 
-def test_a_link_survives_the_login_and_leaving_ends_the_session(visit, tmp_path):
+def test_logging_in_leaving_and_a_silent_server(visit, tmp_path):
     (users := tmp_path / "users.json").write_text(json.dumps({"student": "open-sesame"}))
     command = [
         *("panel", "serve", str(APP), "--port={port}", "--address=127.0.0.1", "--log-level=debug"),
@@ -38,6 +38,16 @@ def test_a_link_survives_the_login_and_leaving_ends_the_session(visit, tmp_path)
             if "Discarding session" not in server.log:
                 page.wait_for_timeout(100)
         assert "Discarding session" in server.log
+
+        visitor.open(QUICK).settle()
+        server.process.suspend()
+        try:
+            page.get_by_label("Data set").select_option("xor")
+            expect(silence := page.get_by_text("The server is not answering")).to_be_visible()
+        finally:
+            server.process.resume()
+        expect(page).to_have_url(re.compile("data=xor"))
+        expect(silence).to_be_hidden()
 
 
 def test_the_explorer_trains_in_a_jupyterlab_cell(visit, tmp_path):
@@ -64,4 +74,11 @@ def test_the_explorer_trains_in_a_jupyterlab_cell(visit, tmp_path):
         page.get_by_label("Activation 1").select_option("Tanh")
         expect(page.get_by_role("switch", name="Lane Tanh")).to_be_visible()
         expect(loss).not_to_have_text(before)
+        assert "validation_curve" in visitor.download("Loss", "Data as CSV").read_text(encoding="utf-8")
+
+        page.keyboard.press("Escape")
+        page.get_by_role("button", name=re.compile("^Save")).click()
+        page.get_by_text("Saving completed").wait_for()
+        page.reload()
+        expect(page.get_by_role("switch", name="Lane Tanh")).to_be_visible()
         page.goto("about:blank")

@@ -123,6 +123,9 @@ def test_train_edit_a_lane_eliminate_and_restore_from_the_link(request, visit, h
             visitor.tab(title)
             visitor.settle()
             expect(visitor.message).to_be_hidden()
+        visitor.tab("Train")
+        assert "weight" in pd.read_csv(visitor.download("Network", "Data as CSV"))
+        assert ElementTree.parse(visitor.download("Loss", "Figure as SVG")).findall(".//{*}path")
         visitor.tab("Data")
         rows = "\n".join(f"{x},{x * x}" for x in range(50))
         file = {"name": "squares.csv", "mimeType": "text/csv", "buffer": f"x,y\n{rows}".encode()}

@@ -183,6 +183,17 @@ def test_a_view_is_outdated_until_it_has_drawn_the_new_training(open_page, run_u
     assert card.data is not before
 
 
+def test_training_again_is_slowed_down_to_watch_but_a_change_is_not(open_page, run_until):
+    page = run_until(open_page(QUICK))
+    state, slowed = page.state, []
+    for action in (state.play, lambda: (state.reset(), state.play()), state.reseed):
+        action()
+        state._begin()
+        slowed.append(state.slowed)
+        run_until(page)
+    assert slowed == [True, True, False]
+
+
 def test_a_links_pins_put_the_visitors_own_aside(open_page, run_until):
     page = run_until(open_page(QUICK))
     page.state.pin()

@@ -33,4 +33,6 @@ class GalleryView(View):
 
     def _open(self, event: Any) -> None:
         self.state.say("")
+        pace = self.state.pace  # a lecturer's choice, and no part of an exhibit
         self.state.open_link(str(event.data))
+        self.state.pace = pace

@@ -13,7 +13,7 @@ function transport(model, send) {
   const play = h("button", {class: "play", onclick: () => send("press", model.clock.playing ? "pause" : "play")})
   bind(model, "clock", () => {
     const {playing, finished} = model.clock, label = playing ? "Pause" : "Play"
-    play.title = finished ? "Train again" : label
+    play.title = finished ? "Train again, slowly enough to watch" : label
     if (play.getAttribute("aria-label") === label) return
     play.setAttribute("aria-label", label)
     play.replaceChildren(icon(playing ? ICONS.pause : ICONS.play))

@@ -1,4 +1,5 @@
-const FRAME_MS = 40, LOST_MS = 10000, FADE_MS = 500
+const FRAME_MS = 40, LOST_MS = 10000, FADE_MS = 500, CHECK_MS = 1000, SILENT_MS = 5000
+const ACTIONS = ["pointerdown", "keydown", "input"]
 
 /** Ask for the next frame once this one is painted. A hidden tab paints nothing, and so asks for nothing. */
 function runClock(model, el) {
@@ -21,6 +22,29 @@ function runClock(model, el) {
       requestAnimationFrame(() => setTimeout(ask, asked + FRAME_MS - performance.now()))
     }
   })
+}
+
+/** Says so when the visitor acts, or a frame is due, and nothing comes back: the plots then only look alive. */
+function silenceLine(model, page) {
+  const el = h("div", {class: "message error", "aria-live": "assertive", hidden: true},
+    "The server is not answering. If it has stopped, start it again and reload: the address holds your settings.")
+  let timer = null
+  const expectAnswer = () => {
+    timer ??= setTimeout(() => {
+      if (!model.frame[1]) model.send_msg(["frame", null])  // not every action calls for an answer
+      timer = setTimeout(() => { el.hidden = document.hidden }, SILENT_MS)
+    }, CHECK_MS)
+  }
+  if (model.owns_page) {  // a notebook shows the state of its kernel itself
+    for (const type of ACTIONS) page.addEventListener(type, expectAnswer, true)
+    model.on("frame", () => {
+      clearTimeout(timer)
+      timer = null
+      el.hidden = true
+      if (model.frame[1]) expectAnswer()
+    })
+  }
+  return el
 }
 
 function tabs(model) {
@@ -56,7 +80,7 @@ function step(query) {
 function followAddress(model) {
   // Only what the visitor did is a step. The page's tidying of a link it was given would trap Back.
   let timer, acted = false
-  for (const type of ["pointerdown", "keydown", "input"]) addEventListener(type, () => { acted = true }, true)
+  for (const type of ACTIONS) addEventListener(type, () => { acted = true }, true)
   bind(model, "query", () => {
     clearTimeout(timer)
     timer = setTimeout(() => {
@@ -108,6 +132,7 @@ export function render({model, view}) {
     controls,
     h("main", {}, h("div", {class: "caption"}, summary, status), model.get_child("body")),
     messageLine(model))
+  el.append(silenceLine(model, el))
   bind(model, ["summary", "status", "has_controls"], () => {
     setText(status, model.status)
     status.hidden = !model.has_controls
