@@ -55,6 +55,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (LanesError, OSError) as error:
         print(f"lanes {args.command}: {error}", file=sys.stderr)
         return 2
+    except ModuleNotFoundError as error:  # compute nodes often lack the page's and netCDF's libraries
+        package = str(error.name).partition(".")[0]
+        print(f"lanes {args.command}: This needs the package {package}. Install it.", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         print(f"lanes {args.command}: interrupted", file=sys.stderr)
         return 130

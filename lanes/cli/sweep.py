@@ -1,6 +1,7 @@
 """`lanes sweep`."""
 
 import argparse
+import importlib
 from typing import Any
 
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
@@ -30,9 +31,11 @@ def run(args: argparse.Namespace) -> None:
     for name, values in settings.items():
         if isinstance(values, list) and len(values) == 1 and name not in _ALWAYS_DIMENSIONS:
             settings[name] = values[0]
-    curves = out is not None and out.suffix.lower() == ".nc" and not args.no_curves
+    netcdf = out is not None and out.suffix.lower() == ".nc"
+    if netcdf:
+        importlib.import_module("h5netcdf")  # if it is missing, say so before the training
     with noting_damage():
-        results = sweep(**settings, **running_options(args), curves=curves)
+        results = sweep(**settings, **running_options(args), curves=netcdf and not args.no_curves)
     for reason in results.attrs["skipped"].splitlines():
         note(f"Skipped: {reason}")
     if out is not None:

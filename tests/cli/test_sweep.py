@@ -1,3 +1,5 @@
+import sys
+
 import pandas as pd
 import pytest
 import xarray as xr
@@ -78,3 +80,10 @@ def test_store_lists_compacts_and_deletes(cli, store):
     assert cli("store", "delete", "--width", 6, "--json").json["runs_deleted"] == 2
     assert "ReLU-Sine(D)" in cli("store", "--store", store).out
     assert cli("store", "delete", "--all", "--json").json["runs"] == 0
+
+
+def test_a_missing_netcdf_library_is_named_before_any_training(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "h5netcdf", None)
+    done = cli("sweep", "--data", "max", "--epochs", 1, "--store", tmp_path, "--out", tmp_path / "r.nc")
+    assert done.status == 2 and "needs the package h5netcdf" in done.err
+    assert not list(tmp_path.iterdir())
