@@ -10,6 +10,8 @@ from bokeh.document.events import MessageSentEvent
 from bokeh.models import ImportedStyleSheet
 from panel.io.resources import CDN_DIST, DIST_DIR, LOCAL_DIST
 
+_PAUSE = "setTimeout(load_or_wait, 100)\n}(window"
+
 
 def in_kernel() -> bool:
     from IPython.core.getipython import get_ipython
@@ -20,7 +22,7 @@ def in_kernel() -> bool:
 def as_widget(view: pn.viewable.Viewable) -> Any:
     from jupyter_bokeh.widgets import BokehModel
 
-    pn.extension(comms="ipywidgets", inline=True)
+    _load_scripts()
     document = Document()
     # `inline` covers Panel's scripts, but a widget still links its style sheets to a CDN. Panel looks each
     # one up in this cache first.
@@ -45,6 +47,21 @@ def as_widget(view: pn.viewable.Viewable) -> Any:
     widget._view_count = 0
     widget.observe(catch_up, "_view_count")
     return widget
+
+
+def _load_scripts() -> None:
+    """Panel runs its scripts after a pause. A widget that arrives within it finds no Bokeh, and gives up."""
+    from IPython.display import publish_display_data
+    from IPython.utils.capture import capture_output
+
+    with capture_output(stdout=False, stderr=False) as captured:
+        pn.extension(comms="ipywidgets", inline=True)
+    for output in captured.outputs:
+        data = {
+            kind: content.replace(_PAUSE, "load_or_wait()\n}(window") if isinstance(content, str) else content
+            for kind, content in output.data.items()
+        }
+        publish_display_data(data, output.metadata)
 
 
 class _LocalSheets(dict):

@@ -11,6 +11,11 @@ from lanes.bench.browser import serve
 
 APP = Path(__file__).parents[2] / "app/explorer.py"
 QUICK = "data=max&width=8&samples=300&epochs=5&seeds=2"
+# The widget must not depend on winning a race with the timer that starts Panel's scripts.
+SLOW_LOADER = """{
+  const later = setTimeout
+  window.setTimeout = (run, ms, ...more) => later(run, run?.name === "load_or_wait" ? 5000 : ms, ...more)
+}"""
 
 
 def test_logging_in_leaving_and_a_silent_server(visit, tmp_path):
@@ -63,6 +68,7 @@ def test_the_explorer_trains_in_a_jupyterlab_cell(visit, tmp_path):
     with serve(command, "lab/tree/one.ipynb?token=test", folders) as server:
         visitor = visit(server, (1920, 1080))
         page = visitor.page
+        page.add_init_script(SLOW_LOADER)
         page.goto(server.url)
         page.get_by_text(re.compile(r"\| Idle")).wait_for()
         page.locator(".jp-Cell .cm-content").first.click()
