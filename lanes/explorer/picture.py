@@ -81,7 +81,7 @@ def picture(shown: Snapshot, view: Any, inputs: list[str] | None) -> Picture:
     paint = {
         "shades": _text((shades * 255).round().astype(np.uint8)),
         "extremes": _text(np.stack([low, high], 1).astype("<f4")),
-        "edges": [_text(_shares(layer)) for layer in edges],
+        "edges": [_text(layer.astype("<f4")) for layer in edges],
     }
     axes = {"y": np.arange(shape[0])[::-1], "x": np.arange(shape[1])} if image else plane.coords()
     return Picture(plan, paint, partial(_numbers, plan, maps, edges, axes))
@@ -130,12 +130,6 @@ def _edges(network: Network, weights: np.ndarray, shown: list[list[int]]) -> lis
                 edges = np.sqrt((matrix[targets] ** 2).sum(1, keepdims=True))
         layers.append(edges)
     return layers
-
-
-def _shares(edges: np.ndarray) -> np.ndarray:
-    """Of the largest weight, in int8."""
-    edges = np.nan_to_num(edges)
-    return (edges / np.abs(edges).max(initial=1e-30) * 127).round().astype(np.int8)
 
 
 def _within(units: list[int], part: range) -> tuple[list[int], list[int]]:

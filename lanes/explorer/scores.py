@@ -7,13 +7,18 @@ from lanes.data.dataset import Data
 from lanes.models.module import LaneNet
 from lanes.plots.style import number
 
-LABELS = {"test_loss": "Test loss", "ood_loss": "OOD loss", "accuracy": "Test accuracy"}
+LABELS = {
+    "test_loss": "Test loss",
+    "ood_loss": "OOD loss",
+    "accuracy": "Test accuracy",
+    "train_loss": "Training loss",
+}
 
 
 def scores(model: LaneNet, data: Data, off: tuple[int, ...], samples: int | None = None) -> dict[str, float]:
     """Those of `LABELS` that apply to the data, with these lanes off."""
     found = {}
-    for split in ("test", "ood"):
+    for split in ("test", "ood", "train"):
         if split in data.splits:
             outcome = lane_ablation(model, data, off=off, sets=[], split=split, samples=samples).variables
             found[f"{split}_loss"] = float(outcome["loss"].values[-1])

@@ -7,6 +7,7 @@ import param
 from panel.custom import Child
 
 from lanes.explorer.components import Component, script, sheets
+from lanes.explorer.glossary import GLOSSARY
 
 
 class Shell(Component):
@@ -16,6 +17,7 @@ class Shell(Component):
     """
 
     tabs = param.List([])
+    glossary = param.List([[title, list(words.items())] for title, words in GLOSSARY.items()])
     tab = param.String()
     summary = param.String()
     status = param.String()

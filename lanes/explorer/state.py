@@ -126,7 +126,7 @@ class State(param.Parameterized):
     def play(self) -> None:
         """Go on, or once training has ended, start again."""
         if not self._due and (self._live is None or self.status == "Finished"):
-            self._restart(replay=True, playing=True)
+            self._replay(playing=True)
         else:
             self.param.update(playing=True, epoch=None)
             if self._live is not None:
@@ -153,7 +153,7 @@ class State(param.Parameterized):
 
     def reset(self) -> None:
         """Back to the untrained weights, paused."""
-        self._restart(replay=True, playing=False)
+        self._replay(playing=False)
 
     def reseed(self) -> None:
         self.change(seed=(self.settings.seed + self.seeds) % (MAX_SEED - self.seeds))
@@ -209,11 +209,14 @@ class State(param.Parameterized):
         """Whether the snapshot is of today's settings. After a change, the old one stays for a while."""
         return self._frame is not None
 
-    def _restart(self, *, replay: bool = False, **values: Any) -> None:
-        if not replay:
-            self._replayed = 0
-        elif self._frame is not None and self._frame.finished:
-            self._replayed = self._frame.epoch
+    def _replay(self, *, playing: bool) -> None:
+        frame = self._frame
+        epochs = frame.epoch if frame is not None and frame.finished else self._replayed
+        self._restart(playing=playing)
+        self._replayed = epochs
+
+    def _restart(self, **values: Any) -> None:
+        self._replayed = 0
         self._stop_training()
         self._due, self.dormant = True, False
         self.param.update(epoch=None, message=("", ""), **values)

@@ -8,6 +8,7 @@ import panel as pn
 
 WEB = Path(__file__).parent / "web"
 GAP = 10
+_NO_SCROLL_BUTTON = ".scroll-button { display: none; }"  # unseen, it would still take a cell of a grid
 
 V = TypeVar("V", bound=pn.viewable.Viewable)
 
@@ -50,7 +51,7 @@ def tiles(*items: Any, **options: Any) -> pn.Column:
 
 
 def css_grid(items: tuple[Any, ...], sheet: str, options: dict[str, Any]) -> pn.Column:
-    layout = _styled(pn.Column, items, {}, {"stylesheets": [sheet]} | options)
+    layout = _styled(pn.Column, items, {}, {"stylesheets": [sheet, _NO_SCROLL_BUTTON]} | options)
 
     def display(*_: Any) -> None:  # a display of our own overrides the one by which Bokeh hides a layout
         layout.styles = layout.styles | {"display": "grid" if layout.visible else "none"}

@@ -50,7 +50,7 @@ class Bars:
             high *= (high / low) ** _TEXT_ROOM
         else:
             (low, high), ends = style.limits(values, zero=True), style.finite(values)
-            high += (high - low) * _TEXT_ROOM
+            high += (high - low) * _TEXT_ROOM * 2.5  # their values come with words
         count = len(names)
         self.bars.data = {
             "row": -np.arange(count),

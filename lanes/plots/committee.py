@@ -131,7 +131,8 @@ class _Panel:
         plot.vspan(x="alpha", line_color="colour", line_alpha=0.55, source=self._marks)
         plot.text(
             "alpha", "y", "name", source=self._marks, text_font_size="10px", text_color=style.INK,
-            text_baseline="top", text_align="align", y_offset=2,
+            text_baseline="top", text_align="align", y_offset=2, background_fill_color="white",
+            background_fill_alpha=0.85,
         )  # fmt: skip
         lines = plot.multi_line(
             "xs", "ys", color="colour", line_dash="dash", line_width="width", source=self._lines
@@ -147,8 +148,10 @@ class _Panel:
         )
         self._legend: Any = Legend(items=[])
         plot.add_layout(self._legend)
-        corner = {"eps_g": "bottom_left", "overlaps": "center_right", "delta": "bottom_right"}[quantity]
-        style.tidy_legend(plot, corner)  # the top belongs to the transitions' names
+        corner = {"eps_g": "bottom_left", "overlaps": "top_left", "delta": "bottom_right"}[quantity]
+        style.tidy_legend(plot, corner)
+        if corner == "top_left":
+            self._legend.margin = 16  # below the transitions' names
 
     def update(
         self,

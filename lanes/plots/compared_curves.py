@@ -32,5 +32,5 @@ class Plot:
             "colour": data.attrs.get("colours") or list(map(style.category_colour, range(len(losses)))),
         }
         self._key.show([str(name) for name in data["run"].values])
-        style.set_range(self.figure.x_range, (0, max(epochs[-1], 1) * 1.12))  # room for the key
+        style.set_range(self.figure.x_range, (0, max(epochs[-1], 1) * 1.16))  # room for the key
         style.set_range(self.figure.y_range, style.log_limits(losses))

@@ -11,7 +11,7 @@ from lanes.plots.table import Table
 class Plot(Table):
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 380) -> None:
         scale = style.ColourScale("linear", palettes.Blues256[::-1])
-        super().__init__((" ", "predicted", "actual"), scale, width, height, aspect=1.15)
+        super().__init__((" ", "predicted", "actual"), scale, width, height, "share of the row", aspect=1.15)
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:

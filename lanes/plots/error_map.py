@@ -33,11 +33,14 @@ class Plot(InputPlane):
         self.frame(data, title, values(data, "prediction"))
         # Bright must mean wrong: scaled to its own errors, an exact fit would blaze with rounding noise.
         fit = partial(self.scale.fit, decades=7, reach=data.attrs.get("variance", 0))
+        errors = values(data, "error" if "error" in data else "sample_error")
+        if errors.size and errors.max() <= data.attrs.get("variance", -1) * style.ROUNDING:
+            self._notice.text = f"Exact to rounding: the largest is {style.number(errors.max())}"
         if "error" in data:
-            self.map.data = {"image": [fit(values(data, "error"))], **placement(data)}
+            self.map.data = {"image": [fit(errors)], **placement(data)}
             self.samples.data = {name: [] for name in self.samples.data}
             return
-        error = fit(values(data, "sample_error"))
+        error = fit(errors)
         self._dots.glyph.size = style.dot_size(len(error))
         order = np.argsort(error)  # the worst on top
         x, y = values(data, "sample_x"), values(data, "sample_y")

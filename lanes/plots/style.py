@@ -36,15 +36,9 @@ CATEGORIES = (
     "#D55E00", "#332288", "#505A00", "#882255", "#222222",
 )  # fmt: skip
 
-# Out of the frame, where it would veil the data, and into the title's row, where it takes no room.
-_TOOLBAR = """
-:host(.bk-inner) { translate: 0 -100%; opacity: 1; background: none; }
-:host(.bk-inner) { --button-width: 22px; --button-height: 18px; }
-:host(.bk-inner) > * { background-color: white; }
-"""
 # BokehJS hangs or draws nothing when asked for ticks far outside these.
 _SMALLEST, _LARGEST = 1e-100, 1e100
-_ROUNDING = 1e-12  # about the square of float32's precision
+ROUNDING = 1e-12  # about the square of float32's precision
 # Under two decades Bokeh's own log ticks are evenly spaced numbers, which leave most of an axis unlabelled.
 _LOG_TICKS = """
 const {start, end} = cb_data, decades = Math.log10(end / start), ticks = []
@@ -97,14 +91,13 @@ def figure(
     """
     defaults: dict[str, Any] = {
         "tools": TOOLS,
-        "toolbar_location": "above",
-        "toolbar_inner": True,
+        "toolbar_location": "above" if title else "right",  # beside the title it takes little room
         "min_border": 6,
     }
     if aspect and height and width is None:
         defaults["max_width"] = round(aspect * height)
     plot: Any = plotting.figure(title=plain(title, 120), **(defaults | size(width, height) | options))
-    plot.toolbar.update(logo=None, autohide=True, stylesheets=[_TOOLBAR])
+    plot.toolbar.update(logo=None, autohide=True)
     plot.title.update(text_font_size="12px", text_color=INK, standoff=3, visible=bool(title))
     plot.xaxis.axis_label, plot.yaxis.axis_label = plain(x_label) or None, plain(y_label) or None
     for axis in plot.axis:
@@ -261,10 +254,10 @@ class ColourScale:
         if self.kind == "log":
             low, high = log_limits(drawn, pad=0, decades=decades, least=least)
             if _SMALLEST < reach < 1e37:
-                low = max(low if (drawn > 0).any() else 0, reach * _ROUNDING)
+                low = max(low if (drawn > 0).any() else 0, reach * ROUNDING)
                 high = max(high if (drawn > 0).any() else 0, reach)
                 low = min(low, high / 10**least)
-            drawn = np.maximum(drawn, np.float32(max(low, 1e-37)))
+            drawn = np.maximum(drawn, np.float32(1e-37))  # not at `low`: another plot may share the scale
         elif self.kind == "diverging":
             high = limits(np.abs(drawn), pad=0, zero=True)[1]
             low = -high

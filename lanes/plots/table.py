@@ -30,6 +30,8 @@ class Table:
         scale: style.ColourScale,
         width: int | None,
         height: int | None,
+        colour_label: str = "",
+        *,
         aspect: float,
     ) -> None:
         options: dict[str, Any] = {"x_range": Range1d(), "y_range": Range1d(), "tools": "save"}
@@ -51,7 +53,7 @@ class Table:
         fit = CustomJS(args=parts, code=_FIT_TEXT)
         for model, name in (self.figure, "inner_width"), (self.figure, "inner_height"), (self.cells, "data"):
             model.js_on_change(name, fit)
-        self.figure.add_layout(scale.bar(), "right")
+        self.figure.add_layout(scale.bar(colour_label), "right")
         tooltips = [(labels[2], "@row"), (labels[1], "@column"), ("value", "@text")]
         self.figure.add_tools(HoverTool(renderers=[cells], tooltips=tooltips, visible=False))
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from urllib.parse import urlencode
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -178,8 +179,23 @@ def test_downloads_pins_and_the_gallery(visitor):
     page.get_by_role("link", name="Two spirals").click()
     expect(page.get_by_label("Data set").first).to_have_value("spiral")
     expect(page).to_have_url(re.compile("data=spiral"))
+    expect(visitor.message).to_contain_text("pieces of the spiral")
     page.go_back()
     expect(page.get_by_role("tab", name="Gallery")).to_have_attribute("aria-selected", "true")
+
+
+def test_pointing_at_an_edge_gives_its_weight(visitor):
+    options = {"width": 1, "depth": 1, "epochs": 2, "seeds": 1}
+    page = visitor.open(urlencode({"data": "sin(x)", "model": "Tanh(B)", **options})).page
+    expect(page.get_by_role("status")).to_contain_text("Finished")
+    visitor.settle()
+    box = page.locator(".stage").bounding_box()
+    for height in range(-8, 9, 2):  # the one edge into the one unit runs near the middle
+        page.mouse.move(box["x"] + 60, box["y"] + box["height"] / 2 + height)
+        if page.locator(".zoom").is_visible():
+            break
+    weight = lanes.train("sin(x)", "Tanh(B)", **options).model().block(0, 0).weight.item()
+    expect(page.locator(".zoom")).to_contain_text(f"Weight {weight:.3g}")
 
 
 def test_back_undoes_a_change_and_forward_does_it_again(visitor):

@@ -146,8 +146,8 @@ def test_the_diagram_shows_the_models_own_weights_and_units(open_page, run_until
     shown = run_until(open_page(QUICK)).state.snapshot
     paint = picture.picture(shown, None, None).paint
     weights = torch.block_diag(*(shown.model.block(1, lane).weight for lane in (0, 1))).detach().numpy()
-    edges = np.frombuffer(base64.b64decode(paint["edges"][1]), np.int8).reshape(8, 8)
-    np.testing.assert_allclose(edges / 127, weights / np.abs(weights).max(), atol=0.005)
+    edges = np.frombuffer(base64.b64decode(paint["edges"][1]), "<f4").reshape(8, 8)
+    np.testing.assert_array_equal(np.nan_to_num(edges), weights)
     unit = lanes.unit_maps(shown.model, shown.data, resolution=picture.RESOLUTION).values[1, 6].ravel()
     shades = np.frombuffer(base64.b64decode(paint["shades"]), np.uint8).reshape(19, -1)[2 + 8 + 6]
     np.testing.assert_allclose(shades / 255, (unit - unit.min()) / np.ptp(unit), atol=0.005)

@@ -44,7 +44,13 @@ def test_bright_errors_are_large_beside_the_targets_variance(size):
     low, high = plot.scale.mapper.low, plot.scale.mapper.high
     assert high == pytest.approx(max(variance, size), rel=1e-4)
     brightest = np.log(plot.map.data["image"][0].max() / low) / np.log(high / low)
-    assert (brightest < 0.01) == (size < 1e-12)
+    assert (brightest < 0.01) == ("rounding" in plot._notice.text) == (size < 1e-12)
+
+
+def test_errors_below_the_colour_scale_keep_their_values():
+    result = lanes.error_map(model(), data("sine"), resolution=4)
+    result["error"] = result.error * 0 + np.logspace(-20, 4, 4)
+    np.testing.assert_allclose(make_plot(result).map.data["image"][0], result.error, rtol=1e-6)
 
 
 def test_contributions_are_drawn_beside_the_target_in_their_lanes_colours():

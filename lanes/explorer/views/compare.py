@@ -109,7 +109,7 @@ class CompareView(View):
                 on_pick=pick,
                 **shared,
             ),
-            "board": Card("Leaderboard", "best first by validation loss", content=self.leaderboard, **shared),
+            "board": Card("Leaderboard", content=self.leaderboard, **shared),
             "robustness": Card(
                 "Robustness", "times the best model's error", kind="sweep_robustness", svg=True, **shared
             ),
@@ -235,6 +235,7 @@ class CompareView(View):
         else:
             self.cards["losses"].clear(f"No such model was run on {data}.")
         self.leaderboard.draw(plotted)
+        self.cards["board"].hint = f"{METRICS[self.metric]} over seeds; best first by mean validation loss"
         self.cards["board"].show(plotted.drop_dims("seed"))
         self.cards["robustness"].show(table.drop_dims(["lane", "seed"]), by=self.by)
         count = -min(self.cards["robustness"].plot.cells.data["y"], default=0) + 1

@@ -9,6 +9,8 @@ from lanes.explorer.components import Component, script, sheets
 from lanes.explorer.gallery import GALLERY
 from lanes.explorer.view import View
 
+_NOTICES = {one.query: one.notice for some in GALLERY.values() for one in some}
+
 
 class Exhibits(Component):
     """Real links, so that they can be copied. A plain click opens one in place, which a notebook needs."""
@@ -36,3 +38,5 @@ class GalleryView(View):
         pace = self.state.pace  # a lecturer's choice, and no part of an exhibit
         self.state.open_link(str(event.data))
         self.state.pace = pace
+        if not self.state.message[1]:
+            self.state.say(_NOTICES.get(str(event.data), ""))

@@ -71,6 +71,10 @@ class Inside(View):
             self.cards["images"].resize(f"max(270px, {90 + _ROW_PIXELS * results['images'].sizes['lane']}px)")
         for name, result in results.items():
             self.cards[name].show(result)
+        if "images" in results:  # so that the images stay about square
+            self.cards["images"].plot.figure.max_width = 200 + _ROW_PIXELS * (
+                results["images"].sizes["rank"] + 1
+            )
         lacking = (
             ""
             if split == self.split

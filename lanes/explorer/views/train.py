@@ -164,12 +164,14 @@ class TrainView(View):
             del self._drawn[name]
             self._drawn[name] = shown
         self._title_cards(shown, found)
-        runs, figures = shown.result.runs.variables, []
+        runs = shown.result.runs.variables
+        figures: list[list[str]] = []
         for name, value in found["scores"].items():
-            others = np.nan_to_num(runs[name].values, nan=np.inf, posinf=np.inf)
-            remark = f"median {score_text(name, np.median(others))}" if len(others) > 1 else ""
-            label = f"{LABELS[name]}, seed {shown.settings.seed}" + (
-                f", {len(shown.off)} off" if shown.off else ""
-            )
+            remark, label = "", LABELS[name]
+            if name != "train_loss" and len(shown.result.settings) > 1:
+                others = np.nan_to_num(runs[name].values, nan=np.inf, posinf=np.inf)
+                remark = f"median {score_text(name, np.median(others))}"
+            if not figures:  # once is enough, and the card is narrow
+                label += f", seed {shown.settings.seed}" + (f", {len(shown.off)} off" if shown.off else "")
             figures.append([label, score_text(name, value), remark])
         self.curves.figures = figures

@@ -21,6 +21,8 @@ function strip(model) {
   return el
 }
 
+const short = (value) => Number(value.toPrecision(3))
+
 function laneButton(model, lane, band) {
   const [name, colour, units] = model.plan.lanes[lane]
   const place = `left: ${band.x}px; top: ${band.y}px; width: ${band.width}px; height: ${band.height}px`
@@ -36,7 +38,7 @@ export function render({model}) {
   const zoomed = h("canvas", {width: 132, height: 132}), caption = h("p")
   const zoom = h("div", {class: "zoom", hidden: true}, zoomed, caption)
   const stage = h("div", {class: "stage"}, lanes, canvas, zoom)
-  let layout, arrangedFor, shades, extremes, pending = false
+  let layout, arrangedFor, shades, extremes, edges, pending = false
 
   const paint = () => {
     pending = false
@@ -56,7 +58,8 @@ export function render({model}) {
     ctx.scale(devicePixelRatio, devicePixelRatio)
     shades = decode(model.paint.shades)
     extremes = new Float32Array(decode(model.paint.extremes).buffer)
-    model.paint.edges.forEach((edges, i) => paintEdges(ctx, tiles[i], tiles[i + 1], new Int8Array(decode(edges).buffer), off))
+    edges = model.paint.edges.map((text) => new Float32Array(decode(text).buffer))
+    edges.forEach((weights, i) => paintEdges(ctx, tiles[i], tiles[i + 1], weights, off))
     for (const tile of tiles.flat()) {
       ctx.globalAlpha = off.includes(tile.lane) ? 0.25 : 1
       paintMap(ctx, tile, shades, plan.shape, scratch, tile.x - tile.size / 2, tile.y - tile.size / 2, tile.size)
@@ -74,13 +77,19 @@ export function render({model}) {
   stage.onpointermove = ({clientX, clientY}) => {
     const box = stage.getBoundingClientRect(), x = clientX - box.left, y = clientY - box.top
     const tile = layout?.tiles.flat().find((t) => Math.max(Math.abs(t.x - x), Math.abs(t.y - y)) <= t.size / 2 + 1)
-    zoom.hidden = !tile
-    if (!tile) return
-    const [low, high] = [...extremes.subarray(2 * tile.number, 2 * tile.number + 2)].map((v) => Number(v.toPrecision(3)))
-    paintMap(zoomed.getContext("2d"), tile, shades, arrangedFor.plan.shape, scratch, 0, 0, 132)
-    setText(caption, arrangedFor.plan.images ? tile.label : `${tile.label}\nfrom ${low} to ${high}`)
-    zoom.style.left = `${x > box.width / 2 ? tile.x - tile.size / 2 - 154 : tile.x + tile.size / 2 + 8}px`
-    zoom.style.top = `${Math.max(0, Math.min(box.height - 195, y - 90))}px`
+    const edge = !tile && edges && edgeAt(layout.tiles, edges, x, y), spot = tile ?? {x, y, size: 12}
+    zoom.hidden = !tile && !edge
+    zoomed.hidden = !tile
+    if (tile) {
+      const [low, high] = [...extremes.subarray(2 * tile.number, 2 * tile.number + 2)].map(short)
+      paintMap(zoomed.getContext("2d"), tile, shades, arrangedFor.plan.shape, scratch, 0, 0, 132)
+      setText(caption, arrangedFor.plan.images ? tile.label : `${tile.label}\nfrom ${low} to ${high}`)
+    } else if (edge) {
+      const what = arrangedFor.plan.images && edge.source.caption ? "Norm of the weights" : "Weight"
+      setText(caption, `${what} ${short(edge.weight)}\nfrom ${edge.source.label}\nto ${edge.target.label}`)
+    }
+    zoom.style.left = `${x > box.width / 2 ? spot.x - spot.size / 2 - 154 : spot.x + spot.size / 2 + 8}px`
+    zoom.style.top = `${Math.max(0, Math.min(box.height - zoom.offsetHeight, y - zoom.offsetHeight / 2))}px`
   }
 
   const line = (colour, text) => h("span", {}, h("i", {style: `background: ${colour}`}), text)

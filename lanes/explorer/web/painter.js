@@ -75,11 +75,14 @@ function paintMap(ctx, tile, shades, [rows, across], scratch, x, y, size) {
   ctx.strokeRect(x, y, size, size)
 }
 
+const heaviest = (weights) => weights.reduce((most, w) => Math.abs(w) > most ? Math.abs(w) : most, 0)
+
 /** Edges of like weight share one path, since a stroke costs more than a curve. */
 function paintEdges(ctx, sources, targets, weights, off) {
-  const paths = new Map(), crowd = Math.min(1, 11 / Math.sqrt(weights.reduce((n, w) => n + (w !== 0), 1)))
+  const paths = new Map(), crowd = Math.min(1, 11 / Math.sqrt(weights.reduce((n, w) => n + Number.isFinite(w), 1)))
+  const largest = heaviest(weights)
   targets.forEach((target, t) => sources.forEach((source, s) => {
-    const level = Math.round((weights[t * sources.length + s] ?? 0) / 127 * 10)
+    const level = Math.round(weights[t * sources.length + s] / largest * 10)
     if (!level || (source.last && off.includes(source.lane))) return
     const key = level + (off.includes(target.lane) ? 100 : 0)
     if (!paths.has(key)) paths.set(key, new Path2D())
@@ -95,6 +98,24 @@ function paintEdges(ctx, sources, targets, weights, off) {
     ctx.stroke(path)
   }
   ctx.globalAlpha = 1
+}
+
+/** The edge that passes within a few pixels of a point; of several, the heaviest, which is the one seen. */
+function edgeAt(tiles, edges, x, y) {
+  const layer = edges.findIndex((_, i) => tiles[i][0].x < x && x < tiles[i + 1][0].x)
+  if (layer < 0) return null
+  const [sources, targets] = tiles.slice(layer), from = sources[0].x + sources[0].size / 2
+  const across = (x - from) / (targets[0].x - targets[0].size / 2 - from)
+  let t = 0.5  // the parameter of `paintEdges`' curve there, by bisection
+  for (let step = 0.25; step > 1e-3; step /= 2) t += 1.5 * t * (1 - t) + t ** 3 < across ? step : -step
+  const faintest = heaviest(edges[layer]) / 20  // lighter ones are not drawn
+  let found = null
+  targets.forEach((target, row) => sources.forEach((source, column) => {
+    const weight = edges[layer][row * sources.length + column]
+    const near = Math.abs(source.y + (target.y - source.y) * t * t * (3 - 2 * t) - y) < 3
+    if (near && Math.abs(weight) > Math.abs(found?.weight ?? faintest)) found = {source, target, weight}
+  }))
+  return found
 }
 
 function paintCaption(ctx, tile, width) {

@@ -122,13 +122,21 @@ function downloads(model) {
   return menu("Download the run", ["Download", icon(DOWNLOAD)], items)
 }
 
+function help(model) {
+  const sections = model.glossary.map(([title, words]) => h("section", {}, h("h2", {}, title),
+    h("dl", {}, words.flatMap(([word, meaning]) => [h("dt", {}, word), h("dd", {}, meaning)]))))
+  const close = h("button", {class: "quiet", "aria-label": "Close help", onclick: () => dialog.close()}, icon(CROSS))
+  const dialog = h("dialog", {"aria-label": "Help", closedby: "any"}, close, h("div", {}, sections))
+  return [h("button", {class: "quiet", onclick: () => dialog.showModal()}, "Help"), dialog]
+}
+
 export function render({model, view}) {
   view.el.setAttribute("data-lm-suppress-shortcuts", "true")  // or JupyterLab takes the keys for its own
   const summary = h("p"), status = h("p", {role: "status"})
   const controls = h("div", {class: "controls"}, model.get_child("controls"))
   const brand = h("h1", {}, h("span", {class: "logo"}, h("i"), h("i"), h("i")), "lanes")
   const el = h("div", {class: "page"},
-    h("header", {}, brand, tabs(model), copyLink(model), downloads(model)),
+    h("header", {}, brand, tabs(model), help(model), copyLink(model), downloads(model)),
     controls,
     h("main", {}, h("div", {class: "caption"}, summary, status), model.get_child("body")),
     messageLine(model))
