@@ -31,9 +31,10 @@ dependencies:
   - tqdm
   - voila>=0.5
   - xarray
-  # For clusters and the tests
+  # For clusters, the notebooks and the tests
   - distributed
   - hypothesis
+  - jupyterlab
   - mpmath
   - nbclient
   - nbformat
@@ -42,5 +43,6 @@ dependencies:
   - setuptools>=77
   - pip
   - pip:
+      - coloraide
       - playwright
       - --editable .

@@ -40,7 +40,9 @@ def install(extras: str) -> None:
         except subprocess.CalledProcessError:
             sys.exit("This Python cannot create an environment. On Debian or Ubuntu, install python3-venv.")
     project = f".[{extras}]" if extras else "."
-    if python("-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", project):
+    # Most of what is installed is never imported, so Python compiles the rest on first use, if it may.
+    options = ["--quiet", "--compile" if sys.dont_write_bytecode else "--no-compile"]
+    if python("-m", "pip", "install", *options, "--constraint", "constraints.txt", "--editable", project):
         sys.exit("The installation failed; pip says why above. Mend that, then run this again.")
     for stamp in stamps:
         stamp.touch()

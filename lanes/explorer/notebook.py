@@ -1,12 +1,10 @@
 """The page as a Jupyter widget that needs no internet."""
 
 import base64
-import itertools
 from typing import Any
 
 import panel as pn
 from bokeh.document import Document
-from bokeh.document.events import MessageSentEvent
 from bokeh.models import ImportedStyleSheet
 from panel.io.resources import CDN_DIST, DIST_DIR, LOCAL_DIST
 
@@ -20,33 +18,14 @@ def in_kernel() -> bool:
 
 
 def as_widget(view: pn.viewable.Viewable) -> Any:
-    from jupyter_bokeh.widgets import BokehModel
+    from lanes.explorer.widget import PageWidget  # a server has no use for Jupyter's libraries
 
     _load_scripts()
     document = Document()
     # `inline` covers Panel's scripts, but a widget still links its style sheets to a CDN. Panel looks each
     # one up in this cache first.
     pn.state._stylesheets[document] = _LocalSheets()
-    root = view.get_root(document)
-    # Combining events drops the first of two messages sent while the kernel is busy.
-    widget = BokehModel(root, combine_events=False)
-    shown = itertools.count()
-
-    def forward(event: Any) -> None:
-        """Panel sends downloads to `document`, but the widget keeps the root in one of its own. They cannot
-        be one, as Panel drops changes to a document that no server has connected."""
-        if isinstance(event, MessageSentEvent):
-            widget._document.callbacks.send_event(event.msg_data)
-
-    def catch_up(change: Any) -> None:
-        """A later view, as after reloading the notebook, must not start from the page as it first was."""
-        if change.new > change.old and next(shown):
-            widget.update_from_model(root)
-
-    document.on_change(forward)
-    widget._view_count = 0
-    widget.observe(catch_up, "_view_count")
-    return widget
+    return PageWidget(view.get_root(document), document)
 
 
 def _load_scripts() -> None:

@@ -38,7 +38,10 @@ def test_the_page_trains_what_the_library_trains(open_page, run_until):
     page = run_until(open_page(QUICK + "&run=1"))
     expected = lanes.train("sine", width=8, samples=300, epochs=6, seeds=2, lr=0.01)
     np.testing.assert_array_equal(page.state.snapshot.weights, expected.weights[1])
-    test, ood = page.views["train"].curves.figures
+    test, ood, training = page.views["train"].curves.figures
+    x, y = page.state.snapshot.data.train
+    errors = page.state.snapshot.model.predict(x).ravel() - y
+    assert float(training[1]) == pytest.approx(np.mean(errors**2), rel=0.01)
     assert float(test[1]) == pytest.approx(expected.runs["test_loss"].values[1], rel=0.01)
     assert float(ood[1]) == pytest.approx(expected.runs["ood_loss"].values[1], rel=0.01)
     assert page.shell.status.endswith("fused engine on cpu")
