@@ -28,6 +28,7 @@ dependencies:
   - safetensors
   - scipy>=1.15
   - sympy
+  - threadpoolctl
   - tqdm
   - voila>=0.5
   - xarray

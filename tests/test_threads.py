@@ -3,7 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from lanes.analysis.discovery.blas import one_blas_thread
 from lanes.threads import cpu_threads, default_threads
 
 
@@ -48,3 +50,18 @@ def test_overlapping_uses_leave_every_thread_as_it_was():
         left.set()
         assert other.result() == (2, 3)
     assert (torch.get_num_threads(), in_new_thread(torch.get_num_threads)) == (3, 3)
+
+
+def test_overlapping_searches_leave_blas_as_they_found_it():
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    first, second = one_blas_thread(), one_blas_thread()
+    with threadpool_limits(2, "blas"):
+        if counts() != {2}:
+            pytest.skip("this BLAS has no threads to set")
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert counts() == {1}
+        assert counts() == {2}

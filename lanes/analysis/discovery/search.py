@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from lanes.analysis.discovery.assembly import assemble
+from lanes.analysis.discovery.blas import one_blas_thread
 from lanes.analysis.discovery.exploration import Exploration, Finding
 from lanes.analysis.discovery.fitting import evaluate
 from lanes.analysis.discovery.formula import expression
@@ -63,7 +64,7 @@ def discover(
             f"{MAX_INPUTS}. Choose fewer columns."
         )
     # Only these two splits and the columns' names go any further. Networks that overflow are just dropped.
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), one_blas_thread():
         return _discover(data.train, data.validation, data.schema, seconds, seed, observer, cancel)
 
 
