@@ -162,6 +162,6 @@ def _churn(browser: Any, server: Server, tabs: int) -> list[Figure]:
 
 def _resting_level(server: Server) -> tuple[int, int]:
     """Resident bytes and threads. Libraries' pages do not count: the system drops them when it likes."""
-    time.sleep(30)  # a server drops a closed tab within 17 seconds, and collects its garbage within ten more
+    time.sleep(30)  # the server drops a closed tab within 16 seconds, and collects its garbage soon after
     memory = server.process.memory_info()
     return memory.rss - getattr(memory, "shared", 0), server.process.num_threads()

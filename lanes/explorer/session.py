@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 import panel as pn
+from tornado.ioloop import PeriodicCallback
 from tornado.websocket import WebSocketClosedError
 
 from lanes.explorer.host import Host, default_host
@@ -15,6 +16,7 @@ from lanes.explorer.notebook import as_widget, in_kernel
 from lanes.explorer.page import Page
 from lanes.explorer.shell import Shell
 
+_WATCH_MS = 500
 _NO_FAULT = re.compile(
     r"Failed sending message as connection was closed|Could not parse value .* parameter (pin\d\.)?model\."
 )
@@ -45,8 +47,22 @@ def session_view(host: Host, query: str | None = None) -> Shell:
     context: Any = pn.state.curdoc and pn.state.curdoc.session_context
     # Bokeh would keep the session for a while, in case its browser comes back.
     page.on_goodbye = lambda: context.session.request_expiration()
-    pn.state.on_session_destroyed(lambda _: page.close())
+    watch = PeriodicCallback(lambda: pause_if_cut_off(page, context.session), _WATCH_MS)
+    watch.start()
+
+    def end(_: Any) -> None:
+        watch.stop()
+        page.close()
+
+    pn.state.on_session_destroyed(end)
     return page.shell
+
+
+def pause_if_cut_off(page: Page, session: Any) -> None:
+    """A goodbye is lost if the connection closes under a frame. The visitor may also come back, so it only
+    pauses."""
+    if session is not None and not session.connection_count and page.state.current and page.state.playing:
+        page.state.pause()
 
 
 def prepare_process() -> None:

@@ -4,6 +4,7 @@ import logging
 import platform
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from tornado.websocket import WebSocketClosedError
@@ -42,3 +43,14 @@ def test_a_closed_connection_is_not_logged_but_other_faults_are(caplog, monkeypa
     for error in (WebSocketClosedError(), ValueError()):
         logging.getLogger("asyncio").error("Task exception was never retrieved", exc_info=error)
     assert [record.exc_info[0] for record in caplog.records] == [ValueError]
+
+
+def test_training_pauses_when_no_browser_is_left(open_page, run_until):
+    page = open_page("width=4&samples=100&epochs=10000&patience=0&pace=50")
+    nobody, somebody = (SimpleNamespace(connection_count=count) for count in (0, 1))
+    session.pause_if_cut_off(page, nobody)  # the browser has yet to connect
+    run_until(page, lambda: page.state.current)
+    session.pause_if_cut_off(page, somebody)
+    assert page.state.status == "Training"
+    session.pause_if_cut_off(page, nobody)
+    assert run_until(page).state.status == "Paused"
