@@ -14,7 +14,7 @@ dependencies:
   - ipykernel
   - ipywidgets
   - jinja2
-  - jupyter_bokeh
+  - jupyter_bokeh>=4,<5
   - numba>=0.61
   - numpy>=2
   - openpyxl
