@@ -59,6 +59,7 @@ class Card(Component):
     ) -> None:
         mode = "stretch_width" if height is None else "stretch_both"
         body = pn.Column(*([] if content is None else [content]), sizing_mode=mode, margin=0)
+        body.styles = {"min-width": "0"}  # Panel adds up the widths of widgets, even of those that wrap
         tall = {} if height is None else {"height": f"{height}px" if isinstance(height, int) else height}
         super().__init__(title=title, hint=hint, note=note, body=body, styles=tall | {"min-width": "0"})
         self._kind, self._svg, self._framing = kind, svg, content is not None

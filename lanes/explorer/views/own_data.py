@@ -216,7 +216,7 @@ class OwnData(View):
 
 
 def _row(*items: Any, wrap: bool = True) -> pn.Row:
-    styles = {"gap": "8px 12px", "flex-wrap": "wrap" if wrap else "nowrap"}
+    styles = {"gap": "8px 12px", "flex-wrap": "wrap" if wrap else "nowrap", "min-width": "0"}
     return pn.Row(*items, margin=0, sizing_mode="stretch_width", styles=styles)
 
 
