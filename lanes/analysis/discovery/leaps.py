@@ -11,6 +11,7 @@ from scipy.optimize import least_squares
 from lanes.analysis.discovery.fitting import Candidate
 from lanes.analysis.discovery.graph import Graph, Unit
 from lanes.analysis.discovery.kernel import LINEAR, POWER, SINE
+from lanes.analysis.discovery.polynomials import Monomial, monomials, product
 from lanes.analysis.discovery.samples import Samples
 
 MOST_INPUTS = 4
@@ -22,7 +23,6 @@ _NEGLIGIBLE = 1e-9  # of a sum's largest term
 _WAVE_STARTS = 4
 _MOST_CYCLES = 4.0  # across the range; faster waves stand out in a periodogram
 
-Monomial = tuple[int, ...]
 Terms = dict[Monomial, float]
 
 
@@ -31,9 +31,9 @@ def quotient(samples: Samples, nodes: list[int]) -> Iterator[Graph]:
     y, rows = (samples.y - samples.y.mean()) / samples.y.std(), len(samples)
     fits = []
     for degrees in itertools.product(range(1, _HIGHEST_DEGREE + 1), repeat=2):
-        above, below = (_monomials(nodes, degree) for degree in degrees)
+        above, below = (monomials(nodes, degree) for degree in degrees)
         if (terms := len(above) + len(below)) <= min(_MOST_TERMS, rows // 2):
-            p, q = (_basis(_columns(samples.x, monomials)) for monomials in (above, below))
+            p, q = (_basis(_columns(samples.x, factors)) for factors in (above, below))
             # Centring y would raise the degree of P, so that is done only where P holds Q anyway.
             signal = y if degrees[0] >= degrees[1] else samples.y / samples.y.std()
             moved = signal[:, None] * q
@@ -56,7 +56,7 @@ def _divided(samples: Samples, nodes: list[int], above: list[Monomial], divisor:
     leads = [term for term in divisor if len(term) == degree <= len(above[-1])]
     for lead in (None, *leads[:_MOST_DIVISIONS]):
         rest = [term for term in above if lead is None or Counter(lead) - Counter(term)]
-        whole = [] if lead is None else _monomials(nodes, len(above[-1]) - degree)
+        whole = [] if lead is None else monomials(nodes, len(above[-1]) - degree)
         columns = np.hstack([_columns(samples.x, rest) / q[:, None], _columns(samples.x, whole)])
         if not np.isfinite(columns).all():
             return
@@ -68,12 +68,8 @@ def _divided(samples: Samples, nodes: list[int], above: list[Monomial], divisor:
         yield graph
 
 
-def _monomials(nodes: list[int], degree: int) -> list[Monomial]:
-    return [term for d in range(degree + 1) for term in itertools.combinations_with_replacement(nodes, d)]
-
-
-def _columns(x: np.ndarray, monomials: list[Monomial]) -> np.ndarray:
-    return np.reshape([x[[node - 1 for node in term]].prod(0) for term in monomials], (-1, x.shape[1])).T
+def _columns(x: np.ndarray, factors: list[Monomial]) -> np.ndarray:
+    return np.reshape([x[[node - 1 for node in term]].prod(0) for term in factors], (-1, x.shape[1])).T
 
 
 def _basis(columns: np.ndarray) -> np.ndarray:
@@ -90,16 +86,14 @@ def _solved(columns: np.ndarray, values: np.ndarray) -> list[float]:
     return (sizes / peaks).tolist()
 
 
-def _terms(x: np.ndarray, monomials: list[Monomial], values: np.ndarray) -> Terms:
-    weights = _solved(_columns(x, monomials), values)
-    return {term: weight for term, weight in zip(monomials, weights, strict=True) if weight}
+def _terms(x: np.ndarray, factors: list[Monomial], values: np.ndarray) -> Terms:
+    weights = _solved(_columns(x, factors), values)
+    return {term: weight for term, weight in zip(factors, weights, strict=True) if weight}
 
 
 def _sum(terms: Terms) -> Unit:
-    products = {
-        term: Unit(POWER, tuple((node, 1) for node in term)) for term in terms if term and terms[term]
-    }
-    return Unit(LINEAR, tuple((unit, terms[term]) for term, unit in products.items()), terms.get((), 0.0))
+    products = tuple((product(term), weight) for term, weight in terms.items() if term and weight)
+    return Unit(LINEAR, products, terms.get((), 0.0))
 
 
 def slow_waves(

@@ -1,6 +1,5 @@
 """Larger steps than one unit at a time, for targets that greedy growth would not reach."""
 
-import itertools
 import math
 from collections.abc import Iterator
 
@@ -10,6 +9,7 @@ from lanes.analysis.discovery.features import Sources
 from lanes.analysis.discovery.fitting import Candidate
 from lanes.analysis.discovery.graph import Graph, Unit
 from lanes.analysis.discovery.kernel import ABS, EXP, LINEAR, LOG, POWER, RELU, SINE, TANH
+from lanes.analysis.discovery.polynomials import monomials, product
 
 _MOST_TERMS = 36
 
@@ -31,8 +31,7 @@ def _paired(nodes: list[int], weights: np.ndarray) -> tuple[tuple[int | Unit, fl
 
 
 def _monomials(nodes: list[int], degree: int) -> list[Unit]:
-    choices = (itertools.combinations_with_replacement(nodes, d) for d in range(1, degree + 1))
-    return [Unit(POWER, tuple((node, 1) for node in factors)) for factors in itertools.chain(*choices)]
+    return [product(term) for term in monomials(nodes, degree) if term]
 
 
 def _likely_inputs(graph: Graph, sources: Sources, most: int) -> list[int]:
