@@ -163,7 +163,7 @@ class Link:
     def _read_pins(self, given: dict[str, str], problems: "_Problems") -> None:
         state, pins = self._state, []
         readers = SETTINGS | {"epoch": int, "off": SHOWN["off"]}
-        known = [*state.pins, *state.shelved]
+        known = {pin: pin for pin in (*state.shelved, *state.pins)}  # these need no training
         uploads: dict[str, Any] = {data.name: data for data in state.uploads}
         uploads |= {pin.settings.data_name: pin.settings.data for pin in known if pin.uses_upload}
         for prefix in (f"pin{number + 1}." for number in range(MAX_PINS)):
@@ -179,8 +179,8 @@ class Link:
                     values |= {} if upload is None else {"data": uploads[upload]}
                     epoch, off = values.pop("epoch", None), tuple(values.pop("off", ()))
                     pins.append(Pin(Settings(**values), epoch, off).checked(state.limits))
-        if pins:  # those already here need no training
-            state.show_pins([known[known.index(pin)] if pin in known else pin for pin in dict.fromkeys(pins)])
+        if pins:
+            state.show_pins([known.get(pin, pin) for pin in dict.fromkeys(pins)])
 
 
 class _Problems(list[str]):

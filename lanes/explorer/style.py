@@ -38,6 +38,11 @@ def stack(*items: Any, **options: Any) -> pn.Column:
     return _styled(pn.Column, items, {}, options)
 
 
+def row(*items: Any, wrap: bool = True) -> pn.Row:
+    """Widgets side by side."""
+    return _styled(pn.Row, items, {"gap": "8px 12px", "flex-wrap": "wrap" if wrap else "nowrap"}, {})
+
+
 def grid(*items: Any, columns: str = "", **options: Any) -> pn.Column:
     """Cards side by side. `columns` is a CSS track list such as `2fr 1fr`; a narrow window stacks them."""
     tracks = " ".join(f"minmax(0, {track})" for track in columns.split() or ["1fr"] * len(items))

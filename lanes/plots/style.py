@@ -254,9 +254,10 @@ class ColourScale:
         if self.kind == "log":
             low, high = log_limits(drawn, pad=0, decades=decades, least=least)
             if _SMALLEST < reach < 1e37:
-                low = max(low if (drawn > 0).any() else 0, reach * ROUNDING)
-                high = max(high if (drawn > 0).any() else 0, reach)
-                low = min(low, high / 10**least)
+                if not (drawn > 0).any():
+                    low = high = 0.0
+                high = max(high, reach)
+                low = min(max(low, reach * ROUNDING), high / 10**least)
             drawn = np.maximum(drawn, np.float32(1e-37))  # not at `low`: another plot may share the scale
         elif self.kind == "diverging":
             high = limits(np.abs(drawn), pad=0, zero=True)[1]

@@ -12,7 +12,7 @@ def test_every_run_has_the_key_that_it_would_get_today():
     """Keys cover the numerics version, the protocol and the data's content."""
     shipped = thesis_results()
     labels = shipped[["data", "model", "width", "depth", "lane_loss"]].to_dataframe().to_dict("records")
-    rows = [Settings(**row | {"lane_loss": row["lane_loss"].replace("none", "") or None}) for row in labels]
+    rows = [Settings(**row) for row in labels]
     plan = Plan([Configuration.of(row) for row in rows], shipped["seed"].values.tolist())
     assert (plan.keys.astype(str) == shipped["key"].values).all()
 

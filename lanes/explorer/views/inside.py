@@ -67,14 +67,12 @@ class Inside(View):
         rows = int(results["histograms"]["dead"].notnull().sum("lane").max())
         least = "0px" if snapshot.data.schema.classes else "100vh - 270px"
         self.cards["histograms"].resize(f"max({110 + _ROW_PIXELS * rows}px, {least})")
-        if "images" in results:
-            self.cards["images"].resize(f"max(270px, {90 + _ROW_PIXELS * results['images'].sizes['lane']}px)")
         for name, result in results.items():
             self.cards[name].show(result)
-        if "images" in results:  # so that the images stay about square
-            self.cards["images"].plot.figure.max_width = 200 + _ROW_PIXELS * (
-                results["images"].sizes["rank"] + 1
-            )
+        if "images" in results:
+            card, sizes = self.cards["images"], results["images"].sizes
+            card.resize(f"max(270px, {90 + _ROW_PIXELS * sizes['lane']}px)")
+            card.plot.figure.max_width = 200 + _ROW_PIXELS * (sizes["rank"] + 1)  # keeps them about square
         lacking = (
             ""
             if split == self.split

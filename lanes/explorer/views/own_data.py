@@ -80,10 +80,10 @@ class OwnData(View):
         self._train_table = self.button("Train on this table", self.train_on_table, primary=True)
         self._train_table.align = "start"
         self._choices = style.stack(
-            _row(*(self._selects[name] for name in _MENUS)),
+            style.row(*(self._selects[name] for name in _MENUS)),
             self.preview,
-            _row(*(self._selects[name] for name in _READING)),
-            _row(self._train_table, self.table_verdict, wrap=False),
+            style.row(*(self._selects[name] for name in _READING)),
+            style.row(self._train_table, self.table_verdict, wrap=False),
             visible=False,
         )
         hint = "no other visitor sees it, and it is gone when you leave"
@@ -96,9 +96,11 @@ class OwnData(View):
         field = pn.widgets.TextInput.from_param
         content = style.stack(
             field(self.param.formula, sizing_mode="stretch_width"),
-            _row(*(field(self.param[name], placeholder="automatic", width=110) for name in ("low", "high"))),
+            style.row(
+                *(field(self.param[name], placeholder="automatic", width=110) for name in ("low", "high"))
+            ),
             self.formula_verdict,
-            _row(self.button("Train on this formula", self.train_on_formula, primary=True)),
+            style.row(self.button("Train on this formula", self.train_on_formula, primary=True)),
             Text(
                 "Write + - * / ^, brackets, pi, e and the functions below. Every other name is an input.\n\n"
                 + ", ".join(FUNCTIONS),
@@ -213,11 +215,6 @@ class OwnData(View):
 
     def close(self) -> None:
         self._file = self._shown = OwnTable()
-
-
-def _row(*items: Any, wrap: bool = True) -> pn.Row:
-    styles = {"gap": "8px 12px", "flex-wrap": "wrap" if wrap else "nowrap", "min-width": "0"}
-    return pn.Row(*items, margin=0, sizing_mode="stretch_width", styles=styles)
 
 
 def _formula_data(text: str, low: str, high: str) -> Data:

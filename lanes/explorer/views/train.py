@@ -23,7 +23,8 @@ from lanes.explorer.view import View
 
 _QUICK_WORK = 1e8  # weights times samples; beyond it, frames in passing are scored on fewer samples
 _QUICK_SAMPLES = 1000
-_ERROR_TITLES = {"error_map": ("Error map", "bright is where the model is wrong")}
+_ERROR_MAP = "Error map", "bright is where the model is wrong"
+_PREDICTIONS = "Predictions", "against the truth"
 
 
 def inspect(
@@ -62,7 +63,7 @@ class TrainView(View):
         self.network = Card("Network", content=self.diagram, height="100%")
         self.curves = Card("Loss", "click a curve to show that seed", kind="curves", height="100%", svg=True)
         self.cards = {
-            "errors": Card(*_ERROR_TITLES["error_map"], height="100%"),
+            "errors": Card(*_ERROR_MAP, height="100%"),
             "contributions": Card("Contributions", height="100%", shape=(860, 220)),
             "ablation": Card("Ablation", "how much the model needs each lane", height="100%", svg=True),
             "gradients": Card("Gradients", "how the loss depends on each lane", height="100%", svg=True),
@@ -146,9 +147,7 @@ class TrainView(View):
 
     def _title_cards(self, shown: Snapshot, found: dict[str, Any]) -> None:
         if "errors" in found:
-            title, hint = _ERROR_TITLES.get(
-                found["errors"].attrs["plot"], ("Predictions", "against the truth")
-            )
+            title, hint = _ERROR_MAP if found["errors"].attrs["plot"] == "error_map" else _PREDICTIONS
             self.cards["errors"].param.update(title=title, hint=hint)
         source = SOURCES.get(shown.settings.data) if isinstance(shown.settings.data, str) else None
         target = f"; the target is {source.summary}" if source and source.group == "synthetic" else ""
