@@ -24,11 +24,9 @@ class Plain(NamedTuple):
 def train_plainly(settings, epochs, dtype=torch.float32, weights=None):
     settings = settings.resolved()
     data, model = settings.load_data(), settings.build_model(weights).to(dtype)
-    if settings.optimiser == "adam":
-        optimiser = torch.optim.Adam(model.parameters(), settings.lr)
-    else:
-        optimiser = torch.optim.SGD(model.parameters(), settings.lr, momentum=settings.momentum)
     matrices = [module.weight for module in model.modules() if isinstance(module, nn.Linear)]
+    optimiser = _optimiser(model, matrices, settings)
+    end_epoch = _scheduler(optimiser, settings)
     x, y = _tensors(data, data.train, dtype)
     train_loss, lane_shares, validation_loss = [], [], []
     for epoch in range(epochs):
@@ -54,7 +52,29 @@ def train_plainly(settings, epochs, dtype=torch.float32, weights=None):
         train_loss.append(np.mean(losses))
         lane_shares.append(np.mean(shares, 0) if shares else np.zeros(len(model.network.lanes)))
         validation_loss.append(score_plainly(model, settings, "validation")[0])
+        end_epoch(validation_loss[-1])
     return Plain(model.eval(), np.array(train_loss), np.array(lane_shares), np.array(validation_loss))
+
+
+def _optimiser(model, matrices, settings):
+    if settings.optimiser == "sgd":
+        return torch.optim.SGD(model.parameters(), settings.lr, momentum=settings.momentum)
+    if settings.optimiser == "adam":
+        return torch.optim.Adam(model.parameters(), settings.lr)
+    others = [p for p in model.parameters() if all(p is not w for w in matrices)]
+    groups = [{"params": matrices}, {"params": others, "weight_decay": 0}]
+    return torch.optim.AdamW(groups, settings.lr, weight_decay=settings.weight_decay)
+
+
+def _scheduler(optimiser, settings):
+    """What to call with each epoch's validation loss."""
+    if settings.schedule == "plateau":
+        patience = min(10, settings.patience // 2) if settings.patience else 10
+        return torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, patience=patience).step
+    if settings.schedule == "cosine":
+        cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.epochs)
+        return lambda loss: cosine.step()
+    return lambda loss: None
 
 
 def score_plainly(model, settings, split):

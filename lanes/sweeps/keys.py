@@ -27,6 +27,8 @@ def configuration_key(settings: Mapping[str, Any], data_digest: str, activations
     """What the runs of one configuration share. `settings` is `Settings.resolved().to_dict()`, and
     `activations` has the fingerprint of each registered activation in the model."""
     idle = set() if settings["optimiser"] == "sgd" else {"momentum"}
+    if settings["optimiser"] != "adamw":
+        idle.add("weight_decay")
     if not settings["lane_loss"]:
         idle |= {"lane_alpha", "lane_alpha_growth"}
     counted = {

@@ -13,7 +13,7 @@ from lanes.schema import Schema
 from lanes.sweeps.fingerprint import fingerprint
 from lanes.sweeps.keys import KEY, configuration_key, run_keys
 from lanes.training.engines.base import Group
-from lanes.training.settings import Settings
+from lanes.training.settings import MIN_RATE, Settings
 
 MAX_RUNS = 2_000_000
 _STEP_OVERHEAD = 200  # what a sample costs in any network, counted in parameters
@@ -90,4 +90,4 @@ def check_size(runs: int) -> None:
 
 
 def checked_rates(rates: Iterable[Any]) -> tuple[float, ...]:
-    return tuple(dict.fromkeys(real("lr", rate, 1e-30, 1e30) for rate in rates))
+    return tuple(dict.fromkeys(real("lr", rate, MIN_RATE, 1e30) for rate in rates))

@@ -1,13 +1,16 @@
 """The one epoch loop: early stopping, divergence, and the means to watch, pause and cancel."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from lanes.checkpoints import current_checkpoint
 from lanes.data.dataset import Data
 from lanes.errors import LanesError, check_callback, quote, several
 from lanes.models.network import Network
@@ -15,6 +18,7 @@ from lanes.models.weights import initial_weights, vector_size
 from lanes.training.engines.base import Group
 from lanes.training.engines.choice import start_engine
 from lanes.training.result import Result
+from lanes.training.schedules import Schedule
 from lanes.training.settings import Settings
 
 
@@ -26,9 +30,9 @@ class Training:
     """Runs that differ only in learning rate and seed, advanced together one epoch at a time.
 
     `weights` (runs, vector size) continues from trained weights instead of fresh ones. `checkpoint` is called
-    before each epoch and now and then within a long one, from any of the engine's threads; it may block or
-    raise. `pause`, `resume` and `cancel` may be called from any thread; all else belongs to the one that
-    steps, or to its observer.
+    before each epoch, and now and then within a long epoch or a long `result`, from any of the engine's
+    threads; it may block or raise. `pause`, `resume` and `cancel` may be called from any thread; all else
+    belongs to the one that steps, or to its observer.
     """
 
     def __init__(
@@ -48,7 +52,7 @@ class Training:
                 raise LanesError(
                     f"A run is {quote(run)}. Give Settings, as from `Settings(...).runs(seeds)`."
                 )
-        self._callers_checkpoint = checkpoint
+        self._callers_checkpoint = checkpoint or current_checkpoint()
         self._group = group = Group.of(runs)
         self._engine = start_engine(group, lambda: _starting_weights(group, weights), engine, device, threads)
         self.settings = group.runs
@@ -63,9 +67,9 @@ class Training:
         self._epochs = np.zeros(count, int)
         self._run_seconds = np.zeros(count)
         self._best_epoch = np.zeros(count, int)
-        untrained = self._engine.evaluate("validation", best=False).loss
-        self._best_loss = np.where(np.isfinite(untrained), untrained, np.inf)
-        self._curves = [np.stack([np.full(count, np.nan), untrained])]
+        self._best_loss = np.full(count, np.inf)
+        self._curves: list[np.ndarray] = []
+        self._schedule = Schedule(group)
         self._shares = [np.full((count, len(group.network.lanes)), np.nan)]
         self._unpaused, self._cancelled = threading.Event(), threading.Event()
         self._unpaused.set()
@@ -109,8 +113,9 @@ class Training:
         active = self._active
         try:
             self._checkpoint()
+            self._score_untrained(self._checkpoint)
             started = time.perf_counter()
-            outcome = self._engine.advance(self.epoch, active, self._checkpoint)
+            outcome = self._engine.advance(self.epoch, active, self._schedule.rates, self._checkpoint)
         except _Cancelled:
             self._status[active] = "cancelled"
             self._active = active[:0]
@@ -123,9 +128,17 @@ class Training:
             self._shares.append(np.full_like(self._shares[0], np.nan))
             self._shares[-1][active] = outcome.lane_shares
         self._judge(active, outcome.validation_loss, np.isfinite(outcome.train_loss))
+        self._schedule.update(self.epoch, active, outcome.validation_loss)
         seconds = time.perf_counter() - started
         self.seconds += seconds
         self._run_seconds[active] += seconds / len(active)
+
+    def _score_untrained(self, checkpoint: Callable[[], None]) -> None:
+        """Epoch 0 of the curves. It is not scored on construction, when nobody could cancel it yet."""
+        if not self._curves:
+            untrained = self._engine.evaluate("validation", False, checkpoint).loss
+            self._best_loss = np.where(np.isfinite(untrained), untrained, np.inf)
+            self._curves.append(np.stack([np.full_like(untrained, np.nan), untrained]))
 
     def _judge(self, active: np.ndarray, validation: np.ndarray, finite: np.ndarray) -> None:
         """Keep the weights of runs that improved, and retire those that diverged or are done."""
@@ -145,8 +158,7 @@ class Training:
             self._active = active[going]
 
     def _checkpoint(self) -> None:
-        if self._callers_checkpoint is not None:
-            self._callers_checkpoint()
+        self._callers_checkpoint()
         while not self._cancelled.is_set():
             if self._unpaused.wait(0.1):
                 break
@@ -158,15 +170,16 @@ class Training:
         return self._engine.weights(best)
 
     def result(self, best: bool = True) -> Result:
-        """The runs as they stand, scored with their best-validation weights, or with their latest."""
+        """The runs as they stand, scored with their best-validation weights, or with their latest.
+
+        A paused or cancelled training has a result too, so only `checkpoint` can hold or stop the scoring.
+        """
         group = self._group
-        test = self._engine.evaluate("test", best)
-        ood = (
-            np.full_like(test.loss, np.nan)
-            if group.data.ood is None
-            else self._engine.evaluate("ood", best).loss
-        )
-        validation = self._best_loss if best else self._engine.evaluate("validation", best).loss
+        self._score_untrained(self._callers_checkpoint)
+        score = partial(self._engine.evaluate, best=best, checkpoint=self._callers_checkpoint)
+        test = score("test")
+        ood = np.full_like(test.loss, np.nan) if group.data.ood is None else score("ood").loss
+        validation = self._best_loss if best else score("validation").loss
         curves = np.stack(self._curves, -1) * self._units
         runs = xr.Dataset(
             {
@@ -222,4 +235,9 @@ def train(
     if "seed" in settings:
         raise LanesError(f"train takes seeds, not seed. For that one run, give seeds=[{settings['seed']}].")
     runs = Settings.from_dict({"data": data, "model": model, **settings}).runs(seeds, lr)
+    if settings.get("weight_decay") and runs[0].optimiser != "adamw":
+        logging.getLogger("lanes").warning(
+            "weight_decay has no effect with the optimiser %s. Use adamw, or the penalty l2.",
+            runs[0].optimiser,
+        )
     return Training(runs, engine=engine, device=device, threads=threads).run(observer)

@@ -17,11 +17,13 @@ from lanes.models.network import Network
 NUMERICS_VERSION = 1
 """Raise this with any change that alters what given settings train to: stored results then count as stale."""
 
-OPTIMISERS = ("adam", "sgd")
+OPTIMISERS = ("adam", "adamw", "sgd")
+SCHEDULES = ("constant", "cosine", "plateau")
 LANE_LOSSES = ("weights", "contribution", "variance")
 MAX_EPOCHS = 1_000_000
 MAX_SEEDS = 10_000
 MAX_LANE_ALPHA = 1e9
+MIN_RATE = 1e-30
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Settings:
     batch_size: int | None = None
     optimiser: str = "adam"
     momentum: float = 0.9
+    weight_decay: float = 0.01
+    schedule: str = "constant"
     l1: float = 0.0
     l2: float = 0.0
     lane_loss: str | None = None
@@ -81,13 +85,15 @@ class Settings:
 
         lane_loss = choose("lane_loss", self.lane_loss, (*LANE_LOSSES, "none"))  # as a sweep labels None
         return {
-            "lr": optional(real, "lr", 1e-30, 1e30),
+            "lr": optional(real, "lr", MIN_RATE, 1e30),
             "seed": whole("seed", self.seed, 0, MAX_SEED),
             "epochs": optional(whole, "epochs", 1, MAX_EPOCHS),
             "patience": optional(whole, "patience", 0, MAX_EPOCHS),
             "batch_size": optional(whole, "batch_size", 1, MAX_SAMPLES),
             "optimiser": choose("optimiser", self.optimiser, OPTIMISERS),
             "momentum": real("momentum", self.momentum, 0, 1),
+            "weight_decay": real("weight_decay", self.weight_decay, 0, 1e6),
+            "schedule": choose("schedule", self.schedule, SCHEDULES),
             "l1": real("l1", self.l1, 0, 1e6),
             "l2": real("l2", self.l2, 0, 1e6),
             "lane_loss": None if lane_loss == "none" else lane_loss,
@@ -132,7 +138,8 @@ class Settings:
         defaults: dict[str, Any] = {
             "lr": protocol.learning_rates[0],
             "epochs": protocol.epochs,
-            "patience": 0 if self.lane_loss else protocol.patience,  # the paper lets Lane-Loss run to the end
+            # The paper lets Lane-Loss run to the end, and a cosine gains most there.
+            "patience": 0 if self.lane_loss or self.schedule == "cosine" else protocol.patience,
             "batch_size": protocol.batch_size,
             "batch_norm": protocol.batch_norm,
             "depth": self.depth or ModelName.parse(self.model).layout.default_depth,

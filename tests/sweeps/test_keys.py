@@ -25,6 +25,8 @@ CHANGES = {
     "batch_size": 5,
     "optimiser": "adam",
     "momentum": 0.5,
+    "weight_decay": 0.5,
+    "schedule": "cosine",
     "l1": 1e-9,
     "l2": 1e-9,
     "lane_loss": "contribution",
@@ -48,13 +50,14 @@ def key(settings):
 @pytest.mark.parametrize("name", SETTING_NAMES)
 def test_every_setting_is_in_the_key(name):
     base = replace(BASE, data="sine") if name.endswith("range") else BASE
+    base = replace(base, optimiser="adamw") if name == "weight_decay" else base
     assert key(replace(base, **{name: CHANGES[name]})) != key(base)
 
 
 def test_the_same_run_has_one_key_however_it_is_spelt():
     usual = key(lanes.Settings())
     assert key(lanes.Settings("SINE", "relu-sine (d)", depth=2, epochs=200, lr=0.01, l1=0)) == usual
-    assert key(lanes.Settings(momentum=0.1, lane_alpha=3)) == usual
+    assert key(lanes.Settings(momentum=0.1, weight_decay=2, lane_alpha=3)) == usual
     assert key(lanes.Settings(replace(lanes.load_data("sine"), name="mine"))) == usual
 
 

@@ -23,6 +23,7 @@ from lanes.training.engines.batched.engine import TorchEngine
 from tests.oracle import score_plainly, train_plainly
 
 SMALL = {"samples": 120, "width": 8, "epochs": 3, "patience": 0}  # five batches of 16, and one of 4
+RATES = np.full(4, 1e-3)
 JOBS = {
     "plain": {},
     "random layout": {"model": "ReLU-Sine-Tanh(R)", "lane_loss": "weights"},
@@ -97,9 +98,9 @@ def start(runs, device="cpu"):
 def test_finished_runs_cost_nothing_and_stay_as_they_were(monkeypatch):
     engine, sizes, train = start(runs_of({})), [], Cohort.train
     monkeypatch.setattr(Cohort, "train", lambda self, *rest: sizes.append(self.size) or train(self, *rest))
-    engine.advance(0, np.arange(4), lambda: None)
+    engine.advance(0, np.arange(4), RATES, lambda: None)
     before = engine.weights(best=False)
-    engine.advance(1, np.array([2]), lambda: None)
+    engine.advance(1, np.array([2]), RATES, lambda: None)
     assert sizes == [4, 1]
     assert (engine.weights(best=False) != before).any(1).tolist() == [False, False, True, False]
 
@@ -139,7 +140,7 @@ def test_an_epoch_stays_on_the_device_and_waits_for_it_once(job):
         seen.append((border.operations, len(border.strays), border.downloads))
 
     with border:
-        engine.advance(0, np.arange(4), checkpoint)
+        engine.advance(0, np.arange(4), RATES, checkpoint)
     assert seen[0][0] < seen[-1][0]
     # Host tensors appear only as the uploads before the first step.
     assert {(strays, downloads) for _, strays, downloads in seen} == {(len(border.strays), 0)}
@@ -248,7 +249,7 @@ def test_cuda_trains_in_turns_what_does_not_fit(monkeypatch):
 def test_cuda_steps_do_not_synchronise():
     engine = start(runs_of(JOBS["classes"]), "cuda")
     for epoch in range(5):
-        engine.advance(epoch, np.arange(4), lambda: None)
+        engine.advance(epoch, np.arange(4), RATES, lambda: None)
     torch.cuda.set_sync_debug_mode("error")
     try:
         engine._train(5, np.arange(4), 4, lambda: None)

@@ -72,10 +72,16 @@ def test_widths_that_fill_tiles_or_not(engine, width):
 
 
 @both_engines
-@pytest.mark.parametrize("optimiser", ["adam", "sgd"])
+@pytest.mark.parametrize("optimiser", ["adam", "adamw", "sgd"])
 @pytest.mark.parametrize("penalty", [{}, {"l1": 0.05}, {"l2": 0.5}, {"l1": 0.02, "l2": 0.3, "momentum": 0.5}])
 def test_optimisers_and_penalties(engine, optimiser, penalty):
-    assert_matches_plain_loop(engine, epochs=2, optimiser=optimiser, **penalty)
+    assert_matches_plain_loop(engine, epochs=2, optimiser=optimiser, weight_decay=3, **penalty)
+
+
+@both_engines
+@pytest.mark.parametrize("optimiser", ["adamw", "sgd"])
+def test_a_cosine_schedule(engine, optimiser):
+    assert_matches_plain_loop(engine, epochs=4, optimiser=optimiser, schedule="cosine")
 
 
 @both_engines

@@ -2,11 +2,15 @@ import threading
 
 import numpy as np
 import pytest
+import torch
 
 import lanes
 from lanes import LanesError, Settings, Training
 from lanes.training.batches import batch_key, batch_order
+from lanes.training.engines.base import Group
+from lanes.training.engines.batched import memory
 from lanes.training.engines.fused import engine as fused
+from lanes.training.schedules import Schedule
 
 SMALL = {"samples": 300, "width": 8}
 both_engines = pytest.mark.parametrize("engine", ["fused", "torch"])
@@ -87,6 +91,59 @@ def test_a_long_epoch_is_cut_into_stretches_that_can_be_cancelled(monkeypatch):
     result = training.run()
     assert training.epoch == 0
     np.testing.assert_array_equal(result.weights, Training(runs).weights())
+
+
+@both_engines
+@pytest.mark.parametrize("data", ["sine", "xor"])
+def test_long_scoring_can_be_stopped_and_a_cancelled_training_has_a_result(monkeypatch, engine, data):
+    runs = Settings(data, **SMALL).runs(3, 1e-3)
+    whole = Training(runs, engine=engine).result().runs
+    monkeypatch.setattr(fused, "_WORK_PER_CALL", 100)
+    monkeypatch.setattr(memory, "evaluation_floats", lambda device: 100)
+    calls = []
+
+    def checkpoint():
+        calls.append(training.epoch)
+        if len(calls) == 2:  # within the untrained validation
+            training.cancel()
+        if len(calls) == 4:  # within the result
+            raise KeyboardInterrupt
+
+    training = Training(runs, engine=engine, threads=1, checkpoint=checkpoint)
+    training.step()
+    assert training.finished and calls == [0, 0]
+    with pytest.raises(KeyboardInterrupt):
+        training.result()
+    for name in ("validation_loss", "test_loss", "accuracy"):
+        rtol = 0 if engine == "fused" else 1e-5
+        np.testing.assert_allclose(training.result().runs[name], whole[name], rtol)
+
+
+@pytest.mark.parametrize(("patience", "waits"), [(0, 10), (50, 10), (7, 3)])
+def test_the_plateau_schedule_is_torchs_for_each_run(patience, waits):
+    group = Group.of(Settings(schedule="plateau", patience=patience, **SMALL).runs(1, [1e-2, 1e-6]))
+    schedule, random = Schedule(group), np.random.default_rng(0)
+    optimisers = [torch.optim.SGD([torch.zeros(1)], run.lr) for run in group.runs]
+    truths = [torch.optim.lr_scheduler.ReduceLROnPlateau(each, patience=waits) for each in optimisers]
+    for epoch in range(1, 100):
+        losses = 1 + 1 / epoch + 0.05 * random.random(2)
+        schedule.update(epoch, np.arange(2), losses)
+        for truth, loss in zip(truths, losses, strict=True):
+            truth.step(loss)
+        assert schedule.rates.tolist() == [truth.get_last_lr()[0] for truth in truths]
+    assert schedule.rates[0] < 1e-3
+
+
+@both_engines
+def test_a_plateau_lowers_the_rate_that_the_engine_uses(engine):
+    settings = {"seeds": 1, "lr": 0.3, "epochs": 25, "patience": 6, "engine": engine, **SMALL}
+    constant, plateau = (
+        lanes.train("max", schedule=name, **settings).runs.validation_curve.values[0]
+        for name in ("constant", "plateau")
+    )
+    stalled = next(e for e in range(5, 25) if constant[e - 3 : e + 1].min() >= constant[1 : e - 3].min())
+    np.testing.assert_array_equal(constant[: stalled + 1], plateau[: stalled + 1])
+    assert constant[stalled + 1] != plateau[stalled + 1]
 
 
 def test_training_continues_from_given_weights():

@@ -67,6 +67,11 @@ class Group:
         """The blocks and lanes that all runs share."""
         return self.networks[0]
 
+    @property
+    def weight_decay(self) -> float:
+        """Before each step, weight matrices are multiplied by 1 - rate·this. Only AdamW has any."""
+        return self.settings.weight_decay if self.settings.optimiser == "adamw" else 0.0
+
 
 class Epoch(NamedTuple):
     """One epoch's outcome for each active run. Losses are in the network's units, without penalties.
@@ -93,18 +98,24 @@ class Engine(Protocol):
     name: str
     device: str
 
-    def advance(self, epoch: int, active: np.ndarray, checkpoint: Callable[[], None]) -> Epoch:
+    def advance(
+        self, epoch: int, active: np.ndarray, rates: np.ndarray, checkpoint: Callable[[], None]
+    ) -> Epoch:
         """Train the runs numbered in `active` for epoch `epoch`, counted from 0, and validate them.
 
-        A run that leaves `active` never returns. `checkpoint` is called now and then during a long epoch:
-        it blocks while training is paused, and raises once it is cancelled.
+        `rates` has this epoch's learning rate for every run, active or not, in float64. A run that leaves
+        `active` never returns. `checkpoint` is called now and then during a long epoch: it blocks while
+        training is paused, and raises once it is cancelled.
         """
 
     def keep(self, runs: np.ndarray) -> None:
         """Remember these runs' current weights as their best."""
 
-    def evaluate(self, split: str, best: bool) -> Scores:
-        """Score all runs on `data.scaled[split]`, with their best or their latest weights."""
+    def evaluate(self, split: str, best: bool, checkpoint: Callable[[], None]) -> Scores:
+        """Score all runs on `data.scaled[split]`, with their best or their latest weights.
+
+        `checkpoint` is called now and then if that takes long.
+        """
 
     def weights(self, best: bool) -> np.ndarray:
         """A copy of all runs' best or latest weights, (runs, vector size), in float32."""

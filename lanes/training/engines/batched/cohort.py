@@ -36,7 +36,7 @@ class Cohort:
         self.vectors = x.new_zeros(size, vector_size(network))
         self.masks = x.new_zeros(size, forward.masks.shape[1], dtype=torch.bool)
         self.order = x.new_zeros(size, len(y), dtype=torch.int32)
-        self.optimiser = Optimiser(group.settings, network, self.vectors[:, : network.parameters])
+        self.optimiser = Optimiser(group, self.vectors[:, : network.parameters])
 
         self._settings, self._forward, self._x, self._y = group.settings, forward, x, y
         self._batches = batch_sizes(group)

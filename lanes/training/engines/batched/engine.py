@@ -38,7 +38,7 @@ class TorchEngine:
         work = self._plan.cohort * group.network.parameters * group.batch_size
         self._threads = max(1, min(threads, work // _WORK_PER_THREAD))
         self._keys = [batch_key(run.seed) for run in group.runs]
-        self._lr = np.array([[run.lr] for run in group.runs], np.float32)
+        self._lr = np.zeros((len(group.runs), 1), np.float32)
         self._splits = {name: self._resident(*split) for name, split in group.data.scaled.items()}
 
         home = self._device if self._plan.resident else "cpu"
@@ -53,7 +53,10 @@ class TorchEngine:
         return torch.from_numpy(x).to(self._device), torch.from_numpy(y).to(self._device)
 
     @torch.inference_mode(False)
-    def advance(self, epoch: int, active: np.ndarray, checkpoint: Callable[[], None]) -> Epoch:
+    def advance(
+        self, epoch: int, active: np.ndarray, rates: np.ndarray, checkpoint: Callable[[], None]
+    ) -> Epoch:
+        self._lr[:, 0] = rates
         with cpu_threads(self._threads):
             turns = np.array_split(active, -(-len(active) // self._plan.cohort))
             parts = [self._train(epoch, runs, len(turns[0]), checkpoint) for runs in turns]
@@ -79,7 +82,7 @@ class TorchEngine:
         vectors = cohort.vectors[:count]
         self._latest.index_copy_(0, rows[:count], vectors.to(rows.device))
         self._moments.index_copy_(1, rows[:count], moments[:, :count].to(rows.device))
-        validation = self._score(vectors, cohort.masks[:count], "validation")[:, :1]
+        validation = self._score(vectors, cohort.masks[:count], "validation", checkpoint)[:, :1]
         return torch.cat([loss[:count, None], validation, shares[:count]], 1)
 
     def _cohort_for(self, runs: int) -> Cohort:
@@ -95,20 +98,19 @@ class TorchEngine:
         rows = upload(runs.astype(np.int64), self._latest.device)
         self._best.index_copy_(0, rows, self._latest.index_select(0, rows))
 
-    def evaluate(self, split: str, best: bool) -> Scores:
+    def evaluate(self, split: str, best: bool, checkpoint: Callable[[], None]) -> Scores:
         vectors, size = self._best if best else self._latest, self._plan.cohort
         masks = upload(self._forward.masks, self._device)
+        parts: list[Tensor] = []
         with cpu_threads(self._threads):
-            parts = [
-                self._score(
-                    vectors[first : first + size].to(self._device), masks[first : first + size], split
-                )
-                for first in range(0, len(vectors), size)
-            ]
+            for some, own_masks in zip(vectors.split(size), masks.split(size), strict=True):
+                if parts:
+                    checkpoint()
+                parts.append(self._score(some.to(self._device), own_masks, split, checkpoint))
         return Scores(*torch.cat(parts).cpu().double().numpy().T)
 
     @torch.no_grad()
-    def _score(self, vectors: Tensor, masks: Tensor, split: str) -> Tensor:
+    def _score(self, vectors: Tensor, masks: Tensor, split: str, checkpoint: Callable[[], None]) -> Tensor:
         """(runs, 2): loss and accuracy, worked out a bounded number of samples at a time."""
         runs, network, (inputs, targets) = len(vectors), self._group.network, self._splits[split]
         widest = max(network.inputs, network.width, network.outputs)
@@ -116,7 +118,9 @@ class TorchEngine:
         layers = self._forward.views(vectors)
         totals = vectors.new_zeros(runs, 2, dtype=sum_dtype(self._device))
         loss, hits = totals.unbind(1)
-        for x, y in zip(inputs.split(stretch), targets.split(stretch), strict=True):
+        for done, (x, y) in enumerate(zip(inputs.split(stretch), targets.split(stretch), strict=True)):
+            if done:
+                checkpoint()
             output = self._forward(layers, masks, x.T.expand(runs, -1, -1), training=False).output
             losses = sample_losses(
                 output.to(totals.dtype), y.expand(runs, -1), self._group.settings.double_softmax

@@ -1,4 +1,4 @@
-"""Adam and SGD on (runs, parameters), with a learning rate for each run and no number read by the host."""
+"""The optimisers on (runs, parameters), with a learning rate for each run and no number read by the host."""
 
 import math
 from typing import Any
@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from lanes.models.network import Network
 from lanes.models.weights import slots
-from lanes.training.engines.base import ADAM_BETAS, ADAM_EPSILON
+from lanes.training.engines.base import ADAM_BETAS, ADAM_EPSILON, Group
 from lanes.training.settings import Settings
 
 _MANY_PARAMETERS = 8_192
@@ -24,19 +23,20 @@ _PLAIN_ADAM: dict[str, Any] = {
 
 
 def moment_count(settings: Settings) -> int:
-    return 2 if settings.optimiser == "adam" else 1
+    return 1 if settings.optimiser == "sgd" else 2
 
 
 class Optimiser:
     """The caller fills in `lr` (runs, 1), `moments` (moments, runs, parameters) and `steps` taken so far."""
 
-    def __init__(self, settings: Settings, network: Network, weights: Tensor) -> None:
-        self._settings, self._weights = settings, weights
+    def __init__(self, group: Group, weights: Tensor) -> None:
+        settings, network = group.settings, group.network
+        self._settings, self._weights, self._decay = settings, weights, group.weight_decay
         self.lr = weights.new_zeros(len(weights), 1)
         self.moments = weights.new_zeros(moment_count(settings), *weights.shape)
         self.steps = weights.new_zeros(())
         self._log_betas = torch.stack([weights.new_full((), math.log(beta)) for beta in ADAM_BETAS])
-        if settings.l1 or settings.l2:
+        if settings.l1 or settings.l2 or self._decay:
             self._penalised = weights.new_zeros(network.parameters)
             for place in slots(network):
                 for matrix in place.weights:
@@ -49,6 +49,8 @@ class Optimiser:
             gradient.addcmul_(weights.sign(), self._penalised, value=settings.l1)
         if settings.l2:
             gradient.addcmul_(weights, self._penalised, value=settings.l2)
+        if self._decay:
+            weights.addcmul_(weights * self._penalised, self.lr, value=-self._decay)
         if settings.optimiser == "sgd":
             velocity = self.moments[0]
             torch.add(gradient, velocity, alpha=settings.momentum, out=velocity)

@@ -23,6 +23,8 @@ _WORK_PER_THREAD = 100_000  # below this, handing over costs more than it saves
 _CHUNK_OVERHEAD = 200
 _PAGE = 4096
 
+Split = tuple[np.ndarray, ...]
+
 
 class FusedEngine:
     name, device = "fused", "cpu"
@@ -36,7 +38,7 @@ class FusedEngine:
         self._runs = Runs(
             _aligned(count, size),
             _aligned(count, 2 * size),
-            np.array([run.lr for run in group.runs]),
+            np.zeros(count),
             np.array([batch_key(run.seed) for run in group.runs], np.int64),
             np.zeros((count, 3)),
             np.zeros((count, len(group.network.lanes))),
@@ -47,7 +49,8 @@ class FusedEngine:
 
         self._samples = len(group.data.train.y)
         self._batches = math.ceil(self._samples / group.batch_size)
-        batch_work = (group.network.parameters + _CHUNK_OVERHEAD) * math.ceil(group.batch_size / ROW)
+        self._chunk_work = group.network.parameters + _CHUNK_OVERHEAD
+        batch_work = self._chunk_work * math.ceil(group.batch_size / ROW)
         self._run_work = batch_work * self._batches
         self._stretch = max(1, _WORK_PER_CALL // batch_work) * group.batch_size
         self._scratches = [self._scratch() for _ in range(min(threads, count))]
@@ -61,8 +64,8 @@ class FusedEngine:
         tables, settings = self._tables, self._group.settings
         chunks = math.ceil(self._group.batch_size / ROW)
         widest = round_up(max(BlockEntry(*block).sources for block in tables.blocks), ROW)
-        by_unit = np.zeros((5, tables.region // ROW + ROW), np.float32)
-        by_unit[0], by_unit[1] = settings.l1, settings.l2
+        by_unit = np.zeros((6, tables.region // ROW + ROW), np.float32)
+        by_unit[0], by_unit[1], by_unit[2] = settings.l1, settings.l2, self._group.weight_decay
         by_unit[:, MASK] = 0  # biases carry no penalty
         return Scratch(
             _aligned(chunks, 3 * tables.region),
@@ -74,12 +77,17 @@ class FusedEngine:
             np.zeros(2 * len(self._group.network.lanes) + ROW),
         )
 
-    def advance(self, epoch: int, active: np.ndarray, checkpoint: Callable[[], None]) -> Epoch:
+    def advance(
+        self, epoch: int, active: np.ndarray, rates: np.ndarray, checkpoint: Callable[[], None]
+    ) -> Epoch:
         runs, train, validation = self._runs, self._splits["train"], self._splits["validation"]
+        runs.rates[:] = rates
         runs.sums.fill(0)
         runs.shares.fill(0)
         job = self._job._replace(epoch=epoch, alpha=self._group.settings.lane_alpha_at(epoch))
-        together = max(1, _WORK_PER_CALL // self._run_work)
+        scoring_work = self._scoring_work(validation)
+        at_once = scoring_work <= _WORK_PER_CALL  # then the call that ends the epoch validates too
+        together = max(1, _WORK_PER_CALL // (self._run_work + scoring_work))
 
         def advance_some(chosen: np.ndarray, scratch: Scratch) -> None:
             for start in range(0, len(chosen), together):
@@ -87,9 +95,12 @@ class FusedEngine:
                     if start or first:
                         checkpoint()
                     stop = min(first + self._stretch, self._samples)
-                    scored = validation if stop == self._samples else self._nothing
+                    scored = validation if at_once and stop == self._samples else self._nothing
                     some, stretch = chosen[start : start + together], job._replace(first=first, stop=stop)
                     kernel.work(self._tables, stretch, runs, some, scratch, train, scored)
+            if not at_once:
+                checkpoint()
+                self._score(runs, chosen, scratch, validation, checkpoint)
 
         self._spread(advance_some, active)
         sums = runs.sums[active]
@@ -102,17 +113,36 @@ class FusedEngine:
     def keep(self, runs: np.ndarray) -> None:
         self._best[runs] = self._runs.weights[runs]
 
-    def evaluate(self, split: str, best: bool) -> Scores:
+    def evaluate(self, split: str, best: bool, checkpoint: Callable[[], None]) -> Scores:
         scored, sums = self._splits[split], np.zeros_like(self._runs.sums)
         runs = self._runs._replace(weights=self._best if best else self._runs.weights, sums=sums)
 
         def score_some(chosen: np.ndarray, scratch: Scratch) -> None:
-            kernel.work(self._tables, self._job, runs, chosen, scratch, self._nothing, scored)
+            self._score(runs, chosen, scratch, scored, checkpoint)
 
         self._spread(score_some, np.arange(len(sums)))
         sums /= len(scored[1])
         regression = self._job.loss == losses.SQUARED_ERROR
         return Scores(sums[:, kernel.LOSS], np.where(regression, np.nan, sums[:, kernel.CORRECT]))
+
+    def _scoring_work(self, split: Split) -> int:
+        return self._chunk_work * math.ceil(len(split[1]) / ROW)
+
+    def _score(
+        self, runs: Runs, chosen: np.ndarray, scratch: Scratch, split: Split, checkpoint: Callable[[], None]
+    ) -> None:
+        """Add the chosen runs' scores to `runs.sums`, a bounded amount of work at a time."""
+        together = max(1, _WORK_PER_CALL // self._scoring_work(split))
+        stretch = max(1, _WORK_PER_CALL // self._chunk_work) * ROW
+        for start in range(0, len(chosen), together):
+            for first in range(0, len(split[1]), stretch):
+                if start or first:
+                    checkpoint()
+                some, part = (
+                    chosen[start : start + together],
+                    tuple(a[first : first + stretch] for a in split),
+                )
+                kernel.work(self._tables, self._job, runs, some, scratch, self._nothing, part)
 
     def weights(self, best: bool) -> np.ndarray:
         return np.take(self._best if best else self._runs.weights, self._tables.positions, axis=1)
@@ -135,8 +165,8 @@ class FusedEngine:
 def _job(group: Group) -> Job:
     settings, criterion = group.settings, CRITERIA.index(group.settings.lane_loss)
     classifier = losses.DOUBLE_SOFTMAX if settings.double_softmax else losses.CROSS_ENTROPY
-    penalised = settings.l1 or settings.l2 or criterion in (WEIGHTS, CONTRIBUTION)
-    flags = (ADAM if settings.optimiser == "adam" else 0) | (PENALISED if penalised else 0)
+    penalised = settings.l1 or settings.l2 or group.weight_decay or criterion in (WEIGHTS, CONTRIBUTION)
+    flags = (0 if settings.optimiser == "sgd" else ADAM) | (PENALISED if penalised else 0)
     loss = classifier if group.data.schema.classes else losses.SQUARED_ERROR
     return Job(loss, flags, criterion, group.batch_size, settings.momentum, settings.l2)
 
@@ -156,4 +186,6 @@ def is_loaded() -> bool:
 def load() -> None:
     """Have the kernel ready, by scoring one tiny network."""
     group = Group.of([Settings(model="Identity", width=1, samples=10)])
-    FusedEngine(group, np.zeros((1, group.network.parameters), np.float32), 1).evaluate("test", best=False)
+    FusedEngine(group, np.zeros((1, group.network.parameters), np.float32), 1).evaluate(
+        "test", False, lambda: None
+    )

@@ -24,7 +24,7 @@ from lanes.training.engines.fused.bridge import (
 from lanes.training.engines.fused.losses import DOUBLE_SOFTMAX, SQUARED_ERROR, cross_entropy, squared_error
 from lanes.training.engines.fused.passes import Batch, backward, forward, gather
 from lanes.training.engines.fused.plan import layer_at
-from lanes.training.engines.fused.updates import ADAM, ADD, EPSILON, KEEP, MOMENTUM, STEP
+from lanes.training.engines.fused.updates import ADAM, ADD, EPSILON, KEEP, MOMENTUM, RATE, STEP
 from lanes.training.engines.fused.vector import ROW
 
 # The columns of `Runs.sums`.
@@ -60,8 +60,8 @@ class Runs(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working memory.
 
-    `work` holds the chunks. `by_unit` has five rows, indexed by a unit's row in a chunk: the L1 and L2
-    penalties on its outgoing weights, and Lane-Loss's squares, energies and pulls.
+    `work` holds the chunks. `by_unit` has six rows, indexed by a unit's row in a chunk: the L1 and L2
+    penalties and the decay of its outgoing weights, and Lane-Loss's squares, energies and pulls.
     """
 
     work: np.ndarray
@@ -83,8 +83,9 @@ def _pass(tables: Any, job: Any, runs: Any, run: int, scratch: Any, x: Any, y: A
     steps = float(job.epoch * ((len(y) + size - 1) // size) + first // size)
     decay1, decay2 = ADAM_BETAS[0] ** steps, ADAM_BETAS[1] ** steps
     rule[STEP], rule[MOMENTUM] = -runs.rates[run], ADAM_BETAS[0] if job.flags & ADAM else job.momentum
-    rule[KEEP], rule[ADD] = ADAM_BETAS[1], 1 - ADAM_BETAS[1]
-    loss, correct = 0.0, 0.0
+    rule[KEEP], rule[ADD], rule[RATE] = ADAM_BETAS[1], 1 - ADAM_BETAS[1], -runs.rates[run]
+    # Scoring adds on to the sums, so that they come out the same however a split is cut into stretches.
+    loss, correct = (0.0, 0.0) if learn else (runs.sums[run, LOSS], runs.sums[run, CORRECT])
     for start in range(first, stop, size):
         samples = min(size, stop - start)
         chunks = (samples + ROW - 1) // ROW
@@ -121,6 +122,7 @@ def _pass(tables: Any, job: Any, runs: Any, run: int, scratch: Any, x: Any, y: A
             pointer(by_unit[2]),
             pointer(by_unit[3]),
             pointer(by_unit[4]),
+            pointer(by_unit[5]),
             pointer(scratch.scores),
         )
         backward(batch, tables, job, weights, moments, runs.shares[run])
@@ -140,8 +142,10 @@ def _work(tables: Any, job: Any, runs: Any, chosen: Any, scratch: Any, train: An
             else:
                 shuffle(scratch.order[: len(y)], runs.keys[run], job.epoch)
             loss, correct = _pass(tables, job, runs, run, scratch, x, y, not stage)
-            runs.sums[run, LOSS if stage else TRAIN_LOSS] += loss
-            runs.sums[run, CORRECT] = correct
+            if stage:
+                runs.sums[run, LOSS], runs.sums[run, CORRECT] = loss, correct
+            else:
+                runs.sums[run, TRAIN_LOSS] += loss
         for position in tables.positions:
             if not math.isfinite(runs.weights[run, position]):
                 runs.sums[run, LOSS] = np.nan

@@ -29,6 +29,7 @@ class Batch(NamedTuple):
     rule: Any
     l1: Any
     l2: Any
+    decay: Any
     squares: Any
     energies: Any
     pulls: Any
@@ -92,8 +93,9 @@ def _update_block(batch: Any, block: Any, weights: Any, moments: Any, flags: int
         for column in range(0, block.sources, ROW):
             tile = at(weights, block.weights + row * stride + column)
             inputs = at(batch.transposed, column * chunks * ROW)
-            l1, l2 = at(batch.l1, block.source // ROW + column), at(batch.l2, block.source // ROW + column)
-            arguments = tile, stride, moment, deltas, inputs, chunks, chunk_size, l1, l2, batch.rule, flags
+            unit = block.source // ROW + column
+            rule = at(batch.l1, unit), at(batch.l2, unit), at(batch.decay, unit), batch.rule, flags
+            arguments = (tile, stride, moment, deltas, inputs, chunks, chunk_size, *rule)
             if block.sources - column > HALF:
                 update_tile(*arguments)
                 moment = at(moment, 2 * TILE * ROW)
@@ -132,4 +134,15 @@ def backward(batch: Any, tables: Any, job: Any, weights: Any, moments: Any, shar
     pairs, count = pointer(tables.pairs), len(tables.pairs)
     for c in range(batch.chunks):
         loose_gradients(batch.gradients, pairs, count, at(batch.work, c * batch.chunk_size), c)
-    update_loose(batch.gradients, pairs, count, weights, moments, batch.l1, batch.l2, batch.rule, job.flags)
+    update_loose(
+        batch.gradients,
+        pairs,
+        count,
+        weights,
+        moments,
+        batch.l1,
+        batch.l2,
+        batch.decay,
+        batch.rule,
+        job.flags,
+    )

@@ -23,8 +23,9 @@ from lanes.training.engines.fused.vector import (
 )
 
 # The numbers of the update rule by position: the (negative) step, Adam's ε, the first moment's decay, and
-# what the second moment keeps and adds. Then the bits that say which parts of the rule apply.
-STEP, EPSILON, MOMENTUM, KEEP, ADD = range(5)
+# what the second moment keeps and adds, and the (negative) learning rate. Then the bits that say which parts
+# of the rule apply.
+STEP, EPSILON, MOMENTUM, KEEP, ADD, RATE = range(6)
 ADAM, PENALISED = 1, 2
 
 
@@ -34,7 +35,7 @@ def _update(
     moments: Floats,
     rule: Floats,
     flags: Index,
-    penalties: Callable[[], tuple[Vector, Vector]],
+    penalties: Callable[[], tuple[Vector, Vector, Vector]],
 ) -> None:
     """One step for each vector of weights. `moments` holds their first and second moments, alternating.
 
@@ -43,11 +44,13 @@ def _update(
     builder, width = rule.builder, gradients[0].get().width
 
     with builder.if_then((flags & PENALISED).nonzero, likely=False):
-        l1, l2 = penalties()
+        l1, l2, decay = penalties()
+        shrink = decay * (rule + RATE).splat(width)
         for gradient, place in zip(gradients, weights, strict=True):
             weight = place.load(width)
             pull = where(weight.compare("==", 0), 0, l1.call("copysign", weight))
             gradient.set(weight.fma(l2, gradient.get() + pull))
+            place.store(weight.fma(shrink, weight))
 
     def step(adam: bool) -> None:
         for number, (variable, place) in enumerate(zip(gradients, weights, strict=True)):
@@ -82,6 +85,7 @@ def _tile_updater(width: int) -> Any:
         chunk_size: Index,
         l1: Floats,
         l2: Floats,
+        decay: Floats,
         rule: Floats,
         flags: Index,
     ) -> None:
@@ -94,7 +98,9 @@ def _tile_updater(width: int) -> Any:
                 for r, partial in enumerate(sums):
                     partial.add_product(inputs, (chunk_deltas + (r * ROW + sample)).splat(width))
         places = [weights + stride * r for r in range(TILE)]
-        _update(sums, places, moments, rule, flags, lambda: (l1.load(width), l2.load(width)))
+        _update(
+            sums, places, moments, rule, flags, lambda: (l1.load(width), l2.load(width), decay.load(width))
+        )
 
     return update_tile
 
@@ -154,15 +160,16 @@ def update_loose(
     moments: Floats,
     l1: Floats,
     l2: Floats,
+    decay: Floats,
     rule: Floats,
     flags: Index,
 ) -> None:
     with loop(weights.builder, count // HALF) as group:
         first = group * HALF
 
-        def penalties() -> tuple[Vector, Vector]:
+        def penalties() -> tuple[Vector, Vector, Vector]:
             units = [pairs[(first + number) * 2 + 1] // ROW for number in range(HALF)]
-            return l1.gather(units), l2.gather(units)
+            return l1.gather(units), l2.gather(units), decay.gather(units)
 
         gradient = Variable((gradients + first).load(HALF))
         _update([gradient], [weights + first], moments + first * 2, rule, flags, penalties)
