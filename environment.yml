@@ -23,6 +23,7 @@ dependencies:
   - platformdirs
   - pooch
   - psutil
+  - pylatexenc
   - pytorch>=2.11
   - requests
   - safetensors

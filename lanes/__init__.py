@@ -49,6 +49,7 @@ _HOMES = {
     "Store": "lanes.sweeps.store",
     "best_lr": "lanes.sweeps.summary",
     "summarise": "lanes.sweeps.summary",
+    "latex_table": "lanes.sweeps.latex",
     "sweep_model": "lanes.sweeps.models",
     # Theory
     "committee_transition": "lanes.theory.transition",

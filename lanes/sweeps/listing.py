@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from lanes.data.catalogue import find_source
-from lanes.errors import LanesError, choose, plain
+from lanes.errors import LanesError, choose, plain, quote
 from lanes.models.layouts import ModelName, is_hand_built
 from lanes.models.network import Network
 from lanes.sweeps.grid import dimension_name, labels, values_of
@@ -51,6 +51,19 @@ def as_stored(name: str, value: Any) -> Any:
         if name in ("lane_loss", "optimiser"):
             return None if str(value).lower() == "none" else str(value).lower()
     return list(value) if isinstance(value, tuple) else value
+
+
+def has_label(results: xr.Dataset, name: str, wanted: Any) -> xr.DataArray:
+    """Where the coordinate `name` has this value, in any spelling. It has to occur."""
+    if name not in results.coords:
+        known = [str(name) for name in results.coords if name not in ("epoch", "lane", "lane_name")]
+        raise LanesError(f"These results have no label {quote(name)}. They have: {', '.join(known)}.")
+    spelt, held = labels([as_stored(name, wanted)]).item(), results[name]
+    fits = held.isin([spelt, str(spelt)] if held.dtype.kind in "UOT" else [spelt])
+    if not fits.any():
+        values = ", ".join(map(str, dict.fromkeys(held.values.ravel().tolist())))
+        raise LanesError(f"These results have no {name} {quote(wanted)}. They have: {quote(values, 300)}.")
+    return fits
 
 
 def _described(records: Records) -> tuple[list[dict[str, Any]], np.ndarray]:

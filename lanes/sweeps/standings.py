@@ -10,22 +10,28 @@ import xarray as xr
 from lanes.errors import choose
 from lanes.models.layouts import is_hand_built
 from lanes.sweeps.grid import dimension_name
-from lanes.sweeps.summary import STATISTICS, best_lr, check_results, describe, finished, scores
+from lanes.sweeps.summary import (
+    METRICS,
+    STATISTICS,
+    best_lr,
+    check_results,
+    comparison,
+    describe,
+    finished,
+    metric_values,
+    scores,
+)
 from lanes.training.settings import SETTING_NAMES
 
-METRICS = {
-    "test_loss": "test loss",
-    "ood_loss": "OOD loss",
-    "validation_loss": "validation loss",
-    "accuracy": "test accuracy",
-}
 
-
-def standings(results: xr.Dataset, metric: str = "test_loss") -> xr.Dataset:
+def standings(
+    results: xr.Dataset, metric: str = "test_loss", against: Any = None, confidence: float = 0.95
+) -> xr.Dataset:
     """One `row` for each configuration that has a finished run. Standings are returned as they are.
 
     `value` has the metric for each seed, and `STATISTICS` describe it. `typical_seed` is the seed at the
     median. `name` is the model with the other settings in which its rows differ, but for the width.
+    `against` adds the comparison that `summarise` describes.
     """
     if isinstance(results, xr.Dataset) and "metric" in results.attrs:
         return results
@@ -36,8 +42,11 @@ def standings(results: xr.Dataset, metric: str = "test_loss") -> xr.Dataset:
     best = best if "seed" in best.dims else best.expand_dims("seed")
     outer = [str(name) for name in best["status"].dims if name != "seed"]
     template = finished(best).any("seed").variable.transpose(*outer)
+    compared = xr.Dataset() if against is None else comparison(best, against, metric, confidence)
     if "key" in best:  # a hand-built network ignores the width, and so repeats along it
-        places = xr.broadcast(best["key"].isel(seed=0), best["settings"])
+        places = xr.broadcast(
+            best["key"].isel(seed=0), best["settings"], compared.get("pairing", xr.DataArray(0))
+        )
         runs = pd.MultiIndex.from_arrays([each.transpose(*outer).values.ravel() for each in places])
         template = template & ~runs.duplicated().reshape(template.shape)
 
@@ -52,7 +61,7 @@ def standings(results: xr.Dataset, metric: str = "test_loss") -> xr.Dataset:
     others = [dimension_name(name) for name in SETTING_NAMES if name not in (*described, "lr", "seed")]
     names = _names(described, {name: flat(best[name]) for name in others if name in best.coords})
 
-    values = flat(best[metric] if metric == "accuracy" else scores(best, metric), "seed")
+    values = flat(metric_values(best, metric), "seed")
     statistics = dict(zip(STATISTICS, describe(values).T, strict=True))
     present = flat(finished(best), "seed")
     order = np.lexsort((np.nan_to_num(values, nan=np.inf), ~present))
@@ -72,8 +81,11 @@ def standings(results: xr.Dataset, metric: str = "test_loss") -> xr.Dataset:
         **statistics,
         "typical_seed": best["seed"].values[order[np.arange(len(order)), (present.sum(1) - 1) // 2]],
         "settings": settings,
+        **{str(name): flat(column) for name, column in compared.items() if name != "pairing"},
     }
-    table = xr.Dataset({name: ("row", values) for name, values in columns.items()}, attrs={"metric": metric})
+    table = xr.Dataset(
+        {name: ("row", values) for name, values in columns.items()}, attrs=compared.attrs | {"metric": metric}
+    )
     table["value"] = ("row", "seed"), values, {"long_name": METRICS[metric]}
     table["lane_name"] = ("row", "lane"), flat(best["lane_name"], "lane").astype(str)
     for name in ("lower_quartile", "median", "upper_quartile"):

@@ -1,11 +1,20 @@
 """From runs to conclusions: the learning rate by validation loss, and seeds summarised with intervals."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from scipy import stats
 
-from lanes.errors import LanesError, real
+from lanes.errors import LanesError, choose, real
+from lanes.sweeps.baselines import compare
 
+METRICS = {
+    "test_loss": "test loss",
+    "ood_loss": "OOD loss",
+    "validation_loss": "validation loss",
+    "accuracy": "test accuracy",
+}
 STATISTICS = (
     "mean",
     "mean_low",
@@ -44,6 +53,19 @@ def scores(results: xr.Dataset, loss: str) -> xr.DataArray:
     return values.fillna(np.inf).where(measured)
 
 
+def metric_values(results: xr.Dataset, metric: str) -> xr.DataArray:
+    if metric not in results:
+        raise LanesError(f"These results have no {metric}. Give them with that variable, or another metric.")
+    return results[metric].astype(float) if metric == "accuracy" else scores(results, metric).rename(metric)
+
+
+def comparison(best: xr.Dataset, against: Any, metric: str, confidence: float) -> xr.Dataset:
+    """Each configuration against its baseline, for results that have been through `best_lr`."""
+    confidence = real("confidence", confidence, 0.5, 0.9999)
+    compared = compare(best, metric_values(best, metric), against, confidence)
+    return compared.assign_attrs(compared=METRICS[metric])
+
+
 def best_lr(results: xr.Dataset) -> xr.Dataset:
     """Keep, for each configuration, the learning rate with the lowest mean validation loss over seeds.
 
@@ -60,14 +82,22 @@ def best_lr(results: xr.Dataset) -> xr.Dataset:
     return results.isel(lr=mean.argmin("lr").reset_coords(drop=True))
 
 
-def summarise(results: xr.Dataset, *, confidence: float = 0.95) -> xr.Dataset:
+def summarise(
+    results: xr.Dataset, *, confidence: float = 0.95, against: Any = None, metric: str = "test_loss"
+) -> xr.Dataset:
     """Replace the dimension `seed` by `statistic`, and count the finished `runs` and those that `diverged`.
 
     `mean_low` to `mean_high` is a bootstrap interval, and `median_low` to `median_high` an exact one from the
     seeds' order, which at 95 % takes six seeds. A diverged run counts, with its best-validation weights.
+
+    `against` is a model, or labels such as `{"optimiser": "adam"}`. Each configuration is then taken at its
+    best learning rate, and its `metric` compared with that of the baseline that has its other settings:
+    `ratio` from `ratio_low` to `ratio_high` over `pairs` of seeds, a corrected `p_value`, and a `verdict`.
     """
     check_results(results, "seed")
     confidence = real("confidence", confidence, 0.5, 0.9999)
+    metric = choose("metric", metric, METRICS)
+    results = results if against is None else best_lr(results)
     summary = results.drop_dims("seed")
     for name, values in results.data_vars.items():
         if "seed" in values.dims and "epoch" not in values.dims and values.dtype.kind in "fi":
@@ -84,6 +114,14 @@ def summarise(results: xr.Dataset, *, confidence: float = 0.95) -> xr.Dataset:
         (results["status"] == "diverged").sum("seed").assign_attrs(long_name="diverged runs")
     )
     summary.attrs = {name: value for name, value in results.attrs.items() if name != "plot"}
+    if against is not None:
+        compared = comparison(results, against, metric, confidence).drop_vars("pairing")
+        if not compared["pairs"].any():
+            raise LanesError(
+                f"No run can be paired with one of {compared.attrs['against']} that has a {METRICS[metric]}. "
+                "Choose another metric or baseline, or finish the sweep."
+            )
+        summary = summary.assign(compared).assign_attrs(compared.attrs)
     summary = summary.drop_vars("epoch", errors="ignore")
     return summary.assign_coords(statistic=list(STATISTICS)).assign_attrs(confidence=confidence)
 

@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+import lanes
+
 TINY = ("--seeds", 2, "--epochs", 1)
 
 
@@ -58,6 +60,8 @@ def test_sweep_over_a_table_and_a_formula(cli, tmp_path):
         (("--out", "nowhere/all.nc"), "folder that exists"),
         (("--out", "all.txt"), ".nc or .csv"),
         (("--width", 7), "7"),
+        (("--against", "Tanh(B)"), "which --model lists"),
+        (("--latex", "table.txt"), ".tex"),
     ],
 )
 def test_sweep_refuses_before_training(cli, store, flags, message):
@@ -87,3 +91,19 @@ def test_a_missing_netcdf_library_is_named_before_any_training(cli, tmp_path, mo
     done = cli("sweep", "--data", "max", "--epochs", 1, "--store", tmp_path, "--out", tmp_path / "r.nc")
     assert done.status == 2 and "needs the package h5netcdf" in done.err
     assert not list(tmp_path.iterdir())
+
+
+def test_sweep_compares_with_a_baseline(cli, tmp_path):
+    grid = ("sweep", "--data", "max", "--samples", 60, "--model", "ReLU(B)", "Sine(B)", "--width", 4, 6)
+    grid += ("--seeds", 3, "--epochs", 1, "--out", tmp_path / "all.nc")
+    done = cli(*grid, "--against", "relu", "width=6", "--latex", tmp_path / "table.tex", "--json")
+    assert (done.json["against"], done.json["comparisons"]) == ("ReLU(B) width=6", 3)
+    summary = lanes.summarise(xr.load_dataset(tmp_path / "all.nc"), against={"model": "ReLU", "width": 6})
+    for row in done.json["configurations"]:
+        expected = summary.sel(data="max", model=row["model"], width=row["width"])
+        assert (row["ratio"], row["verdict"]) == (
+            pytest.approx(expected["ratio"].item()),
+            expected["verdict"],
+        )
+    assert (tmp_path / "table.tex").read_text().count("baseline") == 1
+    assert "baseline" in cli(*grid, "--against", "Sine(B)").out

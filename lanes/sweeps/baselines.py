@@ -1,0 +1,110 @@
+"""Which configuration of a sweep is the baseline of which, and how each does against its own."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from lanes.errors import LanesError, plain, quote
+from lanes.sweeps.grid import dimension_name
+from lanes.sweeps.listing import has_label
+from lanes.sweeps.paired import BASELINE, holm, paired_ratios, verdicts
+from lanes.training.settings import SETTING_NAMES
+
+COMPARED = {
+    "ratio": "ratio to the baseline",
+    "ratio_low": "lower end of the ratio's interval",
+    "ratio_high": "upper end of the ratio's interval",
+    "p_value": "p-value, corrected for the number of comparisons",
+    "pairs": "seeds that both have finished",
+    "verdict": "verdict against the baseline",
+    "baseline_parameters": "the baseline's parameters",
+}
+_CHOOSABLE = [dimension_name(name) for name in SETTING_NAMES if name not in ("data", "lr", "seed")]
+
+
+def compare(best: xr.Dataset, values: xr.DataArray, against: Any, confidence: float) -> xr.Dataset:
+    """`COMPARED` for each configuration of `best`, which has one learning rate for each.
+
+    `values` is the metric of each run. `pairing` numbers the distinct comparisons.
+    """
+    labels = baseline_labels(against)
+    template = best["status"].isel(seed=0, drop=True).reset_coords(drop=True)
+
+    def flat(array: xr.DataArray, *inner: str) -> np.ndarray:
+        sizes = dict(template.sizes) | {name: best.sizes[name] for name in inner}
+        return array.variable.set_dims(sizes).values.reshape(template.size, *(sizes[n] for n in inner))
+
+    chosen = flat(find_baselines(best, labels))
+    partner = _partners([flat(each) for each in _matched_on(best, template, labels)], chosen)
+    # A hand-built network repeats along the widths. Its runs count once for each baseline that they meet.
+    runs = pd.factorize(flat(best["key"].isel(seed=0)))[0] if "key" in best else np.arange(template.size)
+    pairing = pd.factorize(runs * (template.size + 1) + np.where(partner < 0, -1, runs[partner]))[0]
+    first = np.unique(pairing, return_index=True)[1]
+
+    own = flat(values, "seed")
+    theirs = np.where((partner >= 0)[:, None], own[partner], np.nan)
+    found = paired_ratios(own[first], theirs[first], confidence)
+    for name in ("ratio_low", "ratio_high", "p_value"):
+        found[name][chosen[first]] = np.nan
+    found["p_value"] = holm(found["p_value"])
+    comparisons = int(np.isfinite(found["p_value"]).sum())
+    verdict = verdicts(found["ratio"], found["p_value"], confidence, values.name == "accuracy")
+    found["verdict"] = np.where(found["pairs"] == 0, "", np.where(chosen[first], BASELINE, verdict))
+    found = {name: column[pairing] for name, column in found.items()}
+    if "parameters" in best:
+        found["baseline_parameters"] = np.where(partner < 0, np.nan, flat(best["parameters"])[partner])
+
+    compared = xr.Dataset(
+        {
+            name: (template.dims, column.reshape(template.shape), {"long_name": COMPARED[name]})
+            for name, column in found.items()
+        }
+    )
+    compared["pairing"] = template.dims, pairing.reshape(template.shape)
+    spelt = {name: best[name].values[has_label(best, name, labels[name]).values].flat[0] for name in labels}
+    called = " ".join(str(label) if name == "model" else f"{name}={label}" for name, label in spelt.items())
+    return compared.assign_attrs(against=called, comparisons=comparisons, confidence=confidence)
+
+
+def baseline_labels(against: Any) -> dict[str, Any]:
+    """A model stands for its label."""
+    given = against if isinstance(against, Mapping) else {"model": plain(against)}
+    labels = {dimension_name(name): label for name, label in given.items()}
+    if not labels or labels.keys() & {"data", "lr", "seed"} or isinstance(against, list | tuple | set):
+        raise LanesError(
+            f"against is {quote(against)}. Give a model, or labels such as {{'optimiser': 'adam'}} "
+            "other than data, lr and seed."
+        )
+    return labels
+
+
+def find_baselines(results: xr.Dataset, labels: Mapping[str, Any]) -> xr.DataArray:
+    """Which configurations have all these labels."""
+    chosen = xr.DataArray(True)
+    for name, label in labels.items():
+        chosen = chosen & has_label(results, name, label).reset_coords(drop=True)
+    if not chosen.any():
+        raise LanesError(f"No configuration has all of {quote(labels, 200)}. Choose another baseline.")
+    return chosen
+
+
+def _matched_on(best: xr.Dataset, template: xr.DataArray, labels: Mapping[str, Any]) -> list[xr.DataArray]:
+    """What a configuration shares with its baseline: its place along every dimension that `labels` leave
+    open, and where configurations lie along one dimension, the settings that label them there."""
+    fixed: set[Hashable] = {dimension for name in labels for dimension in best[name].dims}
+    places = [xr.DataArray(np.arange(size), dims=[d]) for d, size in template.sizes.items() if d not in fixed]
+    rows = fixed - set(best.indexes)
+    beside = [best[name] for name in ("data", *_CHOOSABLE) if name in best.coords and name not in labels]
+    return places + [each for each in beside if each.dims and set(each.dims) <= rows]
+
+
+def _partners(shared: list[np.ndarray], chosen: np.ndarray) -> np.ndarray:
+    """For each configuration the place of its baseline, or -1."""
+    frame = pd.DataFrame(dict(enumerate([np.zeros(len(chosen)), *shared])))
+    groups = frame.groupby(list(frame), dropna=False).ngroup().to_numpy()
+    baseline = np.full(groups.max() + 1, -1)
+    baseline[groups[chosen]] = np.flatnonzero(chosen)
+    return baseline[groups]
