@@ -6,9 +6,8 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - bokeh>=3.9,<3.10
-  - charset-normalizer
+  - chardet>=7.4
   - contourpy
-  - defusedxml
   - h5netcdf
   - h5py
   - ipykernel
@@ -17,13 +16,13 @@ dependencies:
   - jupyter_bokeh>=4,<5
   - numba>=0.61
   - numpy>=2
-  - openpyxl
   - pandas
   - panel>=1.9,<1.10
   - platformdirs
   - pooch
   - psutil
   - pylatexenc
+  - python-calamine>=0.6
   - pytorch>=2.11
   - requests
   - safetensors
@@ -31,8 +30,10 @@ dependencies:
   - sympy
   - threadpoolctl
   - tqdm
+  - uncompresspy
   - voila>=0.5
-  - xarray
+  - xarray>=2025.9.1
+  - xlrd>=2
   # For clusters, the notebooks and the tests
   - distributed
   - hypothesis
@@ -40,9 +41,11 @@ dependencies:
   - mpmath
   - nbclient
   - nbformat
+  - openpyxl
   - pytest
   - pytest-xdist
   - setuptools>=77
+  - xlwt
   - pip
   - pip:
       - coloraide

@@ -90,9 +90,9 @@ def data_settings(args: argparse.Namespace) -> dict[str, Any]:
     if options.keys() & {"ood_share", "ood_side"} and "ood_column" not in options:
         raise LanesError("--ood-share and --ood-side need a column to hold out. Pass --ood-column COLUMN.")
     seeds = _listed(given.pop("data_seed", 0)) if len(files) == len(chosen) else [0]
-    if files and given:
+    if files and (foreign := sorted(given.keys() - {"data_seed"})):
         raise LanesError(
-            f"{_flag(next(iter(given)))} applies to named data sets and formulas, but {files[0]} is a table. "
+            f"{_flag(foreign[0])} applies to named data sets and formulas, but {files[0]} is a table. "
             "Leave it out."
         )
     data = [

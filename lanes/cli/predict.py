@@ -11,7 +11,7 @@ from lanes.cli.output import add_json_flag, print_json
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL_FILE", help="a file written by --save")
     parser.add_argument(
-        "table", metavar="TABLE", help="CSV, TSV or xlsx with the inputs; - is standard input"
+        "table", metavar="TABLE", help="CSV, TSV or a workbook with the inputs; - is standard input"
     )
     parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
     add_json_flag(parser)

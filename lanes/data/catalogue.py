@@ -14,7 +14,7 @@ from lanes.errors import LanesError, choose, plain, quote
 SOURCES: dict[str, Source] = {
     source.name: source for source in (*(target.source for target in TARGETS), *plane.SOURCES, *real.SOURCES)
 }
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".xlsx", ".xlsm", ".xls")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".xlsx", ".xlsm", ".xls", ".ods")
 CACHED_SETS = 12
 CACHED_BYTES = 1_500_000_000  # the paper's four real sets take 1.2 GB
 

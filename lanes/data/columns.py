@@ -5,14 +5,20 @@ from contextlib import suppress
 import numpy as np
 
 from lanes.data.grid import TEXT
+from lanes.data.marks import decimal_mark
 from lanes.data.numerals import proven_mark, read_number
 from lanes.data.table import Column, Table
 from lanes.errors import LanesError, quote
 
 MAX_VALUE = 1e100  # squares and their sums stay finite
+COMPUTE = "Open the workbook in a spreadsheet program, and save it again"
 
 
 def require_complete(table: Table, column: Column, remedy: str = "Fill it in, or remove the row") -> None:
+    if column.uncomputed:
+        raise LanesError(
+            f"In {table.name}, the formulas of column {quote(column.name)} have no saved values. {COMPUTE}."
+        )
     if column.missing.any():
         row, count = int(np.argmax(column.missing)), int(column.missing.sum())
         text = column.cells[row] if column.cells.dtype == TEXT else ""
@@ -61,8 +67,7 @@ def _from_text(table: Table, column: Column) -> np.ndarray:
     rows = np.flatnonzero(~column.typed & ~column.missing)
     cells = column.cells[rows].tolist()
     written = "".join(cells)
-    mark = "." if "." not in written and "," not in written else table.decimal or proven_mark(cells)
-    mark = mark or _likely_mark(table, column, rows, cells)
+    mark = "." if "." not in written and "," not in written else decimal_mark(table, column, rows, cells)
     if mark == "." and written.isascii() and "_" not in written:  # float alone would take 1_0 for ten
         with suppress(ValueError):
             values[rows] = [float(cell) for cell in cells]
@@ -77,25 +82,3 @@ def _from_text(table: Table, column: Column) -> np.ndarray:
             f"holds {quote(column.cells[first])}. Write the whole column in one unit."
         )
     return values
-
-
-def _likely_mark(table: Table, column: Column, rows: np.ndarray, cells: list[str]) -> str:
-    """For a column that proves no mark, as when all its cells look like 1,234 or 950."""
-    both = ((i, read_number(cell, ".")[0], read_number(cell, ",")[0]) for i, cell in enumerate(cells))
-    doubt = next(((i, point, comma) for i, point, comma in both if abs(point - comma) > 0), None)
-    if doubt is None:
-        return "."
-    if len(table.proven_marks) == 1:
-        return next(iter(table.proven_marks))
-    i, point, comma = doubt
-    if not table.proven_marks:
-        # Semicolons exist to free the comma, and commas rule it out. Elsewhere 1.234 beside 950 is suspect.
-        if "," in cells[i] and table.separator == ";":
-            return ","
-        all_pointed = table.separator != ";" and all("." in cell for cell in cells)
-        if "." in cells[i] and (table.separator == "," or all_pointed):
-            return "."
-    raise LanesError(
-        f"{table.cell(column, rows[i])} holds {quote(cells[i])}, which can mean {point:g} or {comma:g}. "
-        "Set decimal (--decimal) to point or comma."
-    )

@@ -86,6 +86,7 @@ class Data:
     `ood_range` are where inputs were drawn, if they were. `image_shape` is (channels, height, width).
     `notes` tell users what they might not expect: columns left out, or that the files were incomplete.
     For an upload, `reading` holds the keywords with which `lanes.read_data` makes the same of that file.
+    For a table, `order` has the place in it of each training, validation and test row, as `seed` split them.
     """
 
     name: str
@@ -101,6 +102,8 @@ class Data:
     image_shape: tuple[int, int, int] | None = None
     notes: tuple[str, ...] = ()
     reading: Mapping[str, Any] = field(default_factory=dict)
+    order: np.ndarray | None = None
+    seed: int = 0
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}={len(split.y)}" for name, split in self.splits.items())

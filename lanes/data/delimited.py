@@ -7,20 +7,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+import chardet
+
 from lanes.data.grid import Grid, TableLimits, make_grid
 from lanes.data.numerals import is_number
 from lanes.errors import LanesError, quote
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 _NO_SEPARATOR = "\x1f"  # stands in for one when there is a single column
+_NO_TEXT = "The file is neither text nor a workbook. Save the table as CSV, TSV or xlsx."
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 200_000
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "cp949", "cp950", "gb18030"]
+# A table has too few letters to tell code pages apart: with more to choose from, Western names get garbled.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def delimited_grid(content: bytes, encoding: str | None, separator: str | None, limits: TableLimits) -> Grid:
@@ -28,7 +26,7 @@ def delimited_grid(content: bytes, encoding: str | None, separator: str | None, 
     text = text.replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a\0")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if re.search("[\0-\x08]", text[:_SAMPLE_CHARACTERS]) or "\0" in text:
-        raise LanesError("The file is neither text nor a workbook. Save the table as CSV, TSV or xlsx.")
+        raise LanesError(_NO_TEXT)
     if hint := re.match(r'"?sep=([^\n"])"?[^\w\n]*(?=\n)', text):  # Excel's way of naming the separator
         text, separator = text[hint.end() :], separator or hint[1]
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator) or _separator(text)
@@ -40,43 +38,32 @@ def delimited_grid(content: bytes, encoding: str | None, separator: str | None, 
 
 
 def _decode(content: bytes, encoding: str | None) -> tuple[str, tuple[str, ...]]:
-    start = content[:2000]
-    if not encoding and (bom := next(filter(start.startswith, _BOMS), None)):
-        encoding = _BOMS[bom]
-    if not encoding and start.count(0) > len(start) / 4:
-        encoding = "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
+    found = (
+        encoding
+        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    )
+    if not found:
+        raise LanesError(_NO_TEXT)
     try:
-        text = content.decode(encoding or "utf-8")
+        text = content.decode(found, "strict" if encoding else "backslashreplace")
         text.encode()  # some codecs give lone surrogates, which nothing can print
-        return text, ()
     except LookupError:
-        raise LanesError(f"Unknown encoding {quote(encoding)}. Give one such as utf-8 or cp1250.") from None
+        raise LanesError(f"Unknown encoding {quote(found)}. Give one such as utf-8 or cp1250.") from None
     except ValueError:
-        if encoding:
-            raise LanesError(
-                f"The file is not {quote(encoding)} text, or is cut off. Save it as CSV in UTF-8."
-            ) from None
-    guess = _legacy_encoding(content[:_SAMPLE_CHARACTERS])
-    note = f"The file is not UTF-8, and was read as {guess}. If names look wrong, set encoding (--encoding)."
-    return content.removeprefix(codecs.BOM_UTF8).decode(guess, "backslashreplace"), (note,)
-
-
-def _legacy_encoding(sample: bytes) -> str:
-    """Western text has a few accents among plain letters. Only whole words of other bytes suggest more."""
-    if not re.search(rb"[\x80-\xff]{4}|(?:[\x81-\x9f][\x40-\xff]){3}", sample):
-        return "cp1252"
-    import charset_normalizer
-
-    words = b" ".join(re.findall(rb"[\x80-\xff][\x40-\xff]*", sample)[:500])
-    best = charset_normalizer.from_bytes(words, cp_isolation=_OTHER_SCRIPTS).best()
-    return best.encoding if best else "cp1252"
+        raise LanesError(
+            f"The file is not {quote(found)} text, or is cut off. Save it as CSV in UTF-8."
+        ) from None
+    name = codecs.lookup(found).name
+    note = f"The file is not UTF-8, and was read as {name}. If names look wrong, set encoding (--encoding)."
+    plain = name.startswith("utf-8") or (name == "cp1252" and text.isascii())
+    return text, () if encoding or plain else (note,)
 
 
 def _separator(text: str) -> str:
     """The separator that leaves most characters in cells that are numbers. It has to split those rows."""
-    lines = [line.strip(" ") for line in text[:_SAMPLE_CHARACTERS].split("\n") if line.strip()][
-        :_SAMPLE_LINES
-    ]
+    lines = [line.strip(" ") for line in text[:_SAMPLE_CHARACTERS].split("\n") if line.strip()]
+    # The first lines have the names. Prose may fill them all, so the rest is sampled too.
+    lines = lines[: _SAMPLE_LINES // 2] + lines[_SAMPLE_LINES // 2 :: 1 + len(lines) // _SAMPLE_LINES]
 
     def score(separator: str) -> tuple[int, int]:
         # Line by line, so that one stray quotation mark spoils one row.

@@ -107,6 +107,7 @@ class Files:
 
         def checked(url: str, temporary: str, cache: Any) -> None:
             """Pooch gives the file its name only once this returns, so a bad download leaves nothing."""
+            Path(temporary).unlink()  # only its owner could read it; made anew, it follows the umask
             pooch.HTTPDownloader(True, 2**16, timeout=TIMEOUT_SECONDS)(url, temporary, cache)
             content = Path(temporary).read_bytes()
             if not _is_archive(download.file):

@@ -1,7 +1,7 @@
 """A file's cells before anything is known about them, and the limits on their number."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,8 @@ class Grid:
     """`cells` (rows, columns) holds stripped text, and no blank row. `rows` numbers them as the file does.
 
     `lengths` counts each row's cells before padding. `typed` marks the cells that a workbook stores as
-    numbers. `separator` is empty for a workbook.
+    numbers. `separator` is empty for a workbook, which alone has `hidden_rows` (by their numbers),
+    `hidden_columns`, and for some columns the rows with a formula that is `uncomputed`.
     """
 
     cells: np.ndarray
@@ -54,6 +55,18 @@ class Grid:
     typed: np.ndarray
     separator: str
     notes: tuple[str, ...] = ()
+    hidden_rows: frozenset[int] = frozenset()
+    hidden_columns: frozenset[int] = frozenset()
+    uncomputed: Mapping[int, list[int]] = field(default_factory=dict)
+
+    def take(self, rows: slice | np.ndarray) -> "Grid":
+        return replace(
+            self,
+            cells=self.cells[rows],
+            rows=self.rows[rows],
+            lengths=self.lengths[rows],
+            typed=self.typed[rows],
+        )
 
 
 def make_grid(rows: Iterable[tuple[int, Sequence[Any]]], separator: str, limits: TableLimits) -> Grid:

@@ -2,23 +2,18 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from lanes.data import asides
+from lanes.data.asides import SEARCHED_COLUMNS, SEARCHED_ROWS, is_comment
 from lanes.data.grid import Grid
+from lanes.data.header import header_names
 from lanes.data.numerals import MISSING, is_number
-from lanes.errors import LanesError, quote, whole
+from lanes.errors import LanesError, whole
 
-_SEARCHED_ROWS = 200
-_SEARCHED_COLUMNS = 200
-_FOOTER_ROWS = 20
-_TOTAL = re.compile(
-    r"(grand |sub|overall )?(totals?|sum|summe|gesamt|totaal|totale|mean|average|avg|median|mittelwert"
-    r"|std|st(d|andard)?[ ._]*(dev(iation)?|err(or)?)|variance|minimum|maximum)( \(.*\)| [0-9]{4})?\W*",
-    re.I,
-)
-_STATISTIC = re.compile(r"(min|max|sd|se|sem|var|n|count|range)\W*", re.I)  # alone, a person or a state
 _UNIT = re.compile(
     r"[\[(].*[\])]|[-–%1]?|units?|.*[/°²³].*|deg|rad|min|h|ppm|rpm|bar|mol|dB|USD|EUR|[$€£]"
     r"|[nµμumckMG]?(m|g|s|l|L|A|V|W|J|N|K|Pa|Hz|Wh|Ω)[23]?"
@@ -38,39 +33,52 @@ def find_layout(grid: Grid, header_row: int | None) -> Layout:
     """`header_row` counts as the file does, and 0 says there is none. No row of numbers is dropped unsaid."""
     if not len(grid.cells):
         raise LanesError("The file is empty. Give a table with a header and rows of numbers.")
-    numeric = _numeric_columns(grid)
-    header, start = _find_header(grid, numeric) if header_row is None else _given_header(grid, header_row)
+    top, whole_grid = grid.rows[0], grid
+    disabled = grid.rows[asides.commented_out(grid)]
+    disabled = disabled[disabled != header_row]
+    if len(disabled):
+        grid = grid.take(~np.isin(grid.rows, disabled))
+    if header_row is None:
+        grid = grid.take(slice(asides.below_prose(grid), None))
+        header, start = _find_header(grid, _numeric_columns(grid))
+    else:
+        header, start = _given_header(grid, header_row)
     body = np.arange(start, len(grid.cells))
     notes = []
     if header is None and header_row is None:
         notes.append(f"No header was found, so the data starts in row {grid.rows[start]}.")
-    elif header is not None and header_row is None and not _is_plain_header(grid, header, start):
+    elif header is not None and header_row is None and not _is_plain_header(grid, header, start, top):
         notes.append(f"Row {grid.rows[header]} was read as the header; header_row (--header-row) sets it.")
     if header is not None and start > header + 1:
         notes.append(f"Left out as units: row {grid.rows[header + 1]}.")
 
-    skipped = _comments(grid, body) | _totals(grid, body) | _footer(grid, body)
+    skipped = asides.comments(grid, body) | asides.totals(grid, body) | asides.footer(grid, body)
     if header is not None:
         first = np.argmax(grid.cells[header] != "")
         alike = body[grid.cells[body, first] == grid.cells[header, first]]
         skipped |= set(alike[(grid.cells[alike] == grid.cells[header]).all(1)].tolist())
-    if skipped:
-        rows = ", ".join(str(grid.rows[row]) for row in sorted(skipped)[:8]) + ", …" * (len(skipped) > 8)
-        notes.append(f"Left out as a comment, total or repeated header: row {rows}.")
+        disabled = disabled[disabled > grid.rows[header]]
+    if left_out := sorted([*grid.rows[list(skipped)], *disabled]):
+        notes.append(f"Left out as a comment, total or repeated header: row {some_rows(left_out)}.")
         body = np.setdiff1d(body, list(skipped))
     if not len(body):
         raise LanesError("The table has no rows below its header. Give at least one.")
-    return Layout(None if header is None else _names(grid, header, body), body, notes)
+    names, more = (None, []) if header is None else header_names(grid, header, body)
+    return Layout(names, np.searchsorted(whole_grid.rows, grid.rows[body]), notes + more)
 
 
-def _is_plain_header(grid: Grid, header: int, start: int) -> bool:
-    return (header, start) == (0, 1) and not any(map(is_number, grid.cells[0].tolist()))
+def some_rows(rows: Sequence[int]) -> str:
+    return ", ".join(map(str, rows[:8])) + ", …" * (len(rows) > 8)
+
+
+def _is_plain_header(grid: Grid, header: int, start: int, top: int) -> bool:
+    return (grid.rows[header], start) == (top, 1) and not any(map(is_number, grid.cells[0].tolist()))
 
 
 def _numeric_columns(grid: Grid) -> list[int]:
     """The columns that hold numbers in a good part of the rows that hold any."""
-    rows = np.unique(np.linspace(0, len(grid.cells) - 1, _SEARCHED_ROWS).astype(int))
-    columns = np.unique(np.linspace(0, grid.cells.shape[1] - 1, _SEARCHED_COLUMNS).astype(int))
+    rows = np.unique(np.linspace(0, len(grid.cells) - 1, SEARCHED_ROWS).astype(int))
+    columns = np.unique(np.linspace(0, grid.cells.shape[1] - 1, SEARCHED_COLUMNS).astype(int))
     counts = np.sum([list(map(is_number, row)) for row in grid.cells[rows][:, columns].tolist()], 0)
     return columns[(counts > 0) & (2 * counts >= counts.max())].tolist()
 
@@ -87,25 +95,27 @@ def _given_header(grid: Grid, header_row: int) -> tuple[int | None, int]:
 def _find_header(grid: Grid, numeric: list[int]) -> tuple[int | None, int]:
     """The header's place, if there is one, and that of the first row of data."""
     if not numeric:
-        header = int(np.argmax((grid.cells[:_SEARCHED_ROWS] != "").sum(1)))
+        header = int(np.argmax((grid.cells[:SEARCHED_ROWS] != "").sum(1)))
         return header, header + 1
-    top = grid.cells[:_SEARCHED_ROWS, numeric].tolist()
+    top = grid.cells[:SEARCHED_ROWS, numeric].tolist()
     numbers = [sum(map(is_number, row)) for row in top]
     words = [sum(cell not in MISSING and not is_number(cell) for cell in row) for row in top]
     first = int(np.argmax(numbers))  # the first row that is surely data
     for row in range(max(first - 1, 0), first + 1):
         if _counts_columns(grid, row) and max(words[:row], default=0) <= len(numeric) / 2:
             return row, row + 1
+    if first > 1 and not numbers[first - 1] + numbers[first - 2] and _interlock(*top[first - 2 : first]):
+        return first - 1, first
     # The first column may be an index, which has no name.
     named = [row for row in range(first) if words[row] >= max(1, len(numeric) - 1) and not numbers[row]]
     named = [row for row in named if grid.cells.shape[1] == 1 or _is_row_of_names(grid, row, first)]
-    named = [row for row in named if not _is_comment(grid, row)] or _commented_header(grid, named, first)
+    named = [row for row in named if not is_comment(grid, row)] or _commented_header(grid, named, first)
     if named:
         if _is_units(grid, named[-1]) and named[-1] - 1 in named:
             return named[-1] - 1, named[-1] + 1
         header = max(reversed(named), key=words.__getitem__)
         return header, header + 1 + (header + 1 < first and _is_units(grid, header + 1))
-    above = [row for row in range(first) if not _is_comment(grid, row)]
+    above = [row for row in range(first) if not is_comment(grid, row)]
     for row in above:
         full = row == first - 1 and words[row] + numbers[row] >= max(2, len(numeric) - 1)
         some_numbers = full and (words[row] > numbers[row] or (words[row] and _rises(top[row])))
@@ -113,6 +123,12 @@ def _find_header(grid: Grid, numeric: list[int]) -> tuple[int | None, int]:
         if some_numbers or some_blanks:
             return row, row + 1
     return None, next((row for row in above if numbers[row]), first)
+
+
+def _interlock(upper: list[str], lower: list[str]) -> bool:
+    """A header of two rows, with headings merged across and names merged down, has gaps in both."""
+    covered = all(above or below for above, below in zip(upper, lower, strict=True))
+    return covered and "" in upper[1:] and "" in lower and upper.count("") < len(upper) - 1
 
 
 def _rises(cells: list[str]) -> bool:
@@ -151,69 +167,3 @@ def _counts_columns(grid: Grid, row: int) -> bool:
     if not counted or len(cells) < 3:
         return False
     return indexed or all(any(re.search("[.,]", line[column]) for line in below) for column in (-2, -1))
-
-
-def _is_comment(grid: Grid, row: int) -> bool:
-    first, *others = grid.cells[row].tolist()
-    return (
-        first.startswith("#")
-        and first not in MISSING
-        and not first.endswith("!")
-        and not any(map(is_number, others))
-    )
-
-
-def _comments(grid: Grid, body: np.ndarray) -> set[int]:
-    marked = body[np.strings.startswith(grid.cells[body, 0], "#")]
-    return {row for row in marked.tolist() if _is_comment(grid, row)}
-
-
-def _totals(grid: Grid, body: np.ndarray) -> set[int]:
-    """Anywhere in the table: subtotals, and a total if there is only one. Many would be a category."""
-    first = grid.cells[body, 0]
-    total, subtotal = (body[(first == word) | (first == word.title())] for word in ("total", "subtotal"))
-    return {*subtotal.tolist(), *(total.tolist() if len(total) == 1 else ())}
-
-
-def _footer(grid: Grid, body: np.ndarray) -> set[int]:
-    """Last rows that are remarks in one cell, or that call themselves a total or statistic."""
-    footer, doubtful, certain = set(), set(), set()
-    used = (grid.cells[body[:_SEARCHED_ROWS]] != "").sum(1).max(initial=0)
-    for row in body[:0:-1][:_FOOTER_ROWS].tolist():
-        columns = np.flatnonzero(grid.cells[row] != "")
-        text = grid.cells[row, columns[0]]
-        unique = (grid.cells[body, columns[0]] == text).sum() == 1  # unlike a class called "average"
-        set_off = bool(re.search("[ :]", text)) or grid.rows[row] - grid.rows[row - 1] > 1
-        remark = len(columns) == 1 < used and set_off and not is_number(text)
-        if unique and _TOTAL.fullmatch(text):
-            certain.add(row)
-        elif _is_comment(grid, row) or (unique and remark):
-            footer.add(row)
-        elif unique and _STATISTIC.fullmatch(text):
-            doubtful.add(row)
-        else:
-            break
-    return footer | certain | (doubtful if certain or len(doubtful) > 1 else set())
-
-
-def _names(grid: Grid, header: int, body: np.ndarray) -> list[str]:
-    names = [" ".join(name.split()) for name in grid.cells[header].tolist()]
-    names[0] = re.sub(r"^# (?!of )", "", names[0])
-    length = grid.lengths[header]
-    if grid.separator == " " and names[0] == "#" and length > grid.lengths[body[0]]:
-        return [*names[1:], ""]
-    if not grid.separator or length == len(names):
-        return names
-    # R leaves out the name of the index, blank and all.
-    if np.all(grid.lengths[body] == length + 1) and np.any(grid.cells[body, length] != ""):
-        index = grid.cells[body, 0].tolist()
-        counted = index in ([str(row + start) for row in range(len(body))] for start in (0, 1))
-        if counted or (len(set(index)) == len(index) and not any(map(is_number, index))):
-            return ["", *names[:-1]]
-    if (long := (grid.cells[body, length:] != "").any(1)).any():
-        row = body[np.argmax(long)]
-        raise LanesError(
-            f"Row {grid.rows[row]} has {grid.lengths[row]} cells, but the header in row {grid.rows[header]} "
-            f"has {length}. Name every column, and put cells that hold {quote(grid.separator)} in quotes."
-        )
-    return names

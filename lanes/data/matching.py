@@ -1,8 +1,11 @@
 """A table's columns as the inputs of a trained model."""
 
+import logging
+
 import numpy as np
 
 from lanes.data.columns import labels, numbers, require_complete
+from lanes.data.marks import mark_notes
 from lanes.data.selection import counts_rows
 from lanes.data.table import Column, Table, clean_name, listed
 from lanes.errors import LanesError, quote
@@ -49,7 +52,10 @@ def _own_column(table: Table, name: str, schema: Schema) -> Column | None:
 
 def _values(table: Table, column: Column) -> np.ndarray:
     require_complete(table, column)
-    return numbers(table, column, "Correct it")
+    values = numbers(table, column, "Correct it")
+    for note in mark_notes(table, [column]):
+        logging.getLogger("lanes").warning("%s: %s", table.name, note)
+    return values
 
 
 def _category(table: Table, name: str) -> tuple[Column, str] | None:

@@ -6,8 +6,35 @@ from collections.abc import Iterable
 
 MARKS = (".", ",")
 
-# What programs write for a missing value. "None" and "-" are left out, since they can name a class.
-MISSING = frozenset(["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "?", "#N/A", "#NV"])
+# What programs write for a missing value, and spreadsheets for a formula that failed.
+MISSING = frozenset(
+    ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "?", "#N/A", "#NV"]
+    + ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
+    + ["#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOMBRE!", "#¡DIV/0!", "#¡VALOR!", "#N/D"]
+    + [f"Err:{code}" for code in range(501, 541)]
+)
+# What people write for one. These are missing only among numbers, since they can name a class.
+_WORDS = (
+    "na",
+    "n.a.",
+    "n.a",
+    "n. a.",
+    "n/a",
+    "nd",
+    "n.d.",
+    "n/d",
+    "k.a.",
+    "k.A.",
+    "none",
+    "null",
+    "nan",
+    "missing",
+)
+NO_NUMBER = MISSING.union(
+    (form(word) for word in _WORDS for form in (str, str.upper, str.title)),
+    (sign * count for sign in "-–—−.?*#" for count in range(1, 21) if sign * count not in ("#", "##", "###")),
+    ["\\N", ":", "/"],
+)
 
 _CURRENCY = "[$€£¥₹]"
 _GAPS = " '’\u00a0\u202f\u2009"
@@ -19,7 +46,8 @@ def _pattern(mark: str, other: str) -> re.Pattern[str]:
     return re.compile(
         rf"(?P<open>\()?(?P<sign>[-+−–]?)(?P<before>{_CURRENCY}?)\s?(?P<late_sign>[-−]?)"
         rf"(?=[{mark}]?[0-9])(?P<whole>{whole})(?:[{mark}](?P<fraction>{fraction}))?"
-        rf"(?:[eE](?P<exponent>[-+−]?[0-9]{{1,4}}))?\s?(?P<after>%|{_CURRENCY}|)(?(open)\))"
+        # Fortran's D needs a fraction or a sign, as 3D1 is more often a label.
+        rf"(?:(?:[eE]|[dD](?(fraction)|(?=[-+])))(?P<exponent>[-+−]?[0-9]{{1,4}}))?\s?(?P<after>%|{_CURRENCY}|)(?(open)\))"
     )
 
 

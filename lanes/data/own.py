@@ -47,6 +47,7 @@ def make_data(
         ood_side=ood_side,
         drop_incomplete=drop_incomplete,
         seed=seed,
+        inputs_given=y is not None,
     )
     return _announced(data)
 
@@ -69,7 +70,7 @@ def read_data(
     drop_incomplete: bool = False,
     seed: int = 0,
 ) -> Data:
-    """A data set from a CSV, TSV or xlsx file, given as a path, bytes or an open file.
+    """A data set from a CSV, TSV, xlsx, xls or ods file, given as a path, bytes or an open file.
 
     `sheet`, `header_row` (0 for none), `separator`, `decimal` (point or comma) and `encoding` are found from
     the content unless given. The other keywords are those of `make_data`.

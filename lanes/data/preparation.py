@@ -3,11 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from lanes.data.columns import numbers, require_complete
 from lanes.data.dataset import Data, Protocol, Sampling, Split, split_sizes
+from lanes.data.marks import mark_notes
 from lanes.data.selection import TASKS, classes, default_inputs, infer_task, input_matrix, is_index
 from lanes.data.table import Column, Table, listed
 from lanes.errors import LanesError, choose, quote, real, several
@@ -15,6 +18,8 @@ from lanes.schema import Schema
 
 MIN_ROWS = 10
 OOD_SIDES = ("both", "high", "low")
+
+_other_splits: WeakKeyDictionary[Data, dict[int, Data]] = WeakKeyDictionary()
 
 
 def table_data(
@@ -28,21 +33,25 @@ def table_data(
     ood_side: str = "both",
     drop_incomplete: bool = False,
     seed: int = 0,
+    inputs_given: bool = False,
 ) -> Data:
-    """The keywords are those of `lanes.make_data`."""
-    goal = table.column(table.names[-1] if target is None else target)
+    """The keywords are those of `lanes.make_data`. `inputs_given` says that y came apart from x."""
+    goal = table.default_target if target is None else table.column(target)
     columns, notes = _inputs(table, goal, inputs)
     if target is None and is_index(table, goal):
         notes.append(
             f"The target is {quote(goal.name)}, which may be an index. Choose with target (--target)."
         )
+    task = None if task is None else choose("task", task, TASKS)
+    if task == "classification" and not drop_incomplete:
+        goal = replace(goal, categorical=True)  # "-" or "none" is then a class
     outer = [] if ood_column is None else [table.column(ood_column)]
     rows = _complete_rows(table, [*columns, goal, *outer], drop_incomplete, notes)
     names, x = input_matrix(table, columns, rows)
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise LanesError(f"In {table.name}, {quote(twice[0])} names more than one input. Use each name once.")
 
-    task, more = infer_task(table, goal) if task is None else (choose("task", task, TASKS), [])
+    task, more = infer_task(table, goal) if task is None else (task, [])
     notes += more
     labels: tuple[str, ...] = ()
     if task == "classification":
@@ -51,19 +60,56 @@ def table_data(
     else:
         y = numbers(table, goal, "Correct it, or choose another target")[rows]
         _refuse_total(table, rows, np.column_stack([x, y]))
-    _require_varied(table, goal, y, labels, "row")
+    _require_varied(table.name, goal.name, y, labels, "row")
 
     held = np.zeros(len(rows), bool)
     if outer:
         held = _outer_range(table, outer[0], rows, real("ood_share", ood_share, 0.001, 0.9), ood_side)
-    inside = np.flatnonzero(~held)
-    parts = [inside[part] for part in _split(y[inside], bool(labels), Sampling(seed=seed))]
-    train, validation, test = (Split(x[part], y[part]) for part in parts)
-    _require_varied(table, goal, train.y, labels, "row that falls to the training split")
+    notes += mark_notes(table, [*columns, goal, *outer])
+    if inputs is None and not inputs_given:
+        notes.append(
+            f"The target is {quote(goal.name)}, and the inputs are {listed([c.name for c in columns], 30)}. "
+            "Choose with inputs (--inputs)."
+        )
     ood = Split(x[held], y[held]) if outer else None
-    schema = _scaled_schema(tuple(names), goal.name, labels, train)
+    schema = Schema(tuple(names), goal.name, labels)
+    return _split_data(table.name, schema, Split(x[~held], y[~held]), ood, (*table.notes, *notes), seed)
+
+
+def split_by(data: Data, seed: int) -> Data:
+    """A table's data set as that seed would have split it."""
+    if data.order is None:
+        raise LanesError(
+            f"data_seed is {seed}, but {quote(data.name)} already has its splits. Give its name or formula "
+            "instead, or make it with lanes.make_data or lanes.read_data."
+        )
+    if seed == data.seed:
+        return data
+    others = _other_splits.setdefault(data, {})
+    if seed not in others:
+        places = np.argsort(data.order)
+        x, y = (
+            np.concatenate(parts)[places]
+            for parts in zip(data.train, data.validation, data.test, strict=True)
+        )
+        again = _split_data(data.name, data.schema, Split(x, y), data.ood, data.notes, seed)
+        others.setdefault(seed, replace(again, protocol=data.protocol, reading=data.reading))
+    return others[seed]
+
+
+def _split_data(
+    name: str, schema: Schema, rows: Split, ood: Split | None, notes: tuple[str, ...], seed: int
+) -> Data:
+    sampling, labels = Sampling(seed=seed), schema.classes
+    parts = _split(rows.y, bool(labels), sampling)
+    train, validation, test = (Split(rows.x[part], rows.y[part]) for part in parts)
+    _require_varied(name, schema.target, train.y, labels, "row that falls to the training split")
+    schema = _scaled_schema(schema.inputs, schema.target, labels, train)
     protocol = table_protocol(len(train.y), bool(labels))
-    return Data(table.name, schema, train, validation, test, ood, protocol, notes=(*table.notes, *notes))
+    order = np.concatenate(parts)
+    return Data(
+        name, schema, train, validation, test, ood, protocol, notes=notes, order=order, seed=sampling.seed
+    )
 
 
 def table_protocol(rows: int, classification: bool = False) -> Protocol:
@@ -96,9 +142,10 @@ def _inputs(table: Table, target: Column, names: Sequence[str] | None) -> tuple[
 
 def _complete_rows(table: Table, columns: list[Column], drop: bool, notes: list[str]) -> np.ndarray:
     for column in columns:
-        if column.kind == "empty":
-            raise LanesError(f"In {table.name}, column {quote(column.name)} is empty. Choose another.")
-        if not drop:
+        if column.kind == "empty" and not column.uncomputed:
+            hints = "".join(f" {note}" for note in table.notes if "out of place" in note)
+            raise LanesError(f"In {table.name}, column {quote(column.name)} is empty. Choose another.{hints}")
+        if column.uncomputed or not drop:
             require_complete(
                 table, column, "Fill it in, remove the row, or set drop_incomplete (--drop-incomplete)"
             )
@@ -122,11 +169,11 @@ def _refuse_total(table: Table, rows: np.ndarray, values: np.ndarray) -> None:
         raise LanesError(f"In {table.name}, row {table.rows[rows[-1]]} is the sum of those above. Remove it.")
 
 
-def _require_varied(table: Table, target: Column, y: np.ndarray, labels: tuple[str, ...], where: str) -> None:
+def _require_varied(name: str, target: str, y: np.ndarray, labels: tuple[str, ...], where: str) -> None:
     if y.min() == y.max() or y.std() < 1e-150:
         value = quote(labels[y[0]]) if labels else f"{y[0]:g}"
         raise LanesError(
-            f"In {table.name}, the target column {quote(target.name)} is constant: it is {value} in every "
+            f"In {name}, the target column {quote(target)} is constant: it is {value} in every "
             f"{where}, so there is nothing to learn. Choose another target, or add rows."
         )
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from lanes.data.columns import labels, numbers
+from lanes.data.columns import COMPUTE, labels, numbers
 from lanes.data.grid import TableLimits
 from lanes.data.table import Column, Table, clean_name, listed
 from lanes.errors import LanesError, quote
@@ -37,14 +37,18 @@ def is_index(table: Table, column: Column) -> bool:
 
 
 def default_inputs(table: Table, target: Column) -> tuple[list[Column], list[str]]:
-    """Every column of numbers but the target and an index, and notes on what might not be expected."""
-    others = [column for column in table.columns if column is not target]
+    """Every column of numbers but the target, an index and hidden ones, and notes on the choice."""
+    others = [column for column in table.columns if column is not target and not column.hidden]
     indexes = {column for column in others if is_index(table, column)}
     inputs = [column for column in others if column.kind in ("number", "boolean") and column not in indexes]
     counting = [column for column in inputs[:1] if inputs[1:] and counts_rows(column)]
+    empty = [column for column in others if column.kind == "empty"]
     remarks = {
         "Left out as an index: {}.": [column for column in others if column in indexes],
-        "Left out as empty: {}.": [column for column in others if column.kind == "empty"],
+        "Left out as empty: {}.": [column for column in empty if not column.uncomputed],
+        f"Left out, as their formulas have no saved values: {{}}. {COMPUTE}.": [
+            column for column in empty if column.uncomputed
+        ],
         "Left out as text: {}. Name it in inputs (--inputs) to use its values as categories.": [
             column for column in others if column.kind == "text"
         ],

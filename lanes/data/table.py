@@ -13,10 +13,11 @@ import numpy as np
 
 from lanes.data.delimited import delimited_grid
 from lanes.data.grid import TEXT, Grid, TableLimits
-from lanes.data.layout import find_layout
-from lanes.data.numerals import MARKS, MISSING, is_number, proven_mark
+from lanes.data.header import numbered_apart
+from lanes.data.layout import Layout, find_layout, some_rows
+from lanes.data.numerals import MARKS, MISSING, NO_NUMBER, is_number, proven_mark
 from lanes.data.unpack import unpacked
-from lanes.data.workbook import workbook_grid
+from lanes.data.workbook import COMPOUND, ZIPPED, workbook_grid
 from lanes.errors import LanesError, choose, quote
 
 File = str | os.PathLike[str] | bytes | IO[bytes]
@@ -28,26 +29,39 @@ _QUANTITY = re.compile(r"(?:[A-Z]{3} |[<>~≈] ?)?[-+]?[0-9]+(?:[.,][0-9]+)? ?(?
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`cells` holds floats or text. `typed` marks the text that was stored as a number."""
+    """`cells` holds floats or text. `typed` marks the text that was stored as a number.
+
+    `uncomputed` says that some cells are missing because a workbook has no value for their formulas.
+    """
 
     name: str
     cells: np.ndarray
     typed: np.ndarray
     unnamed: bool = False
     categorical: bool = False
+    hidden: bool = False
+    uncomputed: bool = False
 
     @cached_property
     def missing(self) -> np.ndarray:
         if self.cells.dtype != TEXT:
             return np.isnan(self.cells)
-        return np.fromiter(map(MISSING.__contains__, self.cells.tolist()), bool, len(self.cells))
+        return self._among(MISSING) if self.categorical or self.kind == "text" else self._placeholders
+
+    @cached_property
+    def _placeholders(self) -> np.ndarray:
+        return self._among(NO_NUMBER)
+
+    def _among(self, words: frozenset[str]) -> np.ndarray:
+        return np.fromiter(map(words.__contains__, self.cells.tolist()), bool, len(self.cells))
 
     @cached_property
     def kind(self) -> str:
         """number, boolean, text or empty. Numbers with slips or units count, so that those get reported."""
-        present = np.flatnonzero(~self.missing)
-        if not len(present) or self.cells.dtype != TEXT:
-            return "number" if len(present) else "empty"
+        if self.cells.dtype != TEXT:
+            return "empty" if np.isnan(self.cells).all() else "number"
+        if not len(present := np.flatnonzero(~self._placeholders)):
+            return "text" if len(set(self.cells.tolist()) - MISSING) > 1 else "empty"
         sample = self.cells[present[:: len(present) // _SAMPLE + 1]].tolist()
         if {cell.lower() for cell in sample} <= {"true", "false"}:
             return "boolean"
@@ -75,6 +89,11 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def default_target(self) -> Column:
+        """The last column that can be seen."""
+        return next((column for column in reversed(self.columns) if not column.hidden), self.columns[-1])
 
     def find(self, name: object) -> Column | None:
         """The column of that name, or else the only one that differs from it in case and spaces alone."""
@@ -152,12 +171,25 @@ def read_table(
         layout = find_layout(grid, header_row)
     except LanesError as error:
         raise LanesError(f"Cannot read {name}. {error}") from None
+    notes = [*grid.notes, *layout.notes]
+    columns, rows = _columns(name, grid, layout, notes), grid.rows[layout.body]
+    if hidden := [column.name for column in columns if column.hidden]:
+        notes.append(f"Hidden in the workbook, and used only where named: column {listed(hidden)}.")
+    if unseen := sorted(grid.hidden_rows.intersection(rows.tolist() if grid.hidden_rows else ())):
+        notes.append(
+            f"Used, though hidden or filtered out in the workbook: {len(unseen):,} of {len(rows):,} rows "
+            f"(row {some_rows(unseen)}). To leave them out, delete them."
+        )
+    has_header = layout.names is not None
+    return Table(name, columns, rows, tuple(notes), grid.separator, decimal, has_header, sheets, limits.cells)
+
+
+def _columns(name: str, grid: Grid, layout: Layout, notes: list[str]) -> tuple[Column, ...]:
     body = layout.body
     rows = slice(body[0], body[-1] + 1) if body[-1] - body[0] < len(body) else body  # a slice copies nothing
     cells, typed = grid.cells[rows], grid.typed[rows]
     filled = (cells != "").sum(0)
     names = layout.names or [""] * cells.shape[1]
-    notes = [*grid.notes, *layout.notes]
     # A column with no name and few cells is a margin, or holds remarks.
     kept = [i for i, given in enumerate(names) if given or 2 * filled[i] > len(cells)]
     if stray := np.setdiff1d(np.flatnonzero(filled), kept).tolist():
@@ -167,27 +199,23 @@ def read_table(
         notes.append(
             f"Column {stray[0] + 1} has no name and few cells, the first in row {row}. It was left out."
         )
+    if not kept:
+        raise LanesError(f"Cannot read {name}: it has no column of values. Give a table with a header.")
     if layout.names is None:
         called = [*(f"x{i}" for i in range(1, len(kept))), "y" if len(kept) > 1 else "x1"]
     else:
-        called = [clean_name(names[i]) or f"column {i + 1}" for i in kept]
-    columns = tuple(
-        Column(title, cells[:, i], typed[:, i], unnamed=bool(layout.names) and not names[i])
+        called, renamed = numbered_apart([clean_name(names[i]) or f"column {i + 1}" for i in kept])
+        notes += renamed
+    return tuple(
+        Column(
+            title,
+            cells[:, i],
+            typed[:, i],
+            unnamed=bool(layout.names) and not names[i],
+            hidden=i in grid.hidden_columns,
+            uncomputed=i in grid.uncomputed and bool(np.isin(grid.uncomputed[i], grid.rows[body]).any()),
+        )
         for i, title in zip(kept, called, strict=True)
-    )
-    if not columns:
-        raise LanesError(f"Cannot read {name}: it has no column of values. Give a table with a header.")
-    has_header = layout.names is not None
-    return Table(
-        name,
-        columns,
-        grid.rows[body],
-        tuple(notes),
-        grid.separator,
-        decimal,
-        has_header,
-        sheets,
-        limits.cells,
     )
 
 
@@ -218,10 +246,8 @@ def _content(file: File, limits: TableLimits) -> bytes:
 def _grid(
     content: bytes, sheet: str | None, encoding: str | None, separator: str | None, limits: TableLimits
 ) -> tuple[Grid, tuple[str, ...]]:
-    if content.startswith(b"PK\x03\x04"):
+    if content.startswith((ZIPPED, COMPOUND)):
         return workbook_grid(content, sheet, limits)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise LanesError("It is an old xls workbook, or has a password. Save it as xlsx or CSV, without one.")
     if sheet is not None:
         raise LanesError(f"sheet is {quote(sheet)}, but only a workbook has sheets. Leave it out.")
     return delimited_grid(content, encoding, separator, limits), ()

@@ -42,7 +42,7 @@ class OwnTable:
         try:
             table = table or read_table(self.content, name=self.name, limits=allowed, **self.reading)
             if inputs is None:
-                target = table.column(self.choices.get("target", table.names[-1]))
+                target = table.column(self.choices.get("target", table.default_target.name))
                 inputs = [column.name for column in default_inputs(table, target)[0]]
             job.checkpoint()
             data = replace(table_data(table, **self.choices), reading=self.reading | self.choices)

@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from lanes.data.dataset import Data
+from lanes.data.preparation import split_by
 from lanes.errors import LanesError, choose, plain, quote
 from lanes.models.layouts import is_hand_built
 from lanes.sweeps.keys import DATA_SETTINGS
@@ -71,6 +72,9 @@ def make_grid(given: Mapping[str, Any], lr: Any, seeds: Any) -> Grid:
     listed = {name: values_of(name, given[name]) for name in SETTING_NAMES if name in given}
     axes = {name: values for name, values in listed.items() if values is not None}
     single = {name: plain(given[name]) for name in listed if name not in axes}
+    if "data_seed" in given:  # 0 is then a seed like the others, and no longer stands for a table's own split
+        single |= {"data": _at_seed_zero(single["data"])} if "data" in single else {}
+        axes |= {"data": list(map(_at_seed_zero, axes["data"]))} if "data" in axes else {}
     swept_rates, seeds = values_of("lr", lr), checked_seeds(seeds)
     rates = None if lr is None else checked_rates(swept_rates or [plain(lr)])
     check_size(math.prod(map(len, axes.values())) * len(rates or [0]) * len(seeds))
@@ -113,6 +117,10 @@ def make_grid(given: Mapping[str, Any], lr: Any, seeds: Any) -> Grid:
         fixed["lr"] = plan.rates[0]
     skipped = dict.fromkeys(str(each) for each in ordered if isinstance(each, LanesError))
     return Grid(plan, dimensions, fixed, tuple(skipped))
+
+
+def _at_seed_zero(data: Any) -> Any:
+    return split_by(data, 0) if isinstance(data, Data) and data.seed else data
 
 
 def _identity(value: Any) -> Any:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from lanes.models.network import Network
 from lanes.sweeps.grid import dimension_name, labels, values_of
 from lanes.sweeps.records import COLUMNS, Records, columns_along
 from lanes.training import settings as settings_module
-from lanes.training.settings import SETTING_NAMES
+from lanes.training.settings import SETTING_NAMES, Settings
 
 LISTED = [name for name in columns_along("run") if not name.endswith("_count")]
+_DEFAULTS = {field.name: field.default for field in fields(Settings)}
 
 
 class Selection:
@@ -33,7 +35,7 @@ class Selection:
     def matches(self, records: Records) -> np.ndarray:
         described, which = _described(records)
         shared = {name: values for name, values in self.wanted.items() if name not in ("lr", "seed")}
-        fitting = [all(run.get(name) in values for name, values in shared.items()) for run in described]
+        fitting = [all(run[name] in values for name, values in shared.items()) for run in described]
         chosen = np.array(fitting, bool)[which]
         for name in self.wanted.keys() - shared.keys():
             chosen &= np.isin(records[name], self.wanted[name])
@@ -48,7 +50,7 @@ def as_stored(name: str, value: Any) -> Any:
             return find_source(value).name if isinstance(value, str) else getattr(value, "name", value)
         if name == "model":
             return str((Network if is_hand_built(str(value)) else ModelName).parse(str(value)))
-        if name in ("lane_loss", "optimiser"):
+        if name in ("lane_loss", "optimiser", "schedule", "init"):
             return None if str(value).lower() == "none" else str(value).lower()
     return list(value) if isinstance(value, tuple) else value
 
@@ -67,9 +69,9 @@ def has_label(results: xr.Dataset, name: str, wanted: Any) -> xr.DataArray:
 
 
 def _described(records: Records) -> tuple[list[dict[str, Any]], np.ndarray]:
-    """The distinct settings, and which of them each run has."""
+    """The distinct settings, and which of them each run has. A setting newer than a run had its default."""
     texts, which = np.unique(records["settings"], return_inverse=True)
-    return [json.loads(text) for text in texts], which
+    return [_DEFAULTS | json.loads(text) for text in texts], which
 
 
 def listing(records: Records) -> xr.Dataset:
@@ -79,7 +81,7 @@ def listing(records: Records) -> xr.Dataset:
         if name in ("lr", "seed"):
             runs.coords[name] = "run", records[name]
         else:
-            runs.coords[dimension_name(name)] = "run", labels([run.get(name) for run in described])[which]
+            runs.coords[dimension_name(name)] = "run", labels([run[name] for run in described])[which]
     for name in LISTED:
         if name not in ("settings", "lr", "seed"):
             values = records[name].astype(str) if COLUMNS[name].dtype == "S" else records[name]

@@ -9,6 +9,7 @@ import numpy as np
 
 from lanes.data.catalogue import find_source, load_data
 from lanes.data.dataset import DEFAULT_SAMPLING, MAX_SAMPLES, MAX_SEED, Data, Interval, Protocol, Sampling
+from lanes.data.preparation import split_by
 from lanes.errors import LanesError, choose, plain, quote, real, several, whole
 from lanes.models.layouts import ModelName, build_network, is_hand_built
 from lanes.models.module import LaneNet
@@ -72,11 +73,13 @@ class Settings:
         checked = {name.replace("seed", "data_seed"): value for name, value in vars(sampling).items()}
         if not isinstance(self.data, Data):
             return checked | {"data": find_source(self.data).name}
-        if sampling != DEFAULT_SAMPLING:
+        if replace(sampling, seed=0) != DEFAULT_SAMPLING:
             raise LanesError(
-                f"{', '.join(checked)} apply to named data sets and formulas, but {quote(self.data.name)} "
-                "already has its samples. Leave them out."
+                f"samples, noise, range and ood_range apply to named data sets and formulas, but "
+                f"{quote(self.data.name)} already has its samples. Leave them out."
             )
+        if sampling.seed:
+            split_by(self.data, sampling.seed)  # refuses what is no table
         return checked
 
     def _checked_training(self) -> dict[str, Any]:
@@ -162,7 +165,7 @@ class Settings:
 
     def load_data(self) -> Data:
         if isinstance(self.data, Data):
-            return self.data
+            return split_by(self.data, self.data_seed) if self.data_seed else self.data
         return load_data(
             self.data,
             samples=self.samples,

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import http.server
 import io
+import os
 import struct
 import tarfile
 import threading
@@ -315,3 +316,13 @@ def test_a_server_that_is_gone(mirror):
     mirror.server_close()
     with pytest.raises(LanesError, match=r"cannot be reached.*isolet\.zip into the folder"):
         small("isolet").load(Sampling())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_a_download_is_as_readable_as_any_new_file(mirror, folder):
+    before = os.umask(0o022)
+    try:
+        small("mnist").load(Sampling())
+    finally:
+        os.umask(before)
+    assert {path.stat().st_mode & 0o777 for path in (folder / "mnist").iterdir()} == {0o644}

@@ -8,12 +8,16 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import lanes
 from lanes import LanesError
 from lanes.data.columns import numbers
 from lanes.data.grid import TableLimits
+from lanes.data.matching import matched_inputs
 from lanes.data.table import read_table
+from lanes.schema import Schema
 
 _random = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -68,6 +72,18 @@ def values(text, column="a", **options):
 
 
 CELLS = [list(FRAME.columns), *map(list, FRAME.itertuples(False))]
+NAMED = FRAME.set_axis([f"car {i}" for i in range(40)]).to_csv()
+PROSE = """Trial 7, of 1978
+
+Data:     1 response (energy)
+          40 observations
+     Start 1   Start 2   Estimate   Error
+b1 = 500       250       2.38E+02   2.7E+00
+b2 = 0.1       0.5       5.50E-04   7.2E-06
+b3 = 3         4         1.25E+00   1.0E-01
+Degrees of freedom:   37
+
+"""
 SAME = {
     "clean": CLEAN,
     "semicolons and decimal commas": GERMAN,
@@ -112,6 +128,7 @@ SAME = {
     "row names": FRAME.set_axis([f"car {i}" for i in range(40)]).to_csv(),
     "dates": FRAME.set_axis(pd.date_range("2024-01-01", periods=40)).to_csv(date_format="%d.%m.%Y"),
     "repeated header": lines(HEADER, *ROWS[:20], HEADER, *ROWS[20:]),
+    "fenced": lines("```csv", HEADER, *ROWS, "```"),
     "footer": lines(HEADER, *ROWS, "", "Source: our lab"),
     "total": FRAME.set_axis([f"car {i}" for i in range(40)]).to_csv() + "Total,1e5,3,5e4,7e4\n",
     "thousands with commas": grouped(",", ",", "."),
@@ -121,6 +138,18 @@ SAME = {
     "typographic minus": CLEAN.replace("-", "−"),
     "numpy.savetxt": savetxt(header=HEADER, delimiter=","),
     "numpy.savetxt with spaces": savetxt(header=HEADER.replace(",", " ")),
+    "Fortran's exponents": savetxt(header=HEADER, delimiter=",").replace("e+", "D+").replace("e-", "d-"),
+    "rows commented out": lines(
+        HEADER, "#1,2,3,4", *ROWS[:9], "# 5,6,7,8,9", "%1,2,3,4", *ROWS[9:], "//1,2,3,4"
+    ),
+    "labelled rows commented out": NAMED.replace("car 7,", "#old car,1,2,3,4\ncar 7,"),
+    "labels with a hash": NAMED.replace("car ", "#"),
+    "R's row names": NAMED.removeprefix(","),
+    "prose with figures": PROSE + "Data:  " + FRAME.to_string(index=False),
+    "long prose": PROSE * 30 + "Column names: " + FRAME.to_string(index=False),
+    "prose over commas": PROSE + CLEAN,
+    "a long commented preamble": "# COLUMN 7: radius, in km\n" * 400 + GERMAN,
+    "MATLAB's header": "% " + FRAME.to_string(index=False),
     "xlsx": workbook(Data=CELLS),
     "xlsx with title and margin": workbook(Data=[["Trial 7"], [], *([None, *row] for row in CELLS)]),
     "xlsx with a cover sheet": workbook(About=[["Trial", 7]], Data=CELLS),
@@ -159,12 +188,31 @@ def test_numbers_can_be_names(header, index):
     assert data.digest == lanes.make_data(FRAME).digest
 
 
-@pytest.mark.parametrize(
-    ("names", "encoding"),
-    [("температура,давление,масса,энергия", "cp1251"), ("température,coût €,n°,é", "cp1252")],
+@given(
+    st.lists(
+        st.text("abcxyz µ°²±€£äöüßéèñåøç’–", min_size=1, max_size=9).map("n{}".format), min_size=4, max_size=4
+    ),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]),
+    st.integers(3, 40),
 )
-def test_windows_encodings(names, encoding):
-    assert read_table(lines(names, *ROWS).encode(encoding)).names == names.split(",")
+def test_unicode_and_western_text_need_no_flag(names, encoding, rows):
+    text = lines(",".join(names), *ROWS[:rows])
+    table = read_table(text.encode(encoding))
+    assert table.names == read_table(text.encode(), encoding="utf-8").names
+    guessed = not encoding.startswith("utf-8") and text.encode(encoding) != text.encode()
+    assert any(encoding in note and "--encoding" in note for note in table.notes) == guessed
+
+
+def test_an_accent_far_down_a_file_decides_its_encoding():
+    for encoding in "utf-8", "cp1252":
+        table = read_table(lines("city,a", *["Rome,1.5"] * 30_000, "Málaga,2.5").encode(encoding))
+        assert table.columns[0].cells[-1] == "Málaga"
+
+
+def test_another_code_page_is_noted_and_takes_the_flag():
+    content = lines("температура,давление,масса,энергия", *ROWS).encode("cp1251")
+    assert "read as cp1252" in read(content).notes[0]
+    assert read(content, encoding="cp1251").schema.target == "энергия"
 
 
 def test_options_settle_what_the_content_cannot():
@@ -207,15 +255,15 @@ def test_a_bad_cell_is_named(text, row, column):
         (lines(HEADER, *ROWS[:9]), "9 complete row.*at least 10"),
         (FRAME.assign(energy=3.5).to_csv(index=False), "'energy' is constant"),
         (FRAME.assign(energy=None).to_csv(index=False), "'energy' is empty"),
-        (lines("a,a,b,c", *ROWS), "'a' names more than one input"),
-        (lines("a,b,c,a", *ROWS), "2 columns named 'a'"),
+        (lines("a,b,c", *ROWS), "has 3, so it is one name short"),
+        (FRAME.to_string(index=False).replace("speed", "air speed"), "names may be out of place"),
         (FRAME["energy"].to_csv(index=False), "has no input"),
         (workbook(Data=[*CELLS[:4], [1, None, 3, 4], *CELLS[4:]]), "row 5 of column 'speed' is missing"),
         (workbook(Data=CELLS)[:-300], "damaged"),
         ("0\n1", "has no input"),
         (HEADER, "no rows"),
         ("", "empty"),
-        (b"\xd0\xcf\x11\xe0" + bytes(100), "old xls"),
+        (b"\xd0\xcf\x11\xe0" + bytes(100), "has a password"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "neither text nor a workbook"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 60 else "",
@@ -266,7 +314,11 @@ def test_incomplete_rows_can_be_dropped():
 
 def test_what_is_left_out_is_said(caplog):
     data = read(FRAME.assign(name="x")[["name", *FRAME]].to_csv() + "Source: our lab\n")
-    assert [note.split(":")[1].split(".")[0] for note in data.notes] == [" row 42", " 'column 1'", " 'name'"]
+    assert [note.split(":")[1].split(".")[0] for note in data.notes[:3]] == [
+        " row 42",
+        " 'column 1'",
+        " 'name'",
+    ]
     assert all(note in caplog.text for note in data.notes)
     assert "Left out as units: row 2." in read(SAME["units"]).notes
 
@@ -302,7 +354,7 @@ SHEET = "xl/worksheets/sheet1.xml"
     [
         (SHEET, lambda old: old + b" " * 7_000_000, "unpacks to more than 6 MB"),
         (SHEET, lambda old: old.replace(b"</row>", b"<c/>" * 700_000 + b"</row>", 1), "100,000 cells"),
-        (SHEET, lambda old: old.replace(b'<row r="41"', b'<row r="2000000000"'), "1,000 rows"),
+        (SHEET, lambda old: old.replace(b'41"', b'2000000000"'), "1,000 rows"),
         (SHEET, lambda old: b'<!DOCTYPE a [<!ENTITY b "c">]>' + old, "damaged"),
     ],
 )
@@ -342,3 +394,96 @@ def test_statistics_below_a_table_are_no_samples(labels, rows):
 def test_an_index_in_the_last_column_is_not_silently_the_target():
     data = lanes.read_data("\n".join(["a,y,id", *(f"{n % 7}.5,{n}.25,{n}" for n in range(40))]).encode())
     assert "'id', which may be an index" in data.notes[0]
+
+
+def size(data):
+    return sum(len(split.y) for split in data.splits.values())
+
+
+def test_the_inputs_are_named_unless_they_were_given():
+    assert (
+        "The target is 'count', and the inputs are 'Größe', 'speed', 'energy'"
+        in read(CLEAN, target="count").notes[0]
+    )
+    assert "'energy'" in lanes.make_data(FRAME, target="count").notes[0]
+    assert not read(CLEAN, inputs=["speed"]).notes + lanes.make_data(FRAME[["speed"]], FRAME["energy"]).notes
+
+
+def test_a_header_that_is_one_name_short_is_reported():
+    dated = [f"{1960 + n}-03,{row}" for n, row in enumerate(ROWS)]
+    table = read_table(lines("Date,a,b,c", *dated).encode())
+    assert table.names == ["Date", "a", "b", "c", "column 5"]
+    assert "one name short: column 5, the last, got no name" in table.notes[0]
+    assert read_table(lines(HEADER, *dated).encode()).names[1:] == list(FRAME)
+    assert "one name short: column 1 got no name" in read(SAME["R's row names"]).notes[0]
+
+
+@pytest.mark.parametrize(
+    "kinds", [["partial", "subtotal", "total"], ["Subtotal", "none"], ["subtotal", "total"]]
+)
+def test_a_category_may_be_called_total(kinds):
+    assert size(read(FRAME.set_axis((kinds * 20)[:40]).to_csv(index_label="kind"))) == 40
+
+
+def test_subtotals_that_add_up_are_left_out_among_categories():
+    groups = [FRAME[n : n + 10].set_axis([f"site {n}"] * 10) for n in range(0, 40, 10)]
+    parts = [part for group in groups for part in (group, group.sum().to_frame("Subtotal").T)]
+    assert read(pd.concat(parts).to_csv()).digest == read(CLEAN).digest
+
+
+@pytest.mark.parametrize("text", ["-", "–", "---", ".", "n.a.", "N.D.", "None", "#DIV/0!", "#WERT!", "#####"])
+@pytest.mark.parametrize(("row", "column"), [(2, 0), (5, 1), (41, 3)])
+def test_placeholders_among_numbers_are_missing(text, row, column):
+    data = read(with_cell(text, row, column), drop_incomplete=True)
+    assert data.digest == lanes.make_data(FRAME.drop(index=row - 2)).digest
+    assert "1 of 40 rows" in data.notes[0]
+
+
+def test_placeholders_can_be_most_of_a_column_or_name_a_class():
+    sparse = FRAME.assign(speed=FRAME["speed"].where(FRAME.index < 12)).to_csv(index=False, na_rep="-")
+    assert read(sparse, drop_incomplete=True).digest == lanes.make_data(FRAME[:12]).digest
+    for classes, task in (("+", "-"), None), (("-", "none"), None), (("-", "1"), "classification"):
+        assert read(FRAME.assign(y=classes * 20).to_csv(), task=task).schema.classes == classes
+
+
+@pytest.mark.parametrize(
+    ("cells", "other", "said"),
+    [
+        (["8.873", "5.090"], "0,5", "'8.873' (row 2) was read as 8873"),
+        (["8,873", "950"], "0.5", "'8,873' (row 2) was read as 8873"),
+        (["8,5", "8.873"], "1", "'8.873' (row 3) was read as 8873"),
+        (["8.873", "950"], "0.5", "'8.873' (row 2) was read as 8.873"),
+        (["8,873", "950"], "1", "'8,873' (row 2) was read as 8.873"),
+        (["8.873", "5.090"], "0.5", None),
+        (["8.873", "1.234,5"], "0,5", None),
+        (["8,873", "0,25"], "1", None),
+    ],
+)
+def test_a_mark_taken_from_elsewhere_is_noted(cells, other, said, caplog):
+    text = lines("a;b;y", *(f"{cell};{other};{n * n}" for n, cell in enumerate(cells * 6)))
+    notes = [note for note in read(text).notes if "decimal mark" in note]
+    assert [said in note for note in notes] == [True] * bool(said)
+    caplog.clear()
+    matched_inputs(read_table(text.encode()), Schema(("a", "b")))
+    assert caplog.text.count("decimal mark") == bool(said)
+
+
+def test_labels_are_no_fortran_numbers():
+    assert read(FRAME.assign(y=["3D1", "4d2"] * 20).to_csv()).schema.classes == ("3D1", "4d2")
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        (["Inlet,,Outlet,", "T,p,T,p"], ["Inlet T", "Inlet p", "Outlet T", "Outlet p"]),
+        (["Inlet,Inlet,Outlet,Outlet", "T,p,v,p"], ["T", "Inlet p", "v", "Outlet p"]),
+        (["Time,Inlet,,Flow", ",T,p,"], ["Time", "T", "p", "Flow"]),
+        (["Trial 7,,,", "a,b,a,a"], ["a", "b", "a (2)", "a (3)"]),
+        (["a,a,a (2),b"], ["a", "a (3)", "a (2)", "b"]),
+    ],
+)
+def test_names_that_repeat_are_told_apart(header, names):
+    data = read(lines(*header, *ROWS))
+    assert [*data.schema.inputs, data.schema.target] == names
+    assert data.digest == read(CLEAN).digest
+    assert "Names" in data.notes[-2]

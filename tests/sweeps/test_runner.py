@@ -228,3 +228,17 @@ def test_bad_input_is_refused_before_any_training(sweep, store, given, message):
     with pytest.raises(LanesError, match=message):
         sweep(**given)
     assert not store.shards()
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_data_seed_splits_a_table_as_reading_it_with_that_seed_does(sweep, task):
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    tables = [lanes.make_data(x, (x.sum(1) > 0) * 1, task=task, ood_column="x1", seed=n) for n in range(3)]
+    swept = sweep(tables[2], "ReLU(B)", data_seed=[0, 1, 2])
+    assert swept["data_seed"].values.tolist() == [0, 1, 2]
+    for seed, table in enumerate(tables):
+        alone = sweep(table, "ReLU(B)")
+        assert (alone.attrs["runs_trained"], alone["key"][0]) == (0, swept["key"][seed, 0])
+        assert lanes.sweep_model(swept, data_seed=seed).schema == table.schema
+    trained = lanes.train(tables[0], "ReLU(B)", width=4, seeds=2, lr=0.01, epochs=2, data_seed=1)
+    np.testing.assert_allclose(trained.runs["test_loss"].values.ravel(), swept["test_loss"][1], rtol=1e-6)

@@ -68,7 +68,7 @@ class OwnData(View):
     def _table_card(self) -> Card:
         limits = self.state.limits
         allowed = (
-            f"or drop one here: CSV, TSV or xlsx, up to {limits.upload_mb} MB and {limits.samples:,} rows"
+            f"or drop one here: CSV or workbook, up to {limits.upload_mb} MB and {limits.samples:,} rows"
         )
         caption = allowed if limits.upload_mb else "This server takes no uploads."
         self.upload = Upload(self.state, self.take, caption=caption)
@@ -127,7 +127,7 @@ class OwnData(View):
     @param.depends("target", watch=True)
     def _free_target(self) -> None:
         if self.inputs and (table := self._shown.table):
-            self.inputs = [name for name in self.inputs if name != (self.target or table.names[-1])]
+            self.inputs = [name for name in self.inputs if name != (self.target or table.default_target.name)]
 
     @param.depends(*_READING, watch=True)
     def _forget_columns(self) -> None:
@@ -187,7 +187,7 @@ class OwnData(View):
             self._offer("ood_column", names)
         if table is not None or not last.name:
             self._offer("sheet", list(table.sheets) if table else [])
-        target = own.choices.get("target", "".join(names[-1:]))
+        target = own.choices.get("target", table.default_target.name if table else "")
         self.preview.roles = [
             "target" if name == target else "input" if name in own.inputs else "left out"
             for name in names[:PREVIEW_COLUMNS]
