@@ -35,6 +35,7 @@ _HOMES = {
     "lane_ablation": "lanes.analysis.ablation",
     "unit_maps": "lanes.analysis.units",
     "activation_histograms": "lanes.analysis.histograms",
+    "learnt_shapes": "lanes.analysis.shapes",
     "confusion_matrix": "lanes.analysis.classes",
     "lane_images": "lanes.analysis.images",
     "loss_landscape": "lanes.analysis.landscape",

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from lanes.data.dataset import Split
 from lanes.errors import LanesError
+from lanes.models.activations import definitions_text
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.network import Network
 from lanes.models.weights import slots, vector_size
@@ -54,7 +55,7 @@ def delete_lanes(model: LaneNet, kept: Collection[int]) -> LaneNet:
         for m in range(len(old.modules))
     ]
     new = replace(old, modules=tuple(modules))
-    after, sources = np.empty(vector_size(new), np.float32), list(range(old.inputs))
+    after, sources = np.zeros(vector_size(new), np.float32), list(range(old.inputs))
     for layer, targets, was, now in zip(
         old.layers, _kept_units(old, kept), slots(old), slots(new), strict=True
     ):
@@ -70,8 +71,12 @@ def delete_lanes(model: LaneNet, kept: Collection[int]) -> LaneNet:
         if old.batch_norm and layer.segments:
             for part in ("scale", "shift", "mean", "variance"):
                 after[getattr(now, part)] = before[getattr(was, part)][targets]
+        staying = [at for segment, at in zip(layer.segments, was.shapes, strict=True) if segment.lane in kept]
+        for shapes, new_shapes in zip(staying, now.shapes, strict=True):
+            after[new_shapes] = before[shapes]
         sources = targets
     settings = model.settings | {"model": str(new), "width": new.width, "depth": new.depth}
+    settings |= {"define": definitions_text(new.definitions)} if old.definitions else {}
     return LaneNet(new, model.schema, weights=after, settings=settings)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from lanes.analysis.least_squares import evaluate, fit_least_squares
 from lanes.analysis.probe import thin
 from lanes.data.dataset import Data
+from lanes.models.activations import definitions_text
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
 from lanes.training.loop import Training
@@ -72,7 +73,10 @@ class Tuner:
             groups[attempt.network].append(attempt)
         trained: list[Attempt] = []
         for network, group in groups.items():
-            settings = replace(self._settings, model=str(network), epochs=epochs, patience=patience)
+            define = definitions_text(network.definitions)
+            settings = replace(
+                self._settings, model=str(network), define=define, epochs=epochs, patience=patience
+            )
             runs = [
                 replace(settings, seed=self._seeds[attempt.run], lr=self._rate * rate)
                 for attempt in group

@@ -4,7 +4,7 @@ import numpy as np
 
 from lanes.errors import choose
 from lanes.models.network import Network
-from lanes.models.weights import slots, vector_size
+from lanes.models.weights import slots, unit_shapes, vector_size
 
 GROUPINGS = ("lane", "activation", "auto")
 
@@ -33,8 +33,8 @@ def group_names(layers: list[dict[str, np.ndarray]]) -> list[str]:
 def weight_masks(network: Network, by: str) -> dict[str, np.ndarray]:
     """Which entries of the flat weight vector each group owns.
 
-    A unit owns its incoming weights, bias and batch-norm pair, and in the last hidden layer its weights to
-    the output. So no weight has two owners, and only the output's bias has none.
+    A unit owns its incoming weights, bias, batch-norm pair and shapes, and in the last hidden layer its
+    weights to the output. So no weight has two owners, and only the output's bias has none.
     """
     layers, places = unit_groups(network, by), slots(network)
     masks = {name: np.zeros(vector_size(network), bool) for name in group_names(layers)}
@@ -46,6 +46,10 @@ def weight_masks(network: Network, by: str) -> dict[str, np.ndarray]:
                 mask[weight], mask[bias] = rows.repeat(len(block.source)), rows
             if network.batch_norm:
                 mask[place.scale][units] = mask[place.shift][units] = True
+    for name, mask in masks.items() if network.shape_parameters else ():
+        for groups, segments in zip(layers, unit_shapes(network, mask), strict=False):
+            for segment, shapes in segments:
+                shapes[:] = segment.units.start in groups.get(name, ())
     for name, units in layers[-1].items():
         masks[name][places[-1].weights[0]].reshape(network.outputs, -1)[:, units] = True
     return masks

@@ -12,6 +12,7 @@ from lanes.data.dataset import Data
 from lanes.errors import whole
 from lanes.models.activations import Activation
 from lanes.models.module import LaneNet, Lanes, span
+from lanes.models.weights import unit_shapes
 
 DEAD_RANGE = 1e-6
 SATURATED_SLOPE = 0.05
@@ -31,8 +32,8 @@ def activation_histograms(
     """For each layer and lane: the `share` of activations in each `bin` from `low` to `high`.
 
     `dead` is the share of units whose activation varies by no more than 1e-6 over the samples. `saturated`
-    is the share of activations in a tail, with under 5 % of the slope at zero, of a function that is flat at
-    both ends, such as Tanh. A lane is NaN in layers that it does not reach.
+    is the share of activations in a tail, with under 5 % of the steepest slope, of a function that levels
+    off at both ends, such as Tanh. A lane is NaN in layers that it does not reach.
     """
     probe, bins = Probe(model, data, off), whole("bins", bins, 1, 10_000)
     hidden, layers = probe.network.hidden, unit_groups(probe.network, by)
@@ -41,12 +42,14 @@ def activation_histograms(
     shape = len(layers), len(names)
     share, (low, high, dead, saturated) = np.full((*shape, bins), np.nan), np.full((4, *shape), np.nan)
     traces = [probe.trace(part) for part in probe.batches(x)]
+    segments = unit_shapes(probe.network, model.vector())
     for number, (layer, groups) in enumerate(zip(hidden, layers, strict=True)):
         z = array(torch.cat([trace.preactivations[number] for trace in traces]))
         a = array(torch.cat([trace.activations[number] for trace in traces]))
         constant, in_tail = np.ptp(a, 0) <= DEAD_RANGE, np.zeros(layer.width)
-        for segment in layer.segments:
-            (left, right), part = _tails(segment.applied), z[:, span(segment.units)]
+        for segment, shapes in segments[number]:
+            left, right = _tails(segment.applied, shapes) if segment.learnt else _fixed_tails(segment.applied)
+            part = z[:, span(segment.units)]
             in_tail[span(segment.units)] = ((part < left) | (part > right)).mean(0)
         for name, units in groups.items():
             cell = number, names.index(name)
@@ -79,15 +82,17 @@ def _histogram(values: np.ndarray, bins: int) -> tuple[np.ndarray, float, float]
 
 
 @lru_cache(maxsize=64)
-def _tails(activation: Activation) -> tuple[float, float]:
-    """The inputs below and above which a function is saturated. They are found, so users' functions work."""
-    reach = torch.logspace(-3, 3, 6001, dtype=torch.float64)
-    z = torch.cat([-reach.flip(0), reach]).requires_grad_()
-    with torch.enable_grad():
-        slope = array(torch.autograd.grad(activation.function(z[None]).sum(), z)[0].abs())
-    inputs = array(z)
-    middle = slope[np.abs(inputs) < 0.01].max()
-    if not max(slope[:100].max(), slope[-100:].max()) < 1e-4 * middle:
-        return -np.inf, np.inf
-    steep = inputs[slope >= SATURATED_SLOPE * middle]
-    return steep[0], steep[-1]
+def _fixed_tails(activation: Activation) -> np.ndarray:
+    return _tails(activation, np.empty((0, 1)), 6001)
+
+
+def _tails(activation: Activation, shapes: np.ndarray, points: int = 241) -> np.ndarray:
+    """(2, units): the inputs below and above which each unit is saturated. Any function will do."""
+    reach = np.geomspace(1e-3, 1e3, points)
+    z = np.concatenate([-reach[::-1], reach])
+    value, slope = activation.curve(np.tile(z, (shapes.shape[1], 1)), *shapes[:, :, None])
+    height = np.ptp(value, 1)
+    level = np.maximum(np.ptp(value[:, z < -100], 1), np.ptp(value[:, z > 100], 1)) < 0.05 * height
+    level &= height < 1e3 * np.ptp(value[:, np.abs(z) < 10], 1)  # not just by a ceiling against overflow
+    steep = np.abs(slope) >= SATURATED_SLOPE * np.abs(slope).max(1, keepdims=True)
+    return np.where(level, [z[steep.argmax(1)], z[::-1][steep[:, ::-1].argmax(1)]], [[-np.inf], [np.inf]])

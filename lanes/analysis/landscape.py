@@ -13,7 +13,7 @@ from lanes.analysis.probe import SAMPLES, Probe, named, quiet
 from lanes.data.dataset import MAX_SEED, Data
 from lanes.errors import LanesError, check_callback, choose, real, whole
 from lanes.models.module import LaneNet, Lanes
-from lanes.models.weights import slots
+from lanes.models.weights import slots, trained_size
 
 PLANES = ("random", "path", "lanes")
 MAX_RESOLUTION = 501
@@ -98,10 +98,12 @@ def _loss_function(probe: Probe, x: np.ndarray, y: np.ndarray, centre: np.ndarra
     model, pairs = probe.detach(), probe.pairs(x, y)
     tensors = [*model.parameters(), *(buffer for buffer in model.buffers() if buffer.is_floating_point())]
     variances = [place.variance for place in slots(probe.network)] if probe.network.batch_norm else []
+    padding = slice(probe.network.parameters, trained_size(probe.network))
 
     def loss_at(vector: np.ndarray) -> float:
         for part in variances:  # beyond the path a running variance could be extrapolated below zero
             vector[part] = np.maximum(vector[part], 0.01 * centre[part])
+        vector = np.delete(vector, padding)
         vector_to_parameters(probe.tensor(vector).to(tensors[0].dtype), tensors)  # one transfer to the device
         return sum(probe.total_loss(*pair).item() for pair in pairs) / len(y)
 

@@ -12,8 +12,8 @@ from scipy.linalg import lapack
 
 from lanes.errors import LanesError
 from lanes.models.module import span
-from lanes.models.network import Layer, Network
-from lanes.models.weights import slots, vector_size
+from lanes.models.network import Network, Segment
+from lanes.models.weights import slots, unit_shapes, vector_size
 
 MAX_FREE = 5_000
 
@@ -39,6 +39,7 @@ class _Pass(NamedTuple):
     source: np.ndarray
     normalised: np.ndarray
     slope: np.ndarray
+    shape_slopes: list[np.ndarray]  # (parameters, units, samples) for each segment
 
 
 def evaluate(network: Network, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -53,6 +54,8 @@ def jacobian(network: Network, weights: np.ndarray, x: np.ndarray) -> tuple[np.n
     rows = np.empty((network.parameters, len(x)))
     delta = np.ones((1, len(x)))
     for layer, place, kept in reversed(list(zip(network.layers, slots(network), passes, strict=True))):
+        for segment, shapes, slopes in zip(layer.segments, place.shapes, kept.shape_slopes, strict=True):
+            rows[shapes] = (slopes * delta[span(segment.units)]).reshape(-1, len(x))
         delta = delta * kept.slope
         if network.batch_norm and layer.segments:
             rows[place.scale], rows[place.shift] = delta * kept.normalised, delta
@@ -69,7 +72,9 @@ def jacobian(network: Network, weights: np.ndarray, x: np.ndarray) -> tuple[np.n
 
 def _forward(network: Network, weights: np.ndarray, x: np.ndarray, passes: list[_Pass] | None) -> np.ndarray:
     values = np.ascontiguousarray(np.transpose(x), np.float64)
-    for layer, place in zip(network.layers, slots(network), strict=True):
+    for layer, place, segments in zip(
+        network.layers, slots(network), unit_shapes(network, weights), strict=True
+    ):
         z = np.empty((layer.width, len(x)))
         for block, weight, bias in zip(layer.blocks, place.weights, place.biases, strict=True):
             matrix = weights[weight].reshape(len(block.target), -1)
@@ -79,23 +84,29 @@ def _forward(network: Network, weights: np.ndarray, x: np.ndarray, passes: list[
             spread = np.sqrt(weights[place.variance, None] + _NORM_EPSILON)
             normalised = (z - weights[place.mean, None]) / spread
             z = normalised * weights[place.scale, None] + weights[place.shift, None]
-        activated, slope = _activate(layer, z, passes is not None)
+        activated, slope, shape_slopes = _activate(segments, z, passes is not None)
         if passes is not None:
-            passes.append(_Pass(values, normalised, slope))
+            passes.append(_Pass(values, normalised, slope, shape_slopes))
         values = activated
     return values[0]
 
 
-def _activate(layer: Layer, z: np.ndarray, with_slope: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Slopes come from autograd, so that users' activations work too."""
-    if not layer.segments:
-        return z, np.ones(1)
-    leaf = torch.from_numpy(z).requires_grad_(with_slope)
+def _activate(
+    segments: list[tuple[Segment, np.ndarray]], z: np.ndarray, with_slope: bool
+) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """Values, slopes, and slopes by the shapes. Autograd gives them for users' activations too."""
+    if not segments:
+        return z, np.ones(1), []
+    # Each sample has a copy of the shapes, and so a slope of its own.
+    copies = [shapes[:, :, None].repeat(z.shape[1], 2) for _, shapes in segments]
+    leaves = [torch.from_numpy(each).requires_grad_(with_slope) for each in (z, *copies)]
     with torch.set_grad_enabled(with_slope):
-        parts = leaf.split([len(segment.units) for segment in layer.segments])
-        value = torch.cat([s.applied.function(part) for s, part in zip(layer.segments, parts, strict=True)])
-        slope = torch.autograd.grad(value.sum(), leaf)[0].numpy() if with_slope else np.ones(1)
-    return value.detach().numpy(), slope
+        parts = zip(segments, leaves[0].split([len(s.units) for s, _ in segments]), leaves[1:], strict=True)
+        value = torch.cat([segment.applied.function(part, *own) for (segment, _), part, own in parts])
+        if not with_slope:
+            return value.numpy(), np.ones(1), []
+        slope, *others = torch.autograd.grad(value.sum(), leaves, materialize_grads=True)
+    return value.detach().numpy(), slope.detach().numpy(), [each.detach().numpy() for each in others]
 
 
 def fit_least_squares(

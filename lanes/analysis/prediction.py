@@ -18,7 +18,8 @@ def predict(model: LaneNet, table: Any, *, probabilities: bool = False, **readin
     """One row for each row of a file, DataFrame or array: the value in the user's units, or the class.
 
     Columns are matched by name, and others ignored. With `probabilities`, a classifier also gives a column
-    for each class. Other keywords describe a file's format, as for `lanes.read_data`.
+    for each class. A model with several outputs gives y1, y2 and so on.
+    Other keywords describe a file's format, as for `lanes.read_data`.
     """
     schema = check_model(model).schema
     if probabilities and not schema.classes:
@@ -34,6 +35,8 @@ def predict(model: LaneNet, table: Any, *, probabilities: bool = False, **readin
         read = frame_table(table, name="the table")
         index = read.rows
     output = model.predict(matched_inputs(read, schema))
+    if not schema.classes and output.ndim > 1:
+        return pd.DataFrame(output, index, [f"{schema.target}{i + 1}" for i in range(output.shape[1])])
     if not schema.classes:
         return pd.DataFrame({schema.target: output}, index)
     chosen = np.where(np.isnan(output).any(1), None, np.array(schema.classes, object)[output.argmax(1)])

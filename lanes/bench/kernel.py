@@ -1,10 +1,12 @@
 """The fused engine against itself: threads, activations, awkward shapes and Lane-Loss."""
 
+import time
+
 import numpy as np
 
 from lanes.bench.figure import Figure
 from lanes.bench.timing import bench_runs, engine_epoch, race
-from lanes.models.activations import BUILT_IN
+from lanes.models.activations import BUILT_IN, PREDEFINED
 from lanes.training.engines.choice import available_cores
 from lanes.training.settings import LANE_LOSSES
 
@@ -12,7 +14,7 @@ DQL = "Tanh-Identity-ReLU-Sine(DQL)"
 
 
 def measure(quick: bool) -> list[Figure]:
-    return [*_threads(quick), *_activations(quick), *_shapes(quick), *_lane_loss(quick)]
+    return [*_threads(quick), *_activations(quick), *_typed(quick), *_shapes(quick), *_lane_loss(quick)]
 
 
 def _threads(quick: bool) -> list[Figure]:
@@ -28,6 +30,24 @@ def _activations(quick: bool) -> list[Figure]:
     seconds = race({entry.name: engine_epoch(bench_runs(model=entry.name)) for entry in BUILT_IN}, quick)
     relu = seconds.pop("ReLU")
     return [Figure(f"{name}(B): cost over ReLU's", s / relu, "×", at_most=2) for name, s in seconds.items()]
+
+
+def _typed(quick: bool) -> list[Figure]:
+    """Each is compiled from its text, as a user's own is. Two of the five learn a parameter for each unit."""
+    names = ["Sine", *(entry.name for entry in PREDEFINED)]
+    seconds = race({name: engine_epoch(bench_runs(model=name)) for name in names}, quick)
+    sine = seconds.pop("Sine")
+    figures = [
+        Figure(f"typed {name}(B): cost over Sine's", s / sine, "×", at_most=1.5)
+        for name, s in seconds.items()
+    ]
+    started = time.perf_counter()
+    engine_epoch(bench_runs(model="New", define=f"New = z + sin(a*z)^2/a, a = {1 + started % 1}"))(0)
+    waited = time.perf_counter() - started
+    return [
+        *figures,
+        Figure("a new definition: from its text to its first epoch's end", waited, "s", at_most=2),
+    ]
 
 
 def _shapes(quick: bool) -> list[Figure]:

@@ -6,6 +6,7 @@ import math
 import textwrap
 
 from lanes.cli.output import add_json_flag, print_json, print_table
+from lanes.cli.training_options import add_define_argument
 
 _COLUMNS = ("order", "alpha_a", "alpha_b", "alpha_c", "jump")
 
@@ -21,13 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="K",
         help="hidden units: 1 to 100, or inf; for mixed lanes up to 8 in all, or one number for each lane",
     )
+    add_define_argument(parser)
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from lanes.theory.transition import committee_transition
 
-    found = committee_transition(args.activation, [_number(text) for text in args.units])
+    found = committee_transition(args.activation, [_number(text) for text in args.units], define=args.define)
     mixed = "lane" in found.dims
     names = ("lane", "units", *_COLUMNS) if mixed else _COLUMNS
     lanes = [found.sel(lane=lane) for lane in found.lane] if mixed else [found]

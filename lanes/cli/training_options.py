@@ -32,6 +32,7 @@ def add_training_arguments(parser: argparse.ArgumentParser, *, many: bool = Fals
     group = parser.add_argument_group("training")
     for name, (kind, summary) in _SETTINGS.items():
         group.add_argument(_flag(name), type=kind, nargs="+" if many else None, help=summary)
+    add_define_argument(group)
     for name, summary in _SWITCHES.items():
         group.add_argument(_flag(name), action=argparse.BooleanOptionalAction, help=summary)
     group.add_argument(
@@ -39,6 +40,15 @@ def add_training_arguments(parser: argparse.ArgumentParser, *, many: bool = Fals
     )
     group.add_argument("--seeds", type=int, default=10, metavar="N", help="run seeds 0 to N-1 (default 10)")
     add_engine_arguments(parser)
+
+
+def add_define_argument(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--define",
+        action="append",
+        metavar="TEXT",
+        help="an activation of your own, such as 'Swish = z*sigmoid(b*z), b = 1'; may be repeated",
+    )
 
 
 def add_engine_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +61,8 @@ def add_engine_arguments(parser: argparse.ArgumentParser) -> None:
 def training_settings(args: argparse.Namespace) -> dict[str, Any]:
     """Keywords for `lanes.train`: the settings that the flags gave, with `lr` and `seeds`."""
     names = (*_SETTINGS, *_SWITCHES, "lr", "seeds")
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    given = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    return given | ({"define": "; ".join(args.define)} if args.define else {})
 
 
 def engine_options(args: argparse.Namespace) -> dict[str, Any]:

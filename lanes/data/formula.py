@@ -6,7 +6,7 @@ No text ever reaches Python's own parser, and all arithmetic is in float64, so `
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ from lanes.errors import LanesError, quote
 MAX_LENGTH = 2000
 MAX_DEPTH = 40
 MAX_INPUTS = 100
+MAX_DEFINITION_SYMBOLS = 250
+MAX_PARAMETERS = 16
 
 
 def _erf(x: np.ndarray) -> np.ndarray:
@@ -57,6 +59,14 @@ _TOKEN = re.compile(rf"{_NUMBER}|{_NAME}|\*\*|\S")
 _RUN_TOGETHER = re.compile(r"(?:sin|cos|tan|exp|log|ln|sqrt|abs|x[0-9]+)x[0-9]*")
 
 
+class FormulaError(LanesError):
+    """`position` is the index in the text of what is wrong, and `z` the input where an activation fails."""
+
+    def __init__(self, message: str, position: int | None = None, z: float | None = None) -> None:
+        super().__init__(message)
+        self.position, self.z = position, z
+
+
 class Node(NamedTuple):
     """Sums and products are flat, so only real nesting adds depth. Their `value` holds the operators."""
 
@@ -75,9 +85,10 @@ class Formula:
     target: str
     inputs: tuple[str, ...]
     tree: Node
+    typed: str = field(default="", compare=False)
 
     def __str__(self) -> str:
-        return f"{self.target} = {self.expression}"
+        return _readable_again(f"{self.target} = {self.expression}", self.typed)
 
     @property
     def expression(self) -> str:
@@ -100,10 +111,63 @@ def parse_formula(text: str) -> Formula:
         target = next(
             name for name in ("y", *("f" + "_" * n for n in range(MAX_INPUTS))) if name not in inputs
         )
-    formula = Formula(target, inputs, tree)
-    if str(formula) != text:
-        _Parser(str(formula))  # the canonical form is read again, so it has to be within the limit too
-    return formula
+    return Formula(target, inputs, tree, text)
+
+
+def _readable_again(canonical: str, typed: str) -> str:
+    """The canonical form is parsed again, so where its spaces pass the limit the text stays as typed."""
+    return typed if typed and len(canonical) > MAX_LENGTH else canonical
+
+
+class Definition(NamedTuple):
+    """A function of z. `parameters` has the other names with their starts, and `text` is canonical."""
+
+    name: str
+    tree: Node
+    parameters: tuple[tuple[str, float], ...]
+    text: str
+
+
+def read_definition(text: str) -> Definition:
+    """`Snake = z + sin(a*z)^2/a, a = 1`, also with `Snake(z)` on the left."""
+    parser, example = _Parser(text, "definition"), "as in Snake = z + sin(a*z)^2/a, a = 1"
+    if (symbols := len(parser.tokens) - 1) > MAX_DEFINITION_SYMBOLS:
+        raise parser.error(f"has {symbols} numbers, names and signs. Use at most {MAX_DEFINITION_SYMBOLS}")
+    if parser.tokens[-5:-1] == ["=", ")", "z", "("]:
+        del parser.tokens[-4:-1], parser.places[-4:-1]
+    if (name := parser.target()) is None:
+        raise parser.error(f"has no name. Begin with one, {example}", parser.places[-1])
+    tree, starts = parser.sum(), dict[str, float]()
+    used = dict(parser.first_places)
+    while parser.take(","):
+        place = parser.places[-1]
+        if (parameter := parser.target()) is None:
+            remedy = "After the formula give starting values, and write decimals with a point"
+            raise parser.error(f"has no parameter after a comma. {remedy}, {example}", place)
+        if parameter in starts:
+            raise parser.error(f"starts {quote(parameter)} twice. Give it one value", place)
+        if parameter == "z" or parameter not in used:
+            what = "is no parameter of it (z is the input, and e and pi are constants)"
+            raise parser.error(f"starts {quote(parameter)}, which {what}. Use that name, or drop it", place)
+        start = parser.sum()
+        if any(_inputs(start)) or not abs(value := float(Formula("", (), start)())) < 1e30:
+            raise parser.error(
+                f"starts {quote(parameter)} at no number within ±1e30. Give one such as 1", place
+            )
+        starts[parameter] = value + 0.0
+    parser.expect("")
+    if "z" not in used:
+        what = "is constant" if used.keys() <= starts.keys() else "has no input"
+        raise parser.error(f"{what}: it has no z. Call the unit's input z, {example}")
+    if lacking := [each for each in used if each != "z" and each not in starts]:
+        remedy = f"Add it after a comma, as in ', {lacking[0]} = 1'"
+        raise parser.error(f"has no starting value for {quote(lacking[0])}. {remedy}", used[lacking[0]])
+    if len(starts) > MAX_PARAMETERS:
+        raise parser.error(f"has {len(starts)} parameters. Use at most {MAX_PARAMETERS}")
+    parameters = tuple((each, starts[each]) for each in sorted(starts, key=_natural_order))
+    equations = [(name, tree), *((each, Node("number", start)) for each, start in parameters)]
+    canonical = ", ".join(f"{left} = {_write(right)}" for left, right in equations)
+    return Definition(name, tree, parameters, _readable_again(canonical, text))
 
 
 def parse_constant(text: str) -> float:
@@ -116,26 +180,42 @@ def parse_constant(text: str) -> float:
 
 
 class _Parser:
-    """Recursive descent. Each method reads one kind of node."""
+    """Recursive descent. Each method reads one kind of node.
 
-    def __init__(self, text: str) -> None:
-        self.text, self.depth = text, 0
+    `tokens` is a stack, and `places` has their indices in the text. `place` is that of the last one taken.
+    """
+
+    def __init__(self, text: str, what: str = "formula") -> None:
+        self.text, self.what, self.depth, self.place = text, what, 0, 0
+        self.example = "x1" if what == "formula" else "z"
+        self.first_places: dict[str, int] = {}
         if len(text) > MAX_LENGTH:
             raise self.error(f"has {len(text)} characters. Shorten it to at most {MAX_LENGTH}")
-        text = re.sub("⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda power: "^" + power[0].translate(_SUPERSCRIPTS), text)
-        tokens = _TOKEN.findall(text.translate(_TYPOGRAPHY))
-        self.tokens = ["", *("^" if token == "**" else token for token in reversed(tokens))]
+        plain, origins = "", list[int]()
+        for sign in re.finditer("(⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+)|.", text, re.DOTALL):
+            plain += "^" + sign[1].translate(_SUPERSCRIPTS) if sign[1] else sign[0].translate(_TYPOGRAPHY)
+            origins += [sign.start()] * (len(plain) - len(origins))
+        found = list(_TOKEN.finditer(plain))[::-1]
+        self.tokens = ["", *("^" if token[0] == "**" else token[0] for token in found)]
+        self.places = [len(text), *(origins[token.start()] for token in found)]
 
-    def error(self, what: str) -> LanesError:
-        return LanesError(f"The formula {quote(self.text)} {what}.")
+    def error(self, what: str, position: int | None = None) -> FormulaError:
+        where = (
+            f" (At character {position + 1}.)" if position is not None and position < len(self.text) else ""
+        )
+        return FormulaError(f"The {self.what} {quote(self.text)} {what}.{where}", position)
+
+    def next(self) -> str:
+        self.place = self.places.pop()
+        return self.tokens.pop()
 
     def take(self, *wanted: str) -> str:
-        return self.tokens.pop() if self.tokens[-1] in wanted else ""
+        return self.next() if self.tokens[-1] in wanted else ""
 
     def target(self) -> str | None:
         if self.tokens[-2:-1] != ["="] or not re.fullmatch(_NAME, self.tokens[-1]):
             return None
-        name, _ = self.tokens.pop(), self.tokens.pop()
+        name, _ = self.next(), self.next()
         return name
 
     def to_the_end(self) -> Node:
@@ -144,20 +224,22 @@ class _Parser:
         return tree
 
     def expect(self, wanted: str) -> None:
-        token = self.tokens.pop()
+        token = self.next()
         if token == wanted:
             return
         if not token:
-            raise self.error("has a bracket that is not closed. Add ')'")
+            raise self.error("has a bracket that is not closed. Add ')'", self.place)
         if token == "(" or re.fullmatch(f"{_NUMBER}|{_NAME}", token):
-            raise self.error(f"has no operator before {quote(token)}. Write products with *, as in 2*x1")
+            remedy = f"Write products with *, as in 2*{self.example}"
+            raise self.error(f"has no operator before {quote(token)}. {remedy}", self.place)
         raise self.unexpected(token)
 
     def unexpected(self, token: str) -> LanesError:
         found = f"has an unexpected {quote(token)}" if token else "ends where a value should follow"
         return self.error(
             f"{found}. Use numbers with a decimal point, names, + - * / ^, round brackets and functions, "
-            "as in 0.5*sin(x1)*x2^2"
+            f"as in 0.5*sin({self.example})^2",
+            self.place,
         )
 
     def sum(self) -> Node:
@@ -177,7 +259,9 @@ class _Parser:
     def signed(self) -> Node:
         self.depth += 1  # every way of nesting passes through here
         if self.depth > MAX_DEPTH:
-            raise self.error(f"is nested more than {MAX_DEPTH} deep. Use fewer brackets, signs and powers")
+            raise self.error(
+                f"is nested more than {MAX_DEPTH} deep. Use fewer brackets, signs and powers", self.place
+            )
         if sign := self.take("+", "-"):
             node = Node("minus", parts=(self.signed(),)) if sign == "-" else self.signed()
         else:
@@ -188,34 +272,37 @@ class _Parser:
         return node
 
     def atom(self) -> Node:
-        token = self.tokens.pop()
+        token, place = self.next(), self.place
         if token == "(":
             node = self.sum()
             self.expect(")")
             return node
         if re.fullmatch(_NUMBER, token):
             if math.isinf(float(token)):
-                raise self.error(f"has the number {quote(token)}. Keep numbers below 1e308")
+                raise self.error(f"has the number {quote(token)}. Keep numbers below 1e308", place)
             return Node("number", float(token))
         if not re.fullmatch(_NAME, token):
             raise self.unexpected(token)
         name = _ALIASES.get(token.lower(), token.lower())
         if self.take("("):
-            return self.call(token, name)
+            return self.call(token, name, place)
         if token == "e" or name == "pi":
             return Node("constant", name)
         if name in FUNCTIONS or name in ("nan", "inf") or _RUN_TOGETHER.fullmatch(name):
             raise self.error(
                 f"uses {quote(token)} as an input. Put a function's argument in brackets and write products "
-                "with *, as in sin(x1)*x2, or choose another name"
+                f"with *, as in 2*sin({self.example}), or choose another name",
+                place,
             )
+        self.first_places.setdefault(token, place)
         return Node("input", token)
 
-    def call(self, token: str, name: str) -> Node:
+    def call(self, token: str, name: str, place: int) -> Node:
         if name not in FUNCTIONS:
             raise self.error(
                 f"calls the unknown function {quote(token)}. Write products with *, or choose from: "
-                + ", ".join(sorted(FUNCTIONS))
+                + ", ".join(sorted(FUNCTIONS)),
+                place,
             )
         parts = [self.sum()]
         while self.take(","):
@@ -223,7 +310,9 @@ class _Parser:
         self.expect(")")
         count = FUNCTIONS[name][1]
         if len(parts) != (count or max(len(parts), 2)):
-            raise self.error(f"gives {name} {len(parts)} argument(s). Give it {count or 'two or more'}")
+            raise self.error(
+                f"gives {name} {len(parts)} argument(s). Give it {count or 'two or more'}", place
+            )
         return Node("call", name, tuple(parts))
 
 

@@ -3,20 +3,27 @@
 import math
 import re
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lanes.errors import LanesError, choose, quote
+from lanes.data.formula import Definition, FormulaError, read_definition
+from lanes.errors import LanesError, choose, quote, several, whole
+from lanes.models.primitives import capped_exp, sigmoid
+from lanes.models.program import Program
+from lanes.models.soundness import check_sound
 from lanes.models.vetting import vetted
 
 EXP_CEILING = 30.0
 LOG_FLOOR = 1e-12
 LEAK = 0.01
+MAX_DEFINITIONS = 100
 _ROOT_HALF = math.sqrt(0.5)
 
 
@@ -24,19 +31,53 @@ _ROOT_HALF = math.sqrt(0.5)
 class Activation:
     """An elementwise function, with the colour that stands for it in every figure.
 
-    `fused(m, z)` gives value and slope from the vector maths `m` of the fused engine; without it the torch
-    engine trains. `precision` is float32 if the function rounds to that even when it is given float64.
+    `parameters` has the name and start of each number that a unit learns. `function(z, *parameters)` takes
+    their starts if it is given none. `fused(m, z, *parameters)` gives the value, the slope and the slope by
+    each parameter from a kernel's vector maths `m`; without it the torch engine trains. `precision` is
+    float32 if the function rounds to that even when it is given float64.
     """
 
     name: str
     colour: str
-    function: Callable[[Tensor], Tensor]
-    fused: Callable[[Any, Any], tuple[Any, Any]] | None = None
+    function: Callable[..., Tensor]
+    fused: Callable[..., tuple[Any, ...]] | None = None
     precision: torch.dtype = torch.float64
+    parameters: tuple[tuple[str, float], ...] = ()
+    definition: str = ""
 
     def at(self, depth: int) -> "Activation":
         """The function applied in layer `depth` of a module, counted from 0."""
         return self
+
+    def curve(self, z: np.ndarray, *parameters: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Value and slope in float64. Parameters broadcast to the shape of `z`."""
+        with torch.inference_mode(False), torch.enable_grad():
+            leaf = torch.tensor(np.atleast_2d(z), dtype=torch.float64, requires_grad=True)
+            value = self.function(leaf, *(torch.tensor(each, dtype=torch.float64) for each in parameters))
+            (slope,) = torch.autograd.grad(value.sum(), leaf)
+        return value.detach().numpy().reshape(np.shape(z)), slope.numpy().reshape(np.shape(z))
+
+
+class Typed(Activation):
+    """One that is all in its `definition`, and so is the same thing in any process."""
+
+    @classmethod
+    def of(cls, definition: Definition, colour: str) -> "Typed":
+        name, tree, parameters, text = definition
+        program = Program(tree, parameters)
+        return cls(name, colour, program.function, program.fused, parameters=parameters, definition=text)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Typed) and self.definition == other.definition
+
+    def __hash__(self) -> int:
+        return hash(self.definition)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return parse_definition, (self.definition,)
+
+    def __repr__(self) -> str:
+        return f"<{self.definition}>"
 
 
 @dataclass(frozen=True)
@@ -51,57 +92,38 @@ class Pair:
         return activation(self.stages[depth % 2]).at(0)
 
 
-def _sigmoid(m: Any, z: Any) -> tuple[Any, Any]:
-    value = 1 / (1 + m.exp(-z))
-    return value, value * (1 - value)
-
-
-def _tanh(m: Any, z: Any) -> tuple[Any, Any]:
-    value = m.tanh(z)
-    return value, 1 - value * value
-
-
-def _erf(m: Any, z: Any) -> tuple[Any, Any]:
-    value, slope = m.erf_and_slope(z * _ROOT_HALF)
-    return value, slope * _ROOT_HALF
+def _written(text: str, colour: str) -> Activation:
+    name, tree, _, _ = read_definition(text)
+    program = Program(tree)
+    return Activation(name, colour, program.function, program.fused)
 
 
 def _gelu(m: Any, z: Any) -> tuple[Any, Any]:
-    erf, slope = _erf(m, z)
+    erf, slope = m.erf_and_slope(z * _ROOT_HALF)
     gate = 0.5 + 0.5 * erf
-    return z * gate, gate + 0.5 * z * slope
+    return z * gate, gate + 0.5 * z * (slope * _ROOT_HALF)
 
 
 def _silu(m: Any, z: Any) -> tuple[Any, Any]:
-    gate, slope = _sigmoid(m, z)
+    gate, slope = sigmoid(m, z)
     return z * gate, gate + z * slope
 
 
-def _softplus(m: Any, z: Any) -> tuple[Any, Any]:
-    tail = m.exp(-abs(z))
-    return m.at_least(z, 0) + m.log1p(tail), m.where(z > 0, 1, tail) / (1 + tail)
-
-
-def _exp(m: Any, z: Any) -> tuple[Any, Any]:
-    value = m.exp(m.at_most(z, EXP_CEILING))
-    return value, m.where(z > EXP_CEILING, 0, value)
-
-
 # ReLU's and Sine's colours are from Okabe and Ito. The others are placed so that every pair stays apart for
-# colour-blind readers, which tests/plots/test_colours.py checks.
+# colour-blind readers, which tests/plots/test_colours.py checks. An entry is spelt out where torch has
+# one quick function for it, or where its expression would take more steps.
 BUILT_IN: tuple[Activation | Pair, ...] = (
-    Activation("Identity", "#787878", lambda z: z, lambda m, z: (z, 1)),
-    Activation("Sigmoid", "#BE96D2", torch.sigmoid, _sigmoid),
-    Activation("Tanh", "#5ABEA0", torch.tanh, _tanh),
-    Activation("ReLU", "#0072B2", torch.relu, lambda m, z: (m.at_least(z, 0), m.where(z > 0, 1, 0))),
-    Activation("Sine", "#D55E00", torch.sin, lambda m, z: m.sin_and_cos(z)),
+    _written("Identity = z", "#787878"),
+    _written("Sigmoid = sigmoid(z)", "#BE96D2"),
+    _written("Tanh = tanh(z)", "#5ABEA0"),
+    _written("ReLU = relu(z)", "#0072B2"),
+    _written("Sine = sin(z)", "#D55E00"),
     Pair("LogExp", "#E6A000", ("Log1p", "Exp")),
     Pair("Power", "#5A1E3C", ("LogAbs", "Exp")),
-    # erf(z / √2), as in the theory of committee machines.
-    Activation("Erf", "#46008C", lambda z: torch.erf(z * _ROOT_HALF), _erf),
+    _written("Erf = erf(z*sqrt(0.5))", "#46008C"),  # as in the theory of committee machines
     Activation("GELU", "#8282FA", functional.gelu, _gelu),
     Activation("SiLU", "#648C5A", functional.silu, _silu),
-    Activation("Softplus", "#A0B46E", functional.softplus, _softplus),
+    _written("Softplus = softplus(z)", "#A0B46E"),
     Activation(
         "LeakyReLU",
         "#AA2882",
@@ -120,44 +142,129 @@ BUILT_IN: tuple[Activation | Pair, ...] = (
         lambda z: torch.log(z.abs().clamp(min=LOG_FLOOR)),
         lambda m, z: (m.log(m.at_least(abs(z), LOG_FLOOR)), m.where(abs(z) < LOG_FLOOR, 0, 1 / z)),
     ),
-    Activation("Exp", "#3C3214", lambda z: torch.exp(z.clamp(max=EXP_CEILING)), _exp),
+    Activation(
+        "Exp",
+        "#3C3214",
+        lambda z: torch.exp(z.clamp(max=EXP_CEILING)),
+        lambda m, z: capped_exp(m, z, EXP_CEILING),
+    ),
 )
 
+# These came after users could register names of their own, so a user's definition may take theirs. They are
+# typed like any other, and so travel with whatever uses them.
+_PREDEFINED = {
+    "Mish = z*tanh(softplus(z))": "#559999",
+    "ELU = relu(z) + exp(min(z, 0)) - 1": "#FFCC66",
+    "Gaussian = exp(-z^2)": "#22EEAA",
+    "PReLU = relu(z) + a*min(z, 0), a = 0.25": "#000033",
+    "Snake = z + sin(a*z)^2/a, a = 1": "#4411EE",
+}
+PREDEFINED = tuple(Typed.of(read_definition(text), colour) for text, colour in _PREDEFINED.items())
+
+Definitions = tuple[Activation, ...]
+"""Typed activations that take precedence over registered ones of the same name."""
+
 _SPARE_COLOURS = ("#117733", "#222255", "#EE3377", "#225555", "#666633", "#CC3311")
-_registry: dict[str, Activation | Pair] = {entry.name: entry for entry in BUILT_IN}
+_registry: dict[str, Activation | Pair] = {entry.name: entry for entry in (*BUILT_IN, *PREDEFINED)}
 
 
-def activation(name: str) -> Activation | Pair:
+def activation(name: str | Activation | Pair, definitions: Definitions = ()) -> Activation | Pair:
     """The activation of that name, in any letter case."""
-    return _registry.get(name) or _registry[choose("activation", name, _registry)]
+    if isinstance(name, Activation | Pair):
+        return name
+    known = _registry | {entry.name: entry for entry in definitions} if definitions else _registry
+    if not definitions and isinstance(name, str) and name in known:
+        return known[name]
+    spelt = choose("activation", name, known)
+    return next((entry for entry in definitions if entry.name.lower() == spelt.lower()), known[spelt])
 
 
 def activation_names() -> list[str]:
     return list(_registry)
 
 
-def is_built_in(name: str) -> bool:
-    return activation(name) in BUILT_IN
+def activation_colour(name: str) -> str:
+    """The colour of any name, whether or not it is registered here."""
+    found = (entry.colour for known, entry in _registry.items() if known.lower() == name.lower())
+    return next(found, _spare_colour(name))
+
+
+def _spare_colour(name: str) -> str:
+    return _SPARE_COLOURS[zlib.crc32(name.encode()) % len(_SPARE_COLOURS)]
+
+
+def typed_among(entries: Iterable[Activation | Pair]) -> Definitions:
+    """The typed ones, each once and in the order of their names. One name may not mean two things."""
+    typed: dict[str, Typed] = {}
+    for entry in entries:
+        if isinstance(entry, Typed) and (other := typed.setdefault(entry.name.lower(), entry)) != entry:
+            raise LanesError(
+                f"{entry.name!r} has two definitions, {quote(other.definition)} and "
+                f"{quote(entry.definition)}. Give one of them another name."
+            )
+    return tuple(typed[name] for name in sorted(typed))
+
+
+@lru_cache(maxsize=128)
+def parse_definition(text: str) -> "Typed":
+    """The activation `Snake = z + sin(a*z)^2/a, a = 1`, checked. Nothing is registered."""
+    definition = read_definition(text)
+    if problem := _name_problem(definition.name):
+        raise FormulaError(problem, len(text) - len(text.lstrip()))
+    if definition.text != text:
+        return parse_definition(definition.text)
+    predefined = (entry.colour for entry in PREDEFINED if entry.name.lower() == definition.name.lower())
+    check_sound(definition.name, Program(definition.tree, definition.parameters))
+    return Typed.of(definition, next(predefined, _spare_colour(definition.name)))
+
+
+def parse_definitions(texts: str | Iterable[str] | None) -> Definitions:
+    """One text or several, each with one definition or several between semicolons."""
+    if texts is None or texts == "":
+        return ()
+    parts: list[str] = []
+    for text in several(texts):
+        if not isinstance(text, str):
+            raise LanesError(f"define is {quote(text)}. Give text such as 'Swish = z*sigmoid(b*z), b = 1'.")
+        parts += filter(None, map(str.strip, text.split(";")))
+    whole("The number of definitions", len(parts), 0, MAX_DEFINITIONS)
+    return typed_among(map(parse_definition, parts))
+
+
+def definitions_text(definitions: Definitions) -> str:
+    """What `parse_definitions` reads."""
+    return "; ".join(entry.definition for entry in definitions)
 
 
 def register_activation(
-    name: str, function: Callable[[Tensor], Tensor], *, colour: str | None = None
+    name: str, function: str | Callable[[Tensor], Tensor], *, colour: str | None = None
 ) -> None:
-    """Make an elementwise, differentiable torch function usable by `name` wherever an activation is named.
+    """Make a function usable by `name` wherever an activation is named, in place of any earlier one.
 
-    It trains on the torch engine. Registering a name again replaces the earlier function.
+    Text such as `z + sin(a*z)^2/a, a = 1` trains on every engine, with its parameters learnt for each unit.
+    An elementwise, differentiable torch function trains on the torch engine, and stays as it is.
     """
+    if problem := _name_problem(name):
+        raise LanesError(problem)
+    if colour is not None and not re.fullmatch(r"#[0-9A-Fa-f]{6}", str(colour)):
+        raise LanesError(f"Colour {quote(colour)} is not of the form '#RRGGBB'. Give one such as '#117733'.")
+    entry: Activation
+    if isinstance(function, str):
+        entry = parse_definition(f"{name} = " + re.sub(r"^\s*\w+\s*(\(z\))?\s*=\s*", "", function))
+    else:
+        function, precision = vetted(name, function)
+        entry = Activation(name, _spare_colour(name), function, precision=precision)
+    for known in [known for known in _registry if known.lower() == name.lower()]:
+        del _registry[known]
+    _registry[name] = replace(entry, colour=colour) if colour else entry
+
+
+def _name_problem(name: object) -> str | None:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", name):
-        raise LanesError(
+        return (
             f"Activation name {quote(name)} cannot be part of a model name. "
             "Use a letter, then up to 39 letters, digits or underscores."
         )
     if name.lower() in (entry.name.lower() for entry in BUILT_IN):
-        raise LanesError(f"{name!r} is a built-in activation. Register yours under another name.")
-    if colour is not None and not re.fullmatch(r"#[0-9A-Fa-f]{6}", str(colour)):
-        raise LanesError(f"Colour {quote(colour)} is not of the form '#RRGGBB'. Give one such as '#117733'.")
-    function, precision = vetted(name, function)
-    for known in [known for known in _registry if known.lower() == name.lower()]:
-        del _registry[known]
-    spare = _SPARE_COLOURS[zlib.crc32(name.encode()) % len(_SPARE_COLOURS)]
-    _registry[name] = Activation(name, colour or spare, function, precision=precision)
+        return f"{name!r} is a built-in activation. Give yours another name."
+    return None

@@ -15,13 +15,13 @@ from torch import Tensor
 
 from lanes.errors import LanesError, quote
 from lanes.files import as_path, check_destination, write_file
-from lanes.models.activations import activation, activation_names, is_built_in
+from lanes.models.activations import activation, activation_names, definitions_text, parse_definitions
 from lanes.models.module import LaneNet, check_model
 from lanes.models.network import Network
 from lanes.schema import Schema
 
 FORMAT = "lanes-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _PROBE = (-2.3, -0.7, -0.1, 0.4, 1.1, 3.2)
 
@@ -35,16 +35,17 @@ def model_bytes(model: LaneNet) -> bytes:
     """The contents of the model's file."""
     network = model.network
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in model.state_dict().items()}
-    names = sorted({name for lane in network.lanes for name in lane.activations})
     metadata = {
         "format": FORMAT,
-        "format_version": str(FORMAT_VERSION),
+        "format_version": "1",  # which earlier releases read too
         "network": str(network),
         "batch_norm": json.dumps(network.batch_norm),
         "schema": json.dumps(asdict(model.schema)),
         "settings": json.dumps(model.settings),
-        "registered": json.dumps({name: _probe(name).tolist() for name in names if not is_built_in(name)}),
+        "registered": json.dumps({name: _probe(name).tolist() for name in network.registered}),
     }
+    if network.definitions:
+        metadata |= {"format_version": "2", "definitions": definitions_text(network.definitions)}
     return safetensors.torch.save(tensors, metadata | {"sha256": _checksum(metadata, tensors)})
 
 
@@ -94,7 +95,8 @@ def _check_format(path: Path, metadata: Mapping[str, str]) -> None:
 
 
 def _check_registered(path: Path, name: str, values: list[float]) -> None:
-    if name.lower() not in map(str.lower, activation_names()):
+    # A predefined activation may have taken the name since, but not with parameters that the file lacks.
+    if name.lower() not in map(str.lower, activation_names()) or activation(name).at(0).parameters:
         raise LanesError(
             f"{path} uses the activation {quote(name)}, which is not registered. "
             f"In Python, call lanes.register_activation({quote(name)}, function) before loading it."
@@ -125,9 +127,12 @@ def _build(metadata: Mapping[str, str], tensors: Mapping[str, Tensor]) -> LaneNe
     fields: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in stored}
     schema = Schema(**fields)
     batch_norm = json.loads(metadata["batch_norm"])
-    network = Network.parse(metadata["network"], len(schema.inputs), schema.outputs, batch_norm)
+    definitions = parse_definitions(metadata.get("definitions"))
+    depth = Network.parse(metadata["network"], definitions=definitions).depth
+    outputs = len(schema.classes or tensors[f"layers.{depth}.blocks.0.bias"])
+    network = Network.parse(metadata["network"], len(schema.inputs), outputs, batch_norm, definitions)
     if network.parameters > sum(tensor.numel() for tensor in tensors.values()):  # before allocating for them
         raise ValueError("it has fewer weights than its network")
-    model = LaneNet(network, schema, settings=json.loads(metadata["settings"]))
+    model = LaneNet(network, schema, seed=0, settings=json.loads(metadata["settings"]))
     model.to(tensors["layers.0.blocks.0.weight"].dtype).load_state_dict(tensors)
-    return model
+    return model.eval()

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from lanes.errors import LanesError, choose, quote, whole
-from lanes.models.activations import activation
+from lanes.models.activations import Definitions, activation, typed_among
 from lanes.models.network import MAX_DEPTH, MAX_WIDTH, Lane, Network
 from lanes.models.streams import Stream, generator
 
 Names = tuple[str, ...]
+Entries = tuple[Any, ...]  # activations or pairs, which a `Lane` takes in place of names
 Modules = tuple[tuple[Lane, ...], ...]
 
 MAX_MIXED = 16
@@ -28,37 +29,37 @@ class Layout:
     summary: str
     takes: range
     parts: int | None
-    build: Callable[[Names, int, int, int], Modules]
+    build: Callable[[Entries, int, int, int], Modules]
     default_depth: int = 2
     least_depth: int = 1
 
 
-def _side_by_side(names: Names, width: int, depth: int, seed: int) -> Modules:
+def _side_by_side(names: Entries, width: int, depth: int, seed: int) -> Modules:
     return (tuple(Lane.of(name, width // len(names), depth) for name in names),)
 
 
-def _sequential(names: Names, width: int, depth: int, seed: int) -> Modules:
+def _sequential(names: Entries, width: int, depth: int, seed: int) -> Modules:
     return ((Lane(tuple(((names[layer >= depth // 2], width),) for layer in range(depth))),),)
 
 
-def _ensemble(names: Names, width: int, depth: int, seed: int) -> Modules:
+def _ensemble(names: Entries, width: int, depth: int, seed: int) -> Modules:
     return ((Lane((tuple((name, width // len(names)) for name in names),) * depth),),)
 
 
-def _random(names: Names, width: int, depth: int, seed: int) -> Modules:
+def _random(names: Entries, width: int, depth: int, seed: int) -> Modules:
     # The units of a dense layer are interchangeable, so those that drew the same activation sit together.
     draws = (generator(seed, Stream.ACTIVATIONS).random((depth, width)) * len(names)).astype(int)
     counts = [np.bincount(layer, minlength=len(names)).tolist() for layer in draws]
     return ((Lane(tuple(tuple(zip(names, layer, strict=True)) for layer in counts)),),)
 
 
-def _modified(names: Names, width: int, depth: int, seed: int) -> Modules:
+def _modified(names: Entries, width: int, depth: int, seed: int) -> Modules:
     ((first, second),) = _side_by_side(names, width // 2, depth, seed)
     ((middle,),) = _ensemble(names, width // 2, depth, seed)
     return ((first, middle, second),)
 
 
-def _double_quad(names: Names, width: int, depth: int, seed: int) -> Modules:
+def _double_quad(names: Entries, width: int, depth: int, seed: int) -> Modules:
     return _side_by_side(names, width, depth - depth // 2, seed) + _side_by_side(
         names, width, depth // 2, seed
     )
@@ -110,9 +111,12 @@ class ModelName:
 
     activations: Names
     code: str
+    definitions: Definitions = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "activations", tuple(activation(name).name for name in self.activations))
+        entries = self.entries
+        object.__setattr__(self, "activations", tuple(entry.name for entry in entries))
+        object.__setattr__(self, "definitions", typed_among(entries))
         object.__setattr__(self, "code", choose("layout", self.code, LAYOUTS))
         takes, given = self.layout.takes, len(self.activations)
         if given not in takes:
@@ -125,7 +129,7 @@ class ModelName:
             )
 
     @classmethod
-    def parse(cls, text: str) -> "ModelName":
+    def parse(cls, text: str, definitions: Definitions = ()) -> "ModelName":
         """Any letter case and spacing. `Log-Exp` is `LogExp`, `DQ` is `DQL`, and no layout is `(B)`."""
         match = re.fullmatch(r"([^()]+)(?:\(([^()]*)\))?", "".join(text.split()))
         if match is None:
@@ -134,10 +138,14 @@ class ModelName:
                 f"'ReLU-Sine(D)'. The layouts are {', '.join(LAYOUTS)}."
             )
         code = "B" if match[2] is None else match[2]
-        return cls(split_names(match[1]), "DQL" if code.upper() == "DQ" else code)
+        return cls(split_names(match[1]), "DQL" if code.upper() == "DQ" else code, definitions)
 
     def __str__(self) -> str:
         return f"{'-'.join(self.activations)}({self.code})"
+
+    @property
+    def entries(self) -> Entries:
+        return tuple(activation(name, self.definitions) for name in self.activations)
 
     @property
     def layout(self) -> Layout:
@@ -170,7 +178,7 @@ class ModelName:
 @lru_cache(maxsize=256, typed=True)
 def _network(name: ModelName, width: int, depth: int, seed: int, *ends: Any) -> Network:
     """A sweep asks for the same few networks thousands of times."""
-    return Network(name.layout.build(name.activations, width, depth, seed), *ends)
+    return Network(name.layout.build(name.entries, width, depth, seed), *ends)
 
 
 @lru_cache(maxsize=256)
@@ -194,8 +202,9 @@ def build_network(
     inputs: int = 2,
     outputs: int = 1,
     batch_norm: bool = False,
+    definitions: Definitions = (),
 ) -> Network:
     """The network for a model name, or for a network's text, which has its own widths and depth."""
     if is_hand_built(model):
-        return Network.parse(model, inputs, outputs, batch_norm)
-    return ModelName.parse(model).network(width, depth, seed, inputs, outputs, batch_norm)
+        return Network.parse(model, inputs, outputs, batch_norm, definitions)
+    return ModelName.parse(model, definitions).network(width, depth, seed, inputs, outputs, batch_norm)

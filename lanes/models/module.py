@@ -8,14 +8,23 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from lanes.data.frames import frame_table
+from lanes.data.matching import matched_inputs
 from lanes.errors import LanesError, quote, whole
 from lanes.models.network import Layer, Network
-from lanes.models.weights import initial_weights, vector_size
+from lanes.models.weights import initial_weights, trained_size, vector_size
 from lanes.schema import Schema
 
 Lanes = Iterable[int | str] | int | str
 
 _PREDICTION_ROWS = 16_384
+
+
+class _NoSeed(int):
+    """The default of `seed`. It is 0 to programs that read the signature, but can be told from a given 0."""
+
+
+_NO_SEED = _NoSeed()
 
 
 def span(units: range) -> slice:
@@ -43,16 +52,18 @@ class LaneLayer(nn.Module):
         self.norm = nn.BatchNorm1d(layer.width) if batch_norm and layer.segments else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.norm(
-            _join([block(x[..., s]) for block, s in zip(self.blocks, self.sources, strict=True)])
-        )
+        z = _join([block(x[..., s]) for block, s in zip(self.blocks, self.sources, strict=True)])
+        # Batch norm would take the second of three dimensions for the units.
+        return self.norm(z if z.ndim == 2 else z.reshape(-1, z.shape[-1])).reshape(z.shape)
 
 
 class LaneNet(nn.Module):
-    """Maps (samples, inputs) to (samples, outputs), both in the user's units. A classifier gives logits.
+    """Maps (..., inputs) to (..., outputs), both in the user's units. A classifier gives logits.
 
-    `weights` is the flat vector of `lanes.models.weights`; without it they are drawn from `seed`.
-    `settings` records how the model was trained. A new model is in evaluation mode.
+    `weights` is the flat vector of `lanes.models.weights`, and gives a model in evaluation mode. Without it
+    the model is in training mode, with weights drawn from `seed`, or if none is given from torch's generator.
+    `settings` records how the model was trained. `shapes` has the activations' own parameters, as
+    (parameters, units) under keys such as `0_1`, for the second segment of the first layer.
     """
 
     def __init__(
@@ -61,7 +72,7 @@ class LaneNet(nn.Module):
         schema: Schema | None = None,
         *,
         weights: np.ndarray | None = None,
-        seed: int = 0,
+        seed: int = _NO_SEED,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__()
@@ -74,9 +85,17 @@ class LaneNet(nn.Module):
         self.schema = schema or Schema.numbered(network.inputs)
         self.settings = dict(settings or {})
         self.layers = nn.ModuleList(LaneLayer(layer, network.batch_norm) for layer in network.layers)
+        self.shapes = nn.ParameterDict()
+        for number, layer in enumerate(network.hidden):
+            for position, segment in enumerate(layer.segments):
+                if segment.learnt:
+                    empty = torch.empty(segment.learnt, len(segment.units))
+                    self.shapes[f"{number}_{position}"] = nn.Parameter(empty)
+        if seed is _NO_SEED and weights is None:
+            seed = int(torch.randint(2**62, (), device="cpu"))
         seed = whole("seed", seed, 0, 2**63 - 1)
         self.load_vector(initial_weights(network, seed) if weights is None else weights)
-        self.eval()
+        self.train(weights is None)
 
     def forward(self, x: Tensor, off: Lanes = ()) -> Tensor:
         """`off` names lanes whose output is replaced by zero."""
@@ -96,24 +115,30 @@ class LaneNet(nn.Module):
             x = (x - x.new_tensor(self.schema.input_shift)) / x.new_tensor(self.schema.input_scale)
         x = x.to(next(self.parameters()).dtype)
         preactivations, activations = [], []
-        for layer, linear in zip(self.network.hidden, self.layers, strict=False):
+        for number, (layer, linear) in enumerate(zip(self.network.hidden, self.layers, strict=False)):
             z = linear(x)
             x = _join(
                 [
                     torch.zeros_like(z[..., span(segment.units)])
                     if layer.last and segment.lane in silent
-                    else segment.applied.function(z[..., span(segment.units)])
-                    for segment in layer.segments
+                    else segment.applied.function(z[..., span(segment.units)], *self._shape(number, position))
+                    for position, segment in enumerate(layer.segments)
                 ]
             )
             preactivations.append(z)
             activations.append(x)
         return Trace(preactivations, activations, self.layers[-1](x))
 
+    def _shape(self, layer: int, segment: int) -> tuple[Tensor, ...]:
+        """One (units,) tensor for each parameter of that segment's activation."""
+        key = f"{layer}_{segment}"
+        return self.shapes[key].unbind() if key in self.shapes else ()
+
     def predict(self, x: ArrayLike, off: Lanes = ()) -> np.ndarray:
         """(samples,) values, or for a classifier (samples, classes) probabilities, from (samples, inputs).
 
-        A DataFrame's columns go by their names.
+        Several outputs give (samples, outputs). A DataFrame's columns go by their names, and may hold the
+        categories that the model was trained on.
         """
         rows = self._rows(x)
         device, was_training = next(self.parameters()).device, self.training
@@ -126,16 +151,18 @@ class LaneNet(nn.Module):
                 output = torch.cat([self(part.to(device), off).cpu().double() for part in parts])
         finally:
             self.train(was_training)
-        return (output.softmax(1) if self.schema.classes else output[:, 0]).numpy()
+        return (output.softmax(1) if self.schema.classes else output.squeeze(1)).numpy()
 
     def _rows(self, x: Any) -> np.ndarray:
         inputs, columns = self.schema.inputs, list(getattr(x, "columns", ()))
         if set(inputs) <= set(columns):
             x = x[list(inputs)]
+        elif any(name.startswith(f"{column}=") for name in inputs for column in columns):
+            x = matched_inputs(frame_table(x, name="the table"), self.schema)
         elif any(isinstance(column, str) for column in columns):
             raise LanesError(
                 f"The columns are {quote(columns)}, but the model's inputs are {quote(list(inputs))}. "
-                "Rename them, or give an array in that order. lanes.predict also takes categories."
+                "Rename them, or give an array in that order."
             )
         try:
             rows = np.asarray(x.detach().cpu().double().numpy() if isinstance(x, Tensor) else x, np.float64)
@@ -172,7 +199,9 @@ class LaneNet(nn.Module):
                 tensor.copy_(part.view_as(tensor))
 
     def _tensors(self) -> list[Tensor]:
-        return [*self.parameters(), *(buffer for buffer in self.buffers() if buffer.is_floating_point())]
+        trained: list[Tensor] = list(self.parameters())
+        padding = trained[0].new_zeros(trained_size(self.network) - self.network.parameters)
+        return [*trained, padding, *(buffer for buffer in self.buffers() if buffer.is_floating_point())]
 
     def extra_repr(self) -> str:
         return str(self.network)

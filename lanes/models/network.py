@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lanes.errors import LanesError, choose, quote, several, whole
-from lanes.models.activations import Activation, activation
+from lanes.models.activations import Activation, Definitions, Pair, activation, typed_among
 
 MAX_WIDTH = 65_536
 MAX_DEPTH = 256
@@ -23,9 +23,13 @@ Units = tuple[tuple[str, int], ...]
 
 @dataclass(frozen=True)
 class Lane:
-    """A stack of layers, densely connected within the lane and not at all to the lanes beside it."""
+    """A stack of layers, densely connected within the lane and not at all to the lanes beside it.
+
+    It keeps the `definitions` of its typed activations, so that registering a name anew does not change it.
+    """
 
     layers: tuple[Units, ...]
+    definitions: Definitions = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         try:
@@ -36,18 +40,21 @@ class Lane:
                 "(activation, units), as in [[('ReLU', 8)], [('ReLU', 2), ('Sine', 2)]]."
             ) from None
         whole("A lane's depth", len(given), 1, MAX_DEPTH)
+        found = [[(activation(name, self.definitions), n) for name, n in units] for units in given]
         layers = tuple(
-            tuple((activation(name).name, whole("A number of units", n, 0, MAX_WIDTH)) for name, n in units)
-            for units in given
+            tuple((entry.name, whole("A number of units", n, 0, MAX_WIDTH)) for entry, n in units)
+            for units in found
         )
+        object.__setattr__(self, "definitions", typed_among(entry for units in found for entry, _ in units))
         object.__setattr__(self, "layers", layers)
         for width in self.widths:
             whole("A lane's width", width, 1, MAX_WIDTH)
 
     @classmethod
-    def of(cls, activation: str, width: int, depth: int = 2) -> "Lane":
+    def of(cls, activation: str | Activation | Pair, width: int, depth: int = 2) -> "Lane":
         """A lane with one activation and one width throughout."""
-        return cls((((activation, width),),) * whole("A lane's depth", depth, 1, MAX_DEPTH))
+        units: Any = ((activation, width),)
+        return cls((units,) * whole("A lane's depth", depth, 1, MAX_DEPTH))
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -76,10 +83,24 @@ class Segment(NamedTuple):
     activation: str
     lane: int
     depth: int
+    typed: Activation | None = None
 
     @property
     def applied(self) -> Activation:
-        return activation(self.activation).at(self.depth)
+        if self.typed is not None:
+            return self.typed
+        found = activation(self.activation).at(self.depth)
+        if found.parameters:
+            raise LanesError(
+                f"{found.name!r} was registered anew, with parameters that this network has no room for. "
+                "Build the network again."
+            )
+        return found
+
+    @property
+    def learnt(self) -> int:
+        """How many parameters each unit's activation has."""
+        return 0 if self.typed is None else len(self.typed.parameters)
 
 
 class Layer(NamedTuple):
@@ -128,6 +149,7 @@ class Network:
                     "Lengthen the short ones with Identity layers."
                 )
         whole("The depth", self.depth, 1, MAX_DEPTH)
+        _ = self.definitions  # refuses a name with two meanings
         if self.parameters > MAX_PARAMETERS:
             raise LanesError(
                 f"This network has {self.parameters:,} parameters; the limit is {MAX_PARAMETERS:,}. "
@@ -135,14 +157,21 @@ class Network:
             )
 
     @classmethod
-    def parse(cls, text: str, inputs: int = 2, outputs: int = 1, batch_norm: bool = False) -> "Network":
+    def parse(
+        cls,
+        text: str,
+        inputs: int = 2,
+        outputs: int = 1,
+        batch_norm: bool = False,
+        definitions: Definitions = (),
+    ) -> "Network":
         """The network that `str(network)` wrote: `[…]` a module, `|` between lanes, `>` between layers."""
         whole("The length of a network's text", len(text), 0, MAX_TEXT)
         compact = "".join(text.split())
         if not (compact.startswith("[") and compact.endswith("]")):
             raise LanesError(f"Cannot read the network {quote(text)}. Bracket each module, as in {_EXAMPLE}.")
         modules = tuple(
-            tuple(Lane(tuple(map(_parse_units, lane.split(">")))) for lane in module.split("|"))
+            tuple(Lane(tuple(map(_parse_units, lane.split(">"))), definitions) for lane in module.split("|"))
             for module in compact[1:-1].split("][")
         )
         return cls(modules, inputs, outputs, batch_norm)
@@ -162,6 +191,17 @@ class Network:
     @cached_property
     def lanes(self) -> tuple[Lane, ...]:
         return tuple(lane for module in self.modules for lane in module)
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        """Its typed activations, which its text names but does not spell out."""
+        return typed_among(entry for lane in self.lanes for entry in lane.definitions)
+
+    @property
+    def registered(self) -> tuple[str, ...]:
+        """The names of its activations that are registered torch functions."""
+        names = {name for lane in self.lanes for name in lane.activations}
+        return tuple(name for name in sorted(names) if not activation(name, self.definitions).at(0).fused)
 
     @cached_property
     def lane_modules(self) -> tuple[int, ...]:
@@ -217,7 +257,12 @@ class Network:
     @cached_property
     def parameters(self) -> int:
         dense = sum((len(b.source) + 1) * len(b.target) for layer in self.layers for b in layer.blocks)
-        return dense + self.normalised_units * 2
+        return dense + self.normalised_units * 2 + self.shape_parameters
+
+    @cached_property
+    def shape_parameters(self) -> int:
+        """Those of its parameters that belong to activations."""
+        return sum(s.learnt * len(s.units) for layer in self.hidden for s in layer.segments)
 
     @property
     def normalised_units(self) -> int:
@@ -239,10 +284,10 @@ def _place_units(
 ) -> tuple[tuple[Segment, ...], dict[int, range]]:
     segments, lanes, stop = [], {}, 0
     for number, lane in enumerate(module, first_lane):
-        start = stop
+        start, typed = stop, {entry.name: entry for entry in lane.definitions}
         for name, count in lane.layers[depth]:
             if count:
-                segments.append(Segment(range(stop, stop + count), name, number, depth))
+                segments.append(Segment(range(stop, stop + count), name, number, depth, typed.get(name)))
             stop += count
         lanes[number] = range(start, stop)
     return tuple(segments), lanes

@@ -1,6 +1,8 @@
 """A user's activation, checked, and made fit for the tensors that engines and analyses pass to it."""
 
+import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import torch
@@ -35,10 +37,25 @@ def vetted(name: str, function: Function) -> tuple[Function, torch.dtype]:
             continue
         if not elementwise:
             raise LanesError(f"Activation {name!r} is random, or mixes the elements of its input. {_REMEDY}")
+        if _has_parameters(function):
+            logging.getLogger("lanes").warning(
+                "The parameters of the activation %r will not be trained: they keep their values. To have "
+                "them learnt, register its formula as text, such as 'relu(z) + a*min(z, 0), a = 0.25'.",
+                name,
+            )
         return candidate, _precision(function)
     raise LanesError(f"Activation {name!r} fails on a small tensor ({failures[1]}). {_REMEDY}") from failures[
         1
     ]
+
+
+def _has_parameters(function: Function) -> bool:
+    """Whether it reads a tensor that could be trained, be it a module's or one that it closes over."""
+    with torch.inference_mode(False), torch.enable_grad():
+        for dtype in (torch.float32, torch.float64):
+            with suppress(Exception):  # it may work in one type only
+                return function(torch.ones(1, 1, dtype=dtype)).requires_grad
+    return False
 
 
 def _on_a_copy(function: Function, dtype: torch.dtype | None, z: Tensor) -> Tensor:

@@ -41,7 +41,7 @@ def values_of(name: str, given: Any) -> list[Any] | None:
     """The values to sweep, or None if `given` is a single one."""
     if isinstance(given, np.ndarray | xr.DataArray):
         given = given.data.tolist() if isinstance(given, xr.DataArray) else given.tolist()
-    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+    if name == "define" or isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         return None
     values = list(itertools.islice(given, MAX_RUNS + 1))
     if not values:

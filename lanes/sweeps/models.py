@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from lanes.errors import LanesError, quote
-from lanes.models.activations import activation
+from lanes.models.activations import activation, parse_definitions
 from lanes.models.layouts import build_network
 from lanes.models.module import LaneNet
 from lanes.schema import Schema
@@ -51,6 +51,7 @@ def sweep_model(
         inputs=len(schema.inputs),
         outputs=schema.outputs,
         batch_norm=values["batch_norm"],
+        definitions=parse_definitions(values.get("define")),
     )
     return LaneNet(network, schema, weights=found["weights"], settings=values)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lanes.errors import LanesError, real
-from lanes.models.activations import activation, is_built_in
+from lanes.models.activations import activation
 from lanes.schema import Schema
 from lanes.sweeps.fingerprint import fingerprint
 from lanes.sweeps.keys import KEY, configuration_key, run_keys
@@ -44,7 +44,7 @@ class Configuration:
         """Without `rates`, the data set's protocol has them. `known` remembers fingerprints between calls."""
         group = Group.of([settings])
         network, data, known = group.network, group.data, {} if known is None else known
-        names = {name for lane in network.lanes for name in lane.activations if not is_built_in(name)}
+        names = set(network.registered)
         for name in names - known.keys():
             known[name] = fingerprint(activation(name).at(0).function).digest
         activations = {name: known[name] for name in sorted(names)}

@@ -1,6 +1,7 @@
 """The stationary states of a committee over α, each checked by its gradient and its full Hessian."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
@@ -22,7 +23,9 @@ BRANCHES = ("unspecialised", "specialised", "antispecialised", "barrier")
 _STATIONARY = 1e-5  # rounding error alone gives about 1e-16 α K
 
 
-def committee_branches(activation: str, units: Units, *, alpha: ArrayLike | None = None) -> xr.Dataset:
+def committee_branches(
+    activation: str, units: Units, *, alpha: ArrayLike | None = None, define: str | Iterable[str] = ""
+) -> xr.Dataset:
     """The stationary states over (`branch`, `alpha`): `R`, `S`, `C`, `delta`, `eps_g`, `entropy` and `f`.
 
     The branches are unspecialised (R = S), specialised (R > S), antispecialised (R < S) and the barrier
@@ -33,7 +36,7 @@ def committee_branches(activation: str, units: Units, *, alpha: ArrayLike | None
     For mixed lanes, such as "ReLU-Erf", a branch is named after its specialised lanes. The overlaps then have
     the dimension `lane`, and `overlap` holds the whole matrix R.
     """
-    committee = Committee.parse(activation, units)
+    committee = Committee.parse(activation, units, define)
     grid = None if alpha is None else alphas(alpha)
     found = transitions(committee)
     grid = default_alphas(committee, found) if grid is None else grid

@@ -2,14 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lanes.errors import LanesError, plain, quote, several, whole
-from lanes.models.activations import Activation, Pair, activation
+from lanes.models.activations import Activation, Pair, activation, parse_definitions
 from lanes.models.layouts import split_names
 from lanes.theory.hermite import NoTheory
 from lanes.theory.kernels import Kernel, kernel_of
@@ -30,9 +30,10 @@ class Committee:
     sizes: tuple[float, ...]
 
     @classmethod
-    def parse(cls, names: str, units: Units) -> "Committee":
+    def parse(cls, names: str, units: Units, define: str | Iterable[str] = "") -> "Committee":
         """From a name such as `ReLU` or `ReLU-Erf`, and the number of units in all or in each lane."""
-        activations = tuple(map(activation, split_names(str(plain(names)))))
+        definitions = parse_definitions(define)
+        activations = tuple(activation(name, definitions) for name in split_names(str(plain(names))))
         if len(set(activations)) < len(activations):
             raise LanesError(f"{quote(names)} repeats an activation. Name each lane's activation once.")
         return cls(activations, _sizes(units, len(activations)))

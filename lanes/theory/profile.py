@@ -1,5 +1,7 @@
 """The free energy along R − S, where a second minimum can be watched appearing."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -14,14 +16,19 @@ _MOST_POINTS = 1_000_000
 
 
 def committee_profile(
-    activation: str, units: Units, *, alpha: ArrayLike, delta: ArrayLike | None = None
+    activation: str,
+    units: Units,
+    *,
+    alpha: ArrayLike,
+    delta: ArrayLike | None = None,
+    define: str | Iterable[str] = "",
 ) -> xr.Dataset:
     """`f` over (`alpha`, `delta`), with R − S held at `delta` and the other overlaps at their minimum.
 
     `excess` is f less its value at R = S. For mixed lanes there is one profile for each `lane` of two units
     or more, along its own R − S.
     """
-    committee = Committee.parse(activation, units)
+    committee = Committee.parse(activation, units, define)
     if max(committee.sizes) == 1:
         raise LanesError("A single unit has no R − S. Give a lane 2 units or more.")
     values, deltas = alphas(alpha), _deltas(delta)

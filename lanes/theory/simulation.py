@@ -1,7 +1,7 @@
 """Metropolis sampling of a finite student, to set beside the theory."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import xarray as xr
@@ -34,6 +34,7 @@ def committee_simulation(
     start: str = "teacher",
     seed: int = 0,
     progress: Callable[[float], object] | None = None,
+    define: str | Iterable[str] = "",
 ) -> xr.Dataset:
     """`R`, `S`, `C` and `eps_g` of a student with `inputs` inputs, over `alpha`, and `R_error` and so on.
 
@@ -46,7 +47,7 @@ def committee_simulation(
     done, and may raise to stop the run.
     """
     check_callback("progress", progress)
-    committee, grid = Committee.parse(activation, units), alphas(alpha)
+    committee, grid = Committee.parse(activation, units, define), alphas(alpha)
     if math.isinf(committee.units):
         raise LanesError(
             "The number of units is inf, and a simulation needs a finite student. Give 1 to 100."

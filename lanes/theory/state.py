@@ -1,6 +1,7 @@
 """The generalisation error, entropy and free energy of given overlaps."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
@@ -22,12 +23,13 @@ def committee_state(
     C: float | None = None,
     Q: ArrayLike | None = None,
     alpha: float = 1.0,
+    define: str | Iterable[str] = "",
 ) -> xr.Dataset:
     """`eps_g`, `entropy` and `f` = αKε_g − s, of the numbers R, S and C or of the K × K matrices R and Q.
 
     S and C are 0, and Q is the identity, unless given. For K = ∞ only R counts, and s and f are per unit.
     """
-    committee = Committee.parse(activation, units)
+    committee = Committee.parse(activation, units, define)
     alpha, K = real("alpha", alpha, 0, ALPHA_RANGE[1]), committee.units
     overlaps = _numbers("R", R)
     if math.isinf(K):

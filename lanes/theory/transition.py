@@ -17,7 +17,7 @@ from lanes.theory.mixed_critical import lane_transitions
 PHASE_UNITS = (2, 3, 4, 5, 7, 10, 15, 20, 35, 60, 100, math.inf)
 
 
-def committee_transition(activation: str, units: Units) -> xr.Dataset:
+def committee_transition(activation: str, units: Units, *, define: str | Iterable[str] = "") -> xr.Dataset:
     """The specialisation transition of a soft committee machine with `units` hidden units: 1 to 100, or inf.
 
     `order` is "first", "second" or "none". A specialised minimum of the free energy appears at `alpha_a` and
@@ -25,9 +25,10 @@ def committee_transition(activation: str, units: Units) -> xr.Dataset:
     Without a transition these are NaN. `attrs["statement"]` gives the finding in words.
 
     A name such as "ReLU-Erf" mixes lanes: give up to 8 units in all, or a number for each lane. The result
-    then has the dimension `lane`.
+    then has the dimension `lane`. Here and in the other functions of the theory, `define` spells out typed
+    activations, which count with their starting parameters.
     """
-    committee = Committee.parse(activation, units)
+    committee = Committee.parse(activation, units, define)
     try:
         found = transitions(committee)
         statement = " ".join(_statement(committee, lane, each) for lane, each in enumerate(found))
@@ -39,16 +40,18 @@ def committee_transition(activation: str, units: Units) -> xr.Dataset:
     return labelled(data.assign_attrs(committee.attrs, statement=statement))
 
 
-def committee_phases(activation: str, units: Iterable[float] = PHASE_UNITS) -> xr.Dataset:
+def committee_phases(
+    activation: str, units: Iterable[float] = PHASE_UNITS, *, define: str | Iterable[str] = ""
+) -> xr.Dataset:
     """The phase diagram of one activation: the variables of `committee_transition` over `K`."""
     sizes = several(units)
     if not sizes:
         raise LanesError("units is empty. Give at least one number of hidden units.")
-    if Committee.parse(activation, 8).mixed:
+    if Committee.parse(activation, 8, define).mixed:
         raise LanesError(
             f"{quote(activation)} mixes lanes, and a phase diagram is for one activation. Name one."
         )
-    committees = [Committee.parse(activation, size) for size in sizes]
+    committees = [Committee.parse(activation, size, define) for size in sizes]
     data = _stack([transitions(committee)[0] for committee in committees], "K")
     data = data.assign_coords(K=[committee.units for committee in committees])
     return labelled(data.assign_attrs(activation=committees[0].name, plot="committee_phases"))

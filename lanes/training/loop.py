@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ import xarray as xr
 from lanes.checkpoints import current_checkpoint
 from lanes.data.dataset import Data
 from lanes.errors import LanesError, check_callback, quote, several
+from lanes.models.activations import parse_definitions
 from lanes.models.network import Network
 from lanes.models.weights import initial_weights, vector_size
 from lanes.training.engines.base import Group
@@ -235,9 +236,14 @@ def train(
     if "seed" in settings:
         raise LanesError(f"train takes seeds, not seed. For that one run, give seeds=[{settings['seed']}].")
     runs = Settings.from_dict({"data": data, "model": model, **settings}).runs(seeds, lr)
-    if settings.get("weight_decay") and runs[0].optimiser != "adamw":
-        logging.getLogger("lanes").warning(
-            "weight_decay has no effect with the optimiser %s. Use adamw, or the penalty l2.",
-            runs[0].optimiser,
-        )
+    _note_idle(runs[0], settings)
     return Training(runs, engine=engine, device=device, threads=threads).run(observer)
+
+
+def _note_idle(run: Settings, given: Mapping[str, Any]) -> None:
+    note = logging.getLogger("lanes").warning
+    if given.get("weight_decay") and run.optimiser != "adamw":
+        note("weight_decay has no effect with the optimiser %s. Use adamw, or the penalty l2.", run.optimiser)
+    for entry in parse_definitions(given.get("define")):
+        if entry not in run.definitions:
+            note("%s is defined, but the model %s does not use it.", entry.name, run.model)

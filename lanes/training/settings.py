@@ -11,6 +11,7 @@ from lanes.data.catalogue import find_source, load_data
 from lanes.data.dataset import DEFAULT_SAMPLING, MAX_SAMPLES, MAX_SEED, Data, Interval, Protocol, Sampling
 from lanes.data.preparation import split_by
 from lanes.errors import LanesError, choose, plain, quote, real, several, whole
+from lanes.models.activations import Definitions, definitions_text, parse_definitions, typed_among
 from lanes.models.layouts import ModelName, build_network, is_hand_built
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
@@ -32,12 +33,14 @@ class Settings:
     """All that decides a run's result. None stands for the data set's protocol or the layout's own depth.
 
     `data` is a name or a `Data`. `model` is a name such as `ReLU-Sine(D)`, or a hand-built `Network` or its
-    text, which brings its own width and depth. docs/training.md describes every field.
+    text, which brings its own width and depth. `define` spells out the model's typed activations, whether
+    they were given there or registered. docs/training.md describes every field.
     """
 
     data: str | Data = "sine"
     model: str = "ReLU-Sine(D)"
     _: KW_ONLY
+    define: str = ""
     width: int = 32
     depth: int | None = None
     lr: float | None = None
@@ -107,16 +110,24 @@ class Settings:
         }
 
     def _checked_model(self) -> dict[str, Any]:
-        model = str(self.model)
+        model, definitions = str(self.model), self.definitions
+        if isinstance(self.model, Network):
+            definitions = typed_among((*definitions, *self.model.definitions))
         if is_hand_built(model):
-            network = Network.parse(model)
+            network = Network.parse(model, definitions=definitions)
             checked = {"model": str(network), "width": network.width, "depth": network.depth}
+            checked["define"] = definitions_text(network.definitions)
             normalised = isinstance(self.model, Network) and self.model.batch_norm and self.batch_norm is None
             return checked | ({"batch_norm": True} if normalised else {})
-        name = ModelName.parse(model)
+        name = ModelName.parse(model, definitions)
         name.network(self.width, self.depth)  # refuses a width or depth that does not fit
         depth = None if self.depth is None else int(self.depth)
-        return {"model": str(name), "width": int(self.width), "depth": depth}
+        return {
+            "model": str(name),
+            "define": definitions_text(name.definitions),
+            "width": int(self.width),
+            "depth": depth,
+        }
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Settings":
@@ -132,6 +143,10 @@ class Settings:
         return self.data.name if isinstance(self.data, Data) else self.data
 
     @property
+    def definitions(self) -> Definitions:
+        return parse_definitions(self.define)
+
+    @property
     def protocol(self) -> Protocol:
         return (self.data if isinstance(self.data, Data) else find_source(self.data)).protocol
 
@@ -145,7 +160,7 @@ class Settings:
             "patience": 0 if self.lane_loss or self.schedule == "cosine" else protocol.patience,
             "batch_size": protocol.batch_size,
             "batch_norm": protocol.batch_norm,
-            "depth": self.depth or ModelName.parse(self.model).layout.default_depth,
+            "depth": self.depth or ModelName.parse(self.model, self.definitions).layout.default_depth,
         }
         missing = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         return replace(self, **missing) if missing else self
@@ -186,12 +201,13 @@ class Settings:
             inputs=len(schema.inputs),
             outputs=schema.outputs,
             batch_norm=self.protocol.batch_norm if self.batch_norm is None else self.batch_norm,
+            definitions=self.definitions,
         )
 
     def build_model(self, weights: np.ndarray | None = None) -> LaneNet:
         """The run's model with these flat weights, or as it is before training."""
         schema, settings = self.load_data().schema, self.resolved().to_dict()
-        return LaneNet(self.network(), schema, weights=weights, seed=self.seed, settings=settings)
+        return LaneNet(self.network(), schema, weights=weights, seed=self.seed, settings=settings).eval()
 
     def lane_alpha_at(self, epoch: int) -> float:
         """Lane-Loss's weight in an epoch counted from 0. It stops growing before float32 overflows."""

@@ -36,7 +36,7 @@ KINDS = ("sine", "line", "three", "table", "circle", "bands", "digits")
 def model(kind="sine", name="ReLU-Sine(D)", width=8, batch_norm=False, seed=0):
     schema = data(kind).schema
     shape = {"inputs": len(schema.inputs), "outputs": schema.outputs, "batch_norm": batch_norm}
-    return lanes.LaneNet(build_network(name, width, **shape), schema, seed=seed)
+    return lanes.LaneNet(build_network(name, width, **shape), schema, seed=seed).eval()
 
 
 def diverged(kind="sine", name="ReLU-Sine(D)", value=np.nan):

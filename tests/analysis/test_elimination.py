@@ -31,7 +31,7 @@ def cuts(draw):
         modules.append([Lane(tuple(draw(layer) for _ in range(depth))) for _ in range(count)])
         kept += draw(st.sets(st.integers(first, first + count - 1), min_size=1))
     network = Network(modules, 3, draw(st.integers(1, 2)), batch_norm=draw(st.booleans()))
-    weights = LaneNet(network).vector()
+    weights = LaneNet(network, seed=0).vector()
     weights += np.random.default_rng(0).uniform(-0.2, 0.2, len(weights))  # batch norm's differ by unit too
     return LaneNet(network, weights=weights), kept
 
@@ -57,7 +57,7 @@ def test_the_refitted_output_is_the_least_squares_fit():
 def test_a_refit_replaces_lanes_that_repeat_the_kept_one(batch_norm):
     """Identity lanes of two inputs all span the same plane, so nothing is lost."""
     network = Network.parse("[Identity:3 | Identity:3] [Tanh:4] [Identity:6 | Identity:6]", 2, 3, batch_norm)
-    model = LaneNet(network, replace(lanes.load_data("xor").schema, classes=("a", "b", "c")), seed=1)
+    model = LaneNet(network, replace(lanes.load_data("xor").schema, classes=("a", "b", "c")), seed=1).eval()
     x = np.random.default_rng(0).normal(size=(400, 2))
     cut = Refitter(model, Split(x, np.zeros(400, int)))((0, 2, 4))
     assert np.abs(delete_lanes(model, (0, 2, 4)).predict(x) - model.predict(x)).max() > 0.02

@@ -19,7 +19,7 @@ Y = 3 * np.sin(1.5 * X[:, 0] + 0.25) - 1
 def test_jacobian_matches_autograd(a, b, c, batch_norm, seed):
     network = Network.parse(f"[{a}:2 > {a}:3 | {b}:1+{c}:2 > {b}:1] [{c}:2]", 3, 1, batch_norm)
     random = np.random.default_rng(seed)
-    model = LaneNet(network).double()
+    model = LaneNet(network, seed=0).double().eval()
     weights = initial_weights(network, seed).astype(float)
     weights += random.uniform(0, 0.2, len(weights))
     model.load_vector(weights)

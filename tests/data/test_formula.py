@@ -71,7 +71,7 @@ def test_functions_agree_with_math(name):
         ("1e999*x1", "below 1e308"),
         ("+".join(f"x{i}" for i in range(101)), "101 inputs"),
         ("x1+" * 10**6, f"at most {MAX_LENGTH}"),
-        ("x+" * 900 + "x", f"at most {MAX_LENGTH}"),
+        ("x+" * 1000 + "x", f"2001 characters.*at most {MAX_LENGTH}"),
         ("(" * 500 + "x" + ")" * 500, f"{MAX_DEPTH} deep"),
         ("-" * 500 + "x", f"{MAX_DEPTH} deep"),
         ("x^" * 500 + "x", f"{MAX_DEPTH} deep"),
@@ -87,6 +87,12 @@ def test_refusals(text, message):
 def test_a_long_sum_is_not_deep():
     formula = parse_formula(" + ".join(f"sin({k}*x)/{k}" for k in range(1, 101)))
     assert formula(A) == pytest.approx(sum(math.sin(k * A) / k for k in range(1, 101)))
+
+
+@pytest.mark.parametrize("text", ["x+" * 990 + "x", "1e15*x+" * 280 + "x", "x²+" * 660 + "x"], ids=len)
+def test_a_formula_within_the_limit_is_taken_however_long_its_canonical_form(text):
+    settings = lanes.Settings(text, samples=20)
+    assert settings.resolved().load_data().truth(np.array([[A]])) == parse_formula(text)(A)
 
 
 def test_constants():

@@ -48,6 +48,34 @@ def test_a_model_comes_back_whole(scratch, dtype):
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
 
 
+def test_a_file_of_version_2_opens_with_its_own_definitions(monkeypatch):
+    monkeypatch.setattr(activations, "_registry", dict(activations._registry))
+    lanes.register_activation("Snake", torch.cos)
+    model = load_model(FIXTURE.with_name("model-v2.safetensors"))
+    z = X.sum(1)
+    np.testing.assert_allclose(model.predict(X), z + np.sin(2 * z) ** 2 / 2 + 3 * z**2, rtol=1e-5)
+
+
+def test_a_file_of_a_function_registered_under_a_name_that_is_now_predefined(scratch, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(activations, "_registry", dict(activations._registry))
+        lanes.register_activation("Snake", lambda z: z + z.sin() ** 2)
+        save_model(LaneNet(build_network("Snake")), scratch)
+        assert load_model(scratch).network.shape_parameters == 0
+    with pytest.raises(LanesError, match=r"register_activation\('Snake'"):
+        load_model(scratch)
+
+
+def test_several_outputs_are_saved_and_predicted(scratch):
+    model = LaneNet(build_network("ReLU-Sine(D)", 4, outputs=3))
+    save_model(model, scratch)
+    truth = model(torch.tensor(X)).detach()
+    np.testing.assert_array_equal(load_model(scratch).predict(X), truth)
+    assert lanes.predict(model, X).to_dict("list") == dict(
+        zip(["y1", "y2", "y3"], truth.T.tolist(), strict=True)
+    )
+
+
 @given(position=st.integers(0, 10**6), byte=st.integers(0, 255), cut=st.booleans())
 def test_damage_is_noticed_or_harmless(scratch, position, byte, cut):
     damaged = bytearray(FIXTURE.read_bytes())
@@ -65,7 +93,7 @@ def test_damage_is_noticed_or_harmless(scratch, position, byte, cut):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": "2"}, "version 2.*Upgrade"),
+        ({"format_version": "3"}, "version 3.*Upgrade"),
         ({"format": "other"}, "no lanes model"),
         ({"network": "[ReLU:10000 > ReLU:10000]"}, "fewer weights"),
         ({"network": "[ReLU:1]"}, "damaged"),

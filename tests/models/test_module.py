@@ -2,6 +2,7 @@ import copy
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -54,7 +55,7 @@ def test_power_represents_a_product_exactly():
 
 def test_initial_weights_follow_each_blocks_own_fan_in():
     state = torch.get_rng_state()
-    model = LaneNet(Network.parse("[ReLU:400 > ReLU:400 | Sine:100 > Sine:400]"))
+    model = LaneNet(Network.parse("[ReLU:400 > ReLU:400 | Sine:100 > Sine:400]"), seed=0)
     assert torch.equal(state, torch.get_rng_state())
     for block in (model.block(0), model.block(1, 0), model.block(1, 1)):
         for tensor in (block.weight, block.bias):
@@ -73,6 +74,33 @@ def test_it_is_an_ordinary_module():
     other.load_state_dict(model.state_dict())
     torch.testing.assert_close(other(X), model(X))
     torch.testing.assert_close(copy.deepcopy(model).double()(X).float(), model(X))
+
+
+def test_without_a_seed_it_follows_torchs_and_is_ready_to_train():
+    network, drawn = build_network("ReLU", 4, batch_norm=True), []
+    for seed in 1, 1, 2:
+        torch.manual_seed(seed)
+        drawn.append([LaneNet(network).vector().tobytes() for _ in range(2)])
+    assert drawn[0] == drawn[1] and len({*drawn[0], *drawn[2]}) == 4
+    assert LaneNet(network, seed=0).vector().tobytes() == LaneNet(network, seed=0).vector().tobytes()
+    assert LaneNet(network).training and not LaneNet(network, weights=LaneNet(network).vector()).training
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_batch_norm_takes_any_leading_dimensions(training):
+    model = LaneNet(build_network("Snake-ReLU(D)", 4, batch_norm=True)).train(training)
+    for shape in (2, 5, 2), (2, 1, 5, 2):
+        torch.testing.assert_close(model(X.reshape(shape)), model(X).reshape(*shape[:-1], 1))
+
+
+def test_predict_takes_the_categories_that_it_was_trained_on():
+    frame = pd.DataFrame({"size": np.arange(30.0) % 7, "colour": ["red", "green", "blue"] * 10})
+    schema = Schema(("size", "colour=blue", "colour=green", "colour=red"))
+    model = LaneNet(build_network("Tanh", 4, inputs=4), schema)
+    coded = pd.get_dummies(frame, prefix_sep="=", dtype=float)
+    np.testing.assert_array_equal(model.predict(frame), model.predict(coded))
+    with pytest.raises(LanesError, match="'pink', which the model has not seen"):
+        model.predict(frame.assign(colour="pink"))
 
 
 def test_predict_names_the_shape_it_needs():

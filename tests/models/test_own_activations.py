@@ -52,6 +52,13 @@ def test_adapted_functions_keep_keys_of_their_own():
     assert len(keys) == 2
 
 
+def test_registering_says_when_parameters_will_not_train(caplog):
+    lanes.register_activation("Own", nn.ELU())
+    assert not caplog.text
+    lanes.register_activation("Own", nn.PReLU())
+    assert "'Own' will not be trained" in caplog.text
+
+
 def test_a_class_and_a_missing_second_derivative_are_explained():
     with pytest.raises(lanes.LanesError, match=r"as in ELU\(\)"):
         lanes.register_activation("Own", nn.ELU)

@@ -74,7 +74,7 @@ def test_users_names_are_never_typeset(kind):
     schema = data(kind).schema
     inputs, classes = (tuple(f"$${name}$$" for name in names) for names in (schema.inputs, schema.classes))
     named = replace(data(kind), schema=replace(schema, inputs=inputs, classes=classes, target=r"\(y\)"))
-    net = lanes.LaneNet(model(kind).network, named.schema)
+    net = lanes.LaneNet(model(kind).network, named.schema, seed=0)
     for analysis in lanes.error_map, lanes.lane_contributions:
         assert "mathjax" not in file_html(lanes.plot(analysis(net, named, resolution=4)), "cdn")
 

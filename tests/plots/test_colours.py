@@ -5,12 +5,12 @@ from itertools import combinations
 import pytest
 from coloraide import Color
 
-from lanes.models.activations import BUILT_IN
+from lanes.models.activations import BUILT_IN, PREDEFINED
 from lanes.plots import style, sweep_losses
 
 APART = 10  # CIEDE2000, in which about 1 is the least difference that can be seen
 SETS = {
-    "activations": [entry.colour for entry in BUILT_IN],
+    "activations": [entry.colour for entry in (*BUILT_IN, *PREDEFINED)],
     "classes": style.CATEGORIES,
     "mixtures": sweep_losses._MIXTURES,
 }

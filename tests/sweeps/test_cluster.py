@@ -39,7 +39,8 @@ def test_a_cluster_gives_the_numbers_of_threads(client, sweep, assert_same):
         lanes.load_data("y = a*b", samples=60),
         lanes.load_data("xor", samples=60),
     ]
-    grid = {"data": sets, "model": ["ReLU-Sine(D)", "Bump-ReLU(D)"], "seeds": 3}
+    grid = {"data": sets, "model": ["ReLU-Sine(D)", "Bump-Own(D)"], "seeds": 3}
+    grid["define"] = "Own = z*tanh(a*z), a = 1"
     remote = sweep(**grid, scheduler=client.scheduler.address, threads=None)
     assert remote.attrs["runs_trained"] == 18
     assert_same(remote, sweep(**grid, store=False))

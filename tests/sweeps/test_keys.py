@@ -16,6 +16,7 @@ BASE = lanes.Settings("xor", optimiser="sgd", lane_loss="weights", samples=40)
 CHANGES = {
     "data": "circle",
     "model": "Sine-ReLU(D)",
+    "define": "Own = a*z^2, a = 2",
     "width": 8,
     "depth": 3,
     "lr": 0.123,
@@ -51,6 +52,7 @@ def key(settings):
 def test_every_setting_is_in_the_key(name):
     base = replace(BASE, data="sine") if name.endswith("range") else BASE
     base = replace(base, optimiser="adamw") if name == "weight_decay" else base
+    base = replace(base, model="Own", define="Own = a*z^2, a = 1") if name == "define" else base
     assert key(replace(base, **{name: CHANGES[name]})) != key(base)
 
 

@@ -13,6 +13,7 @@ from tests.oracle import score_plainly, train_plainly
 
 NAMES = [entry.name for entry in BUILT_IN]
 TAKES = {"B": 1, "S": 2, "E": 2, "R": 3, "D": 2, "T": 3, "Q": 4, "MM": 2, "DQL": 4}
+RATIO = "Ratio = (a*z + b*z^2)/(1 + abs(c*z)), a = 1, b = 0.2, c = 0.5"
 # 53 training samples: three full batches and a short one.
 SMALL = {"samples": 75, "range": (0.5, 2), "lr": 1e-3, "width": 24, "patience": 0}
 
@@ -105,6 +106,32 @@ def test_classification(engine, double_softmax, data, samples, lane_loss):
     data = {"data": data, "samples": samples, "range": None, "batch_norm": False, "batch_size": 50}
     training = {"optimiser": "sgd", "lr": 0.01, "lane_loss": lane_loss, "lane_alpha": 1}
     assert_matches_plain_loop(engine, double_softmax=double_softmax, **data, **training)
+
+
+@both_engines
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"model": "Snake-PReLU(D)", "optimiser": "adamw", "weight_decay": 3, "l1": 0.02, "l2": 0.3},
+        {"model": "Mish-ELU-Gaussian-Ratio(DQL)", "lane_loss": "contribution", "lane_alpha": 300},
+        {"model": "Ratio-Snake-ReLU-Snake(R)", "batch_size": 40, "depth": 3},
+        {"model": "Ratio-Tanh(MM)", "lane_loss": "variance", "lane_alpha": 300},
+    ],
+    ids=lambda values: values["model"],
+)
+def test_learnable_activations(engine, values):
+    assert_matches_plain_loop(engine, 2, **{"optimiser": "sgd", "define": RATIO} | values)
+
+
+@pytest.mark.parametrize(("engine", "batch_norm"), [("fused", False), ("torch", False), ("torch", True)])
+def test_runs_that_drew_different_shapes_train_side_by_side(engine, batch_norm):
+    values = SMALL | {"width": 3, "epochs": 2, "optimiser": "sgd", "batch_norm": batch_norm}
+    runs = Settings(model="Ratio-PReLU-Tanh(R)", define=RATIO, **values).runs(5)
+    assert len({run.network().parameters for run in runs}) > 2
+    training = Training(runs, engine=engine, device="cpu", threads=1)
+    training.run()
+    for run, weights in zip(runs, training.weights(best=False), strict=True):
+        np.testing.assert_allclose(weights, train_plainly(run, 2).model.vector(), rtol=1e-4, atol=1e-6)
 
 
 @st.composite

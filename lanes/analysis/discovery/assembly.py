@@ -157,9 +157,11 @@ def assemble(candidate: Candidate, schema: Schema) -> LaneNet:
     # An input may pass through several lanes, but never reaches the output that way.
     weights += block([output], [cell for lane in lanes for cell in lane[-1]])
     names = [[[unit(cell, n)[0] for cell in layer] for n, layer in enumerate(lane, 1)] for lane in lanes]
-    model = LaneNet(
-        Network((tuple(map(_lane, names)),), inputs), Schema(schema.inputs, schema.target)
-    ).double()
+    model = (
+        LaneNet(Network((tuple(map(_lane, names)),), inputs), Schema(schema.inputs, schema.target), seed=0)
+        .double()
+        .eval()
+    )
     model.load_vector(np.array(weights, np.float64))
     return model
 

@@ -9,7 +9,6 @@ import psutil
 import torch
 
 from lanes.errors import LanesError, choose, whole
-from lanes.models.activations import is_built_in
 from lanes.threads import default_threads
 from lanes.training.engines.base import Engine, Group
 from lanes.training.engines.batched import memory
@@ -34,10 +33,8 @@ def fused_obstacle(group: Group) -> str | None:
     """What keeps the fused engine from training this group, if anything."""
     if group.network.batch_norm:
         return "batch norm"
-    for lane in group.network.lanes:
-        for name in lane.activations:
-            if not is_built_in(name):
-                return f"the registered activation {name!r}"
+    for name in group.network.registered:
+        return f"the registered activation {name!r}"
     return None
 
 

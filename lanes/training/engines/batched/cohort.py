@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from lanes.models.weights import vector_size
+from lanes.models.weights import trained_size, vector_size
 from lanes.training.engines.base import Group
 from lanes.training.engines.batched.devices import sum_dtype
 from lanes.training.engines.batched.forward import Forward, Pass, sample_losses
@@ -34,9 +34,9 @@ class Cohort:
         network = group.network
         self.size = size
         self.vectors = x.new_zeros(size, vector_size(network))
-        self.masks = x.new_zeros(size, forward.masks.shape[1], dtype=torch.bool)
+        self.masks = x.new_zeros(size, forward.masks.shape[1], dtype=torch.from_numpy(forward.masks).dtype)
         self.order = x.new_zeros(size, len(y), dtype=torch.int32)
-        self.optimiser = Optimiser(group, self.vectors[:, : network.parameters])
+        self.optimiser = Optimiser(group, self.vectors[:, : trained_size(network)])
 
         self._settings, self._forward, self._x, self._y = group.settings, forward, x, y
         self._batches = batch_sizes(group)
@@ -52,12 +52,14 @@ class Cohort:
         self._gradient = torch.zeros_like(self.vectors)
         self._slopes = forward.views(self._gradient)
         # Autograd works out the slopes of these weights. All others follow from those of the blocks' outputs.
-        self._norms = [
+        self._leaves = [
             (weight.requires_grad_(), slope)
             for weights, slopes in zip(self._layers[:-1], self._slopes, strict=False)
             for weight, slope in ((weights.scale, slopes.scale), (weights.shift, slopes.shift))
             if network.batch_norm
         ]
+        if forward.learns_shapes:
+            self._leaves.append((self._layers[0].shapes.requires_grad_(), self._slopes[0].shapes))
         self._outgoing = [
             (weights.matrices[0].data.requires_grad_(), slopes.matrices[0])
             for layer, weights, slopes in zip(network.hidden, self._layers[1:], self._slopes[1:], strict=True)
@@ -98,11 +100,11 @@ class Cohort:
             objective = objective + self._alpha * entropy
             self._shares += shares
         self._differentiate(objective, record)
-        self.optimiser.step(self._gradient[:, : self._forward.network.parameters])
+        self.optimiser.step(self._gradient[:, : self.optimiser.moments.shape[2]])
 
     def _differentiate(self, objective: Tensor, record: Pass) -> None:
         """Fill in the gradient where it lies. Autograd would allocate the largest tensors anew every step."""
-        leaves = [weight for weight, _ in self._norms + self._outgoing]
+        leaves = [weight for weight, _ in self._leaves + self._outgoing]
         found = iter(torch.autograd.grad(objective, record.products + leaves))
         sources = iter(record.sources)
         for layer in self._slopes:
@@ -116,7 +118,7 @@ class Cohort:
                     bias.zero_()  # batch norm cancels it, and Adam would amplify the rounding noise
                 else:
                     torch.sum(slope, 2, keepdim=True, out=bias)
-        for _, place in self._norms:
+        for _, place in self._leaves:
             place.copy_(next(found))
         for _, place in self._outgoing:
             place.add_(next(found))

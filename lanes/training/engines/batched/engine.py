@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lanes.models.weights import trained_size
 from lanes.threads import cpu_threads
 from lanes.training.batches import batch_key, batch_order
 from lanes.training.engines.base import Epoch, Group, Scores
@@ -44,7 +45,7 @@ class TorchEngine:
         home = self._device if self._plan.resident else "cpu"
         self._latest = torch.tensor(weights, dtype=torch.float32, device="cpu").to(home)
         self._best = self._latest.clone()
-        shape = moment_count(group.settings), len(weights), group.network.parameters
+        shape = moment_count(group.settings), len(weights), trained_size(group.network)
         self._moments = self._latest.new_zeros(shape)
         self._cohort: Cohort | None = None
 

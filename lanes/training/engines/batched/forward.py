@@ -1,6 +1,6 @@
 """The forward pass of many runs at once. Activations are (runs, units, samples)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,16 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lanes.models.activations import Activation
 from lanes.models.module import span
-from lanes.models.network import Network
-from lanes.models.weights import slots
-
-Function = Callable[[Tensor], Tensor]
+from lanes.models.network import Network, Segment
+from lanes.models.weights import shape_area, slots
 
 
 class LayerWeights(NamedTuple):
-    """Views of (runs, vector size): (runs, target, source) matrices, (runs, target, 1) biases, and batch
-    norm's four (runs, units) tensors."""
+    """Views of (runs, vector size): (runs, target, source) matrices, (runs, target, 1) biases, batch
+    norm's four (runs, units) tensors, and the (runs, any) shapes of all layers."""
 
     matrices: list[Tensor]
     biases: list[Tensor]
@@ -25,6 +24,7 @@ class LayerWeights(NamedTuple):
     shift: Tensor
     mean: Tensor
     variance: Tensor
+    shapes: Tensor
 
 
 class Pass(NamedTuple):
@@ -41,12 +41,16 @@ class Pass(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """Neighbouring units of a lane. If runs differ in their activations, it has several functions, and
-    `masks` says for each which columns of `Forward.masks` mark its units."""
+    """Neighbouring units of a lane, with their slice of the shapes.
+
+    If runs differ in their activations, it has several. `masks` then says for each which columns of
+    `Forward.masks` mark its units, and after them give, parameter by parameter, their places in the shapes.
+    """
 
     width: int
     lane: int
-    functions: tuple[Function, ...]
+    activations: tuple[Activation, ...]
+    shapes: slice = slice(0)
     masks: tuple[slice, ...] = ()
 
 
@@ -55,33 +59,40 @@ class Forward:
 
     def __init__(self, networks: Sequence[Network]) -> None:
         self.network = networks[0]
+        self.learns_shapes = any(network.shape_parameters for network in networks)
         self._pieces: list[list[Piece]] = []
         self.masks = np.zeros((len(networks), 0), bool)
+        placed = {network: _placed_segments(network) for network in set(networks)}
         for number, layer in enumerate(self.network.hidden):
-            if all(network.layers[number].segments == layer.segments for network in networks):
-                pieces = [Piece(len(s.units), s.lane, (s.applied.function,)) for s in layer.segments]
+            first, *others = (each[number] for each in placed.values())
+            if all(other == first for other in others):
+                pieces = [Piece(len(s.units), s.lane, (s.applied,), shapes) for s, shapes in first]
             else:
-                pieces = [self._mixed_piece(networks, number, lane) for lane in layer.lanes]
+                runs = [placed[network][number] for network in networks]
+                pieces = [self._mixed_piece(runs, lane, units) for lane, units in layer.lanes.items()]
             self._pieces.append(pieces)
 
-    def _mixed_piece(self, networks: Sequence[Network], number: int, lane: int) -> Piece:
-        layer = self.network.layers[number]
-        marks: dict[Function, np.ndarray] = {}
-        for run, network in enumerate(networks):
-            for segment in network.layers[number].segments:
+    def _mixed_piece(self, runs: list[list[tuple[Segment, slice]]], lane: int, units: range) -> Piece:
+        marks: dict[Activation, np.ndarray] = {}
+        for run, segments in enumerate(runs):
+            for segment, shapes in segments:
                 if segment.lane == lane:
-                    if segment.applied.function not in marks:
-                        marks[segment.applied.function] = np.zeros((len(networks), layer.width), bool)
-                    marks[segment.applied.function][run, span(segment.units)] = True
-        units, start = layer.lanes[lane], self.masks.shape[1]
-        self.masks = np.hstack([self.masks, *(mark[:, span(units)] for mark in marks.values())])
-        columns = tuple(slice(i, i + len(units)) for i in range(start, self.masks.shape[1], len(units)))
-        return Piece(len(units), lane, tuple(marks), columns)
+                    if segment.applied not in marks:
+                        kind = np.int64 if segment.learnt else bool
+                        marks[segment.applied] = np.zeros((len(runs), 1 + segment.learnt, units.stop), kind)
+                    own = marks[segment.applied][run, :, span(segment.units)]
+                    own[0], own[1:] = 1, np.arange(shapes.start, shapes.stop).reshape(own[1:].shape)
+        columns = []
+        for mark in marks.values():
+            start = self.masks.shape[1]
+            self.masks = np.hstack([self.masks, mark[:, :, span(units)].reshape(len(runs), -1)])
+            columns.append(slice(start, self.masks.shape[1]))
+        return Piece(len(units), lane, tuple(marks), masks=tuple(columns))
 
     def views(self, vectors: Tensor) -> list[LayerWeights]:
         """They share the memory of `vectors`. Through `.data` autograd sees them as unrelated leaves, so
         updating the running statistics does not count as changing the weights."""
-        layers = []
+        layers, shapes = [], vectors[:, shape_area(self.network)].data
         for layer, place in zip(self.network.layers, slots(self.network), strict=True):
             matrices = [
                 vectors[:, where].unflatten(1, (len(block.target), len(block.source))).data
@@ -89,7 +100,8 @@ class Forward:
             ]
             biases = [vectors[:, where, None].data for where in place.biases]
             norm = (place.scale, place.shift, place.mean, place.variance)
-            layers.append(LayerWeights(matrices, biases, *(vectors[:, where].data for where in norm)))
+            scale, shift, mean, variance = (vectors[:, where].data for where in norm)
+            layers.append(LayerWeights(matrices, biases, scale, shift, mean, variance, shapes))
         return layers
 
     def __call__(self, layers: list[LayerWeights], masks: Tensor, x: Tensor, training: bool) -> Pass:
@@ -113,7 +125,7 @@ class Forward:
                 parts = list(_join(parts).split([piece.width for piece in pieces], 1))
             lanes: dict[int, list[Tensor]] = {lane: [] for lane in layer.lanes}
             for piece, z in zip(pieces, parts, strict=True):
-                lanes[piece.lane].append(_activate(piece, z, masks))
+                lanes[piece.lane].append(_activate(piece, z, masks, weights.shapes))
             sources = [_join(lane) for lane in lanes.values()]
             if layer.last:
                 if training:
@@ -127,14 +139,34 @@ def _join(parts: list[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
 
 
-def _activate(piece: Piece, z: Tensor, masks: Tensor) -> Tensor:
+def _placed_segments(network: Network) -> list[list[tuple[Segment, slice]]]:
+    """Each hidden layer's segments, with their slices of the shapes."""
+    first = shape_area(network).start
+    return [
+        [
+            (s, slice(at.start - first, at.stop - first))
+            for s, at in zip(layer.segments, place.shapes, strict=True)
+        ]
+        for layer, place in zip(network.hidden, slots(network), strict=False)
+    ]
+
+
+def _activate(piece: Piece, z: Tensor, masks: Tensor, shapes: Tensor) -> Tensor:
+    def by_parameter(values: Tensor) -> tuple[Tensor, ...]:
+        return values.unflatten(1, (-1, piece.width, 1)).unbind(1)
+
     if not piece.masks:
-        return piece.functions[0](z)
+        (entry,) = piece.activations
+        return entry.function(z, *(by_parameter(shapes[:, piece.shapes]) if entry.parameters else ()))
     result = z
-    for function, columns in zip(piece.functions, piece.masks, strict=True):
-        mask = masks[:, columns, None]
-        # The inner `where` keeps a function's NaN slope on another's units out of their gradient.
-        result = torch.where(mask, function(torch.where(mask, z, 1.0)), result)
+    for entry, columns in zip(piece.activations, piece.masks, strict=True):
+        mask, places = masks[:, columns][:, : piece.width, None].bool(), masks[:, columns][:, piece.width :]
+        own = by_parameter(shapes.gather(1, places)) if entry.parameters else ()
+        # The inner `where`s keep a function's NaN slope on another's units out of their gradient.
+        parameters = [
+            torch.where(mask, x, start) for x, (_, start) in zip(own, entry.parameters, strict=True)
+        ]
+        result = torch.where(mask, entry.function(torch.where(mask, z, 1.0), *parameters), result)
     return result
 
 

@@ -37,7 +37,7 @@ class Optimiser:
         self.steps = weights.new_zeros(())
         self._log_betas = torch.stack([weights.new_full((), math.log(beta)) for beta in ADAM_BETAS])
         if settings.l1 or settings.l2 or self._decay:
-            self._penalised = weights.new_zeros(network.parameters)
+            self._penalised = weights.new_zeros(weights.shape[1])
             for place in slots(network):
                 for matrix in place.weights:
                     self._penalised[matrix].fill_(1)

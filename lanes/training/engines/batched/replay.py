@@ -9,7 +9,7 @@ from functools import cache
 
 import torch
 
-from lanes.models.activations import activation, is_built_in
+from lanes.models.activations import activation
 from lanes.models.network import Network
 
 WARM_UP_STEPS = 3
@@ -26,7 +26,7 @@ def _capture_stream(device: torch.device) -> torch.cuda.Stream:
 
 def can_replay(network: Network) -> bool:
     """Whether every activation works without seeing values. One that looks would abort a capture."""
-    for name in {name for lane in network.lanes for name in lane.activations if not is_built_in(name)}:
+    for name in network.registered:
         z = torch.empty(2, 2, 2, device="meta", requires_grad=True)
         try:
             with torch.enable_grad():

@@ -13,6 +13,7 @@ from lanes.training.engines.fused import kernel, losses
 from lanes.training.engines.fused.kernel import Job, Runs, Scratch
 from lanes.training.engines.fused.lane_loss import CONTRIBUTION, CRITERIA, WEIGHTS
 from lanes.training.engines.fused.plan import MASK, BlockEntry, make_tables, round_up
+from lanes.training.engines.fused.typed import machine_code
 from lanes.training.engines.fused.updates import ADAM, PENALISED
 from lanes.training.engines.fused.vector import ROW
 from lanes.training.settings import Settings
@@ -32,7 +33,9 @@ class FusedEngine:
     def __init__(self, group: Group, weights: np.ndarray, threads: int) -> None:
         settings, count = group.settings, len(group.runs)
         self._group, self._job = group, _job(group)
-        self._tables, size = make_tables(group.networks, split_lanes=settings.lane_loss is not None)
+        self._typed = {entry: machine_code(entry) for entry in group.network.definitions}
+        addresses = {entry: code.address for entry, code in self._typed.items()}
+        self._tables, size = make_tables(group.networks, settings.lane_loss is not None, addresses)
         self._splits = {name: tuple(split) for name, split in group.data.scaled.items()}
         self._nothing = tuple(array[:0] for array in self._splits["train"])
         self._runs = Runs(

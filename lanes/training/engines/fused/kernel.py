@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanes.compiled import compiled
-from lanes.models import activations
+from lanes.models import activations, primitives, program
 from lanes.training import batches
 from lanes.training.batches import shuffle
 from lanes.training.engines import base
@@ -19,6 +19,8 @@ from lanes.training.engines.fused.bridge import (
     at,
     inlined,
     pointer,
+    splat,
+    store,
     swap_float_mode,
 )
 from lanes.training.engines.fused.losses import DOUBLE_SOFTMAX, SQUARED_ERROR, cross_entropy, squared_error
@@ -86,6 +88,9 @@ def _pass(tables: Any, job: Any, runs: Any, run: int, scratch: Any, x: Any, y: A
     rule[KEEP], rule[ADD], rule[RATE] = ADAM_BETAS[1], 1 - ADAM_BETAS[1], -runs.rates[run]
     # Scoring adds on to the sums, so that they come out the same however a split is cut into stretches.
     loss, correct = (0.0, 0.0) if learn else (runs.sums[run, LOSS], runs.sums[run, CORRECT])
+    for c in range(len(scratch.work) if learn else 0):  # this run may use fewer shapes than the one before
+        for r in range(tables.shapes):
+            store(work, c * 3 * region + tables.shape_rows + r * ROW, splat(0.0))
     for start in range(first, stop, size):
         samples = min(size, stop - start)
         chunks = (samples + ROW - 1) // ROW
@@ -125,7 +130,7 @@ def _pass(tables: Any, job: Any, runs: Any, run: int, scratch: Any, x: Any, y: A
             pointer(by_unit[5]),
             pointer(scratch.scores),
         )
-        backward(batch, tables, job, weights, moments, runs.shares[run])
+        backward(batch, tables, job, run, weights, moments, runs.shares[run])
     return loss, correct
 
 
@@ -153,7 +158,7 @@ def _work(tables: Any, job: Any, runs: Any, chosen: Any, scratch: Any, train: An
 
 
 def _source_digest() -> str:
-    others = [Path(str(module.__file__)) for module in (activations, batches, base)]
+    others = [Path(str(module.__file__)) for module in (activations, primitives, program, batches, base)]
     files = [*sorted(Path(__file__).parent.glob("*.py")), *others]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 

@@ -104,6 +104,21 @@ def sin_and_cos(x: Vector) -> tuple[Vector, Vector]:
     return sin.get(), cos.get()
 
 
+def sqrt(x: Vector) -> Vector:
+    return x.call("sqrt")
+
+
+def floor(x: Vector) -> Vector:
+    return x.call("floor")
+
+
+def atan(x: Vector) -> Vector:
+    beyond = abs(x) > 1
+    t = where(beyond, 1 / abs(x), abs(x))
+    angle = t * _fitted(t * t, lambda s: math.atan(s**0.5) / s**0.5, 0, 1, 9)
+    return where(beyond, math.pi / 2 - angle, angle).call("copysign", x)
+
+
 def erf_and_slope(x: Vector) -> tuple[Vector, Vector]:
     square = x * x
     bell = exp(-square)

@@ -6,6 +6,7 @@ from lanes.training.engines.fused.bridge import at, inlined, load, pointer, spla
 from lanes.training.engines.fused.lane_loss import CONTRIBUTION, pull_on_units, spread_deltas
 from lanes.training.engines.fused.plan import INPUTS, MASK, TARGET, block_at, layer_at, segment_at
 from lanes.training.engines.fused.tiles import TILE, activate, backward_tile, forward_row, forward_tile
+from lanes.training.engines.fused.typed import activate_typed
 from lanes.training.engines.fused.updates import (
     loose_gradients,
     transpose,
@@ -75,8 +76,26 @@ def forward(chunk: Any, tables: Any, run: int, weights: Any) -> None:
             segment = segment_at(segments, s)
             if not segment.width:
                 break
-            slopes = at(chunk, 2 * tables.region + segment.start)
-            activate(segment.code, at(chunk, segment.start), slopes, segment.width)
+            rows, slopes = at(chunk, segment.start), at(chunk, 2 * tables.region + segment.start)
+            if segment.address:
+                shapes = at(weights, tables.shape_weights + segment.shapes)
+                shape_slopes = at(chunk, tables.shape_rows + segment.shapes * ROW)
+                activate_typed(segment.address, rows, slopes, segment.width, shapes, shape_slopes)
+            else:
+                activate(segment.code, rows, slopes, segment.width)
+
+
+@inlined
+def _shape_deltas(chunk: Any, tables: Any, run: int, number: int) -> None:
+    """Turn the slopes by a layer's shapes into deltas, while its units' deltas are still those of values."""
+    depth, most = tables.segments.shape[1:3]
+    for s in range((run * depth + number) * most, (run * depth + number + 1) * most):
+        segment = segment_at(tables.segments, s)
+        deltas = at(chunk, tables.region + segment.start)
+        for p in range(segment.learnt):
+            rows = at(chunk, tables.shape_rows + (segment.shapes + p * segment.width) * ROW)
+            for r in range(segment.width):
+                store(rows, r * ROW, load(rows, r * ROW) * load(deltas, r * ROW))
 
 
 @subroutine
@@ -105,7 +124,7 @@ def _update_block(batch: Any, block: Any, weights: Any, moments: Any, flags: int
 
 
 @inlined
-def backward(batch: Any, tables: Any, job: Any, weights: Any, moments: Any, shares: Any) -> None:
+def backward(batch: Any, tables: Any, job: Any, run: int, weights: Any, moments: Any, shares: Any) -> None:
     """Propagate the output's deltas back, and update each weight once the deltas have passed it."""
     layers, blocks, region = tables.layers, tables.blocks, tables.region
     lane = len(shares)
@@ -128,6 +147,8 @@ def backward(batch: Any, tables: Any, job: Any, weights: Any, moments: Any, shar
             chunk, before = at(batch.work, c * batch.chunk_size), layer_at(layers, number - 1)
             if layer.split and job.criterion == CONTRIBUTION:
                 pull_on_units(batch, chunk, before.start, before.width)
+            if tables.shapes:
+                _shape_deltas(chunk, tables, run, number - 1)
             deltas, slopes = at(chunk, region + before.start), at(chunk, 2 * region + before.start)
             for r in range(before.width):
                 store(deltas, r * ROW, load(deltas, r * ROW) * load(slopes, r * ROW))

@@ -2,16 +2,21 @@
 
 A *chunk* holds all there is to know of 16 samples, one row for each unit: values, then deltas, then slopes,
 in three regions of the same layout. A batch takes as many chunks as it needs. Offsets count float32s.
+
+Each of the activations' own parameters, the *shapes*, has a further row among the deltas. The forward pass
+writes the slope by that parameter there, and the backward pass multiplies it by the unit's delta. Its
+gradient is then the sum of the row, just as a bias's is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from lanes.models.activations import Activation
 from lanes.models.network import Network
-from lanes.models.weights import slots
+from lanes.models.weights import shape_area, slots
 from lanes.training.engines.fused.bridge import reader
 from lanes.training.engines.fused.tiles import FUSED, TILE
 from lanes.training.engines.fused.vector import HALF, ROW
@@ -45,9 +50,15 @@ class BlockEntry(NamedTuple):
 
 
 class SegmentEntry(NamedTuple):
+    """A built-in activation has a `code`, and a typed one an `address`. Each unit has `learnt` parameters,
+    from number `shapes` of the shapes on."""
+
     start: int
     width: int
     code: int
+    address: int
+    shapes: int
+    learnt: int
 
 
 layer_at, block_at, segment_at = map(reader, (LayerEntry, BlockEntry, SegmentEntry))
@@ -57,7 +68,8 @@ class Tables(NamedTuple):
     """`segments` is (runs, layers, segments), padded with empty ones. `pairs` is for `update_loose`.
 
     `positions` maps the flat vector of `lanes.models.weights` to the kernel's order: loose weights first,
-    then zeros for blocks with no bias, then the tiled blocks, padded to whole tiles.
+    then zeros for blocks with no bias, then the tiled blocks, padded to whole tiles. There is room for
+    `shapes` shapes, from `shape_weights` among the weights, and with rows from `shape_rows` in a chunk.
     """
 
     layers: np.ndarray
@@ -67,6 +79,9 @@ class Tables(NamedTuple):
     positions: np.ndarray
     inputs: int
     region: int
+    shapes: int
+    shape_weights: int
+    shape_rows: int
 
 
 @dataclass
@@ -97,13 +112,18 @@ def round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple
 
 
-def make_tables(networks: Sequence[Network], split_lanes: bool) -> tuple[Tables, int]:
+def make_tables(
+    networks: Sequence[Network], split_lanes: bool, addresses: Mapping[Activation, int]
+) -> tuple[Tables, int]:
     """The tables for networks with the same blocks, and the length of one's weights in the kernel's order."""
-    network = networks[0]
-    layers, blocks, region = _place_units(network, split_lanes)
-    block_table, pairs, positions, size = _place_weights(blocks, network.parameters, region)
-    segments = _segments(networks, [LayerEntry(*layer).start for layer in layers])
-    return Tables(layers, block_table, segments, pairs, positions, network.inputs, region), size
+    network, area = networks[0], shape_area(networks[0])
+    shapes = np.arange(area.start, area.stop)
+    layers, blocks, end = _place_units(network, split_lanes)
+    region = end + len(shapes) * ROW
+    block_table, pairs, positions, size = _place_weights(blocks, shapes, end, area.stop, region)
+    segments = _segments(networks, [LayerEntry(*layer).start for layer in layers], addresses)
+    places = len(shapes), int(positions[area.start]) if len(shapes) else 0, region + end
+    return Tables(layers, block_table, segments, pairs, positions, network.inputs, region, *places), size
 
 
 def _place_units(network: Network, split_lanes: bool) -> tuple[np.ndarray, list[_Block], int]:
@@ -134,7 +154,7 @@ def _place_units(network: Network, split_lanes: bool) -> tuple[np.ndarray, list[
 
 
 def _place_weights(
-    blocks: list[_Block], parameters: int, region: int
+    blocks: list[_Block], shapes: np.ndarray, shape_rows: int, parameters: int, region: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     positions, pairs = np.empty(parameters, np.int32), list[np.ndarray]()
     count = 0
@@ -150,6 +170,7 @@ def _place_weights(
         add_loose(block.bias[:, None], block.owner, MASK)
         if not block.tiled:
             add_loose(block.indices, block.target, block.source)
+    add_loose(shapes[:, None], shape_rows, MASK)
     pairs.append(np.full((-count % HALF, 2), (region + MASK, MASK)))  # that delta row stays zero
 
     zeros = round_up(count, ROW)
@@ -173,12 +194,25 @@ def _place_weights(
     return np.array(table, np.int64), np.concatenate(pairs).astype(np.int32), positions, size + ROW
 
 
-def _segments(networks: Sequence[Network], starts: list[int]) -> np.ndarray:
+def _segments(
+    networks: Sequence[Network], starts: list[int], addresses: Mapping[Activation, int]
+) -> np.ndarray:
     most = max(len(layer.segments) for network in networks for layer in network.hidden)
     table = np.zeros((len(networks), len(starts), most, len(SegmentEntry._fields)), np.int64)
     for run, network in enumerate(networks):
+        shapes = 0
         for number, layer in enumerate(network.hidden):
             for position, segment in enumerate(layer.segments):
                 start = starts[number] + segment.units.start * ROW
-                table[run, number, position] = start, len(segment.units), FUSED.index(segment.applied)
+                address = addresses[segment.typed] if segment.typed else 0
+                code = 0 if address else FUSED.index(segment.applied)
+                table[run, number, position] = (
+                    start,
+                    len(segment.units),
+                    code,
+                    address,
+                    shapes,
+                    segment.learnt,
+                )
+                shapes += segment.learnt * len(segment.units)
     return table

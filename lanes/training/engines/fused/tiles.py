@@ -57,21 +57,34 @@ def forward_row(out: Floats, bias: Floats, weights: Floats, rows: Floats, n: Ind
     out.store((sums[0].get() + sums[1].get()) + (sums[2].get() + sums[3].get()))
 
 
+def activate_rows(
+    entry: Activation, rows: Floats, slopes: Floats, n: Index, shapes: Floats, shape_slopes: Floats
+) -> None:
+    """Replace `n` rows by their activations, and write the slopes there.
+
+    `shapes` is (parameters, n), and `shape_slopes` gets a row for each. Without parameters neither is used.
+    """
+    assert entry.fused
+    with loop(rows.builder, n) as unit:
+        z, places = (rows + unit * ROW).load(), [n * p + unit for p in range(len(entry.parameters))]
+        value, slope, *others = entry.fused(maths, z, *((shapes + place).splat() for place in places))
+        for place, other in zip(places, others, strict=True):
+            (shape_slopes + place * ROW).store(z.like(other))
+        # In this order, or LLVM turns ReLU into a masked store, which takes AMD's cores 20 cycles.
+        (slopes + unit * ROW).store(z.like(slope))
+        (rows + unit * ROW).store(z.like(value))
+
+
 @emitted
 def activate(code: Index, rows: Floats, slopes: Floats, n: Index) -> None:
-    """Replace `n` rows by their activations, and write the slopes there."""
+    """`activate_rows` for the built-in activation `FUSED[code]`."""
     builder = rows.builder
     done = builder.append_basic_block("activated")
     switch = builder.switch(code.value, done)
     for number, entry in enumerate(FUSED):
-        assert entry.fused
         case = builder.append_basic_block(entry.name)
         switch.add_case(INT64(number), case)
         builder.position_at_end(case)
-        with loop(builder, n) as unit:
-            value, slope = entry.fused(maths, (rows + unit * ROW).load())
-            # In this order, or LLVM turns ReLU into a masked store, which takes AMD's cores 20 cycles.
-            (slopes + unit * ROW).store(value.like(slope))
-            (rows + unit * ROW).store(value)
+        activate_rows(entry, rows, slopes, n, rows, rows)
         cgutils.terminate(builder, done)
     builder.position_at_end(done)

@@ -1,0 +1,61 @@
+"""The shapes that learnable activations have taken."""
+
+import numpy as np
+import xarray as xr
+
+from lanes.analysis.probe import named
+from lanes.checkpoints import checkpoint
+from lanes.errors import LanesError, real, whole
+from lanes.models.module import LaneNet, check_model
+from lanes.models.weights import unit_shapes
+
+_MAX_CELLS = 20_000_000
+
+
+def learnt_shapes(model: LaneNet, *, reach: float = 4.0, points: int = 101) -> xr.Dataset:
+    """Each learnable unit's activation over `z`, as it is (`value`) and as it began (`start`).
+
+    `z` has `points` values from -`reach` to `reach`. `learnt` holds the parameters, by `unit` and
+    `parameter`, and is NaN for another activation's. A unit has a `layer`, counted from 1, a `lane`, an
+    `activation`, and its `number` in the layer. Without learnable activations there are no units.
+    """
+    network = check_model(model).network
+    reach = real("reach", reach, 1e-9, 1e9)
+    z = np.linspace(-reach, reach, whole("points", points, 2, 10_000))
+    segments = [
+        (number, segment, shapes)
+        for number, layer in enumerate(unit_shapes(network, model.vector()), 1)
+        for segment, shapes in layer
+        if segment.learnt
+    ]
+    units = [(number, segment, unit) for number, segment, _ in segments for unit in segment.units]
+    if len(units) * len(z) > _MAX_CELLS:
+        most = _MAX_CELLS // len(units)
+        raise LanesError(
+            f"{points} points for {len(units):,} units need too much memory. Use at most {most}."
+        )
+    names = list(dict.fromkeys(name for _, segment, _ in segments for name, _ in segment.applied.parameters))
+    value, start = np.empty((2, len(units), len(z)))
+    learnt, first = np.full((len(units), len(names)), np.nan), 0
+    for _, segment, shapes in segments:
+        checkpoint()
+        entry, rows = segment.applied, slice(first, first := first + len(segment.units))
+        value[rows] = entry.curve(np.broadcast_to(z, value[rows].shape), *shapes[:, :, None])[0]
+        start[rows] = entry.curve(z)[0]
+        learnt[rows, [names.index(name) for name, _ in entry.parameters]] = shapes.T
+    return xr.Dataset(
+        {
+            "value": named(("unit", "z"), value, "activation"),
+            "start": named(("unit", "z"), start, "activation before training"),
+            "learnt": named(("unit", "parameter"), learnt, "learnt parameter"),
+        },
+        {
+            "z": named("z", z, "input z"),
+            "parameter": np.array(names, str),
+            "layer": ("unit", np.array([number for number, _, _ in units], int)),
+            "lane": ("unit", np.array([network.lane_names[segment.lane] for _, segment, _ in units], str)),
+            "activation": ("unit", np.array([segment.activation for _, segment, _ in units], str)),
+            "number": ("unit", np.array([unit for _, _, unit in units], int)),
+        },
+        {"plot": "shapes", "model": str(model.settings.get("model", network))},
+    )
