@@ -1,13 +1,13 @@
 """How often discovery finds the formula, and how long it takes.
 
-Budgets and times are CPU seconds, so that other work on the machine does not change the outcome. What is
-scored is the printed formula, read back by SymPy. `python -m lanes.bench.discovery` prints every trial.
+Times are CPU seconds. What is scored is the printed formula, read back by SymPy.
+`python -m lanes.bench.discovery [FOLDER]` prints every trial, and reads `feynman.csv` from that folder.
 """
 
+import argparse
 import statistics
-import threading
-import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +15,15 @@ import sympy
 
 from lanes.analysis.discovery.result import Discovery
 from lanes.analysis.discovery.search import discover
+from lanes.bench import discovery_verdicts
 from lanes.bench.discovery_targets import FRESH, LEAPS_FRESH, LEAPS_TUNING, TUNING, Challenge
+from lanes.bench.discovery_timing import BUDGET, timed
 from lanes.bench.figure import Figure
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import Data
 from lanes.data.own import make_data
 from lanes.data.synthetic import TARGETS, widened
 
-BUDGET = 20.0
 RECOVERED = 1e-10
 """Beyond the training range, the formula's squared error must stay below this share of the variance."""
 RECOVERED_IN_NOISE = 1e-4
@@ -43,14 +44,7 @@ class Trial(NamedTuple):
 
 
 def attempt(data: Data, seed: int = 0) -> Trial:
-    started, cancel = time.process_time(), threading.Event()
-
-    def watch(_: object) -> None:
-        if time.process_time() - started > BUDGET:
-            cancel.set()
-
-    found = discover(data, seconds=100 * BUDGET, seed=seed, observer=watch, cancel=cancel)
-    seconds = time.process_time() - started
+    found, seconds = timed(data, seed)
     if data.truth is None or data.ood is None:
         return Trial(found, seconds, np.nan, np.nan)
     x, symbols = data.ood.x, [sympy.Symbol(name) for name in data.schema.inputs]
@@ -74,8 +68,11 @@ def pure_noise(seed: int) -> Data:
     return make_data(random.uniform(0, 10, (rows, 1 + seed % 4)), random.normal(size=rows))
 
 
-def measure(quick: bool, log: Callable[[str], None] = lambda line: None) -> list[Figure]:
-    """The full protocol takes about three minutes."""
+def measure(
+    quick: bool, log: Callable[[str], None] = lambda line: None, folder: Path | None = None
+) -> list[Figure]:
+    """The full protocol takes about eight minutes, and the Feynman equations in `folder` seven more."""
+    equations = [] if folder is None else discovery_verdicts.read_equations(folder)
 
     def run(name: str, data: Data, seed: int = 0) -> Trial:
         trial = attempt(data, seed)
@@ -126,9 +123,12 @@ def measure(quick: bool, log: Callable[[str], None] = lambda line: None) -> list
         ),
         Figure("1 % noise: median search", statistics.median(t.seconds for t in noisy.values()), "CPU s"),
         Figure(f"{len(empty)} sets of pure noise: formulas claimed", claims, "sets", at_most=0),
+        *discovery_verdicts.measure(quick, equations, log),
     ]
 
 
 if __name__ == "__main__":
-    for figure in measure(quick=False, log=print):
+    parser = argparse.ArgumentParser(description="Run the discovery benchmark and print every trial.")
+    parser.add_argument("folder", nargs="?", type=Path, help="where feynman.csv is")
+    for figure in measure(quick=False, log=print, folder=parser.parse_args().folder):
         print(f"{figure.name}: {figure.value:.3g} {figure.unit}")

@@ -41,7 +41,8 @@ class Outcome(NamedTuple):
 
 
 def try_law(law: Law, seed: int = 0) -> Outcome:
-    """The law on 101 rows, or on 11 by 11 for two inputs. It is judged on a range three times as long."""
+    """The law on 101 rows, or on 11 by 11 for two inputs. It is judged on a range 3 times as long,
+    or 30 times if it is not rounded."""
     truth = sympy.sympify(law.formula)
     names = sorted(symbol.name for symbol in truth.free_symbols)
 
@@ -49,7 +50,8 @@ def try_law(law: Law, seed: int = 0) -> Outcome:
         steps = np.linspace(law.low, high, 101 if len(names) == 1 else 11).round(12)
         return np.array(list(itertools.product(steps, repeat=len(names))))
 
-    x, wide = grid(law.high), grid(law.low + 3 * (law.high - law.low))
+    x, wide = grid(law.high), grid(law.low + (30 if law.written == ".17g" else 3) * (law.high - law.low))
+    wide = wide[np.isfinite(_values(truth, names, wide))]
     y = [float(format(value, law.written)) for value in _values(truth, names, x)]
     found, seconds = timed(make_data(x, y, names=names, task="regression", seed=seed), seed)
     formula = sympy.sympify(found.formula)
@@ -82,8 +84,8 @@ def _is_the_law(formula: sympy.Expr, names: list[str], x: np.ndarray, y: np.ndar
 
 def read_equations(folder: Path) -> list[Equation]:
     """From `feynman.csv`, whose `variables` read `name:low:high;…`."""
-    if not (path := folder / "feynman.csv").is_file():
-        raise LanesError(f"There is no file {path}. Give the folder that holds feynman.csv.")
+    if (path := next(iter(sorted(folder.glob("**/feynman.csv"))), None)) is None:
+        raise LanesError(f"There is no feynman.csv in {folder}. Give a folder that holds it.")
     equations = []
     for row in csv.DictReader(path.read_text("utf-8").splitlines()):
         variables = (variable.split(":") for variable in row["variables"].split(";"))
@@ -110,7 +112,9 @@ def try_equation(equation: Equation, seed: int = 0) -> Outcome:
         errors = np.abs(_values(formula, names, rows) / y - 1)[np.isfinite(y)]
         return bool(np.quantile(np.nan_to_num(errors, nan=1), 0.95) < 1e-7)
 
-    return Outcome(found, seconds, holds(fresh) and holds(wide), holds(fresh) and _is_short(formula, truth, 4))
+    return Outcome(
+        found, seconds, holds(fresh) and holds(wide), holds(fresh) and _is_short(formula, truth, 4)
+    )
 
 
 def _is_short(formula: sympy.Expr, truth: sympy.Expr, spare: int) -> bool:
@@ -122,8 +126,7 @@ def _values(formula: sympy.Expr, names: list[str], x: np.ndarray) -> np.ndarray:
         return np.real(sympy.lambdify(sympy.symbols(names), formula)(*x.T)) + np.zeros(len(x))
 
 
-def measure(quick: bool, folder: Path | None, log: Callable[[str], None]) -> list[Figure]:
-    """The Feynman equations are tried only if there is a `folder` to read them from."""
+def measure(quick: bool, equations: list[Equation], log: Callable[[str], None]) -> list[Figure]:
     every = 8 if quick else 1
 
     def logged(name: str, outcome: Outcome) -> Outcome:
@@ -139,12 +142,11 @@ def measure(quick: bool, folder: Path | None, log: Callable[[str], None]) -> lis
             Figure(f"{name}: wrong but exact", sum(o.misleading for o in outcomes), "formulas", at_most=0),
         ]
 
-    equations = [] if folder is None else read_equations(folder)[::every]
     sets = {"rounded laws": (LAWS, 0.94), "held-back laws": (HELD_BACK, 0.94), "lures": (LURES, None)}
     measured = []
     for label, (laws, share) in sets.items():
         measured += figures(label, [logged(law.formula, try_law(law)) for law in laws[::every]], share)
     if equations:
-        outcomes = [logged(equation.name, try_equation(equation)) for equation in equations]
+        outcomes = [logged(equation.name, try_equation(equation)) for equation in equations[::every]]
         measured += figures("Feynman equations", outcomes, None if quick else 0.68)
     return measured

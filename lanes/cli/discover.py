@@ -50,6 +50,7 @@ def _print_document(found: "Discovery") -> None:
             "formula": found.formula,
             "exact": found.exact,
             "verdict": found.verdict,
+            "doubt": found.doubt,
             "parameters": found.parameters,
             "validation_loss": found.validation_loss,
             "unexplained": found.unexplained,

@@ -7,16 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from lanes.analysis.discovery.fitting import Candidate
-from lanes.analysis.discovery.kernel import ABS, EXP, INPUT, LINEAR, LOG, POWER, RELU, SINE, TANH
-from lanes.models.activations import LOG_FLOOR
+from lanes.analysis.discovery.kernel import ABS, EXP, LINEAR, LOG, POWER, RELU, SINE, TANH
 from lanes.models.module import LaneNet
 from lanes.models.network import Lane, Network
 from lanes.schema import Schema
 
 _NAMES = {SINE: "Sine", RELU: "ReLU", TANH: "Tanh", EXP: "Exp"}
 
+# LogAbs has a floor and Exp a ceiling, which a formula has not. Scaling moves them out of the way.
+_BELOW = 1e90  # how far below the largest value seen a value is still told from zero
+_ABOVE = 300.0  # the log of how far above it an exponential still grows
+_HIGHEST = 450.0  # the log of the largest weight that this may take
+
 Sum = dict[int, float]
 """Weights by cell. Cell 0 is the constant, and the inputs follow."""
+_ONE: Sum = {0: 1.0}
 
 
 @dataclass(frozen=True)
@@ -64,56 +69,50 @@ class _Circuit:
             return self._log(z, row @ self.values)
         return self._exp(z, self.values[unit]) if kind == EXP else self._cell(_NAMES[kind], z)
 
+    def _magnified(self, z: Sum, values: np.ndarray) -> tuple[Sum, float]:
+        """z times a power of two, which rounds nothing, and the log of that factor."""
+        gain = 2.0 ** round(math.log2(_BELOW / max(np.abs(values).max(), 1e-100)))
+        return _combined((gain, z)), math.log(gain)
+
     def _log(self, z: Sum, values: np.ndarray) -> Sum:
-        """log|z|, scaled so that the activation's floor lies far below what was seen."""
-        sizes = np.abs(values)
-        gain = 1.0 if sizes.min() > 1e6 * LOG_FLOOR else 1e30 / max(sizes.max(), 1e-200)
-        return self._cell("LogAbs", _combined((gain, z))) | {0: -math.log(gain)}
+        magnified, gain = self._magnified(z, values)
+        return self._cell("LogAbs", magnified) | {0: -gain}
 
     def _exp(self, z: Sum, values: np.ndarray) -> Sum:
-        """exp(z), shifted so that the activation's ceiling lies far above what was seen."""
-        top = max(float(np.abs(values).max()), 1e-200)
-        return _combined((top, self._cell("Exp", _combined((1, z), (-math.log(top), {0: 1.0})))))
+        shift = min(round(math.log(max(np.abs(values).max(), 1e-200))) + _ABOVE, _HIGHEST)
+        return _combined((math.exp(shift), self._cell("Exp", _combined((1, z), (-shift, _ONE)))))
 
     def _power(self, unit: int) -> Sum:
-        """A Power lane loses signs. Odd factors that need theirs are multiplied in afterwards."""
+        """A Power lane gives only the size exp(L). With the sign s, the product is (exp(L + s) − exp(L − s))
+        over 2 sinh 1."""
         row, values = self.graph.weights[unit], self.values
         sources = self.graph.sources(unit)
         if [(self.graph.kinds[j], row[j]) for j in sources] == [(SINE, 1), (SINE, 1)]:
             # Two Sine units are enough: sin a · sin b = (cos(a − b) − cos(a + b)) / 2.
             a, b = (self._sum(j) for j in sources)
-            waves = {
-                s: self._cell("Sine", _combined((1, a), (-s, b), (math.pi / 2, {0: 1.0}))) for s in (1, -1)
-            }
+            waves = {s: self._cell("Sine", _combined((1, a), (-s, b), (math.pi / 2, _ONE))) for s in (1, -1)}
             return _combined(*((side * math.exp(row[0]) / 2, wave) for side, wave in waves.items()))
-        signed, logs, magnitude, sign = [], [], np.full(values.shape[1], math.exp(row[0])), 1.0
-        for j in sources:
-            exponent = row[j]
-            if self.graph.is_odd(unit, j):
-                steady = values[j].min() >= 0 or values[j].max() <= 0
-                if steady and self.graph.kinds[j] in (INPUT, RELU, ABS, EXP):
-                    sign *= -1 if values[j].min() < 0 else 1
-                else:
-                    signed.append(j)
-                    exponent -= 1
-            if exponent:
-                logs.append((exponent, self._log(self.nodes[j], values[j])))
-                magnitude = magnitude * np.abs(values[j]) ** exponent
-        factors = [(self.nodes[j], values[j]) for j in signed]
-        if logs:
-            factors.append((self._exp(_combined((row[0], {0: 1.0}), *logs), magnitude), magnitude))
-        while len(factors) > 1:
-            factors = [*factors[2:], self._times(factors[0], factors[1])]
-        return _combined((sign if logs else math.exp(row[0]), factors[0][0]))
+        size = _combined((row[0], _ONE), *((row[j], self._log(self.nodes[j], values[j])) for j in sources))
+        signed = [j for j in sources if self.graph.is_odd(unit, j) and self._may_be_negative(j)]
+        if not signed:
+            return self._exp(size, values[unit])
+        sign = self._sign(signed)
+        halves = {side: self._exp(_combined((1, size), (side, sign)), values[unit]) for side in (1, -1)}
+        return _combined(*((side / (2 * math.sinh(1)), half) for side, half in halves.items()))
 
-    def _times(self, a: tuple[Sum, np.ndarray], b: tuple[Sum, np.ndarray]) -> tuple[Sum, np.ndarray]:
-        """ab = ((a + b)² − (a − b)²) / 4, with both scaled to about 1 so that little cancels."""
-        size_a, size_b = (max(float(np.abs(values).mean()), 1e-100) for _, values in (a, b))
-        squares = []
-        for side in (1, -1):
-            log = self._cell("LogAbs", _combined((1 / size_a, a[0]), (side / size_b, b[0])))
-            squares.append((side * size_a * size_b / 4, self._cell("Exp", _combined((2, log)))))
-        return _combined(*squares), a[1] * b[1]
+    def _may_be_negative(self, node: int) -> bool:
+        """For any inputs, and not just for the samples."""
+        if self.graph.kinds[node] != POWER:
+            return self.graph.kinds[node] not in (RELU, ABS, EXP)
+        return any(self.graph.is_odd(node, j) and self._may_be_negative(j) for j in self.graph.sources(node))
+
+    def _sign(self, factors: list[int]) -> Sum:
+        """A steep tanh is a factor's sign. Each negative one turns a sine of their sum by half a cycle."""
+        signs = [self._cell("Tanh", self._magnified(self.nodes[j], self.values[j])[0]) for j in factors]
+        if len(signs) == 1:
+            return signs[0]
+        turns = [(math.pi / 2, sign) for sign in signs]
+        return self._cell("Sine", _combined(*turns, (math.pi / 2 * (1 - len(signs)), _ONE)))
 
 
 def assemble(candidate: Candidate, schema: Schema) -> LaneNet:

@@ -3,18 +3,19 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from lanes.analysis.discovery import leaps
+from lanes.analysis.discovery.findings import Finding, Findings, front
 from lanes.analysis.discovery.fitting import Candidate, Fitter, evaluate
 from lanes.analysis.discovery.graph import Graph
 from lanes.analysis.discovery.growth import Repertoire, grow
 from lanes.analysis.discovery.pruning import prune, simplify, without_a_unit
-from lanes.analysis.discovery.samples import Samples
+from lanes.analysis.discovery.short_forms import short_forms
 
 MAX_SIZE = 80
 
@@ -49,113 +50,81 @@ _CHILDREN = 5
 _REGROWN = 3
 _LEAP_EVERY = 4  # rounds
 _LEAP_ROWS = 200
-_EVIDENCE = math.log(1000)
-
-
-class Finding(NamedTuple):
-    """One graph, on the training samples that it was fitted to and on the validation samples."""
-
-    train: Candidate
-    validation: Candidate
-
-    @property
-    def size(self) -> int:
-        return self.train.size
-
-    @property
-    def exact(self) -> bool:
-        return self.train.exact and self.validation.exact
+_MOST_LISTINGS = 3
+_NEAR = 3.0  # in the log of the loss: a short form so close to the best is fitted to the end
 
 
 class Exploration:
     """Rounds of growing and pruning, each on a fresh few hundred training samples.
 
-    A round's best networks are refitted to all training samples, and the best of each size is kept in
-    `findings`. `checkpoint` is called before every fit, and may raise to stop the search.
+    A round's best networks are refitted to all training samples, and added to `findings`. `checkpoint` is
+    called before every fit, and may raise to stop the search.
     """
 
-    def __init__(
-        self, train: Samples, validation: Samples, seed: int, checkpoint: Callable[[], object]
-    ) -> None:
-        self.train, self.validation = train, validation
-        self.findings: dict[int, Finding] = {}
+    def __init__(self, findings: Findings, seed: int, checkpoint: Callable[[], object]) -> None:
+        self.findings, self.train = findings, findings.train
         self._pool: dict[tuple[int, float], Candidate] = {}
         self._random, self._checkpoint = np.random.default_rng(seed), checkpoint
         self._leaping = np.random.default_rng([seed, 2])  # so that a fruitless leap changes no round
+        self._placing = np.random.default_rng([seed, 3])
         self._awkward = np.zeros(0, int)
-        self._promote(Graph.constant(len(train.x)), Fitter(train))
+        self._listings: Counter[int] = Counter()
+        self._heard = False
+        self._promote(Graph.constant(len(self.train.x)), Fitter(self.train))
 
     @property
     def unexplained(self) -> float:
         """The lowest loss so far, as a share of the target's variance."""
-        candidates = [*self._pool.values(), *(finding.train for finding in self.findings.values())]
+        candidates = [*self._pool.values(), *(finding.train for finding in self.findings.by_size.values())]
         return min(candidate.loss for candidate in candidates) / (self.train.variance or 1)
 
     def run(self) -> None:
         """Search until a fit is exact and looks minimal, or for as long as rounds still bring something."""
-        best, idle = self.best(), 0
+        best, idle = self.findings.best(), 0
         plans = itertools.cycle(_ROUNDS)
         for number in itertools.count():
-            before = best
-            if idle < _patience(best):
-                if number % _LEAP_EVERY != 1 or not self._leap():
+            before, patience = best, self._patience(best)
+            if idle < patience:
+                if number % _LEAP_EVERY != 1 or not (self._list_short_forms() or self._leap()):
                     plan = next(plans)
-                    self._round(plan._replace(afresh=True) if best.exact else plan)
-            elif best.exact:
+                    self._round(plan._replace(afresh=True) if best.at_rounding else plan)
+            elif best.at_rounding:
                 return
             else:
                 self._round(_LAST_ROUND)  # for what is too faint to show in a few hundred samples
-            best = self.best()
-            better = self._beats(best, before)
-            if not better and idle >= _patience(before):
+            best = self.findings.best()
+            better = best.beats(before)
+            if not better and idle >= patience:
                 return
             idle = 0 if better else idle + 1
 
     def wind_up(self) -> None:
-        """Keep the best of a round that was cut short."""
-        self._collect(Fitter(self.train), 3)
+        """Keep the best of a round that was cut short. `checkpoint` must no longer stop the search."""
+        self._collect(Fitter(self.train, self._checkpoint), 3)
 
-    def front(self) -> list[Finding]:
-        """The findings that no smaller one beats on the training samples."""
-        return [self.findings[c.size] for c in _front(finding.train for finding in self.findings.values())]
-
-    def best(self) -> Finding:
-        """The smallest exact finding, or else the one that the validation samples favour for its size."""
-        findings = [self.findings[size] for size in sorted(self.findings)]
-        for finding in findings:
-            if finding.exact:
-                return finding
-        price = Fitter(self.train).price
-        largest = min(findings, key=lambda finding: finding.train.score(price)).size
-        best = min((finding for finding in findings if finding.size <= largest), key=self._merit)
-        # Pure noise hardly ever gives so high a likelihood ratio on samples that were not fitted.
-        gain = math.log((findings[0].validation.loss + 1e-300) / (best.validation.loss + 1e-300))
-        return best if gain * len(self.validation) / 2 > _EVIDENCE else findings[0]
-
-    def _beats(self, finding: Finding, other: Finding) -> bool:
-        if finding.exact or other.exact:
-            return finding.exact and (not other.exact or finding.size < other.size)
-        return self._merit(finding) < self._merit(other) - 3
-
-    def _merit(self, finding: Finding) -> float:
-        rows = len(self.validation)
-        return (
-            rows * math.log(finding.validation.loss + self.validation.floor)
-            + math.log(rows + 2) * finding.size / 2
-        )
+    def _patience(self, best: Finding) -> int:
+        """How many fruitless rounds to allow."""
+        if not best.at_rounding:
+            return 7 if _looks_like_noise(best.train) else 2 * len(_ROUNDS)
+        if not self.findings.is_exact(best):
+            return 5 if best.audit and best.audit.margin(math.inf) > 0 else len(_ROUNDS)
+        if best.size > 26:
+            return 3
+        # Few digits may have several explanations, so the short ones are all heard first.
+        return int(best.size > 1 and not self._heard and not best.train.in_full)
 
     def _collect(self, fitter: Fitter, most: int) -> None:
         """Promote the round's best network, and some of those that no smaller one beats."""
-        front = _front(self._pool.values())
-        if front:
-            price = Fitter(front[0].samples).price
-            leader = min(front, key=lambda candidate: candidate.score(price))
+        kept = front(self._pool.values())
+        if kept:
+            price = Fitter(kept[0].samples).price
+            leader = min(kept, key=lambda candidate: candidate.score(price))
             finding = self._promote(leader.graph, fitter)
-            if leader.exact and finding and not finding.exact:
+            if leader.at_rounding and finding and not finding.at_rounding:
                 # Something happens where the round had no samples. Later rounds will have some there.
                 worst = np.argsort(-np.abs(finding.train.residual))[:20]
                 self._awkward = np.union1d(self._awkward[-60:], worst)
-            smaller = [candidate for candidate in reversed(front) if 1 < candidate.size < leader.size]
+            smaller = [candidate for candidate in reversed(kept) if 1 < candidate.size < leader.size]
             for candidate in smaller[:: max(1, math.ceil(len(smaller) / most))]:
                 self._promote(candidate.graph, fitter)
         self._pool = {}
@@ -164,17 +133,48 @@ class Exploration:
         fitted = fitter.fit(graph, 12, 1e-4)
         if fitted is None:
             return None
-        finding = Finding(fitted, evaluate(fitted.graph, self.validation))
-        if to_beat and not self._beats(finding, to_beat):
+        finding = self.findings.judged(fitted)
+        if to_beat and not finding.beats(to_beat):
             return None
-        rival = self.findings.get(finding.size)
-        if rival is None or (not finding.exact, fitted.level) < (not rival.exact, rival.train.level):
-            self.findings[finding.size] = finding
+        self.findings.add(finding)
         return finding
+
+    def _list_short_forms(self) -> bool:
+        """Try every short formula in the one input that matters, or else in place of a series in one input.
+
+        Says whether that gave a better finding.
+        """
+        best, random = self.findings.best(), self._placing
+        graph, varied = best.train.graph, np.flatnonzero(np.ptp(self.train.x, axis=1) > 0) + 1
+        nodes = (varied if len(varied) == 1 else varied[graph.used[varied]]).tolist()
+        if len(nodes) > 1:  # the longest part
+            sizes = {node: graph.without_terms_in(node).tidy().size for node in nodes if best.at_rounding}
+            nodes = [node for node in sorted(sizes, key=sizes.__getitem__) if sizes[node] < best.size - 5]
+        self._heard = True
+        if not nodes or best.size == 1 or self._listings[nodes[0]] == _MOST_LISTINGS:
+            return False
+        self._listings[nodes[0]] += 1
+        fitter = Fitter(self.train.take(random.permutation(len(self.train))[:_LEAP_ROWS]), self._checkpoint)
+        everywhere, lowest = Fitter(self.train, self._checkpoint), math.inf
+        for graphs in short_forms(evaluate(graph, fitter.samples), nodes[0], random, self._checkpoint):
+            fits = [fit for graph in graphs if (fit := fitter.fit(graph, 25, 3e-3))]
+            if not fits:
+                continue
+            child = min(fits, key=lambda fit: fit.level)
+            if child.level < lowest + _NEAR:
+                child = prune(fitter.fit(child.graph, 100, 1e-4) or child, fitter, fitter.price)
+                lowest = min(lowest, child.level)
+            self._keep(child)
+            if child.at_rounding and child.size < self.findings.best().length + 4:
+                self._promote(simplify(child, fitter, fitter.price).graph, everywhere)
+                if (leader := self.findings.best()).train.in_full and self.findings.is_exact(leader):
+                    break
+        self._collect(everywhere, 8)
+        return self.findings.best().beats(best)
 
     def _leap(self) -> bool:
         """Try whole formulas, and keep one only if it beats the best so far. Says whether one did."""
-        best, random = self.best(), self._leaping
+        best, random = self.findings.best(), self._leaping
         fitter = Fitter(self.train.take(random.permutation(len(self.train))[:_LEAP_ROWS]), self._checkpoint)
         parent = evaluate(best.train.graph, fitter.samples)
         varied = np.flatnonzero(np.ptp(fitter.samples.x, axis=1) > 0) + 1
@@ -191,16 +191,18 @@ class Exploration:
                 child = fitter.fit(graph, 60, 1e-4)
                 if child and child.level < parent.level + 0.2:
                     simpler = simplify(child, fitter, fitter.price).graph
-                    self._promote(simpler, Fitter(self.train, self._checkpoint), self.best())
-            if self.best().exact and self.best() is not best:
+                    self._promote(simpler, Fitter(self.train, self._checkpoint), self.findings.best())
+            if self.findings.best() is not best and self.findings.is_exact(self.findings.best()):
                 break
-        return self.best() is not best
+        return self.findings.best() is not best
 
     def _round(self, plan: _Plan) -> None:
         random = self._random
         chosen = np.union1d(random.permutation(len(self.train))[: plan.rows], self._awkward)
         fitter = Fitter(self.train.take(chosen), self._checkpoint)
-        starts = [] if plan.afresh else [self.best()] if plan is _LAST_ROUND else self.front()
+        starts = (
+            [] if plan.afresh else [self.findings.best()] if plan is _LAST_ROUND else self.findings.front()
+        )
         for graph in (Graph.constant(len(self.train.x)), *(finding.train.graph for finding in starts)):
             self._keep(fitter.fit(graph))
         visits: Counter[Candidate] = Counter()
@@ -212,14 +214,14 @@ class Exploration:
             parent = min(self._pool.values(), key=lambda c: c.score(price) + visits[c] * (0.1 + 10 * price))
             visits[parent] += 1
             self._expand(parent, fitter, seen, plan.allowed)
-            if self._leader(fitter).exact or step % 6 == 5:
+            if self._leader(fitter).at_rounding or step % 6 == 5:
                 self._regrow(fitter, seen, plan.allowed)
-            if self._leader(fitter).exact:
+            if self._leader(fitter).at_rounding:
                 break
         self._collect(Fitter(self.train, self._checkpoint), 8)
 
     def _leader(self, fitter: Fitter) -> Candidate:
-        return min(self._pool.values(), key=lambda c: (not c.exact, c.score(fitter.price)))
+        return min(self._pool.values(), key=lambda c: (not c.at_rounding, c.score(fitter.price)))
 
     def _regrow(self, fitter: Fitter, seen: set[tuple[int, float]], allowed: Repertoire) -> None:
         """Take a large part out of the leader and grow it again, in the hope of a simpler part."""
@@ -228,8 +230,8 @@ class Exploration:
             rests = [rest for graph in without_a_unit(leader) if (rest := fitter.fit(graph))]
             for rest in sorted(rests, key=lambda rest: rest.size)[:_REGROWN]:
                 self._keep(rest)
-                if leader.size - rest.size > (6 if leader.exact else 0):
-                    self._expand(rest, fitter, seen, _ALL if leader.exact else allowed)
+                if leader.size - rest.size > (6 if leader.at_rounding else 0):
+                    self._expand(rest, fitter, seen, _ALL if leader.at_rounding else allowed)
                 if self._leader(fitter).size < leader.size:
                     break
             else:
@@ -250,44 +252,24 @@ class Exploration:
             child = prune(fitter.fit(child.graph, 60, 3e-4) or child, fitter, price)
             if _key(child) in self._pool:
                 continue
-            if child.exact or all(child.score(price) < other.score(price) for other in self._pool.values()):
+            if child.at_rounding or all(
+                child.score(price) < other.score(price) for other in self._pool.values()
+            ):
                 child = simplify(child, fitter, price)
             self._keep(child)
-            if child.exact:
+            if child.at_rounding:
                 return
             self._keep(prune(child, fitter, max(0.15, 2 * price)))
 
     def _keep(self, candidate: Candidate | None) -> None:
-        if candidate is not None and (candidate.size <= MAX_SIZE or candidate.exact):
+        if candidate is not None and (candidate.size <= MAX_SIZE or candidate.at_rounding):
             self._pool.setdefault(_key(candidate), candidate)
+            self.findings.note(candidate)
 
 
 def _key(candidate: Candidate) -> tuple[int, float]:
     """Networks of the same size and all but the same loss are taken for the same."""
     return candidate.size, round(candidate.level, 2)
-
-
-def _front(candidates: Iterable[Candidate]) -> list[Candidate]:
-    front: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda c: (c.size, c.level)):
-        if not front or candidate.level < front[-1].level:
-            front.append(candidate)
-    return front
-
-
-def _patience(best: Finding) -> int:
-    """How many fruitless rounds to allow."""
-    if not best.exact:
-        return 7 if _looks_like_noise(best.train) else 2 * len(_ROUNDS)
-    # A long series can match a smooth function to the last digit, yet fail outside the range. It shows in
-    # its size, and in weights that are far less certain than the fit is close.
-    fitted = best.train
-    weights = fitted.graph.fitted
-    weights[:, 0] = False
-    doubt = (fitted.errors[weights] / np.abs(fitted.graph.weights[weights])).max(initial=0)
-    if doubt > 3e3 * math.sqrt(fitted.noise / (fitted.samples.variance or 1) / len(fitted.samples)):
-        return 7 if best.size > 12 else 1
-    return 3 if best.size > 26 else 0
 
 
 def _looks_like_noise(candidate: Candidate) -> bool:

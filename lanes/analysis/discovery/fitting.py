@@ -37,9 +37,24 @@ class Candidate:
     def size(self) -> int:
         return self.graph.size
 
+    @property
+    def slopes(self) -> np.ndarray:
+        """The output's (inputs, samples) derivatives."""
+        return self.deltas[1 : self.graph.inputs + 1]
+
     @cached_property
-    def exact(self) -> bool:
-        return self.samples.is_rounding(self.loss, self.deltas[1 : self.graph.inputs + 1])
+    def _excess(self) -> float:
+        return self.samples.excess(self.loss, self.slopes)
+
+    @cached_property
+    def at_rounding(self) -> bool:
+        """Whether the loss is about what rounding leaves. `verdict.Audit` says whether that is exact."""
+        return self._excess <= 1.5 + 10 / len(self.samples)
+
+    @property
+    def in_full(self) -> bool:
+        """Whether it fits to more digits than a table is usually rounded to."""
+        return self.loss <= 1e-14 * self.samples.variance
 
     @cached_property
     def noise(self) -> float:
@@ -49,8 +64,10 @@ class Candidate:
 
     @cached_property
     def level(self) -> float:
-        """The log of the loss. All exact fits rank alike."""
-        return math.log(self.samples.floor) - 1 if self.exact else math.log(self.noise)
+        """The log of the loss. Fits that leave clearly less than rounding would all rank alike."""
+        if self.at_rounding:
+            return math.log(self.samples.floor * max(self._excess, 0.6)) - 1
+        return math.log(self.noise)
 
     def score(self, price: float) -> float:
         """Lower is better. `price` is what one step in size must take off the log of the loss."""
@@ -76,13 +93,19 @@ class Candidate:
     @cached_property
     def errors(self) -> np.ndarray:
         """Each fitted weight's standard error, laid out like the weights."""
-        errors, rows = np.zeros_like(self.graph.weights), self.jacobian()
-        if len(rows):
-            norms = np.linalg.norm(rows, axis=1) + 1e-150
-            ridged = np.hstack([rows / norms[:, None], 1e-13 * np.eye(len(rows))])
-            inverse = solve_triangular(np.linalg.qr(ridged.T, "r"), np.eye(len(rows)), check_finite=False)
-            errors[self.graph.fitted] = np.linalg.norm(inverse, axis=1) / norms * math.sqrt(self.noise)
+        errors = np.zeros_like(self.graph.weights)
+        errors[self.graph.fitted] = standard_errors(self.jacobian()) * math.sqrt(self.noise)
         return errors
+
+
+def standard_errors(jacobian: np.ndarray) -> np.ndarray:
+    """Of the constants with these (constants, samples) derivatives, for noise of variance 1."""
+    if not len(jacobian):
+        return np.zeros(0)
+    norms, identity = np.linalg.norm(jacobian, axis=1) + 1e-150, np.eye(len(jacobian))
+    ridged = np.hstack([jacobian / norms[:, None], 1e-13 * identity])
+    inverse = solve_triangular(np.linalg.qr(ridged.T, "r"), identity, check_finite=False)
+    return np.asarray(np.linalg.norm(inverse, axis=1) / norms)
 
 
 def evaluate(graph: Graph, samples: Samples) -> Candidate:
@@ -162,6 +185,6 @@ def _is_sound(candidate: Candidate) -> bool:
             and (np.abs(row[1 : graph.inputs + 1]) * candidate.samples.gaps > 1.001 * np.pi).any()
         ):
             return False
-        if kind in _LEAST_SPAN and not candidate.exact and np.ptp(row @ values) < _LEAST_SPAN[kind]:
+        if kind in _LEAST_SPAN and not candidate.at_rounding and np.ptp(row @ values) < _LEAST_SPAN[kind]:
             return False
     return True

@@ -11,18 +11,35 @@ from lanes.analysis.discovery.fitting import Candidate
 from lanes.analysis.discovery.kernel import ABS, EXP, INPUT, LINEAR, LOG, POWER, RELU, SINE, TANH
 
 _FUNCTIONS = {SINE: sympy.sin, TANH: sympy.tanh, EXP: sympy.exp, LINEAR: lambda z: z}
+_ONE_SIGNED = {INPUT, POWER, EXP, RELU, ABS}
 
 
 def expression(candidate: Candidate, names: Sequence[str]) -> sympy.Expr:
     """The candidate's function, of one symbol for each name."""
-    return _Writer(candidate, names).sum(candidate.graph.weights[-1])
+    # SymPy simplifies exp(log(z)) or sqrt(z)**2 to z, so there the bars must stay for the network to agree.
+    cautious = _Writer(candidate, names, set())
+    exposed = set(_exposed(barred := cautious.sum(candidate.graph.weights[-1])))
+    spare = {place for place, bars in cautious.bars.items() if bars not in exposed}
+    return _Writer(candidate, names, spare).sum(candidate.graph.weights[-1]) if spare else barred
+
+
+def _exposed(part: sympy.Expr, sheltered: bool = False) -> Iterator[sympy.Expr]:
+    """The absolute values that are not under a logarithm, a root or an even power."""
+    if isinstance(part, sympy.Abs) and not sheltered:
+        yield part
+    shelters = isinstance(part, sympy.log) or (part.is_Pow and float(part.exp) % 2 != 1)
+    for argument in part.args:
+        yield from _exposed(argument, shelters)
 
 
 class _Writer:
     """Sums stay rows of weights until they are written, so that terms can still move into a Max or Min."""
 
-    def __init__(self, candidate: Candidate, names: Sequence[str]) -> None:
-        self.graph, self.values, self.exact = candidate.graph, candidate.values, candidate.exact
+    def __init__(self, candidate: Candidate, names: Sequence[str], spare: set[bytes]) -> None:
+        """`spare` holds the rows whose bars may be left out; `bars` gets those of the others."""
+        self.spare = spare
+        self.bars: dict[bytes, sympy.Expr] = {}
+        self.graph, self.values, self.at_rounding = candidate.graph, candidate.values, candidate.at_rounding
         self.nodes: list[sympy.Expr] = [sympy.S.One, *map(sympy.Symbol, names)]
         for unit in self.graph.units:
             self.nodes.append(self._unit(unit))
@@ -85,17 +102,11 @@ class _Writer:
         """|sum|, as a Power lane takes it. The bars are left out where its sign can be trusted."""
         used = row.nonzero()[0]
         terms = row[used, None] * self.values[used]
-        for sign in (1, -1):
-            plain = (sign * terms >= 0).all() and set(self.graph.kinds[used]) <= {
-                INPUT,
-                POWER,
-                EXP,
-                RELU,
-                ABS,
-            }
-            if plain or (self.exact and (sign * terms.sum(0) >= 0).all()):
+        for sign in (1, -1) if row.tobytes() in self.spare else ():
+            plain = (sign * terms >= 0).all() and set(self.graph.kinds[used]) <= _ONE_SIGNED
+            if plain or (self.at_rounding and (sign * terms.sum(0) >= 0).all()):
                 return self.sum(sign * row)
-        return sympy.Abs(self.sum(row), evaluate=False)
+        return self.bars.setdefault(row.tobytes(), sympy.Abs(self.sum(row), evaluate=False))
 
 
 def _length(form: tuple[float, list[np.ndarray], np.ndarray]) -> float:

@@ -101,6 +101,15 @@ class Graph:
             reached[later] = (linked[later] & reached).any()
         return reached
 
+    def without_terms_in(self, node: int) -> "Graph":
+        """A copy whose output has no term that depends on this input alone."""
+        graph = self.copy()
+        others = [self.downstream(j) for j in range(1, self.inputs + 1) if j != node and self.consumers(j)]
+        for term in self.sources(self.output):
+            if not any(reached[term] for reached in others):
+                graph.cut(graph.output, term)
+        return graph
+
     def is_whole(self, unit: int, source: int) -> bool:
         """Whether an exponent is a fixed whole number."""
         return not self.free[unit, source] and self.weights[unit, source] % 1 == 0
@@ -218,6 +227,7 @@ class Graph:
             for consumer in self.consumers(unit):
                 term = math.log(abs(constant) + TINY) if self.kinds[consumer] == POWER else constant
                 self.weights[consumer, 0] += self.weights[consumer, unit] * term
+                self.free[consumer, 0] |= term != 0
                 if self.kinds[consumer] == POWER and constant < 0 and self.is_odd(consumer, unit):
                     self.compensate(consumer, -1.0)
             self.weights[:, unit], self.free[:, unit] = 0, False
@@ -225,6 +235,13 @@ class Graph:
         if kind == POWER and len(sources) == 1 and row[sources[0]] == 1 and not self.free[unit, sources[0]]:
             self.kinds[unit], self.free[unit, 0] = LINEAR, False
             row[sources[0]], row[0] = math.exp(min(row[0], 700)), 0
+            return True
+        base = sources[0]
+        lone_exp = kind == POWER and len(sources) == 1 and self.kinds[base] == EXP
+        if lone_exp and self.free[unit, base] and len(inner := self.sources(base)) == 1:
+            self.kinds[unit], self.free[unit, inner] = EXP, True  # exp(z) ** p = exp(p·z)
+            row += row[base] * self.weights[base]
+            self.cut(unit, base)
             return True
         if kind not in (LINEAR, POWER):
             return False
@@ -234,6 +251,7 @@ class Graph:
             if kind == LINEAR and self.kinds[consumer] != POWER:
                 self.weights[consumer] += weight * row
                 self.free[consumer, sources] = True
+                self.free[consumer, 0] |= row[0] != 0  # or the constant would not count
             elif kind == LINEAR and len(sources) == 1 and not (row[0] or self.free[unit, 0]):
                 if row[sources[0]]:
                     self.compensate(unit, 1 / row[sources[0]])

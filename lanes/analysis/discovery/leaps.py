@@ -104,11 +104,7 @@ def slow_waves(
     Together they pass for a polynomial. So all frequencies are fitted at once, with amplitudes and phases
     solved for at each step.
     """
-    graph, values = parent.graph.copy(), parent.values
-    others = [parent.graph.downstream(j) for j in range(1, graph.inputs + 1) if j != node]
-    for term in graph.sources(graph.output):
-        if not any(reached[term] for reached in others):
-            graph.cut(graph.output, term)
+    graph, values = parent.graph.without_terms_in(node), parent.values
     kept = [0, *graph.sources(graph.output)]
     centre, width = (values[node].max() + values[node].min()) / 2, np.ptp(values[node])
     turns, y = 2 * np.pi * (values[node] - centre) / width, parent.samples.y / parent.samples.y.std()

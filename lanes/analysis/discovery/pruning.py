@@ -62,13 +62,16 @@ def _cuts(candidate: Candidate, price: float) -> Iterator[Graph]:
             if source > graph.inputs and not value and len(graph.consumers(source)) == 1:
                 saving += 2 + 2 * len(graph.sources(source))
             rise = math.log1p(min(distance, 1e100) ** 2 / len(candidate.samples))
-            if rise < 2 * price * saving or (candidate.exact and distance < 30):
+            if rise < 2 * price * saving or (candidate.at_rounding and distance < 30):
                 options.append((rise - price * saving, distance, unit, source, value))
     options.sort()
     hopeless = [option for option in options if option[1] < 1.5]
     batches = [hopeless] if len(hopeless) > 2 else []
     batches += [hopeless[: len(hopeless) // 3]] if len(hopeless) > 5 else []
-    for batch in (*batches, *([option] for option in options[: 4 * _TRIES if candidate.exact else _TRIES])):
+    for batch in (
+        *batches,
+        *([option] for option in options[: 4 * _TRIES if candidate.at_rounding else _TRIES]),
+    ):
         child = graph.copy()
         for _, _, unit, source, value in reversed(batch):
             child.fix(unit, source, value, candidate.values)

@@ -29,6 +29,7 @@ class Discovery:
 
     `validation_loss` is in the target's units, and `unexplained` is its share of the target's variance.
     `trade_off` holds the best network of each size. `finished` is false if time ran out or it was cancelled.
+    `doubt` says why a formula that fits to rounding error is not called exact.
     """
 
     verdict: Verdict
@@ -40,10 +41,11 @@ class Discovery:
     trade_off: xr.Dataset
     seconds: float
     finished: bool
+    doubt: str | None = None
 
     @property
     def exact(self) -> bool:
-        """Whether it fits the training and the held-back validation samples to their rounding error."""
+        """Whether it gives every digit of the samples, is short for them, and holds on the outermost."""
         return self.verdict == "exact"
 
     @property
@@ -73,6 +75,11 @@ class Discovery:
         more = "" if self.finished else " The search was cut short; more time may find more."
         if self.verdict == "nothing found":
             return f"Nothing found: no network clearly beats a constant on the held-back samples.{more}"
+        if self.doubt:
+            return (
+                f"Approximation: it fits to about the samples' rounding error, but {self.doubt}. "
+                f"Do not trust it beyond the training range without further evidence.{more}"
+            )
         return (
             f"Approximation: its error on the held-back samples is {self.unexplained**0.5 * 100:.3g} % of "
             f"the target's spread. Unless that is noise, do not trust it beyond the training range.{more}"

@@ -1,6 +1,6 @@
 """All that the search may know of the data: numbers, and how finely they were written down."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +10,10 @@ from lanes.analysis.discovery.kernel import TINY
 _ARITHMETIC = 30 * np.finfo(float).eps  # what a handful of float64 operations may lose
 _FINEST = 1e-26
 """An error below this share of the target's variance is always rounding."""
-_COARSEST = 1e-7
+_COARSEST = 1e-3
 """An error above this share of the target's variance is never put down to rounding."""
+_COARSEST_WHOLE = 1e-7
+"""The same for whole numbers, which are more often counted than rounded."""
 _STEEPEST = 1e5
 """No slope is believed beyond so many spreads of the target for an input's own size, or its range."""
 
@@ -29,23 +31,25 @@ class Samples:
     y_error: np.ndarray
     gaps: np.ndarray
     variance: float
+    coarsest: float
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray) -> "Samples":
         """From (samples, inputs) and (samples,)."""
         x, y = np.ascontiguousarray(x.T, np.float64), np.ascontiguousarray(y, np.float64)
         y_error, x_error = _rounding(y, 1), _ARITHMETIC * np.abs(x)
-        if y_error.any():  # a target written in full was computed from the inputs just as they stand
-            x_error += [_rounding(column, 4) for column in x]
         gaps = np.array([np.diff(np.unique(column)).min(initial=np.inf) for column in x])
-        return cls(x, y, x_error, y_error + _ARITHMETIC * np.abs(y), gaps, float(y.var()))
+        if y_error.any():  # a target written in full was computed from the inputs just as they stand
+            x_error += [_input_rounding(column, gap) for column, gap in zip(x, gaps, strict=True)]
+        coarsest = y.var() * (_COARSEST if (y % 1).any() else _COARSEST_WHOLE)
+        return cls(x, y, x_error, y_error + _ARITHMETIC * np.abs(y), gaps, float(y.var()), float(coarsest))
 
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: np.ndarray) -> "Samples":
+    def take(self, rows: np.ndarray | slice) -> "Samples":
         x, x_error = np.ascontiguousarray(self.x[:, rows]), self.x_error[:, rows]
-        return Samples(x, self.y[rows], x_error, self.y_error[rows], self.gaps, self.variance)
+        return replace(self, x=x, y=self.y[rows], x_error=x_error, y_error=self.y_error[rows])
 
     @cached_property
     def logs(self) -> np.ndarray:
@@ -56,19 +60,38 @@ class Samples:
         """The loss that the target's own rounding leaves."""
         return self._bounded(np.mean(self.y_error**2))
 
-    def is_rounding(self, loss: float, slopes: np.ndarray) -> bool:
-        """Whether rounding explains `loss`, for a function with these (inputs, samples) derivatives."""
-        if loss > max(_COARSEST * self.variance, self.floor):
-            return False
+    @cached_property
+    def finest(self) -> float:
+        """The loss that arithmetic alone may leave."""
+        return float(max(_FINEST * self.variance, np.mean((_ARITHMETIC * self.y) ** 2)) + TINY)
+
+    def excess(self, loss: float, slopes: np.ndarray) -> float:
+        """`loss` over what rounding leaves, for a function with these (inputs, samples) derivatives."""
+        if loss > max(self.coarsest, self.floor):
+            return np.inf
+        return loss / self._bounded(np.mean(self.y_error**2 + np.sum(self._passed_on(slopes) ** 2, 0)))
+
+    def leeway(self, slopes: np.ndarray) -> np.ndarray:
+        """The most by which rounding can have moved each row off such a function."""
+        return np.sqrt(3) * (self.y_error + self._passed_on(slopes).sum(0)) + 30 * self.finest**0.5
+
+    def _passed_on(self, slopes: np.ndarray) -> np.ndarray:
+        """The inputs' errors, as errors of the target."""
+        read = slopes.any(1)
+        x = self.x[read]
         # A faint wave of absurd frequency would otherwise excuse any error by its slope.
-        scale = np.minimum(np.abs(self.x), np.ptp(self.x, axis=1, keepdims=True)) + TINY
-        slopes = np.minimum(np.abs(slopes), _STEEPEST * self.variance**0.5 / scale)
-        expected = np.mean(self.y_error**2 + np.sum((slopes * self.x_error) ** 2, 0))
-        return loss <= self._bounded(expected * (1.5 + 10 / len(self)))
+        scale = np.minimum(np.abs(x), np.ptp(x, axis=1, keepdims=True)) + TINY
+        return np.minimum(np.abs(slopes[read]), _STEEPEST * self.variance**0.5 / scale) * self.x_error[read]
 
     def _bounded(self, loss: float) -> float:
-        ceiling = max(_COARSEST * self.variance, np.mean((_ARITHMETIC * self.y) ** 2))
-        return float(min(max(loss, _FINEST * self.variance), ceiling) + TINY)
+        return float(min(max(loss, _FINEST * self.variance), max(self.coarsest, self.finest)) + TINY)
+
+
+def _input_rounding(column: np.ndarray, gap: float) -> np.ndarray:
+    """Whole steps of a grid that is coarser than the digits written were chosen, and so are exact."""
+    error, steps = _rounding(column, 4), (column - column.min()) / gap
+    on_grid = gap > 10 * error.max() and np.abs(steps - steps.round()).max() < 1e-6
+    return 0 * error if on_grid else error
 
 
 def _rounding(column: np.ndarray, least_digits: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Find the smallest lane network that fits a data set, and read its formula off."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -10,16 +11,20 @@ import xarray as xr
 
 from lanes.analysis.discovery.assembly import assemble
 from lanes.analysis.discovery.blas import one_blas_thread
-from lanes.analysis.discovery.exploration import Exploration, Finding
-from lanes.analysis.discovery.fitting import evaluate
+from lanes.analysis.discovery.exploration import Exploration
+from lanes.analysis.discovery.findings import Finding, Findings
+from lanes.analysis.discovery.fitting import Candidate
 from lanes.analysis.discovery.formula import expression
 from lanes.analysis.discovery.printing import SHOWN_DIGITS, as_text
 from lanes.analysis.discovery.result import Discovery, Progress, Verdict
 from lanes.analysis.discovery.samples import Samples
 from lanes.analysis.discovery.snapping import snapped, standardised
+from lanes.analysis.discovery.warm_up import wait_for_kernel
+from lanes.checkpoints import checkpoint
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import MAX_SEED, Data, Split
 from lanes.errors import LanesError, check_callback, check_cancel, quote, real, whole
+from lanes.models.module import LaneNet
 from lanes.schema import Schema
 
 MAX_INPUTS = 200
@@ -29,7 +34,7 @@ MAX_ROWS = 8_000
 """Of a larger split, so many samples are drawn."""
 
 _SEARCH_SHARE = 0.93  # of the budget; the rest is for finishing the best network
-_GRACE = 1.0  # seconds past the budget, after which an approximation's constants are left as they are
+_GRACE = 1.0  # CPU seconds for finishing, once time is up or the caller has cancelled
 _REPORT_SECONDS = 0.02
 
 
@@ -77,50 +82,86 @@ def _discover(
     observer: Callable[[Progress], object] | None,
     cancel: threading.Event | None,
 ) -> Discovery:
-    fits, reported = 0, 0.0
+    fits, reported, searching = 0, 0.0, True
 
-    def checkpoint() -> None:
+    def before_fit() -> None:
         nonlocal fits, reported
+        checkpoint()
         fits, now = fits + 1, time.monotonic()
         if observer is not None and now - reported > _REPORT_SECONDS:
             reported = now
             observer(Progress(min((now - started) / seconds, 1), fits, search.unexplained))
-        if now - started > seconds * _SEARCH_SHARE or (cancel is not None and cancel.is_set()):
+        if searching and spent(seconds * _SEARCH_SHARE):
             raise _Stop
 
-    search = Exploration(*_samples(train, validation, seed), seed, checkpoint)
-    started, finished = time.monotonic(), False  # the line above has compiled the kernel, if need be
+    def spent(allowed: float) -> bool:
+        return time.monotonic() - started > allowed or (cancel is not None and cancel.is_set())
+
+    wait_for_kernel()
+    findings = Findings(*_samples(train, validation, seed))
+    search = Exploration(findings, seed, before_fit)
+    started, finished = time.monotonic(), False
     with suppress(_Stop):
         search.run()
         finished = True
+    searching, ended = False, time.thread_time()
     search.wind_up()
 
-    best = search.best()
-    final = standardised(best.train)
-    simple = snapped(final, lambda: not best.exact and time.monotonic() - started > seconds + _GRACE)
-    if not best.exact or evaluate(simple.graph, search.validation).exact:
-        final = simple
-    chosen = Finding(final, evaluate(final.graph, search.validation))
-    verdict: Verdict = "exact" if chosen.exact else "approximation" if best.size > 1 else "nothing found"
-    model = assemble(final, schema)
-    loss = chosen.validation.loss
+    best = findings.best()
+    exact, doubt = findings.is_exact(best), findings.doubt(best) if best.at_rounding else None
+
+    def late() -> bool:
+        return time.thread_time() - ended > _GRACE and spent(math.inf if exact else seconds)
+
+    chosen = _finished(best, findings, before_fit, late)
+    verdict: Verdict = "exact" if exact else "approximation" if best.size > 1 else "nothing found"
+    model, loss = assemble(chosen.train, schema), chosen.validation.loss
     if len(validation.y) > MAX_ROWS:
-        loss = float(np.mean((model.predict(validation.x) - validation.y) ** 2))
+        loss = _loss(model, validation, before_fit, late) or loss
     return Discovery(
         verdict,
         model,
-        expression(final, schema.inputs),
+        expression(chosen.train, schema.inputs),
         best.size,
         loss,
-        loss / (search.train.variance or 1),
-        _trade_off(search, best, chosen, schema),
+        loss / (findings.train.variance or 1),
+        _trade_off(findings, best, chosen, schema, before_fit),
         time.monotonic() - started,
         finished,
+        doubt,
     )
 
 
-def _samples(train: Split, validation: Split, seed: int) -> tuple[Samples, Samples]:
-    """Rounding and spacing are judged from both splits together, as one alone may be very short."""
+def _finished(
+    best: Finding, findings: Findings, before_fit: Callable[[], object], late: Callable[[], bool]
+) -> Finding:
+    """In standard form, and with its constants snapped wherever that costs none of the digits it gives."""
+
+    def as_good(trial: Candidate) -> bool:
+        finding = findings.judged(trial)
+        if best.audit is None or finding.audit is None or not finding.at_rounding:
+            return not best.at_rounding
+        return finding.audit.gives_every_digit or not best.audit.gives_every_digit
+
+    return findings.judged(snapped(standardised(best.train), as_good, before_fit, late))
+
+
+def _loss(
+    model: LaneNet, split: Split, between: Callable[[], object], late: Callable[[], bool]
+) -> float | None:
+    """On every row, or None if it gets too late for that."""
+    total = 0.0
+    for start in range(0, len(split.y), MAX_ROWS):
+        between()
+        if late():
+            return None
+        rows = slice(start, start + MAX_ROWS)
+        total += float(np.sum((model.predict(split.x[rows]) - split.y[rows]) ** 2))
+    return total / len(split.y)
+
+
+def _samples(train: Split, validation: Split, seed: int) -> tuple[Samples, int]:
+    """Both splits together, as one alone may be too short to show the rounding, and where they meet."""
     random = np.random.default_rng([seed, 1])
     rows = [random.permutation(len(split.y))[:MAX_ROWS] for split in (train, validation)]
     x = np.concatenate([train.x[rows[0]], validation.x[rows[1]]], dtype=np.float64)
@@ -130,16 +171,20 @@ def _samples(train: Split, validation: Split, seed: int) -> tuple[Samples, Sampl
             f"The data hold a number of size {largest:g}; discovery takes at most {MAX_MAGNITUDE:g}. "
             "Change the units, or narrow the range."
         )
-    both, cut = Samples.of(x, y), len(rows[0])
-    return both.take(np.arange(cut)), both.take(np.arange(cut, len(y)))
+    return Samples.of(x, y), len(rows[0])
 
 
-def _trade_off(search: Exploration, best: Finding, chosen: Finding, schema: Schema) -> xr.Dataset:
-    findings = search.front()
-    findings = sorted({best.size: best, **{f.size: f for f in findings}}.values(), key=lambda f: f.size)
-    shown = [chosen if f is best else Finding(standardised(f.train), f.validation) for f in findings]
-    networks = [assemble(finding.train, schema).network for finding in shown]
-    formulas = [as_text(expression(finding.train, schema.inputs), SHOWN_DIGITS) for finding in shown]
+def _trade_off(
+    found: Findings, best: Finding, chosen: Finding, schema: Schema, between: Callable[[], object]
+) -> xr.Dataset:
+    findings = sorted({**{f.size: f for f in found.front()}, best.size: best}.values(), key=lambda f: f.size)
+    shown = [chosen if finding is best else finding for finding in findings]
+    networks, formulas = [], []
+    for finding in shown:
+        between()
+        standard = chosen.train if finding is chosen else standardised(finding.train)
+        networks.append(assemble(standard, schema).network)
+        formulas.append(as_text(expression(standard, schema.inputs), SHOWN_DIGITS))
     columns = {
         "validation_loss": ([finding.validation.loss for finding in shown], "validation loss"),
         "train_loss": ([finding.train.loss for finding in shown], "training loss"),
@@ -152,5 +197,5 @@ def _trade_off(search: Exploration, best: Finding, chosen: Finding, schema: Sche
     return xr.Dataset(
         {name: ("size", values, {"long_name": meaning}) for name, (values, meaning) in columns.items()},
         {"size": size},
-        {"plot": "trade_off", "target": schema.target, "variance": search.train.variance},
+        {"plot": "trade_off", "target": schema.target, "variance": found.train.variance},
     )

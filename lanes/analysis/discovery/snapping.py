@@ -23,10 +23,10 @@ def standardised(candidate: Candidate) -> Candidate:
         kind, row = graph.kinds[unit], graph.weights[unit]
         z = row @ now.values
         if kind in (EXP, POWER):
-            bias = 0
-            if abs(row[0]) > (40 if kind == EXP else 300):  # without it, the unit would overflow
-                outgoing = abs(graph.weights[graph.consumers(unit)[0], unit])
-                bias = round(row[0] + math.log(outgoing or 1))
+            outgoing = abs(graph.weights[graph.consumers(unit)[0], unit])
+            bias = round(row[0] + math.log(outgoing or 1))
+            if min(abs(row[0]), abs(bias)) <= (40 if kind == EXP else 300):  # or else the unit would overflow
+                bias = 0
             graph.compensate(unit, math.exp(bias - row[0]))
             row[0], graph.free[unit, 0] = bias, False
         elif kind in (LINEAR, LOG) and z.min() * z.max() >= 0:
@@ -48,16 +48,27 @@ def _negate(graph: Graph, unit: int) -> None:
         graph.compensate(unit, -1.0)
 
 
-def snapped(candidate: Candidate, late: Callable[[], bool] = lambda: False) -> Candidate:
-    """Fix constants one by one, the most clearly simple first, refitting the rest, until it is `late`."""
-    fitter, tried = Fitter(candidate.samples), set()
+def snapped(
+    candidate: Candidate,
+    as_good: Callable[[Candidate], bool],
+    checkpoint: Callable[[], object],
+    late: Callable[[], bool],
+) -> Candidate:
+    """Fix constants one by one, the most clearly simple first, refitting the rest, until it is `late`.
+
+    A snap of a fit at rounding stands if the result is `as_good`.
+    """
+    fitter, tried = Fitter(candidate.samples, checkpoint), set()
+    # Where rounding errors are not evenly spread, allow more and let the fit decide.
+    leeway = candidate.samples.leeway(candidate.slopes)
+    widening = 4 if candidate.in_full else min(4, 1.2 * leeway.max() / leeway.min())
     candidate = fitter.adjust(candidate.graph.copy(), 10, 1e-6) or candidate
     while True:
         graph, options = candidate.graph, []
         for unit, source in np.argwhere(graph.fitted).tolist():
             weight, tolerance = graph.weights[unit, source], _STANDARD_ERRORS * candidate.errors[unit, source]
-            if candidate.exact:  # rounding errors are not evenly spread, so allow more and let the fit decide
-                tolerance = 4 * tolerance + 1e-12 * abs(weight)
+            if candidate.at_rounding:
+                tolerance = widening * tolerance + 1e-12 * abs(weight)
             simple = simplest(weight, tolerance, _ODDS, phase=not source and graph.kinds[unit] == SINE)
             if simple and (simple.value or not source) and (unit, source, simple.value) not in tried:
                 typical = simple.spacing if simple.value else candidate.errors[unit, source] * 100
@@ -69,6 +80,6 @@ def snapped(candidate: Candidate, late: Callable[[], bool] = lambda: False) -> C
         graph = graph.copy()
         graph.fix(unit, source, value, candidate.values)
         trial = fitter.adjust(graph, 10, 1e-6)
-        if trial and (trial.exact or not candidate.exact):
-            allowed = candidate.loss * (1 + (_STANDARD_ERRORS**2 + 1) / len(candidate.samples))
-            candidate = trial if trial.exact or trial.loss <= allowed else candidate
+        allowed = candidate.loss * (1 + (_STANDARD_ERRORS**2 + 1) / len(candidate.samples))
+        if trial and (as_good(trial) if candidate.at_rounding else trial.loss <= allowed):
+            candidate = trial

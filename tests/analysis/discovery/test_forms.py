@@ -34,10 +34,10 @@ PLAIN = {
 }
 
 
-def value(unit):
+def value(unit, x=X):
     if not isinstance(unit, Unit):
-        return X[:, unit - 1]
-    parts = [(value(source), weight) for source, weight in unit.sources]
+        return x[:, unit - 1]
+    parts = [(value(source, x), weight) for source, weight in unit.sources]
     if unit.kind == POWER:
         return math.exp(unit.bias) * math.prod((v if isinstance(p, int) else abs(v)) ** p for v, p in parts)
     return PLAIN[unit.kind](sum(weight * v for v, weight in parts) + unit.bias)
@@ -83,13 +83,54 @@ def test_every_form_is_the_same_function(seed):
     ElementTree.fromstring(f"<p>{as_mathml(formula, 'y')}</p>")
 
 
+@pytest.mark.parametrize(
+    "unit",
+    [
+        Unit(POWER, ((1, 1), (3, 1))),
+        Unit(POWER, ((1, 3),)),
+        Unit(POWER, ((1, 1), (2, -1), (3, 3))),
+        Unit(POWER, ((1, 2), (Unit(LINEAR, ((3, 1.0),), -2.0), -1))),
+        Unit(POWER, ((1, 1), (Unit(EXP, ((2, -0.5),)), 1))),
+        Unit(POWER, ((1, -1), (Unit(SINE, ((2, 1.0),)), 1))),
+        Unit(EXP, ((1, 0.5),)),
+        Unit(EXP, ((Unit(LOG, ((1, 1.0),)), 1.0), (2, 0.1))),  # SymPy takes exp(log(x1)) for x1
+        Unit(POWER, ((1, 3.0),)),  # a fitted exponent, which applies to the size
+        Unit(LOG, ((1, 1.0),)),
+        Unit(POWER, ((1, 0.5),)),
+    ],
+)
+def test_the_network_equals_its_formula_for_any_sign_and_size(unit):
+    graph = Graph.constant(3)
+    graph.connect(graph.output, unit, 1.5)
+    fitted = evaluate(graph.tidy(), Samples.of(X, 1.5 * value(unit)))
+    random = np.random.default_rng(0)
+    x = random.choice([-1, 1], (400, 3)) * 10 ** random.uniform(-20, 2.6, (400, 3))
+    x[:100, 0] *= 1e15
+    with np.errstate(all="ignore"):
+        printed = sympy.lambdify(sympy.symbols(NAMES), sympy.sympify(as_text(expression(fitted, NAMES))))(
+            *x.T
+        )
+    real = (np.abs(printed) < 1e100) & (np.abs(printed) > 1e-100)
+    assert real.sum() > 150
+    np.testing.assert_allclose(assemble(fitted, Schema(NAMES)).predict(x)[real], printed[real], rtol=1e-11)
+
+
+def test_a_constant_that_moves_into_another_unit_still_counts():
+    graph = Graph.constant(3)
+    log = graph.add(Unit(LOG, ((Unit(LINEAR, ((1, 1.0),), 2.0), 1.0),)))
+    graph.connect(graph.output, log, 1.0)
+    graph.cut(log, 0)
+    tidy = graph.tidy()
+    assert not tidy.weights[~tidy.free].any()
+
+
 def test_spare_units_and_weights_are_pruned():
     fitter, graph = Fitter(Samples.of(X, 2 * np.sin(3 * X[:, 1]))), Graph.constant(3)
     spare = [1, Unit(RELU, ((2, 1.0),)), Unit(POWER, ((1, 2), (3, 1)))]
     for unit in (Unit(SINE, ((1, 0.1), (2, 2.8))), *spare):
         graph.connect(graph.output, unit)
     pruned = simplify(fitter.fit(graph), fitter, fitter.price)
-    assert pruned.exact
+    assert pruned.at_rounding
     assert str(assemble(pruned, Schema(NAMES)).network) == "[Sine:1]"
     assert pruned.graph.sources(pruned.graph.units[0]) == [2]
 
@@ -98,7 +139,7 @@ def test_a_kink_that_no_sample_crosses_does_not_survive():
     graph = Graph.constant(3)
     graph.connect(graph.output, Unit(POWER, ((Unit(RELU, ((1, 1.0),), 1.0), -1),)))
     fitted = Fitter(Samples.of(X, 1 / (X[:, 0] + 1))).fit(graph)
-    assert fitted.exact
+    assert fitted.at_rounding
     assert RELU not in fitted.graph.kinds
 
 

@@ -137,7 +137,7 @@ def test_a_faint_wave_of_absurd_frequency_does_not_make_a_fit_exact():
     with np.errstate(all="ignore"):
         candidate = evaluate(graph.tidy(), samples)
         assert 1e-13 < candidate.loss / samples.variance < 1e-7
-        assert not candidate.exact
+        assert not candidate.at_rounding
 
 
 def test_only_the_training_and_validation_samples_and_the_seed_matter():
