@@ -48,13 +48,13 @@ def run(args: argparse.Namespace) -> None:
     from lanes.analysis.elimination import check_request, eliminate
     from lanes.models.files import save_model
     from lanes.training.loop import train
-    from lanes.training.settings import Settings
+    from lanes.training.settings import sized_settings
 
     settings = data_settings(args) | training_settings(args)
     request = {"keep": args.keep, "remove": args.remove, "epochs": args.tune_epochs, "polish": args.polish}
     # Whatever can be refused is refused before the training, not after it.
-    shared = {name: value for name, value in settings.items() if name not in ("lr", "seeds")}
-    check_request(Settings(**shared).network(), **request)
+    shared = {name: value for name, value in settings.items() if name not in ("lr", "seeds", "parameters")}
+    check_request(sized_settings(shared, args.parameters).network(), **request)
     check_output(args, args.save)
     with progress_bar("epoch") as bar:
         trained = train(**settings, **engine_options(args), observer=lambda _: bar.update())

@@ -50,6 +50,7 @@ def _print_document(result: "Result") -> None:
         {
             "data": first.data_name,
             "model": first.model,
+            "width": first.width,
             "parameters": result.parameters,
             "engine": result.engine,
             "device": result.device,
@@ -62,7 +63,7 @@ def _print_document(result: "Result") -> None:
 
 def _print_summary(result: "Result") -> None:
     first = result.settings[0]
-    print(f"{first.model} on {first.data_name}: {result.parameters:,} parameters")
+    print(f"{first.model} on {first.data_name}: {result.parameters:,} parameters at width {first.width}")
     where = f"{result.engine} engine on {result.device}"
     print(f"{len(result.settings)} run(s) in {result.seconds:.2f} s, {where}\n")
     print_table(_rows(result))

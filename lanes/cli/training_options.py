@@ -7,7 +7,9 @@ from typing import Any
 _SETTINGS: dict[str, tuple[type, str]] = {
     "model": (str, "a name such as 'ReLU-Sine(D)' (the default), or a network such as '[ReLU:8 | Sine:4]'"),
     "width": (int, "units of a hidden layer, across lanes (default 32)"),
+    "parameters": (int, "in place of --width: the width that comes nearest to this many parameters"),
     "depth": (int, "hidden layers (default 2; DQL 4)"),
+    "init": (str, "initial weights: default, or matched to each activation and to the data"),
     "epochs": (int, "most epochs (default: the data set's protocol)"),
     "patience": (int, "epochs without improvement before stopping; 0 never stops early"),
     "batch_size": (int, "samples a step (default: the data set's protocol)"),

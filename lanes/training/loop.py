@@ -15,12 +15,12 @@ from lanes.data.dataset import Data
 from lanes.errors import LanesError, check_callback, quote, several
 from lanes.models.activations import parse_definitions
 from lanes.models.network import Network
-from lanes.models.weights import initial_weights, vector_size
+from lanes.models.weights import vector_size
 from lanes.training.engines.base import Group
 from lanes.training.engines.choice import start_engine
 from lanes.training.result import Result
 from lanes.training.schedules import Schedule
-from lanes.training.settings import Settings
+from lanes.training.settings import Settings, sized_settings, starting_weights
 
 
 class _Cancelled(Exception):
@@ -212,7 +212,7 @@ class Training:
 def _starting_weights(group: Group, given: np.ndarray | None) -> np.ndarray:
     if given is None:
         return np.stack(
-            [initial_weights(n, run.seed) for n, run in zip(group.networks, group.runs, strict=True)]
+            [starting_weights(run, n, group.data) for n, run in zip(group.networks, group.runs, strict=True)]
         )
     shape = len(group.runs), vector_size(group.network)
     if np.shape(given) != shape:
@@ -226,16 +226,21 @@ def train(
     *,
     seeds: int | Iterable[int] = 10,
     lr: float | Iterable[float] | None = None,
+    parameters: int | None = None,
     engine: str = "auto",
     device: str = "auto",
     threads: int | None = None,
     observer: Callable[[Training], None] | None = None,
     **settings: Any,
 ) -> Result:
-    """Train one model for every seed and learning rate. Other keywords are fields of `Settings`."""
+    """Train one model for every seed and learning rate.
+
+    `parameters`, in place of `width`, picks the width that comes nearest to that size. Other keywords are
+    fields of `Settings`.
+    """
     if "seed" in settings:
         raise LanesError(f"train takes seeds, not seed. For that one run, give seeds=[{settings['seed']}].")
-    runs = Settings.from_dict({"data": data, "model": model, **settings}).runs(seeds, lr)
+    runs = sized_settings({"data": data, "model": model, **settings}, parameters).runs(seeds, lr)
     _note_idle(runs[0], settings)
     return Training(runs, engine=engine, device=device, threads=threads).run(observer)
 

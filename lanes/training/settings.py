@@ -13,13 +13,18 @@ from lanes.data.preparation import split_by
 from lanes.errors import LanesError, choose, plain, quote, real, several, whole
 from lanes.models.activations import Definitions, definitions_text, parse_definitions, typed_among
 from lanes.models.layouts import ModelName, build_network, is_hand_built
+from lanes.models.matched import matched_weights
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
+from lanes.models.sizing import nearest_width
+from lanes.models.weights import initial_weights
+from lanes.training.scales import data_scales
 
 NUMERICS_VERSION = 1
 """Raise this with any change that alters what given settings train to: stored results then count as stale."""
 
 OPTIMISERS = ("adam", "adamw", "sgd")
+INITS = ("default", "matched")
 SCHEDULES = ("constant", "cosine", "plateau")
 LANE_LOSSES = ("weights", "contribution", "variance")
 MAX_EPOCHS = 1_000_000
@@ -45,6 +50,7 @@ class Settings:
     depth: int | None = None
     lr: float | None = None
     seed: int = 0
+    init: str = "default"
     epochs: int | None = None
     patience: int | None = None
     batch_size: int | None = None
@@ -93,6 +99,7 @@ class Settings:
         return {
             "lr": optional(real, "lr", MIN_RATE, 1e30),
             "seed": whole("seed", self.seed, 0, MAX_SEED),
+            "init": choose("init", self.init, INITS),
             "epochs": optional(whole, "epochs", 1, MAX_EPOCHS),
             "patience": optional(whole, "patience", 0, MAX_EPOCHS),
             "batch_size": optional(whole, "batch_size", 1, MAX_SAMPLES),
@@ -206,8 +213,20 @@ class Settings:
 
     def build_model(self, weights: np.ndarray | None = None) -> LaneNet:
         """The run's model with these flat weights, or as it is before training."""
-        schema, settings = self.load_data().schema, self.resolved().to_dict()
-        return LaneNet(self.network(), schema, weights=weights, seed=self.seed, settings=settings).eval()
+        data, network = self.load_data(), self.network()
+        weights = starting_weights(self, network, data) if weights is None else weights
+        return LaneNet(network, data.schema, weights=weights, settings=self.resolved().to_dict())
+
+    def sized(self, parameters: int) -> "Settings":
+        """These settings at the width that gives most nearly so many parameters."""
+        if is_hand_built(self.model):
+            raise LanesError(
+                f"parameters chooses a width, but {quote(self.model)} has its own. Name a model such as "
+                "'ReLU-Sine(D)', or leave parameters out."
+            )
+        name = ModelName.parse(self.model, self.definitions)
+        narrowest = replace(self, width=name.width_step).network()
+        return replace(self, width=nearest_width(name, narrowest, parameters))
 
     def lane_alpha_at(self, epoch: int) -> float:
         """Lane-Loss's weight in an epoch counted from 0. It stops growing before float32 overflows."""
@@ -217,6 +236,25 @@ class Settings:
 
 
 SETTING_NAMES = tuple(field.name for field in fields(Settings))
+
+
+def sized_settings(values: Mapping[str, Any], parameters: int | None) -> Settings:
+    """`Settings.from_dict`, with a number of parameters in place of the width if one is given."""
+    if parameters is None:
+        return Settings.from_dict(values)
+    if "width" in values:
+        raise LanesError("Both width and parameters are given, but one decides the other. Leave one out.")
+    model = str(plain(values.get("model", Settings.model)))
+    definitions = parse_definitions(values.get("define"))
+    fitting = 1 if is_hand_built(model) else ModelName.parse(model, definitions).width_step
+    return Settings.from_dict({**values, "width": fitting}).sized(parameters)
+
+
+def starting_weights(run: Settings, network: Network, data: Data) -> np.ndarray:
+    """The flat weights before training. The network and the data are the run's own."""
+    if run.init == "matched":
+        return matched_weights(network, run.seed, data_scales(data))
+    return initial_weights(network, run.seed)
 
 
 def checked_seeds(seeds: Any) -> tuple[int, ...]:

@@ -21,6 +21,7 @@ CHANGES = {
     "depth": 3,
     "lr": 0.123,
     "seed": 1,
+    "init": "matched",
     "epochs": 7,
     "patience": 3,
     "batch_size": 5,
