@@ -61,6 +61,17 @@ class Text(Component):
         super().__init__(text=text, **params)
 
 
+class Chips(Component):
+    """Several of some options. Panel's own widget for that traps the keyboard's focus."""
+
+    label = param.String()
+    value = param.List([], item_type=str)
+    options = param.List([], item_type=str)
+
+    _esm = script("form.js", "chips.js")
+    _stylesheets = sheets()
+
+
 class Progress(Component):
     """A job's progress, with a Cancel button."""
 

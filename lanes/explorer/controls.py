@@ -41,15 +41,14 @@ class Controls(Component):
 
     form = param.Dict({})
     clock = param.Dict({})
-    activations = param.Dict({})
 
     _esm = script("form.js", "editor.js", "controls.js")
     _stylesheets = sheets("controls.css")
 
     def __init__(self, state: State) -> None:
-        super().__init__(activations=activation_table())
+        super().__init__()
         self._state = state
-        self._edits = 0
+        self._edit, self._refused = 0, False
         self._drawn_for: object = None
         self.draw()
 
@@ -57,7 +56,7 @@ class Controls(Component):
         state, shown = self._state, self._state.snapshot if self._state.current else None
         drawn_for = (
             *(getattr(state, name) for name in ("settings", "seeds", "engine", "device", "run", "pace")),
-            *(state.view_range, state.uploads, state.current, self._edits),
+            *(state.view_range, state.uploads, state.current, self._edit),
         )
         if drawn_for != self._drawn_for:
             self._drawn_for, run = drawn_for, state.settings
@@ -66,7 +65,9 @@ class Controls(Component):
                 "main": main_fields(state),
                 "more": list(more_fields(state).items()),
                 "modules": [[lane.layers for lane in module] for module in network.modules],
-                "edits": self._edits,  # so that a refused edit is drawn back too
+                "activations": activation_table(),
+                "edit": self._edit,
+                "refused": self._refused,
             }
         self.clock = {
             "playing": state.playing,
@@ -87,14 +88,15 @@ class Controls(Component):
     def _handle_msg(self, data: Any) -> None:
         state = self._state
         with state.reporting():
-            name, text = map(str, data)
+            name, text = map(str, data[:2])
             if name != "epoch":
-                self._edits += 1
+                self._edit, self._refused = int(data[2]), True
                 state.say("")
             if name == "press" and text in ("play", "pause", "step", "reset", "reseed", "pin"):
                 getattr(state, text)()
             else:
                 set_field(state, name, text)
+            self._refused = False
         if not state.closed:
             self.draw()
             state.wake()

@@ -11,7 +11,7 @@ from lanes.explorer.link import SETTINGS, SHOWN, TRAINING, Reader, read_value, w
 from lanes.explorer.state import State
 from lanes.models.layouts import LAYOUTS, ModelName
 from lanes.training.engines.choice import DEVICES, ENGINES
-from lanes.training.settings import LANE_LOSSES, Settings
+from lanes.training.settings import LANE_LOSSES, SCHEDULES, Settings
 
 Field = dict[str, Any]
 
@@ -87,9 +87,12 @@ def more_fields(state: State) -> dict[str, list[Field]]:
             _whole("epochs", "Epochs", run.epochs, "The most passes over the data", 1, limits.epochs),
             _whole("patience", "Patience", run.patience, "Idle epochs before it stops; 0: never", 0, None),
             _whole("batch_size", "Batch size", run.batch_size, "Samples in a step", 1, None),
-            _field("optimiser", "Optimiser", run.optimiser, "", {"adam": "Adam", "sgd": "SGD"}),
+            _field("optimiser", "Optimiser", run.optimiser, "", _OPTIMISERS),
             _field("momentum", "Momentum", run.momentum, "Of SGD", disabled=run.optimiser != "sgd"),
+            _field("weight_decay", "Weight decay", run.weight_decay, "Of AdamW",
+                   disabled=run.optimiser != "adamw"),
             _field("lr", "Exact rate", run.lr, "Any learning rate"),
+            _field("schedule", "Schedule", run.schedule, "How the learning rate falls", _titled(SCHEDULES)),
             _field("l1", "L1", run.l1, "Penalty on the sum of absolute weights"),
             _field("l2", "L2", run.l2, "Penalty on half the sum of squared weights"),
             _field("batch_norm", "Batch norm", run.batch_norm, "Normalise before each activation", _SWITCH),
@@ -107,7 +110,7 @@ def more_fields(state: State) -> dict[str, list[Field]]:
         ],
         "Lane-Loss": [
             _field("lane_loss", "Criterion", run.lane_loss, "Pushes each module to rely on one lane",
-                   {None: "Off"} | {name: name.capitalize() for name in LANE_LOSSES}),
+                   {None: "Off"} | _titled(LANE_LOSSES)),
             _field("lane_alpha", "Weight α", run.lane_alpha, "In the first epoch", disabled=no_lane_loss),
             _field("lane_alpha_growth", "Growth of α", run.lane_alpha_growth, "Its factor each epoch",
                    disabled=no_lane_loss),
@@ -121,6 +124,11 @@ def more_fields(state: State) -> dict[str, list[Field]]:
 
 
 _SWITCH = {False: "Off", True: "On"}
+_OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
+
+
+def _titled(names: tuple[str, ...]) -> dict[str, str]:
+    return {name: name.capitalize() for name in names}
 
 
 def set_field(state: State, name: str, text: str) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from lanes.checkpoints import watched_by
 from lanes.errors import LanesError
 
 TURN_SECONDS = 0.03
@@ -66,7 +67,8 @@ class Job:
     def _run(self, work: Callable[["Job"], Any]) -> None:
         try:
             self._queue.take_turn(self)
-            self.value = work(self)
+            with watched_by(self.checkpoint):
+                self.value = work(self)
         except Cancelled:
             self.cancelled = True
         except Exception as error:  # the page reports it

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
@@ -104,11 +104,15 @@ class Link:
             value = state.held_epoch if key == "epoch" else getattr(entry.holder, entry.name)
             if value != entry.usual:
                 values[key] = value
-        for number, pin in enumerate(state.pins, 1):
-            shown = {"epoch": pin.epoch, "off": pin.off or None}
-            pinned = settings_values(pin.settings) | {k: v for k, v in shown.items() if v is not None}
-            values |= {f"pin{number}.{name}": value for name, value in pinned.items()}
-        return encode(values)
+        return encode(values | _pin_values(state.pins))
+
+    def write_own_pins(self) -> str:
+        return encode(_pin_values(self._state.own_pins))
+
+    def read_own_pins(self, query: str) -> None:
+        """After a reload: the pins that the visitor had made. Those on an upload are gone with it."""
+        own = [replace(pin, own=True) for pin in self._read_pins(_split(query), _Problems())]
+        self._state.show_pins(self._state.pins, own)
 
     def read(self, query: str) -> None:
         """Make the state what the query says. What cannot be used is left out, and named in a message."""
@@ -122,7 +126,8 @@ class Link:
             with problems.noted():
                 entry.assign(key, given.pop(key, None))
         state.run = min(state.run, state.seeds - 1)
-        self._read_pins(given, problems)
+        state.seek(state.epoch)
+        state.show_pins(self._read_pins(given, problems))
         if "upload" in given:
             problems.append(
                 f"Its data is the file {quote(given.pop('upload'))}, and a link or a reload keeps no upload. "
@@ -160,10 +165,10 @@ class Link:
                     adopt(kept | part)
                     kept |= part
 
-    def _read_pins(self, given: dict[str, str], problems: "_Problems") -> None:
+    def _read_pins(self, given: dict[str, str], problems: "_Problems") -> list[Pin]:
         state, pins = self._state, []
         readers = SETTINGS | {"epoch": int, "off": SHOWN["off"]}
-        known = {pin: pin for pin in (*state.shelved, *state.pins)}  # these need no training
+        known = *state.shelved, *state.pins
         uploads: dict[str, Any] = {data.name: data for data in state.uploads}
         uploads |= {pin.settings.data_name: pin.settings.data for pin in known if pin.uses_upload}
         for prefix in (f"pin{number + 1}." for number in range(MAX_PINS)):
@@ -179,8 +184,7 @@ class Link:
                     values |= {} if upload is None else {"data": uploads[upload]}
                     epoch, off = values.pop("epoch", None), tuple(values.pop("off", ()))
                     pins.append(Pin(Settings(**values), epoch, off).checked(state.limits))
-        if pins:
-            state.show_pins([known.get(pin, pin) for pin in dict.fromkeys(pins)])
+        return list(dict.fromkeys(pins))
 
 
 class _Problems(list[str]):
@@ -221,6 +225,15 @@ def settings_values(settings: Settings) -> dict[str, Any]:
     }
     if isinstance(settings.data, Data):
         values["upload"] = values.pop("data").name
+    return values
+
+
+def _pin_values(pins: list[Pin]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for number, pin in enumerate(pins, 1):
+        shown = {"epoch": pin.epoch, "off": pin.off or None}
+        pinned = settings_values(pin.settings) | {k: v for k, v in shown.items() if v is not None}
+        values |= {f"pin{number}.{name}": value for name, value in pinned.items()}
     return values
 
 

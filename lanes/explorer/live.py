@@ -28,14 +28,18 @@ COMPILING = "Preparing the training kernel. The first time it is compiled, which
 
 
 class History:
-    """All runs' weights by epoch. Past the memory budget only every second is kept, then every fourth."""
+    """All runs' weights by epoch. Past the memory budget only every second is kept, then every fourth.
+
+    The epoch `held` is kept regardless.
+    """
 
     def __init__(self, budget: int = HISTORY_BYTES) -> None:
+        self.held: int | None = None
         self._budget, self._stride = budget, 1
         self._kept: list[tuple[int, np.ndarray]] = []
 
     def wants(self, epoch: int) -> bool:
-        return epoch % self._stride == 0
+        return epoch % self._stride == 0 or epoch == self.held
 
     def add(self, epoch: int, weights: np.ndarray) -> None:
         self._kept.append((epoch, weights))
@@ -139,14 +143,14 @@ class LiveTraining:
 
     def __init__(self, settings: Settings, seeds: int, engine: str, device: str, limits: Limits) -> None:
         self.pace = 0
+        self.history = History()
         self._job: Job | None = None
         self._settings, self._seeds, self._limits = settings, seeds, limits
         self._options = {"engine": engine, "device": device}
         self._steered = threading.Condition()
         self._stop_at: float = math.inf
         self._epoch = 0
-        self._resting = self._ended = False
-        self._history = History()
+        self._resting = self._ended = self._scoring = False
         self._frame: Frame | None = None
         self._wanted = True
 
@@ -178,7 +182,7 @@ class LiveTraining:
         runs = first.runs(range(first.seed, first.seed + self._seeds))
         training = watched_training(runs, job, self._checkpoint, self._limits, **self._options)
         self._data = first.load_data()
-        self._history.add(0, training.weights(best=False))
+        self.history.add(0, training.weights(best=False))
         # The first frame of a quick training waits for the first epoch, which is less than drawing takes.
         work = training.settings[0].network().parameters * self._seeds * len(self._data.train.y)
         published = self._publish(training) if training.engine != "fused" or work > SLOW_EPOCH else -1
@@ -194,8 +198,8 @@ class LiveTraining:
             began = time.monotonic()
             training.step()
             self._epoch = training.epoch
-            if self._history.wants(training.epoch):
-                self._history.add(training.epoch, training.weights(best=False))
+            if self.history.wants(training.epoch):
+                self.history.add(training.epoch, training.weights(best=False))
             if pace := self.pace:
                 published = self._publish(training)
                 with job.idle(), self._steered:
@@ -203,7 +207,10 @@ class LiveTraining:
 
     def _publish(self, training: Training) -> int:
         latest = training.weights(best=False)
-        frame = Frame(training.result(), latest, training.epoch, training.finished, self._data, self._history)
+        self._scoring = True
+        result = training.result()
+        self._scoring = False
+        frame = Frame(result, latest, training.epoch, training.finished, self._data, self.history)
         with self._steered:
             self._frame, self._wanted, self._ended = frame, False, frame.finished
         return training.epoch
@@ -218,7 +225,7 @@ class LiveTraining:
         job = self._job
         assert job is not None
         job.checkpoint()
-        if self._epoch >= self._stop_at:
+        if self._epoch >= self._stop_at and not self._scoring:  # a pause rests on a frame, not before it
             with job.idle(), self._steered:
                 while self._epoch >= self._stop_at and not job.cancelled:
                     self._resting = True

@@ -89,6 +89,11 @@ class Page:
             for view in self.views.values():
                 view.close()
 
+    def leave(self) -> None:
+        """The visitor has closed the tab."""
+        self.close()
+        self.on_goodbye()
+
     def _open_tab(self) -> None:
         if "snapshot" in self.views[self.state.tab].follows:
             self.state.dormant = False
@@ -109,6 +114,8 @@ class Page:
             outdated=view.outdated,
             message=list(state.message),
             query=self.link.write(),
+            own_pins=self.link.write_own_pins(),
+            downloads=self._downloads(),
             status=self._status(),
         )
 
@@ -121,14 +128,28 @@ class Page:
         done = ", slowed down to watch" if state.playing and state.slowed else done
         return f"{state.status}{done} · {result.engine} engine on {result.device}"
 
+    def _downloads(self) -> list[list[str]]:
+        """What views have made of the run comes first. The run's own entries say what they leave out."""
+        offers = {key: offer for key, view in self.views.items() if (offer := view.offer())}
+        model, python = "Model shown", "Python that repeats the run"
+        if "eliminate" in offers:
+            model, python = "Uncut model", f"{python}, uncut"
+        elif "discover" in offers:
+            model = "Network trained"
+        lanes = ", with all lanes on" if self.state.off else ""
+        models = {key: offer.label for key, offer in offers.items()} | {"model": model + lanes}
+        return [*([key, f"{label} (safetensors)"] for key, label in models.items()), ["python", python]]
+
     def _download(self, what: str) -> None:
         if (shown := self.state.snapshot) is None:
             raise LanesError("There is no run to download yet. Wait for the first epoch.")
         name = f"lanes-{shown.settings.data_name[:40]}-seed-{shown.settings.seed}"
         if what == "model":
             self.shell.send(file_message(f"{name}.safetensors", model_bytes(shown.model)))
-        else:
+        elif what == "python":
             self.shell.send(file_message(f"{name}.py", python_snippet(shown).encode()))
+        elif what in list(self.views) and (offer := self.views[what].offer()):
+            self.shell.send(file_message(f"{name}-{offer.file}.safetensors", model_bytes(offer.model)))
 
     def _answer(self, busy: bool) -> None:
         self._asked = busy
@@ -147,7 +168,12 @@ class Page:
             if request == "frame":
                 self.tick()
             elif request == "tab" and value in list(self.views):
+                left = self.views[state.tab]
                 state.param.update(tab=value, message=("", ""))
+                if self.views[value] is not left:
+                    left.leave()
+            elif request == "pins":
+                self.link.read_own_pins(str(value))
             elif request == "link":
                 self.link.read(str(value))
             elif request == "download":
@@ -155,5 +181,4 @@ class Page:
             elif request == "dismiss":
                 state.say("")
             elif request == "close":
-                self.close()
-                self.on_goodbye()
+                self.leave()

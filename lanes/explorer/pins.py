@@ -24,6 +24,7 @@ class Pin:
     off: tuple[int, ...] = ()
     weights: np.ndarray | None = field(default=None, compare=False)
     curve: np.ndarray | None = field(default=None, compare=False)
+    own: bool = field(default=False, compare=False)  # the visitor made it, and no link brought it
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Pin":
@@ -31,7 +32,7 @@ class Pin:
         at_best = run["status"] != "running" and snapshot.epoch == run["best_epoch"]
         curve = run["validation_curve"].values[: int(run["epochs"] if at_best else snapshot.epoch) + 1]
         epoch = None if at_best else snapshot.epoch
-        return cls(snapshot.settings, epoch, snapshot.off, snapshot.weights.copy(), curve.copy())
+        return cls(snapshot.settings, epoch, snapshot.off, snapshot.weights.copy(), curve.copy(), own=True)
 
     @property
     def title(self) -> str:

@@ -16,7 +16,8 @@ from lanes.explorer.notebook import as_widget, in_kernel
 from lanes.explorer.page import Page
 from lanes.explorer.shell import Shell
 
-_WATCH_MS = 500
+_WATCH_MS = 250
+_GOING_AWAY = 1001
 _NO_FAULT = re.compile(
     r"Failed sending message as connection was closed|Could not parse value .* parameter (pin\d\.)?model\."
 )
@@ -47,7 +48,8 @@ def session_view(host: Host, query: str | None = None) -> Shell:
     context: Any = pn.state.curdoc and pn.state.curdoc.session_context
     # Bokeh would keep the session for a while, in case its browser comes back.
     page.on_goodbye = lambda: context.session.request_expiration()
-    watch = PeriodicCallback(lambda: pause_if_cut_off(page, context.session), _WATCH_MS)
+    sockets: set[Any] = set()
+    watch = PeriodicCallback(lambda: check_connection(page, context.session, sockets), _WATCH_MS)
     watch.start()
 
     def end(_: Any) -> None:
@@ -58,10 +60,19 @@ def session_view(host: Host, query: str | None = None) -> Shell:
     return page.shell
 
 
-def pause_if_cut_off(page: Page, session: Any) -> None:
-    """A goodbye is lost if the connection closes under a frame. The visitor may also come back, so it only
-    pauses."""
-    if session is not None and not session.connection_count and page.state.current and page.state.playing:
+def check_connection(page: Page, session: Any, sockets: set[Any]) -> None:
+    """A goodbye is lost if the tab closes under a frame, but its socket still says that it went away.
+
+    A visitor who is cut off without a word may come back, so their training only pauses.
+    """
+    if session is None or page.state.closed:
+        return
+    if session.connection_count:
+        sockets.clear()
+        sockets.update(connection._socket for connection in session._subscribed_connections)
+    elif any(socket.close_code == _GOING_AWAY for socket in sockets):
+        page.leave()
+    elif sockets and page.state.playing:
         page.state.pause()
 
 

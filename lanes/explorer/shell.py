@@ -23,6 +23,8 @@ class Shell(Component):
     status = param.String()
     message = param.List(["", ""])
     query = param.String()
+    own_pins = param.String(doc="As a query, which the browser hands back after a reload")
+    downloads = param.List([], doc="The menu's entries, each [what, label]")
     frame = param.List([0, True])
     owns_page = param.Boolean(True, doc="Whether the address bar and the window are the explorer's")
     has_controls = param.Boolean(True)

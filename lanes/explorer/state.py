@@ -1,7 +1,7 @@
 """One visitor's state. It knows no widget, and only the page's thread touches it."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -67,6 +67,7 @@ class State(param.Parameterized):
         self.open_link: Callable[[str], None] = lambda query: None
         self.closed = False
         self.dormant = False  # set while a page that opened on another tab has no use for its training
+        self.incoming: Job | None = None  # reads data that are about to replace today's
         self._visitor = object()
         self._watched: list[_Watched] = []
         self._live: LiveTraining | None = None
@@ -167,27 +168,45 @@ class State(param.Parameterized):
         if self.snapshot is None:
             raise LanesError("There is no run to pin yet. Wait for the first epoch.")
         pin = Pin.of(self.snapshot)
-        others = [other for other in self.pins if other != pin]
-        if len(others) >= MAX_PINS:
+        if sum(other != pin for other in self.own_pins) >= MAX_PINS:
             raise LanesError(f"{MAX_PINS} runs are pinned, which is the limit. Remove one in the Pins tab.")
-        self.pins = [*others, pin]
+        others = [other for other in self.pins if other != pin]
+        if len(others) >= MAX_PINS:  # one of a link's makes room
+            others.remove(next(other for other in others if not other.own))
+        self.param.update(pins=[*others, pin], shelved=[other for other in self.shelved if other != pin])
         self.say(
             f"Pinned {pin.title}. The Pins tab shows {len(self.pins)} side by side."
             if others
             else f"Pinned {pin.title}. Change something, pin again, and compare them in the Pins tab."
         )
 
-    def show_pins(self, pins: list[Pin]) -> None:
-        """Put these in place of the pins. Any that the visitor made are shelved, not lost."""
-        own = [pin for pin in (*self.shelved, *self.pins) if pin.weights is not None and pin not in pins]
-        self.param.update(pins=pins, shelved=list(dict.fromkeys(own))[-2 * MAX_PINS :])
+    @property
+    def own_pins(self) -> list[Pin]:
+        return [pin for pin in (*self.shelved, *self.pins) if pin.own]
+
+    def show_pins(self, linked: Sequence[Pin] = (), own: Sequence[Pin] | None = None) -> None:
+        """Show a link's pins and shelve the visitor's `own`, or without any show their own again."""
+        own = self.own_pins if own is None else own
+        known = {pin: pin for pin in (*self.pins, *own)}  # these may need no training
+        pins = [known.get(pin, pin) for pin in linked or own]
+        self.param.update(pins=pins, shelved=[pin for pin in own if pin not in pins])
 
     @property
     def held_epoch(self) -> int | None:
-        """The epoch at which the visitor has scrubbed to or paused, if any."""
-        if self.epoch is None and self.status == "Paused" and self.snapshot is not None:
-            return self.snapshot.epoch
-        return self.epoch
+        """The epoch shown, if the visitor has scrubbed to it or paused there."""
+        frame, shown = self._frame, self.snapshot
+        if frame is None or shown is None:
+            return self.epoch
+        if self.epoch is None:
+            return shown.epoch if self.status == "Paused" else None
+        return shown.epoch if self.epoch <= frame.epoch else self.epoch
+
+    def seek(self, epoch: int | None) -> None:
+        """Show this very epoch. If its weights were not kept, that takes training again."""
+        self.epoch, frame = epoch, self._frame
+        if epoch is not None and frame is not None and epoch < frame.epoch and self.held_epoch != epoch:
+            self._restart(playing=True)
+            self.epoch = epoch
 
     @property
     def status(self) -> str:
@@ -208,6 +227,11 @@ class State(param.Parameterized):
     def current(self) -> bool:
         """Whether the snapshot is of today's settings. After a change, the old one stays for a while."""
         return self._frame is not None
+
+    @property
+    def has_data(self) -> bool:
+        """Whether the snapshot's data are those last asked for."""
+        return self.current and not self.awaits(self.incoming)
 
     def _replay(self, *, playing: bool) -> None:
         frame = self._frame
@@ -234,7 +258,7 @@ class State(param.Parameterized):
         live = LiveTraining(self.settings, self.seeds, self.engine, self.device, self.limits)
         opening = self.snapshot is None and self.settings == EXAMPLE
         watched = max(WATCHING_PACE, self._replayed // REPLAY_SECONDS) if opening or self._replayed else 0
-        live.pace = self.pace or watched
+        live.pace, live.history.held = self.pace or watched, self.epoch
         if not self.playing:
             live.pause()
         try:
@@ -255,6 +279,8 @@ class State(param.Parameterized):
             lanes = len(self._frame.result.settings[run].network().lanes) if self.off else 0
             off = tuple(lane for lane in self.off if 0 <= lane < lanes)
             self.snapshot = Snapshot.of(self._frame, run, self.epoch, off)
+        if self._live is not None:
+            self._live.history.held = self.held_epoch
 
     # Jobs and messages
 

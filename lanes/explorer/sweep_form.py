@@ -5,11 +5,13 @@ import math
 import re
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import parse_qsl
 
 from lanes.data.dataset import Data
 from lanes.errors import LanesError, choose, quote, whole
 from lanes.explorer.limits import Limits
-from lanes.explorer.link import SETTINGS, read_value
+from lanes.explorer.link import SETTINGS, encode, read_value
+from lanes.explorer.state import SAMPLING
 from lanes.training.settings import Settings
 
 MAX_TEXT = 4000
@@ -37,6 +39,18 @@ def read_form(models: str, widths: str, more: str) -> dict[str, list[Any]]:
             for text in _items(name, values, ",")
         ]
     return axes
+
+
+def write_sampling(origin: dict[str, Any]) -> str:
+    """A formula and how it is sampled, as a query."""
+    return encode({name: value for name, value in origin.items() if value})
+
+
+def read_sampling(query: str, limits: Limits) -> dict[str, Any]:
+    given = dict(parse_qsl(query))
+    sampling = {name: read_value(name, given[name], SETTINGS[name]) for name in SAMPLING if name in given}
+    limits.require("samples", sampling.get("samples", 0))
+    return {"data": given.get("data", "")} | sampling
 
 
 def _items(what: str, text: str, separators: str) -> list[str]:

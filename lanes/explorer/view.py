@@ -2,15 +2,25 @@
 
 from collections.abc import Callable
 from functools import cached_property, wraps
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import panel as pn
 import param
 
+from lanes.errors import LanesError, whole
 from lanes.explorer.components import Progress
 from lanes.explorer.jobs import Job
 from lanes.explorer.state import State
 from lanes.explorer.style import dress
+from lanes.models.module import LaneNet
+
+
+class Offer(NamedTuple):
+    """A model that a view has made, for the page's Download menu."""
+
+    label: str
+    file: str
+    model: LaneNet
 
 
 class View(param.Parameterized):
@@ -48,6 +58,16 @@ class View(param.Parameterized):
     def refresh(self) -> None:
         """Bring what `build` made up to date, in place."""
 
+    def stopped(self) -> None:
+        """The visitor has cancelled the job that `start` began, or it has failed. Take down what is stale."""
+
+    def leave(self) -> None:
+        """The visitor has chosen another tab."""
+
+    def offer(self) -> Offer | None:
+        """The model that it has made of the run shown, if any."""
+        return None
+
     def close(self) -> None:
         """The visitor has left. Jobs are cancelled already; release anything else."""
 
@@ -76,17 +96,20 @@ class View(param.Parameterized):
         return self.job
 
     def cancel(self) -> None:
+        """Drop the job, as one that is no longer wanted."""
         if self.job is not None:
             self.job.cancel()
+        self.job = None
 
     @property
     def busy(self) -> bool:
-        return self.job is not None and not (self.job.finished or self.job.cancelled)
+        """Whether the job's outcome is still to come. The job itself may have ended."""
+        return self.job is not None and not self.job.cancelled and self.state.awaits(self.job)
 
     @cached_property
     def progress(self) -> Progress:
         """A bar with the job's words and a Cancel button, to place in the layout. It is empty when idle."""
-        return Progress(self.cancel)
+        return Progress(lambda: self.job.cancel() if self.job else None)
 
     def guarded(self, action: Callable[..., Any]) -> Callable[..., None]:
         """`action` as a widget's callback: its errors go to the message line."""
@@ -110,9 +133,32 @@ class View(param.Parameterized):
         button.on_click(self.guarded(click))
         return dress(button)
 
+    def number_input(self, name: str, width: int) -> pn.widgets.IntInput:
+        """A field for a whole-numbered parameter. Left empty, it goes back to its value with a message."""
+        parameter = self.param[name]
+        low, high = parameter.bounds
+        field = pn.widgets.IntInput(
+            label=parameter.label, value=getattr(self, name), start=low, end=high, width=width
+        )
+
+        def typed(event: Any) -> None:
+            if event.new is None:
+                field.value = getattr(self, name)
+                raise LanesError(
+                    f"{parameter.label} was empty, so it stays {field.value}. Give a whole number."
+                )
+            setattr(self, name, whole(field.label, event.new, low, high))
+
+        field.param.watch(self.guarded(typed), "value")
+        self.param.watch(lambda event: setattr(field, "value", event.new), name)
+        return field
+
     def tick(self) -> None:
         """The page calls this for each frame while the view is visible."""
         ready = "snapshot" not in self.follows or self.state.snapshot is not None
+        if self.job is not None and not self.busy and (self.job.cancelled or self.job.error):
+            self.job = None
+            self.stopped()
         self._note_drawn()
         if self._stale and ready and not self.state.awaits(self._computing):
             self._stale, self._computing = False, None

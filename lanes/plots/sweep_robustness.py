@@ -29,22 +29,26 @@ class Plot:
         width: int | None = None,
         height: int | None = 420,
     ) -> None:
-        self._metric, self._most, by = metric, most, choose("grouping", by, ("model", "layout"))
+        self._most, by = most, choose("grouping", by, ("model", "layout"))
         self._by = "name" if by == "model" else by
         options: dict[str, Any] = {"x_range": Range1d(), "y_range": Range1d(), "tools": "save"}
         self.figure = figure = style.figure("", "data set", by, width=width, height=height, **options)
         figure.grid.visible = False
         for axis in figure.axis:
             axis.ticker = FixedTicker(ticks=[])
-        self._scale = style.ColourScale("log", style.SEQUENTIAL)
+        data = standings(data, metric)
+        self._metric = data.attrs["metric"]
+        self._ratios = self._metric != "accuracy"
+        self._scale = style.ColourScale("log" if self._ratios else "linear", style.SEQUENTIAL)
         self.cells = ColumnDataSource({name: [] for name in ("x", "y", "value", "text", "ink", "cell")})
         colour = transform("value", self._scale.mapper)
         cells = figure.rect("x", "y", 1, 1, source=self.cells, fill_color=colour, line_color="white")
         figure.text(
             "x", "y", "text", source=self.cells, anchor="center", text_font_size="10px", text_color="ink"
         )
-        figure.add_layout(self._scale.bar("median error ÷ the best's"), "right")
-        tooltips = [("cell", "@cell"), ("times the best", "@text")]
+        label = "median loss ÷ the best's" if self._ratios else "points of accuracy behind the best"
+        figure.add_layout(self._scale.bar(label), "right")
+        tooltips = [("cell", "@cell"), (label, "@text")]
         figure.add_tools(HoverTool(renderers=[cells], tooltips=tooltips, visible=False))
         self.update(data)
 
@@ -54,14 +58,15 @@ class Plot:
         row, column = np.indices(ratios.shape).reshape(2, -1)
         values = ratios.values.ravel()
         drawn = values.clip(max=_WORST)
-        high = float(np.nanmax(drawn, initial=10))
-        self._scale.mapper.update(low=1, high=high)
+        high = float(np.nanmax(drawn, initial=10 if self._ratios else 1))
+        self._scale.mapper.update(low=int(self._ratios), high=high)
+        dark = high**0.55 if self._ratios else 0.55 * high
         self.cells.data = {
             "x": column,
             "y": -row,
             "value": drawn,
             "text": [_text(value) for value in values],
-            "ink": np.where(drawn < high**0.55, "white", style.INK).tolist(),
+            "ink": np.where(drawn < dark, "white", style.INK).tolist(),
             "cell": [f"{names[y]} on {sets[x]}" for y, x in zip(row, column, strict=True)],
         }
         style.set_range(self.figure.x_range, (-0.5, max(len(sets), 1) - 0.5))

@@ -116,18 +116,19 @@ def ranked_names(table: xr.Dataset) -> list[str]:
 
 
 def robustness(table: xr.Dataset, by: str = "name") -> xr.DataArray:
-    """(by, data): the median error of each name or layout, over that of the best on the same data.
+    """(by, data): the median loss of each name or layout, over that of the best on the same data. For
+    accuracy, whose best may have no error to divide by, the percentage points by which it falls short.
 
     Each is represented by its row with the lowest mean validation loss. Those tried on the most data sets
     come first, and among them those whose worst showing is the least bad.
     """
     rows = table[[by, "data", "median", "mean_validation_loss"]].to_dataframe()
-    if table.attrs["metric"] == "accuracy":
-        rows["median"] = 1 - rows["median"]
     best = rows.sort_values("mean_validation_loss", kind="stable").drop_duplicates([by, "data"])
-    errors = best.pivot(index=by, columns="data", values="median").clip(lower=1e-30)
-    errors = errors[list(dict.fromkeys(rows["data"]))]
-    ratios = errors / errors.min().clip(upper=1e30)
-    ratios = ratios.iloc[np.lexsort((ratios.max(axis=1), -ratios.count(axis=1)))]
-    labels = {by: ratios.index.to_numpy(str), "data": ratios.columns.to_numpy(str)}
-    return xr.DataArray(ratios.to_numpy(float), labels, (by, "data"), "times_the_best")
+    medians = best.pivot(index=by, columns="data", values="median")[list(dict.fromkeys(rows["data"]))]
+    if table.attrs["metric"] == "accuracy":
+        name, behind = "points_behind_the_best", 100 * (medians.max() - medians)
+    else:
+        name, behind = "times_the_best", (medians / medians.min().clip(upper=1e30)).mask(medians == 0, 1)
+    behind = behind.iloc[np.lexsort((behind.max(axis=1), -behind.count(axis=1)))]
+    labels = {by: behind.index.to_numpy(str), "data": behind.columns.to_numpy(str)}
+    return xr.DataArray(behind.to_numpy(float), labels, (by, "data"), name)

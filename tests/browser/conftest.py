@@ -10,6 +10,10 @@ from lanes.bench.browser import PAGE, chromium, find_chromium, serve
 
 ROOT = Path(__file__).parents[2]
 TIMEOUT_MS = 180_000  # the first test may wait for the kernel to compile
+_FOLLOW = """(query) => {
+  history.pushState(null, "", `?${query}`)
+  dispatchEvent(new PopStateEvent("popstate"))
+}"""
 
 
 def pytest_collection_modifyitems(items):
@@ -57,6 +61,17 @@ class Visitor:
         self.page.locator(PAGE).wait_for()
         return self
 
+    def follow(self, query):
+        """Open a link in place, as Back does, which spares loading the page again."""
+        self.page.evaluate(_FOLLOW, query)
+        self.page.wait_for_function("location.search.startsWith('?v=')")  # as the server writes it back
+        return self
+
+    def fill(self, label, text):
+        field = self.page.get_by_label(label, exact=True)
+        field.fill(text)
+        field.press("Enter")
+
     def tab(self, title):
         self.page.get_by_role("tab", name=title, exact=True).click()
         self.page.get_by_role("tab", name=title, exact=True, selected=True).wait_for()
@@ -102,6 +117,23 @@ def visit(browser):
             visitor.page.goto("about:blank")  # says goodbye, so that its training stops at once
         visitor.page.context.close()
     assert not faults, "\n".join(faults)
+
+
+@pytest.fixture(scope="module")
+def _regular(browser, server):
+    context = browser.new_context(viewport={"width": 1366, "height": 768})
+    yield Visitor(context.new_page(), server.url).open("tab=gallery")
+    context.close()
+
+
+@pytest.fixture
+def regular(_regular, server):
+    """A tab that stays open from test to test, for those that begin with `follow`."""
+    start = len(server.log)
+    yield _regular
+    _regular.follow("tab=gallery&width=4&seeds=1&epochs=1")
+    faults, _regular.faults[:] = list(_regular.faults), []
+    assert not faults and "Traceback" not in server.log[start:], "\n".join([*faults, server.log[start:]])
 
 
 @pytest.fixture

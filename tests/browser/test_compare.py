@@ -33,7 +33,9 @@ def test_the_thesis_is_there_at_once_and_sorts(visitor):
 
 
 def test_a_sweep_fills_in_and_a_point_opens_its_run(visitor):
-    page = visitor.open(CHEAP + "&compare.sets=max&compare.seeds=3").page
+    page = visitor.open(CHEAP + "&compare.sets=sine&compare.seeds=3").page
+    page.get_by_label("Add to Data sets").select_option("max")
+    visitor.button("Remove sine").click()
     rows = visitor.card("Leaderboard").locator("tbody tr")
 
     def run(widths, more):
@@ -48,6 +50,7 @@ def test_a_sweep_fills_in_and_a_point_opens_its_run(visitor):
     expect(page.get_by_text("3 of 6 runs")).to_be_visible()
     visitor.button("Cancel").click()
     expect(visitor.button("Cancel")).to_be_hidden()
+    expect(page.get_by_text("Incomplete: stopped with 3 of 6 runs")).to_be_visible()
     expect(rows).to_have_count(1)
 
     run("6, 10", "lr=0.02; epochs=3")

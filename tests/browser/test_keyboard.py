@@ -19,25 +19,27 @@ CONTROLS = "button, select, input, summary, textarea, a[href]"
 
 
 def tab_to(page, name, key="Tab"):
-    for _ in range(200):
-        if page.evaluate(FOCUSED) == name:
-            return
+    trail = []
+    while (focused := page.evaluate(FOCUSED)) != name:
+        trail.append(focused)
+        assert len(trail) < 200, f"Tab never reaches {name}, but {trail[-20:]}"
         page.keyboard.press(key)
-    raise AssertionError(f"Tab never reaches {name}")
 
 
 def test_tab_reaches_every_control_of_every_view(visitor):
     page = visitor.open(QUICK).page
-    for title in page.get_by_role("tab").all_inner_texts():
+    # Past the last control the focus would go to the browser, which hands it back in its own time.
+    page.evaluate(
+        "document.body.append(Object.assign(document.createElement('button'), {textContent: 'End'}))"
+    )
+    for tab in page.get_by_role("tab").all():
+        title = tab.inner_text()
+        page.get_by_role("tab").first.focus()
         tab_to(page, title)
         page.keyboard.press("Enter")
-        page.get_by_role("tab", name=title, exact=True, selected=True).wait_for()
+        expect(tab).to_have_attribute("aria-selected", "true")
         visitor.settle()
-        for _ in range(400):
-            page.keyboard.press("Tab")
-            if page.evaluate(FOCUSED) is None:
-                break
-        tab_to(page, title)
+        tab_to(page, "End")
         assert page.locator(CONTROLS).evaluate_all(MISSED) == [], title
 
 
@@ -63,7 +65,7 @@ def test_keys_scrub_switch_a_lane_edit_and_download(visitor):
         press("Enter")
     assert started.value.suggested_filename == "network.csv"
 
-    tab_to(page, "Edit lanes")
+    tab_to(page, "Edit lanes", "Shift+Tab")
     press("Enter")
     tab_to(page, "Add a lane to module 1")
     press("Enter")

@@ -37,6 +37,15 @@ def test_the_form_refuses_nonsense_and_what_the_host_forbids(widths, more, messa
         within_limits(["sine"], read_form("ReLU(B)", widths, more), 10, Limits())
 
 
+def test_a_formulas_range_stays_in_the_link_and_within_the_limits(open_page, run_until):
+    page = run_until(open_page("tab=compare&data=x^2&range=1,3&compare.sets=y+%3D+x^2&compare.family=B"))
+    page.state.change(data="max")
+    query = run_until(page).shell.query
+    assert open_page(query).views["compare"]._origins() == {"y = x^2": {"data": "y = x^2", "range": (1, 3)}}
+    greedy = open_page("tab=compare&compare.formulas=data%3Dx%26samples%3D999999")
+    assert greedy.views["compare"]._origins() == {} and "allows 200,000" in greedy.state.message[1]
+
+
 @pytest.mark.parametrize("kind", ["formula", "table"])
 def test_a_sweep_of_the_visitors_own_data_opens_the_very_run(open_page, run_until, kind):
     page = run_until(open_page("tab=compare&width=4&seeds=1&epochs=1"))

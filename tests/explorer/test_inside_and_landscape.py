@@ -26,6 +26,26 @@ def test_the_landscape_is_a_draft_while_training_and_in_full_once_paused(open_pa
     assert page.state.message == ("", "")
 
 
+def test_cancelling_takes_down_what_belongs_to_the_model_before(open_page, run_until, monkeypatch):
+    page = run_until(open_page(f"tab=landscape&{RUN}&epochs=2"))
+    view = page.views["landscape"]
+
+    def endless(*_, progress, **__):
+        while True:
+            progress(0)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("lanes.explorer.views.landscape.loss_landscape", endless)
+        page.state.toggle(0)
+        run_until(page, lambda: view.busy)
+        view.progress._handle_msg("cancel")
+        run_until(page)
+    assert [(card.data, card.note[:7]) for card in view.cards.values()] == [(None, "Stopped")] * 2
+    view._again.clicks += 1
+    run_until(page)
+    assert [card.data.attrs["off"] for card in view.cards.values()] == ["ReLU"] * 2
+
+
 @pytest.mark.parametrize("tab", ["inside", "landscape"])
 def test_a_diverged_run_and_a_change_of_task_raise_nothing(open_page, run_until, tab):
     page = run_until(open_page(f"tab={tab}&{RUN}&epochs=2&model=Exp-Power(D)&optimiser=sgd&lr=1e20"))

@@ -66,6 +66,17 @@ def test_history_keeps_to_its_budget_and_spans_the_run():
     assert [epoch for epoch, _ in history.until(1000)] == list(range(0, 1000, 128))
 
 
+def test_a_link_gets_its_very_epoch_when_few_are_kept(open_page, run_until, monkeypatch):
+    monkeypatch.setattr(live, "History", lambda: History(budget=1))
+    page = open_page(f"{QUICK}&tab=discover&epoch=5")
+    for epoch in (5, 3):  # the second finds the training over
+        page.link.read(f"{QUICK}&tab=discover&epoch={epoch}")
+        shown = run_until(page).state.snapshot
+        np.testing.assert_array_equal(shown.weights, weights_after(shown.settings, epoch))
+    page.state.epoch = 1  # scrubbing settles for an earlier one, and the link says which
+    assert run_until(page).state.snapshot.epoch == 0 and "&epoch=0" in page.shell.query
+
+
 def test_pause_step_reset_and_play(open_page, run_until):
     page = open_page(ENDLESS)
     state = page.state
@@ -204,8 +215,19 @@ def test_a_links_pins_put_the_visitors_own_aside(open_page, run_until):
     for width in (2, 4):
         page.link.read(f"pin1.width={width}")
         assert [pin.settings.width for pin in page.state.pins] == [width] and page.state.shelved == own
-    page.state.show_pins(page.state.shelved)
+    page.state.show_pins()
     assert page.state.pins[0] is own[0] and page.state.shelved == []
+
+
+def test_own_pins_outlast_a_reload_and_a_links_pins(open_page, run_until):
+    before = run_until(open_page(QUICK))
+    before.state.pin()
+    page = open_page(run_until(before).shell.query)
+    page._handle("pins", before.shell.own_pins)
+    page.link.read("&".join(f"pin{n}.width={2 * n}" for n in range(1, 5)))
+    assert (len(page.state.pins), page.state.shelved) == (4, before.state.pins)
+    page.link.read(QUICK)
+    assert (page.state.pins, page.state.shelved) == (before.state.pins, [])
 
 
 def test_each_control_takes_back_what_it_shows(open_page):

@@ -5,6 +5,7 @@ import platform
 import subprocess
 import sys
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from tornado.websocket import WebSocketClosedError
@@ -45,12 +46,17 @@ def test_a_closed_connection_is_not_logged_but_other_faults_are(caplog, monkeypa
     assert [record.exc_info[0] for record in caplog.records] == [ValueError]
 
 
-def test_training_pauses_when_no_browser_is_left(open_page, run_until):
-    page = open_page("width=4&samples=100&epochs=10000&patience=0&pace=50")
-    nobody, somebody = (SimpleNamespace(connection_count=count) for count in (0, 1))
-    session.pause_if_cut_off(page, nobody)  # the browser has yet to connect
-    run_until(page, lambda: page.state.current)
-    session.pause_if_cut_off(page, somebody)
-    assert page.state.status == "Training"
-    session.pause_if_cut_off(page, nobody)
-    assert run_until(page).state.status == "Paused"
+@pytest.mark.parametrize(("code", "closed"), [(None, False), (1001, True)], ids=["cut off", "tab closed"])
+def test_work_stops_when_no_browser_is_left_even_before_its_first_frame(open_page, run_until, code, closed):
+    page, sockets = open_page("width=4&samples=100&epochs=10000&patience=0&pace=50"), set()
+    connection = SimpleNamespace(_socket=Mock(close_code=code))
+    nobody, somebody = (
+        SimpleNamespace(connection_count=count, _subscribed_connections=[connection] * count)
+        for count in (0, 1)
+    )
+    for browsers in nobody, somebody:  # at first it has yet to connect
+        session.check_connection(page, browsers, sockets)
+        assert page.state.playing and not page.state.closed
+    session.check_connection(page, nobody, sockets)
+    assert page.state.closed == closed
+    assert closed or run_until(page).state.status == "Paused"

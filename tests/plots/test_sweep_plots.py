@@ -2,6 +2,7 @@ import threading
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import lanes
 from lanes.plots.catalogue import make_plot
@@ -44,6 +45,14 @@ def test_a_measure_that_the_data_lacks_is_said(results):
 def test_the_best_model_on_each_data_set_scores_one(results):
     cells = make_plot(results, "sweep_robustness", by="layout").cells.data
     assert cells["value"].reshape(3, 2).min(0).tolist() == [1, 1]
+
+
+def test_a_perfect_best_model_leaves_the_others_a_readable_gap(results):
+    xor = results.sel(data=["xor"], model=["ReLU(B)", "ReLU-Sine(D)"])
+    xor["accuracy"] = xor["accuracy"] * 0 + xr.DataArray([1, 0.95], {"model": xor["model"]})
+    assert make_plot(xor, "sweep_robustness", metric="accuracy").cells.data["text"] == ["0", "5"]
+    xor["test_loss"] = 1 - xor["accuracy"]
+    assert make_plot(xor, "sweep_robustness").cells.data["text"] == ["1", "∞"]
 
 
 def test_gradient_bars_are_medians_by_width_and_lane(results):

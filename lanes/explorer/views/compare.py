@@ -15,10 +15,11 @@ from lanes.data.catalogue import SOURCES, is_formula
 from lanes.errors import LanesError
 from lanes.explorer import style
 from lanes.explorer.card import Card, file_message
+from lanes.explorer.components import Chips, Text
 from lanes.explorer.jobs import Job
 from lanes.explorer.leaderboard import Leaderboard
 from lanes.explorer.state import SAMPLING, State
-from lanes.explorer.sweep_form import read_form, within_limits
+from lanes.explorer.sweep_form import read_form, read_sampling, within_limits, write_sampling
 from lanes.explorer.view import View
 from lanes.models.layouts import LAYOUTS
 from lanes.sweeps import export
@@ -44,19 +45,33 @@ class _Sweep:
 
     results: xr.Dataset
     origins: dict[str, dict[str, Any]]
+    job: Job
 
 
 class CompareView(View):
     title = "Compare"
     summary = "Which layout wins, over data sets, widths and seeds. Click a point or a row to open that run."
     follows = ("settings", "uploads")
-    link = ("sets", "models", "widths", "seeds", "more", "data", "metric", "family", "by", "lanes_of")
+    link = (
+        "sets",
+        "models",
+        "widths",
+        "seeds",
+        "more",
+        "formulas",
+        "data",
+        "metric",
+        "family",
+        "by",
+        "lanes_of",
+    )
 
-    sets = param.List(["sine", "max"], item_type=str, label="Data sets")
+    sets = param.List(["sine", "max"], item_type=str)
     models = param.String("ReLU(B), Sine(B), ReLU-Sine(D), ReLU-Sine(E)", label="Models")
     widths = param.String("8, 16, 32", label="Widths")
     seeds = param.Integer(5, bounds=(1, 10_000), label="Seeds")
     more = param.String("", label="More settings")
+    formulas = param.List([], item_type=str, doc="How each formula among the sets is sampled, as a query")
 
     source: Any = param.Selector(objects=_SOURCES, label="Results")
     data = param.String("sine", label="Data set")
@@ -69,18 +84,21 @@ class CompareView(View):
         super().__init__(state)
         self._own: _Sweep | None = None
         self._drawn: tuple[Any, ...] = ()
+        self._behind: Job | None = None  # a sweep that goes on until the next is accepted
+        self._begun: Job | None = None
 
     def build(self) -> pn.viewable.Viewable:
         def widget(kind: Any, name: str, **options: Any) -> Any:
             return kind.from_param(self.param[name], **options)
 
         widgets, grow = pn.widgets, {"sizing_mode": "stretch_width"}
-        self._sets = widget(widgets.MultiChoice, "sets", options=self._offered(), min_width=200, **grow)
+        self._sets = Chips(label="Data sets", value=self.sets, options=self._offered(), min_width=220)
+        self._sets.param.watch(lambda event: setattr(self, "sets", event.new), "value")
         form = style.toolbar(
             self._sets,
             widget(widgets.TextInput, "models", min_width=330, **grow),
             widget(widgets.TextInput, "widths", width=110),
-            widget(widgets.IntInput, "seeds", width=64),
+            self.number_input("seeds", 64),
             widget(widgets.TextInput, "more", placeholder="lr=0.01,0.001; depth=2,4; epochs=50", width=240),
             self.button("Run sweep", self.run_sweep, primary=True),
         )
@@ -111,7 +129,7 @@ class CompareView(View):
             ),
             "board": Card("Leaderboard", content=self.leaderboard, **shared),
             "robustness": Card(
-                "Robustness", "times the best model's error", kind="sweep_robustness", svg=True, **shared
+                "Robustness", "how far behind the best model", kind="sweep_robustness", svg=True, **shared
             ),
             "gradients": Card(
                 "Lane gradients",
@@ -121,7 +139,8 @@ class CompareView(View):
                 **shared,
             ),
         }
-        return style.stack(form, showing, style.grid(*self.cards.values(), columns="4fr 3fr"))
+        self._status = Text(styles={"font-weight": "600"}, visible=False)
+        return style.stack(form, showing, self._status, style.grid(*self.cards.values(), columns="4fr 3fr"))
 
     # Sweeping
 
@@ -129,43 +148,62 @@ class CompareView(View):
         return list(dict.fromkeys([*self._origins(), *SOURCES, *self.sets]))
 
     def _origins(self) -> dict[str, dict[str, Any]]:
-        """The visitor's tables, and the formula in the main view with its range."""
+        """The visitor's tables and formulas. A formula is sampled as the main view last had it."""
         settings = self.state.settings
-        origins: dict[str, dict[str, Any]] = {data.name: {"data": data} for data in self.state.uploads}
+        origins = {}
+        for query in self.formulas:
+            with self.state.reporting():  # it may come from a link
+                origin = read_sampling(query, self.state.limits)
+                origins[origin["data"]] = origin
         if isinstance(settings.data, str) and is_formula(settings.data):
             origins[settings.data] = {name: getattr(settings, name) for name in ("data", *SAMPLING)}
-        return origins
+        return origins | {data.name: {"data": data} for data in self.state.uploads}
+
+    def _remember_formulas(self) -> None:
+        """The main view may move on to other data, as it does after a click on a row."""
+        chosen = [origin for name, origin in self._origins().items() if name in self.sets]
+        self.formulas = [write_sampling(origin) for origin in chosen if isinstance(origin["data"], str)]
 
     def run_sweep(self) -> None:
         if not self.sets:
             raise LanesError("No data set is chosen. Choose at least one.")
         axes, limits = read_form(self.models, self.widths, self.more), self.state.limits
-        names, seeds = list(self.sets), self.seeds
+        names, seeds, earlier = list(self.sets), self.seeds, [self._behind, self.job]
+        self._remember_formulas()
         origins = {name: origin for name, origin in self._origins().items() if name in names}
         running = {"engine": self.state.engine, "device": self.state.device}
 
         def work(job: Job) -> _Sweep:
             data = [Settings(**origins[name]).load_data() if name in origins else name for name in names]
             keywords, store, due = within_limits(data, axes, seeds, limits), Store(), 0.0
-            counted = -1
+            counted = 0
 
             def report(progress: Progress) -> None:
                 nonlocal due, counted
+                for other in filter(None, earlier):  # only now is this one known to be sound
+                    other.cancel()
+                earlier.clear()
                 partial = None
                 if progress.finished != counted and (started := time.monotonic()) > due:
-                    partial, counted = _Sweep(progress.results(), origins), progress.finished
+                    partial, counted = _Sweep(progress.results(), origins, job), progress.finished
                     due = time.monotonic() + max(_REDRAW_SECONDS, 10 * (time.monotonic() - started))
                 job.report(progress.finished / progress.total, str(progress), partial)
 
             threads = max(1, available_cores() // limits.workers)
             results = sweep(**keywords, **running, store=store, threads=threads, progress=report)
-            return _Sweep(results.assign_attrs(damaged_shards=len(store.damaged)), origins)
+            return _Sweep(results.assign_attrs(damaged_shards=len(store.damaged)), origins, job)
 
-        self._own, self.source = None, "own"
-        self.start(work, self._finished, self._take)
+        self._behind = self.job if self.busy else None
+        self.job = self._begun = self.state.submit(work, self._finished, self._take)
+        self.invalidate()
+
+    def stopped(self) -> None:
+        self.job, self._behind = self._behind, None
         self.invalidate()
 
     def _take(self, own: _Sweep) -> None:
+        if self._own is None or self._own.job is not own.job:
+            self.source = "own"
         self._own = own
         self.invalidate()
 
@@ -193,8 +231,32 @@ class CompareView(View):
 
     # Drawing
 
+    def tick(self) -> None:
+        super().tick()
+        self._status.text = text = self._describe_progress()
+        self._status.visible = bool(text)
+
+    def _describe_progress(self) -> str:
+        """Says so whenever the cards show less, or other, than the sweep last asked for."""
+        own, begun, words = self._own, self._begun, []
+        if begun is not None and (own is None or own.job is not begun):
+            before = "" if own is None and self.source == "own" else " These results are from before."
+            if begun.cancelled:
+                words.append(f"The sweep was cancelled before any run had finished.{before}")
+            elif begun.error is None:
+                words.append(f"Waiting for the sweep's first runs.{before}")
+        if own is not None and self.source == "own":
+            attrs = own.results.attrs
+            done, total = attrs["runs_trained"] + attrs["runs_cached"], attrs["runs_total"]
+            if done < total and not (self.busy and own.job is self.job):
+                words.append(
+                    f"Incomplete: stopped with {done:,} of {total:,} runs. Run it again for the rest."
+                )
+        return " ".join(words)
+
     def refresh(self) -> None:
-        self._sets.options = self._offered()
+        self._remember_formulas()
+        self._sets.param.update(value=self.sets, options=self._offered())
         own, metric = self._own if self.source == "own" else None, self.metric
         if self.source == "own" and own is None:
             self._clear("Starting…" if self.busy else "Choose what to compare above, and press Run sweep.")
@@ -216,7 +278,7 @@ class CompareView(View):
         if (table.attrs["metric"], own is not None) != (self.metric, self.source == "own"):
             return  # the choice has changed meanwhile, so another refresh is due
         if not table.sizes["row"]:
-            self._clear("Waiting for the first runs…" if self.busy else "No run has finished.")
+            self._clear("No run has finished.")
             return
         data = self._data_menu.offer(table["data"].values)
         rows = table.isel(row=table["data"].values == data)
@@ -237,7 +299,7 @@ class CompareView(View):
         self.leaderboard.draw(plotted)
         self.cards["board"].hint = f"{METRICS[self.metric]} over seeds; best first by mean validation loss"
         self.cards["board"].show(plotted.drop_dims("seed"))
-        self.cards["robustness"].show(table.drop_dims(["lane", "seed"]), by=self.by)
+        self.cards["robustness"].show(table.drop_dims(["lane", "seed"]), by=self.by, metric=self.metric)
         count = -min(self.cards["robustness"].plot.cells.data["y"], default=0) + 1
         for name in ("robustness", "gradients"):
             self.cards[name].resize(f"max({_ROWS}, {130 + _ROW_PIXELS * count}px)")

@@ -9,12 +9,13 @@ import param
 
 from lanes.analysis.errors import error_map
 from lanes.data.dataset import MAX_SEED, Data
+from lanes.data.table import listed
 from lanes.errors import LanesError
 from lanes.explorer import style
 from lanes.explorer.card import Card, file_message
-from lanes.explorer.components import Component, script, sheets
+from lanes.explorer.components import Component, Text, script, sheets
 from lanes.explorer.jobs import Job
-from lanes.explorer.view import View
+from lanes.explorer.view import Offer, View
 from lanes.models.files import model_bytes
 from lanes.plots.style import number
 
@@ -43,8 +44,9 @@ class Discover(View):
     seconds = param.Integer(20, bounds=(1, 86_400), label="Time budget (s)")
     seed = param.Integer(0, bounds=(0, MAX_SEED), label="Search seed")
 
+    found: "Discovery | None" = None
+
     def build(self) -> pn.viewable.Viewable:
-        self.found: Discovery | None = None
         self._data: Data | None = None
         self._mapped: Any = None
         self._enough = threading.Event()
@@ -55,15 +57,15 @@ class Discover(View):
             "Download model": self.button("Download model", self.download),
         }
         self._enable_buttons()
-        self._formula = Formula()
+        self._formula, self._subject = Formula(), Text(muted=True, align="center", min_width=200)
         size: dict[str, Any] = {"height": "max(280px, 100vh - 430px)", "note": _WAITING}
         self.cards = {
             "map": Card("Error of the formula", "within and beyond the training range", **size),
             "trade_off": Card("Trade-off", "the best network of each size", svg=True, **size),
         }
-        inputs = (pn.widgets.IntInput.from_param(self.param[name], width=110) for name in self.link)
+        inputs = (self.number_input(name, 110) for name in self.link)
         return style.stack(
-            style.toolbar(*inputs, *self._buttons.values(), self.progress),
+            style.toolbar(*inputs, *self._buttons.values(), self.progress, self._subject),
             Card("Formula", content=self._formula, height=None),
             style.grid(*self.cards.values()),
         )
@@ -76,6 +78,9 @@ class Discover(View):
             self._data = data
             self.cancel()
             self._show(None)
+            self._subject.text = (
+                f"Searches {data.name} for {data.schema.target} from {listed(data.schema.inputs, 6)}."
+            )
         where: dict[str, Any] = {"view": self.state.view_range, "inputs": tuple(self.state.inputs) or None}
         if (found := self.found) is not None and self._mapped != (found, where):
             self._mapped = found, where
@@ -86,7 +91,7 @@ class Discover(View):
         self._enable_buttons()
 
     def _enable_buttons(self) -> None:
-        ready = self.state.current and self._data is not None and not self._data.schema.classes
+        ready = self.state.has_data and self._data is not None and not self._data.schema.classes
         self._buttons["Discover"].disabled = self.busy or not ready
         self._buttons["Take the best so far"].disabled = not self.busy
         self._buttons["Download model"].disabled = self.found is None
@@ -96,7 +101,7 @@ class Discover(View):
 
     def discover(self) -> None:
         state = self.state
-        if state.snapshot is None or not state.current:
+        if state.snapshot is None or not state.has_data:
             raise LanesError("The data are still loading. Try again in a moment.")
         state.limits.require("discovery_seconds", self.seconds)
         self.refresh()
@@ -116,6 +121,11 @@ class Discover(View):
             )
 
         self.start(work, self._show)
+
+    def offer(self) -> Offer | None:
+        if self.found is None or self.state.snapshot is None or self.state.snapshot.data is not self._data:
+            return None
+        return Offer("Formula discovered", "discovered", self.found.model)
 
     def download(self) -> None:
         if self.found is not None:

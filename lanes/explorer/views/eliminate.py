@@ -1,5 +1,6 @@
 """The Eliminate tab: Lane-Loss while the network trains, then a cut, stage by stage."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,11 +18,12 @@ from lanes.explorer.card import Card, file_message
 from lanes.explorer.components import Text
 from lanes.explorer.jobs import Job
 from lanes.explorer.live import Snapshot
-from lanes.explorer.view import View
+from lanes.explorer.state import State
+from lanes.explorer.view import Offer, View
 from lanes.models.files import model_bytes
 from lanes.models.module import LaneNet
 from lanes.plots.style import number
-from lanes.training.settings import LANE_LOSSES
+from lanes.training.settings import LANE_LOSSES, Settings
 
 _STAGES = {
     "trained": "before the cut",
@@ -32,6 +34,7 @@ _STAGES = {
 }
 _OFF = "off"
 _WAITING = "Press Eliminate."
+_MOST_RUNS = 50
 
 
 class _Cut(NamedTuple):
@@ -51,10 +54,19 @@ class Eliminate(View):
     keep = param.List([], item_type=str, doc="The lanes to keep; a module with none named keeps its best")
     control = param.Boolean(True, label="Control")
 
-    def build(self) -> pn.viewable.Viewable:
-        self.cuts: list[_Cut] = []
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._cuts: dict[Settings, list[_Cut]] = {}  # by run, the one cut longest ago first
+        self._cutting: Settings | None = None
         self._drawn: _Cut | None = None
-        self._subject: Any = None
+
+    @property
+    def cuts(self) -> list[_Cut]:
+        """Those of the run shown. Its later epochs leave them be."""
+        shown = self.state.snapshot
+        return self._cuts.get(shown.settings, []) if shown is not None else []
+
+    def build(self) -> pn.viewable.Viewable:
         self._syncing = False
         self._lane_loss = {
             "lane_loss": pn.widgets.Select(label="Lane-Loss", options=[_OFF, *LANE_LOSSES], width=115),
@@ -67,7 +79,9 @@ class Eliminate(View):
         }
         for name, widget in self._lane_loss.items():
             widget.param.watch(self.guarded(partial(self._change, name)), "value")
-        self._keep = pn.widgets.CheckButtonGroup.from_param(self.param.keep, options=[], align="end")
+        self._keep = pn.widgets.CheckButtonGroup.from_param(
+            self.param.keep, options=[], align="end", description=None
+        )
         self._buttons = {
             "Eliminate": self.button("Eliminate", self.eliminate, primary=True),
             "Undo": self.button("Undo", self.undo),
@@ -98,11 +112,6 @@ class Eliminate(View):
     def refresh(self) -> None:
         snapshot = self.state.snapshot
         assert snapshot is not None
-        # Cuts belong to one run. Its later epochs leave them be, but another run or other settings do not.
-        if (subject := (self.state.settings, snapshot.settings)) != self._subject:
-            self._subject = subject
-            self.cancel()
-            self.cuts = []
         if (cut := self.cuts[-1] if self.cuts else None) is not self._drawn:
             self._drawn = cut
             self._draw_cut()
@@ -110,12 +119,21 @@ class Eliminate(View):
         self.compute(partial(_inspect, snapshot), self._draw_live)
 
     def close(self) -> None:
-        self.cuts, self._drawn, self._subject = [], None, None
+        self._cuts, self._drawn, self._cutting = {}, None, None
+
+    def stopped(self) -> None:
+        self.invalidate()
+
+    def offer(self) -> Offer | None:
+        if not self.cuts:
+            return None
+        result = self.cuts[-1].result
+        return Offer(f"Model cut to {', '.join(result.kept[0])}", "cut", result.model())
 
     def eliminate(self) -> None:
         """Cut the model shown, or cut further what the last cut left."""
         state = self.state
-        if state.snapshot is None or not state.current:
+        if state.snapshot is None or not state.has_data:
             raise LanesError("The network has not begun to train. Try again in a moment.")
         snapshot, keep = state.snapshot, list(self.keep) or None
         model = self._model(snapshot)
@@ -137,11 +155,35 @@ class Eliminate(View):
             maps = {stage: error_map(each, snapshot.data, **view) for stage, each in result.models[0].items()}
             return _Cut(origin, result, maps)
 
-        self.start(work, lambda cut: self._show([*self.cuts, cut]))
+        self._cutting = snapshot.settings
+        self.start(work, partial(self._add, snapshot.settings))
+        self.invalidate()
 
     def undo(self) -> None:
-        self.cancel()
-        self._show(self.cuts[:-1])
+        """The last step, which may be a cut still under way."""
+        if self._cutting_shown:
+            self.cancel()
+        elif self.cuts:
+            self.cuts.pop()
+        self.invalidate()
+
+    @property
+    def _cutting_shown(self) -> bool:
+        shown = self.state.snapshot
+        return self.busy and shown is not None and shown.settings == self._cutting
+
+    def _add(self, run: Settings, cut: _Cut) -> None:
+        cuts = [*self._cuts.pop(run, []), cut]
+        self._cuts = {other: some for other, some in self._cuts.items() if some} | {run: cuts}
+        while len(self._cuts) > 1 and (
+            len(self._cuts) > _MOST_RUNS or self._weights() > self.state.limits.weights
+        ):
+            del self._cuts[oldest := next(iter(self._cuts))]
+            self.state.say(f"To make room, the cuts of seed {oldest.seed} of {oldest.model} were dropped.")
+        self.invalidate()
+
+    def _weights(self) -> int:
+        return sum(int(cut.result.runs["parameters"].sum()) for cuts in self._cuts.values() for cut in cuts)
 
     def download(self) -> None:
         if self.cuts:
@@ -169,22 +211,25 @@ class Eliminate(View):
             self.keep = []
             self._keep.options = names
         several = len(network.lanes) > len(network.modules)
-        self._buttons["Eliminate"].disabled = self._keep.disabled = not several
-        self._buttons["Undo"].disabled = self._buttons["Download model"].disabled = not self.cuts
+        self._keep.disabled = not several
+        self._buttons["Eliminate"].disabled = self.busy or not several
+        self._buttons["Undo"].disabled = not (self.cuts or self._cutting_shown)
+        self._buttons["Download model"].disabled = not self.cuts
         if self.cuts:
-            self._status.text = _describe(self.cuts[-1])
+            text = _describe(self.cuts[-1])
         elif several:
-            self._status.text = (
-                "Mark the lanes to keep, or none to have each module's best found by validation loss."
-            )
+            text = "Mark the lanes to keep, or none to have each module's best found by validation loss."
         else:
-            self._status.text = (
-                "This network has one lane per module. Choose a layout with several, such as D or DQL."
-            )
+            text = "This network has one lane per module. Choose a layout with several, such as D or DQL."
+        self._status.text = text + self._elsewhere(snapshot.settings)
 
-    def _show(self, cuts: list[_Cut]) -> None:
-        self.cuts = cuts
-        self.invalidate()
+    def _elsewhere(self, shown: Settings) -> str:
+        runs = [run for run, cuts in self._cuts.items() if cuts and run != shown]
+        names = [
+            f"seed {run.seed}" + ("" if replace(run, seed=shown.seed) == shown else " with other settings")
+            for run in runs
+        ]
+        return f" Cuts are kept for {', '.join(dict.fromkeys(names))}: go back to see them." if runs else ""
 
     def _draw_cut(self) -> None:
         if not self.cuts:

@@ -21,6 +21,8 @@ from lanes.explorer.view import View
 _PLANES = {"Training path": "path", "Random": "random", "Two lanes": "lanes"}
 _SPANS = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0]
 _DRAFT = 15
+_HINT = "a slice through weight space, on fixed samples"
+_WAITING, _STOPPED = "Computing…", "Stopped before this was ready."
 
 Results = dict[str, xr.Dataset | str]
 """For each card a result, or the reason why there is none."""
@@ -40,36 +42,44 @@ class Landscape(View):
     seed = param.Integer(0, bounds=(0, MAX_SEED), label="Directions' seed")
 
     def build(self) -> pn.viewable.Viewable:
-        wait, tall = "Computing…", "max(360px, 100vh - 240px)"
+        wait, tall = _WAITING, "max(360px, 100vh - 240px)"
         self.cards = {
-            "landscape": Card(
-                "Loss landscape", "a slice through weight space, on fixed samples", height=tall, note=wait
-            ),
+            "landscape": Card("Loss landscape", _HINT, height=tall, note=wait),
             "curvature": Card(
                 "Curvature", "the longer the bar, the sharper the minimum", height=360, svg=True, note=wait
             ),
         }
         self._curved: Snapshot | None = None
+        self._asked: Snapshot | None = None
+        self._delivered: xr.Dataset | str | None = None  # the plane drawn since the last refresh
         self._lanes = {name: pn.widgets.Select(label=f"Lane {name}", width=130) for name in ("across", "up")}
         for name, select in self._lanes.items():
             select.param.watch(partial(self._choose_lane, name), "value")
-        self._seed = pn.widgets.IntInput.from_param(self.param.seed, width=120)
+        self._seed = self.number_input("seed", 120)
         plane, span, resolution = (
             pn.widgets.Select.from_param(self.param[name], width=width)
             for name, width in (("plane", 140), ("span", 80), ("resolution", 100))
         )
         self._offering = False
-        toolbar = style.toolbar(plane, *self._lanes.values(), span, resolution, self._seed, self.progress)
+        self._again = self.button("Compute again", self.invalidate)
+        toolbar = style.toolbar(
+            plane, *self._lanes.values(), span, resolution, self._seed, self.progress, self._again
+        )
         return style.stack(toolbar, style.grid(*self.cards.values(), columns="3fr 2fr"))
 
     def refresh(self) -> None:
         snapshot = self.state.snapshot
-        assert snapshot is not None
+        if snapshot is None or not self.state.current:
+            self.cancel()
+            return
         options = {"plane": self.plane, "span": self.span, "seed": self.seed, "by": "auto"}
         pair = self._offer_lanes(snapshot)
         if self.plane == "lanes":
             options["lanes"] = pair
-        self._seed.visible = self.plane != "path"
+        self._seed.visible, self._again.visible = self.plane != "path", False
+        self._asked, self._delivered = snapshot, None
+        for card in self.cards.values():
+            card.note = _WAITING if card.note == _STOPPED else card.note
         work = partial(_survey, snapshot, options, curvature=snapshot is not self._curved)
         draw = partial(self._draw, snapshot)
         if self.state.playing and not snapshot.finished:
@@ -80,10 +90,18 @@ class Landscape(View):
 
     @property
     def awaiting(self) -> bool:
-        return super().awaiting or (self.busy and self.job is not None and self.job.partial is None)
+        return super().awaiting or (self.busy and self._delivered is None)
+
+    def stopped(self) -> None:
+        self._again.visible = True
+        if self._delivered is None:
+            self.cards["landscape"].clear(_STOPPED)
+        if self._curved is not self._asked:
+            self._curved = None
+            self.cards["curvature"].clear(_STOPPED)
 
     def close(self) -> None:
-        self._curved = None
+        self._curved = self._asked = None
 
     def _offer_lanes(self, snapshot: Snapshot) -> list[int]:
         """Fill the two menus with this network's lanes. Returns the numbers chosen."""
@@ -110,6 +128,9 @@ class Landscape(View):
                 self.cards[name].clear(result)
             elif result is not self.cards[name].data:
                 self.cards[name].show(result)
+        self._delivered = plane = results["landscape"]
+        draft = not isinstance(plane, str) and plane.sizes["a"] < self.resolution
+        self.cards["landscape"].hint = f"a draft of {_DRAFT} points a side" if draft else _HINT
         if "curvature" in results:
             self._curved = snapshot
 

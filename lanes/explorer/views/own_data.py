@@ -1,7 +1,10 @@
 """The Data tab: a visitor's own table or formula. An upload lives in this visitor's objects alone."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import panel as pn
@@ -39,7 +42,7 @@ class OwnData(View):
     summary = "Train on a table of your own, or on a formula."
     follows = ()
 
-    target = _menu("Target", "Last column")
+    target = _menu("Target", "Last visible column")
     inputs = param.List(None, item_type=str, allow_None=True, label="Inputs")
     task = _menu("Task", others={task.title(): task for task in TASKS})
     ood_column = _menu("Hold out as OOD", "Nothing")
@@ -60,6 +63,7 @@ class OwnData(View):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._file = self._shown = OwnTable()
+        self._unused: str | None = None  # "table" or "formula", from its last edit until it is trained on
 
     def build(self) -> pn.viewable.Viewable:
         cards = self._table_card(), self._formula_card()
@@ -116,6 +120,7 @@ class OwnData(View):
         self.param.update({each: self.param[each].default for each in (*_READING, *_CHOOSING)})
         self.upload.caption = f"Reading {name}…"
         self._shown = OwnTable()
+        self._edited("table")
         self.invalidate()
 
     def toggle(self, position: int, ticked: bool) -> None:
@@ -134,24 +139,64 @@ class OwnData(View):
         """Another sheet, header or encoding gives other names."""
         self.param.update(target="", inputs=None, ood_column="")
 
-    def train_on_table(self) -> None:
-        def train(own: OwnTable) -> None:
-            if own.data is None:
-                raise LanesError(self._in_page_words(own.refusal) or "There is no table yet. Choose a file.")
-            self._train(data=replace(own.data, notes=()))  # the visitor has read them here
+    @param.depends(*_READING, *_CHOOSING, watch=True)
+    def _table_edited(self) -> None:
+        self._edited("table")
 
-        wanted, shown = self._wanted(), self._shown
-        self.start(lambda job: wanted.prepared(shown, self.state.limits, job), train)
+    @param.depends("formula", "low", "high", watch=True)
+    def _formula_edited(self) -> None:
+        self._edited("formula")
+
+    def _edited(self, what: str) -> None:
+        self._unused = what
+        if self.state.tab != "own_data":  # it was still on its way when the visitor moved on
+            self.leave()
+
+    def leave(self) -> None:
+        """Whoever sets up data and moves on means the next tab to use them."""
+        if self._unused is not None:
+            self._use(self._unused)
+
+    def train_on_table(self) -> None:
+        self._use("table", tab="train")
 
     def train_on_formula(self) -> None:
-        typed = self.formula, self.low, self.high
-        self.start(
-            lambda job: _formula_data(*typed), lambda data: self._train(data=data.name, range=data.range)
-        )
+        self._use("formula", tab="train")
 
-    def _train(self, **settings: Any) -> None:
-        self.state.change(**settings)
-        self.state.tab = "train"
+    def _use(self, what: str, tab: str | None = None) -> None:
+        state, self._unused = self.state, None
+        wanted, shown, typed = self._wanted(), self._shown, (self.formula, self.low, self.high)
+        refusing = partial(self._refusing, what, state.settings.data_name)
+
+        def work(job: Job) -> tuple[dict[str, Any], tuple[str, ...]]:
+            with refusing():
+                if what == "formula":
+                    data = _formula_data(*typed)
+                    return {"data": data.name, "range": data.range}, ()
+                own = wanted.prepared(shown, state.limits, job)
+                if own.data is None:
+                    raise LanesError(own.refusal or "There is none yet. Choose a file.")
+            unseen = () if own is shown else own.data.notes
+            return {"data": replace(own.data, notes=())}, unseen
+
+        def use(outcome: tuple[dict[str, Any], tuple[str, ...]]) -> None:
+            settings, notes = outcome
+            with refusing():
+                state.change(**settings)
+            state.tab = tab or state.tab
+            if notes or tab is None:
+                news = f"The data are now {state.settings.data_name}."
+                state.say(" ".join([news, *map(self._in_page_words, notes)]))
+
+        state.incoming = self.start(work, use)
+
+    @contextmanager
+    def _refusing(self, what: str, in_use: str) -> Iterator[None]:
+        try:
+            yield
+        except LanesError as error:
+            why = self._in_page_words(str(error))
+            raise LanesError(f"Your {what} cannot be used, so the data are still {in_use}. {why}") from None
 
     def _wanted(self) -> OwnTable:
         reading, choices = (

@@ -76,7 +76,9 @@ class PinsView(View):
     def build(self) -> pn.viewable.Viewable:
         self.table = PinTable()
         self.table.on_msg(self.guarded(self._act))
-        self.overview = Card("Pinned runs", content=stack(self.table, self.progress), height=230)
+        self._again = self.button("Train the rest", self.invalidate)
+        self._again.align = "start"
+        self.overview = Card("Pinned runs", content=stack(self.table, self.progress, self._again), height=230)
         self.curves = Card("Validation loss", kind="compared_curves", height=230, svg=True)
         self.errors = [Card("", "error map", height=_MAP_HEIGHT) for _ in range(MAX_PINS)]
         self.parts = [
@@ -85,13 +87,13 @@ class PinsView(View):
         pairs = zip(self.errors, self.parts, strict=True)
         self._columns = [tiles(*cards, visible=False) for cards in pairs]
         self._found: dict[Pin, dict[str, Any]] = {}
-        restore = self.button("Bring them back", lambda: self.state.show_pins(self.state.shelved[-MAX_PINS:]))
+        restore = self.button("Bring them back", lambda: self.state.show_pins())
         self._shelf = toolbar(restore, Text("Your own pins have been put aside.", align="center"))
         return stack(self._shelf, grid(self.overview, self.curves, columns="3fr 2fr"), tiles(*self._columns))
 
     def refresh(self) -> None:
         pins, found, limits = list(self.state.pins), dict(self._found), self.state.limits
-        self._shelf.visible = bool(self.state.shelved)
+        self._shelf.visible, self._again.visible = bool(self.state.shelved), False
         if all(pin in found for pin in pins):
             self.cancel()
             self._draw(found)
@@ -107,6 +109,9 @@ class PinsView(View):
 
         self._draw(found)
         self.start(work, self._draw, self._draw)
+
+    def stopped(self) -> None:
+        self._again.visible = True
 
     def _draw(self, found: dict[Pin, dict[str, Any]]) -> None:
         pins = self.state.pins
@@ -167,6 +172,7 @@ class PinsView(View):
             case ["open", int(number)] if 0 <= number < len(state.pins):
                 pin = state.pins[number]
                 state.open(pin.settings)
-                state.param.update(epoch=pin.epoch, off=list(pin.off))
+                state.off = list(pin.off)
+                state.seek(pin.epoch)
             case ["remove", int(number)]:
                 state.pins = [pin for place, pin in enumerate(state.pins) if place != number]

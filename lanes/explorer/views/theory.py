@@ -115,6 +115,8 @@ class Theory(View):
         committee = self._chosen()
         if self._drawn.get("curves") != committee:
             self._solve(committee)
+        if self._drawn.get("points") != (self.energy, self.start_at):
+            self._drop_points()
         if self._branches is None:
             return
         if self._drawn["zoom"] != self.zoom or not self._slider.start <= self.alpha <= self._slider.end:
@@ -137,7 +139,7 @@ class Theory(View):
             )
         low, high = alpha_range(self._branches, self._close_up)
         alphas = low + (high - low) * (np.arange(_POINTS) + 0.5) / _POINTS
-        self._show_points(None)
+        self._drop_points()
         work = functools.partial(
             _simulate, name=name, K=int(K), alphas=alphas, energy=self.energy, start=self.start_at
         )
@@ -207,6 +209,15 @@ class Theory(View):
             card.show(self._branches.drop_vars("overlap", errors="ignore"))  # it would swell the downloads
         if self._branches.delta.isnull().all():
             self.curves[-1].clear("A single unit has no other teacher, so there is no R − S.")
+
+    def _drop_points(self) -> None:
+        """They belong to one committee, energy and start."""
+        self.cancel()
+        self._drawn["points"] = self.energy, self.start_at
+        if self._simulation is not None:
+            self._drawn["alpha"] = None  # the matrix goes back to the theory's
+            self._show_points(None)
+            self.invalidate()
 
     def _show_points(self, simulation: xr.Dataset | None) -> None:
         self._simulation = simulation

@@ -65,30 +65,29 @@ function drawerButtons(drawers, opened) {
 }
 
 export function render({model}) {
-  const send = (name, text) => model.send_msg([name, text])
+  // Edits are numbered. The answer to an earlier one would undo those made since, so it is not drawn.
+  let sent = 0
+  const send = (name, text) => {
+    if (name !== "epoch") sent = Math.max(sent, model.form.edit) + 1
+    model.send_msg([name, text, sent])
+  }
   const rows = () => [...model.form.main, ...model.form.more.flatMap(([, some]) => some)]
   const fields = new Map(rows().map((row) => [row.label, field(row, send)]))
   const of = (some) => some.map((row) => fields.get(row.label))
 
-  const editor = h("div", {class: "drawer editor", hidden: true})
+  const editor = laneEditor(send)
   const more = h("div", {class: "drawer more", hidden: true}, model.form.more.map(([title, some]) =>
     h("section", {}, h("h3", {}, title), h("div", {}, of(some)))))
-  let edited
-  const drawEditor = () => {
-    const now = JSON.stringify([model.form.modules, model.form.edits])
-    if (editor.hidden || edited === now) return
-    edited = now
-    rebuild(editor, laneEditor(structuredClone(model.form.modules), model.activations, send))
-  }
   bind(model, "form", () => {
+    if (model.form.edit < sent) return
     for (const row of rows()) fields.get(row.label).update(row)
-    drawEditor()
+    editor.update(model.form)
   })
 
   const pin = h("button", {title: "Keep this run, to compare it in the Pins tab", onclick: () => send("press", "pin")}, icon(ICONS.pin), "Pin")
   return h("div", {},
     h("div", {class: "bar"},
       transport(model, send), scrubber(model, send), of(model.form.main),
-      h("div", {class: "actions"}, pin, drawerButtons({"Edit lanes": editor, "More": more}, drawEditor))),
+      h("div", {class: "actions"}, pin, drawerButtons({"Edit lanes": editor, "More": more}, editor.draw))),
     editor, more)
 }

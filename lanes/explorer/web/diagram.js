@@ -7,9 +7,9 @@ function strip(model) {
     const axes = inputs.length ? ["across", "up"].map((way, i) => {
       const select = h("select", {"aria-label": `Input ${way}`, "data-key": way})
       fillSelect(select, [["", "automatic"], ...inputs.map((name) => [name, name])]).value = sliced[i] ?? ""
-      select.onchange = () => {
-        const other = [axes[1 - i].value, ...inputs].find((name) => name && name !== select.value)
-        model.send_msg(["slice", !select.value ? [] : i ? [other, select.value] : [select.value, other]])
+      select.onchange = ({target: {value}}) => {
+        const other = [sliced[1 - i], ...inputs].find((name) => name && name !== value)
+        model.send_msg(["slice", !value ? [] : i ? [other, value] : [value, other]])
       }
       return select
     }) : []

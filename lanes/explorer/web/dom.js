@@ -5,7 +5,7 @@ function h(tag, attributes = {}, ...children) {
   const drawn = ["svg", "path"].includes(tag)
   const el = drawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag)
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) el.addEventListener(name.slice(2), value)
+    if (name.startsWith("on")) el[name] = value
     else if (value !== false && value != null) el.setAttribute(name, value === true ? "" : value)
   }
   el.append(...children.flat().filter((child) => child != null && child !== false))

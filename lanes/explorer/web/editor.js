@@ -6,13 +6,66 @@ function networkText(modules) {
   return modules.map((lanes) => `[${lanes.map(lane).join(" | ")}]`).join(" ")
 }
 
-function laneEditor(modules, table, send) {
-  const edit = (change) => (...values) => { change(...values); send("model", networkText(modules)) }
-  const total = (parts) => parts.reduce((sum, [, units]) => sum + units, 0)
-  const count = (label, value, change) => h("input", {
-    type: "number", min: 1, value, "aria-label": label, "data-key": label,
-    onchange: edit(({target}) => change(Math.max(1, Math.round(Number(target.value))))),
+const total = (parts) => parts.reduce((sum, [, units]) => sum + units, 0)
+const laneWidth = (layers) => Math.max(...layers.map(total))
+
+/** A lane with its widest layer at `width`, and all else in proportion. */
+function scaled(layers, width) {
+  const factor = width / laneWidth(layers)
+  return layers.map((parts) => {
+    let before = 0, given = 0  // the running sum is what is rounded, so that the parts add up
+    return parts.map(([name, units]) => {
+      before += units
+      const share = units && Math.max(1, Math.round(before * factor) - given)
+      given += share
+      return [name, share]
+    })
   })
+}
+
+/** The drawer. It shows an edit at once, and `update(form)` what the server has made of it. */
+function laneEditor(send) {
+  const el = h("div", {class: "drawer editor", hidden: true})
+  let modules, accepted, table, typed = null, resized = {}
+  const draw = () => el.hidden || rebuild(el, editorParts(modules, table, typed, actions))
+  const actions = {
+    edit: (change) => (...values) => {
+      change(...values)
+      typed = null
+      send("model", networkText(modules))
+      draw()
+    },
+    // Step after step, a lane is scaled from its first shape: rounding would wear its taper away.
+    resize(lanes, l, width) {
+      const first = resized.last === JSON.stringify(lanes[l]) ? resized.first : lanes[l]
+      lanes[l] = scaled(first, width)
+      resized = {first, last: JSON.stringify(lanes[l])}
+    },
+    type(text) {
+      typed = {text}
+      send("model", text)
+    },
+  }
+  el.update = (form) => {
+    const changed = accepted !== networkText(form.modules)
+    if (typed) typed = !changed && (form.refused || typed.refused) ? {...typed, refused: true} : null
+    modules = structuredClone(form.modules)
+    accepted = networkText(modules)
+    table = form.activations
+    draw()
+  }
+  return Object.assign(el, {draw})
+}
+
+/** `typed` is the visitor's own text, which stays in its field while it is refused. */
+function editorParts(modules, table, typed, {edit, resize, type}) {
+  const count = (label, value, change) => textInput({
+    type: "number", min: 1, "aria-label": label, "data-key": label,
+    onchange({target}) {
+      if (target.valueAsNumber >= 1) edit(change)(Math.round(target.valueAsNumber))
+      else target.value = value
+    },
+  }, value)
   const add = (text, label, change) =>
     h("button", {class: "quiet add", "aria-label": label, "data-key": label, onclick: edit(change)}, icon(PLUS), text)
 
@@ -28,13 +81,9 @@ function laneEditor(modules, table, send) {
   let number = 0
   const laneRow = (layers, l, lanes) => {
     const name = `lane ${++number}`
-    const resize = (units) => layers.forEach((parts) => {
-      const before = total(parts)
-      parts.forEach((part) => { part[1] = Math.max(1, Math.round(part[1] * units / before)) })
-    })
     return h("tr", {},
       h("th", {scope: "row"}, `Lane ${number}`),
-      h("td", {}, count(`Width of ${name}`, Math.max(...layers.map(total)), resize)),
+      h("td", {}, count(`Width of ${name}`, laneWidth(layers), (width) => resize(lanes, l, width))),
       layers.map((parts, depth) => layerCell(parts, `${name}, layer ${depth + 1}`, depth)),
       h("td", {}, iconButton(`Remove ${name}`, CROSS, edit(() => lanes.splice(l, 1)), {disabled: lanes.length < 2})))
   }
@@ -55,8 +104,10 @@ function laneEditor(modules, table, send) {
       modules.length > 1 && h("button", {class: "quiet add", "aria-label": `Remove ${name}`, onclick: edit(() => modules.splice(m, 1))}, icon(CROSS), "Module"))
   }
 
-  const text = h("input", {value: networkText(modules), "aria-label": "Network as text", "data-key": "text", spellcheck: "false"})
-  text.onchange = () => send("model", text.value)
+  const text = textInput({
+    "aria-label": "Network as text", "data-key": "text", spellcheck: "false", "aria-invalid": typed?.refused && "true",
+    onchange: ({target}) => type(target.value),
+  }, typed?.text ?? networkText(modules))
   return [
     h("div", {class: "modules"}, modules.map(moduleTable),
       add("Module", "Add a module", () => modules.push(structuredClone(modules.at(-1))))),

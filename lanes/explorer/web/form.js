@@ -1,11 +1,41 @@
 // Labelled controls, and the picker of an activation.
 
-/** Rebuild an element's content, leaving the focus on the control with the same `data-key`. */
+const HANDLERS = ["onclick", "oninput", "onchange"]
+
+/** Make an element's content like `children`. A control with the same `data-key` is kept and brought up to date,
+ * so that the cursor, an open list and a click under way all survive. Handlers must read `event.target`. */
 function rebuild(el, ...children) {
-  const focused = el.getRootNode().activeElement
-  const key = el.contains(focused) && focused.dataset.key
-  el.replaceChildren(...children.flat().filter(Boolean))
-  if (key) el.querySelector(`[data-key="${key}"]`)?.focus()
+  const fresh = children.flat().filter(Boolean), old = [...el.childNodes]
+  fresh.forEach((node, i) => {
+    if (!old[i]) el.append(node)
+    else if (old[i].nodeName !== node.nodeName || old[i].dataset?.key !== node.dataset?.key) old[i].replaceWith(node)
+    else if (node.nodeType === Node.TEXT_NODE) setText(old[i], node.data)
+    else updateElement(old[i], node)
+  })
+  for (const node of old.slice(fresh.length)) node.remove()
+}
+
+function updateElement(el, like) {
+  const value = like.value
+  for (const {name} of [...el.attributes]) if (!like.hasAttribute(name)) el.removeAttribute(name)
+  for (const {name, value} of like.attributes) if (el.getAttribute(name) !== value) el.setAttribute(name, value)
+  for (const name of HANDLERS) el[name] = like[name]
+  rebuild(el, [...like.childNodes])
+  if (["input", "select"].includes(el.localName)) showValue(el, value)
+}
+
+/** An input that knows whether it holds text which has not been sent. */
+function textInput(attributes, value = "") {
+  const el = h("input", {autocomplete: "off", ...attributes})
+  for (const type of ["input", "change", "blur"]) el.addEventListener(type, () => { el.typing = type === "input" }, true)
+  return Object.assign(el, {value})
+}
+
+/** Never over what is being typed. Under the cursor the new value is selected, so that typing replaces it. */
+function showValue(input, value) {
+  if (input.typing || input.value === value) return
+  input.value = value
+  if (input.matches("input:focus")) input.select()
 }
 
 /** `options` are [value, label, group or null]. */
@@ -22,12 +52,10 @@ function fillSelect(select, options) {
 
 /** A control for a row of `fields.py`. It is updated in place, so that typing and open lists are not disturbed. */
 function field(first, send) {
-  const input = h(first.options ? "select" : "input", {"aria-label": first.label, autocomplete: "off"})
+  const shared = {"aria-label": first.label, onchange: () => send(first.name, input.value)}
+  const input = first.options ? h("select", shared) : textInput(shared)
   const el = h("label", {class: `field ${first.name}`}, h("span", {}, first.label), input)
-  let typing = false, listed
-  input.oninput = () => { typing = true }
-  input.onchange = () => { typing = false; send(first.name, input.value) }
-  input.onblur = () => { typing = false }
+  let listed
   el.update = ({value, hint, options, attributes}) => {
     if (options && listed !== JSON.stringify(options)) fillSelect(input, options)
     listed = JSON.stringify(options)
@@ -35,7 +63,7 @@ function field(first, send) {
       if (setting === false || setting == null) input.removeAttribute(name)
       else input.setAttribute(name, setting)
     }
-    if (!typing && input.value !== value) input.value = value
+    showValue(input, value)
     el.title = hint
   }
   return el
@@ -47,7 +75,7 @@ function activationPicker(table, name, label, choose, stage = null) {
   const curves = (stage === null ? stages : [stages[stage % stages.length]]).map(([curve, slope]) =>
     h("svg", {class: "curve", viewBox: "0 0 39 20", role: "img", "aria-label": `${name} and its derivative`},
       h("path", {class: "slope", d: slope}), h("path", {d: curve})))
-  const select = h("select", {"aria-label": label, "data-key": label, onchange: () => choose(select.value)})
+  const select = h("select", {"aria-label": label, "data-key": label, onchange: ({target}) => choose(target.value)})
   fillSelect(select, Object.keys(table).map((option) => [option, option])).value = name
   const title = `${name} from −3 to 3; dashed, its derivative`
   return h("span", {class: "picker", style: `--colour: ${colour}`, title}, curves, select)

@@ -1,13 +1,25 @@
-const FRAME_MS = 40, LOST_MS = 10000, FADE_MS = 500, CHECK_MS = 1000, SILENT_MS = 5000
+const FRAME_MS = 40, LOST_MS = 10000, FADE_MS = 500, CHECK_MS = 1000, SILENT_MS = 5000, BUILD_MS = 5000
+const PINS_KEY = "lanes.pins"
 const ACTIONS = ["pointerdown", "keydown", "input"]
 
+/** Bokeh builds a new tab's widgets over several turns. Changing one meanwhile throws, and loses the rest of the frame. */
+function isBuilt(view) {
+  const children = view.child_views ?? []
+  return children.length === (view.child_models ?? []).length && children.every((child) => child.el.parentNode && isBuilt(child))
+}
+
 /** Ask for the next frame once this one is painted. A hidden tab paints nothing, and so asks for nothing. */
-function runClock(model, el) {
-  let asked = 0, waiting = false
+function runClock(model, view, el) {
+  let asked = 0, waiting = false, builtTab
   const ask = () => {
     waiting = false
     asked = performance.now()
     model.send_msg(["frame", null])
+  }
+  const onceBuilt = (then, deadline = performance.now() + BUILD_MS) => {
+    if (builtTab !== model.tab && !isBuilt(view) && performance.now() < deadline) return setTimeout(onceBuilt, 10, then, deadline)
+    builtTab = model.tab
+    then()
   }
   // A request is lost if the connection drops and comes back.
   setInterval(() => {
@@ -16,10 +28,11 @@ function runClock(model, el) {
   bind(model, "frame", () => {
     const [number, busy] = model.frame
     el.dataset.frame = number
-    el.setAttribute("aria-busy", busy)
+    if (busy) el.setAttribute("aria-busy", true)
+    else queueMicrotask(() => onceBuilt(() => el.setAttribute("aria-busy", model.frame[1])))
     if (busy && !waiting) {
       waiting = true
-      requestAnimationFrame(() => setTimeout(ask, asked + FRAME_MS - performance.now()))
+      requestAnimationFrame(() => setTimeout(onceBuilt, asked + FRAME_MS - performance.now(), ask))
     }
   })
 }
@@ -94,6 +107,15 @@ function followAddress(model) {
   })
 }
 
+/** The address cannot tell the visitor's own pins from a link's, so this browser tab remembers which they are. */
+function keepOwnPins(model) {
+  try {
+    const kept = sessionStorage.getItem(PINS_KEY)
+    if (kept) model.send_msg(["pins", kept])
+    model.on("own_pins", () => sessionStorage.setItem(PINS_KEY, model.own_pins))
+  } catch {}  // the browser may forbid storage
+}
+
 /** Bokeh asks CSS for every colour and font each time it paints, which nearly doubles the time. We set none. */
 function skipCssLookups() {
   const visuals = Bokeh.require("core/visuals/visual").VisualProperties?.prototype
@@ -116,9 +138,10 @@ function copyLink(model) {
 }
 
 function downloads(model) {
-  const item = (what, label) => h("button", {onclick: () => model.send_msg(["download", what])}, label)
+  const item = ([what, label]) => h("button", {onclick: () => model.send_msg(["download", what])}, label)
   model.on("msg:custom", ({name, base64}) => save(name, decode(base64)))
-  const items = h("div", {}, item("model", "Model shown (safetensors)"), item("python", "Python that repeats the run"))
+  const items = h("div")
+  bind(model, "downloads", () => items.replaceChildren(...model.downloads.map(item)))
   return menu("Download the run", ["Download", icon(DOWNLOAD)], items)
 }
 
@@ -157,6 +180,7 @@ export function render({model, view}) {
   if (model.owns_page) {
     el.classList.add("whole")
     followAddress(model)
+    keepOwnPins(model)
     skipCssLookups()
     addEventListener("pagehide", () => model.send_msg(["close", null]))
     addEventListener("pageshow", (event) => event.persisted && location.reload())
@@ -167,6 +191,6 @@ export function render({model, view}) {
       if (event.key === "Enter" && input.localName === "input") { input.blur(); input.focus() }
     })
   }
-  runClock(model, el)
+  runClock(model, view, el)
   return el
 }
