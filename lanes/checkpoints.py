@@ -1,8 +1,11 @@
 """How a host holds or stops long work that has no callback of its own, such as an analysis or the theory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 _current: ContextVar[Callable[[], None]] = ContextVar("checkpoint", default=lambda: None)
 
@@ -24,3 +27,10 @@ def current_checkpoint() -> Callable[[], None]:
 
 def checkpoint() -> None:
     _current.get()()
+
+
+def stoppable(items: Iterable[Item]) -> Iterator[Item]:
+    """The items, with a checkpoint before each."""
+    for item in items:
+        checkpoint()
+        yield item

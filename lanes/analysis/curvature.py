@@ -9,6 +9,7 @@ from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
 from lanes.analysis.groups import weight_masks
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
+from lanes.checkpoints import current_checkpoint
 from lanes.data.dataset import MAX_SEED, Data
 from lanes.errors import LanesError, check_callback, whole
 from lanes.models.module import LaneNet, Lanes
@@ -73,12 +74,18 @@ def lane_curvature(
 
 
 def _hessian_product(probe: Probe, x: np.ndarray, y: np.ndarray) -> Product:
+    hosts_checkpoint = current_checkpoint()  # on a GPU, autograd has threads of its own
     parameters = list(probe.detach().to(probe.precise).parameters())
 
     def flat(parts: tuple[torch.Tensor, ...]) -> torch.Tensor:
         return torch.cat([part.flatten() for part in parts])
 
-    with torch.enable_grad():
+    def unpacked(tensor: torch.Tensor) -> torch.Tensor:
+        hosts_checkpoint()
+        return tensor
+
+    # The hook is a checkpoint at every operation of this pass, and of each product's.
+    with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, unpacked):
         loss = torch.stack([probe.total_loss(*pair) for pair in probe.pairs(x, y)]).sum() / len(y)
         gradient = flat(torch.autograd.grad(loss, parameters, create_graph=True, materialize_grads=True))
 

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lanes.checkpoints import stoppable
 from lanes.data.dataset import Split
 from lanes.errors import LanesError
 from lanes.models.activations import definitions_text
-from lanes.models.module import LaneNet, Lanes
+from lanes.models.module import LaneNet, Lanes, Trace, rows_at_once
 from lanes.models.network import Network
 from lanes.models.weights import slots, vector_size
 
@@ -96,7 +97,7 @@ class Refitter:
     def __init__(self, model: LaneNet, samples: Split) -> None:
         self._model, self._x = model, torch.tensor(samples.x, dtype=torch.float64)
         precise = copy.deepcopy(model).double()
-        activations = precise.trace(self._x).activations
+        activations = _trace(precise, self._x).activations
         self._goals = {
             number: precise.block(number)(activations[number - 1])
             for number, layer in enumerate(model.network.hidden, 1)
@@ -110,11 +111,21 @@ class Refitter:
     def __call__(self, kept: Collection[int]) -> LaneNet:
         cut, units = delete_lanes(self._model, kept).double(), _kept_units(self._model.network, kept)
         for number, goal in self._goals.items():
-            source = cut.trace(self._x).activations[number - 1]
+            source = _trace(cut, self._x).activations[number - 1]
             _fit(cut.block(number), source, goal[:, units[number]])
         if cut.network.batch_norm:
             _renormalise(cut, self._x)
         return cut.float()
+
+
+def _trace(model: LaneNet, x: Tensor) -> Trace:
+    """`model.trace(x)`, in parts between which it can be stopped."""
+    parts = [model.trace(part) for part in stoppable(x.split(rows_at_once(model.network)))]
+    if len(parts) == 1:
+        return parts[0]
+    before, after, outputs = zip(*parts, strict=True)
+    z, a = ([torch.cat(layer) for layer in stoppable(zip(*each, strict=True))] for each in (before, after))
+    return Trace(z, a, torch.cat(outputs))
 
 
 def _fit(linear: nn.Linear, source: Tensor, goal: Tensor) -> None:
@@ -133,7 +144,7 @@ def _fit(linear: nn.Linear, source: Tensor, goal: Tensor) -> None:
 
 def _renormalise(model: LaneNet, x: Tensor) -> None:
     """Give batch norm the statistics it now meets, keeping the function. Training would jolt it otherwise."""
-    for number, z in enumerate(model.trace(x).preactivations):
+    for number, z in enumerate(_trace(model, x).preactivations):
         norm: Any = model.get_submodule(f"layers.{number}.norm")
         usable = (norm.weight.abs() > 1e-6) & z.isfinite().all(0)
         gain = norm.weight / (norm.running_var + norm.eps).sqrt()

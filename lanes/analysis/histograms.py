@@ -8,6 +8,7 @@ import xarray as xr
 
 from lanes.analysis.groups import group_names, unit_groups
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
+from lanes.checkpoints import checkpoint
 from lanes.data.dataset import Data
 from lanes.errors import whole
 from lanes.models.activations import Activation
@@ -44,6 +45,7 @@ def activation_histograms(
     traces = [probe.trace(part) for part in probe.batches(x)]
     segments = unit_shapes(probe.network, model.vector())
     for number, (layer, groups) in enumerate(zip(hidden, layers, strict=True)):
+        checkpoint()
         z = array(torch.cat([trace.preactivations[number] for trace in traces]))
         a = array(torch.cat([trace.activations[number] for trace in traces]))
         constant, in_tail = np.ptp(a, 0) <= DEAD_RANGE, np.zeros(layer.width)

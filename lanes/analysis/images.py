@@ -6,6 +6,7 @@ import xarray as xr
 
 from lanes.analysis.groups import unit_groups
 from lanes.analysis.probe import Probe, array, named, quiet
+from lanes.checkpoints import stoppable
 from lanes.data.dataset import Data
 from lanes.errors import LanesError, quote, whole
 from lanes.models.module import LaneNet, Lanes
@@ -70,7 +71,7 @@ def _sensitivities(
             break
         to_z, to_a = torch.autograd.grad(total, [z, a], retain_graph=True, materialize_grads=True)
         importance += array((to_a * a).abs().sum(0))
-        for lane, members in enumerate(groups.values()):
+        for lane, members in enumerate(stoppable(groups.values())):
             through = torch.zeros_like(to_z)
             through[:, members] = to_z[:, members]
             saliency[lane] += array(

@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
+from lanes.checkpoints import stoppable
 from lanes.data.dataset import Data
 from lanes.errors import LanesError, quote
 from lanes.models.module import LaneNet, span
@@ -72,7 +73,7 @@ def unit_contributions(
         activations = torch.cat([trace[number] for trace in traces]).to(probe.precise)
         scale = abs(model.schema.target_scale) if number == network.depth - 1 else 1
         outgoing = probe.model.block(number + 1).weight.to(probe.precise) * scale
-        for lane, units in layer.lanes.items():
+        for lane, units in stoppable(layer.lanes.items()):
             a, w = activations[:, span(units)], outgoing[:, span(units)]
             sent = a @ w.T
             unit = (a.abs().mean(0) * w.abs().mean(0)).mean()

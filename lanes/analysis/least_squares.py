@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from scipy.linalg import lapack
 
+from lanes.checkpoints import stoppable
 from lanes.errors import LanesError
 from lanes.models.module import span
 from lanes.models.network import Network, Segment
@@ -186,7 +187,7 @@ def _normal_equations(
 ) -> tuple[np.ndarray, np.ndarray]:
     curvature, gradient = np.zeros((len(moving), len(moving))), np.zeros(len(moving))
     size = max(512, _CHUNK // network.parameters)
-    for start in range(0, len(y), size):
+    for start in stoppable(range(0, len(y), size)):
         output, rows = jacobian(network, weights, x[start : start + size])
         if len(moving) < len(rows):
             rows = rows[moving]

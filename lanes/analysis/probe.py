@@ -11,10 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lanes.checkpoints import checkpoint, stoppable
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import MAX_SAMPLES, Data, Split
 from lanes.errors import LanesError, choose, plain, quote, whole
-from lanes.models.module import LaneNet, Lanes, Trace, check_model
+from lanes.models.module import LaneNet, Lanes, Trace, check_model, rows_at_once
 from lanes.threads import cpu_threads
 
 SAMPLES = 2000
@@ -73,9 +74,9 @@ class Probe:
         return torch.tensor(np.ascontiguousarray(values), dtype=self.precise, device=self.device)
 
     def batches(self, x: np.ndarray) -> tuple[Tensor, ...]:
-        """`x` in parts whose traces are of a modest size."""
+        """`x` in parts whose traces are of a modest size, and soon done."""
         cells = self.network.inputs + sum(layer.width for layer in self.network.layers)
-        return self.tensor(x).split(max(1, _CELLS_AT_ONCE // cells))
+        return self.tensor(x).split(min(max(1, _CELLS_AT_ONCE // cells), rows_at_once(self.network)))
 
     def pairs(self, x: np.ndarray, y: np.ndarray) -> list[tuple[Tensor, Tensor]]:
         """Those parts, each with its targets."""
@@ -83,6 +84,7 @@ class Probe:
         return list(zip(parts, self.tensor(y).split(len(parts[0])), strict=True))
 
     def trace(self, x: Tensor) -> Trace:
+        checkpoint()
         return self.model.trace(x, self.off)
 
     def in_units(self, output: Tensor) -> Tensor:
@@ -93,7 +95,8 @@ class Probe:
     def output(self, x: np.ndarray, off: Lanes | None = None) -> Tensor:
         """(samples, outputs) in the user's units."""
         off = self.off if off is None else off
-        return torch.cat([self.in_units(self.model.trace(part, off).output) for part in self.batches(x)])
+        parts = stoppable(self.batches(x))
+        return torch.cat([self.in_units(self.model.trace(part, off).output) for part in parts])
 
     def losses(self, output: Tensor, y: Tensor) -> Tensor:
         """Each sample's loss, as training measures it but for the penalties."""

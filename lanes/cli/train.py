@@ -15,23 +15,27 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
     add_training_arguments(parser)
+    parser.add_argument(
+        "--start", metavar="FILE", help="train this saved model further, with its own scaling"
+    )
     parser.add_argument("--save", metavar="FILE", help="save the run with the lowest validation loss")
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.models.files import save_model
+    from lanes.models.files import load_model, save_model
     from lanes.training.loop import train
 
     settings = data_settings(args) | training_settings(args)
     check_output(args, args.save)
+    start = None if args.start is None else load_model(args.start)
     with progress_bar("epoch") as bar:
 
         def show(training: "Training") -> None:
             bar.total = training.settings[0].epochs
             bar.update()
 
-        result = train(**settings, **engine_options(args), observer=show)
+        result = train(**settings, **engine_options(args), start=start, observer=show)
 
     (_print_document if args.json else _print_summary)(result)
     if args.save:

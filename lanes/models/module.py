@@ -8,16 +8,18 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from lanes.checkpoints import stoppable
 from lanes.data.frames import frame_table
 from lanes.data.matching import matched_inputs
 from lanes.errors import LanesError, quote, whole
 from lanes.models.network import Layer, Network
-from lanes.models.weights import initial_weights, trained_size, vector_size
+from lanes.models.weights import Weights, initial_weights, trained_size, vector_size
 from lanes.schema import Schema
 
 Lanes = Iterable[int | str] | int | str
 
 _PREDICTION_ROWS = 16_384
+_WORK_AT_ONCE = 2_000_000_000  # multiply-adds
 
 
 class _NoSeed(int):
@@ -29,6 +31,11 @@ _NO_SEED = _NoSeed()
 
 def span(units: range) -> slice:
     return slice(units.start, units.stop)
+
+
+def rows_at_once(network: Network) -> int:
+    """How many samples pass through in a fraction of a second."""
+    return max(1, _WORK_AT_ONCE // network.parameters)
 
 
 class Trace(NamedTuple):
@@ -147,8 +154,10 @@ class LaneNet(nn.Module):
         self.eval()
         try:
             with torch.no_grad():
-                parts = torch.tensor(np.ascontiguousarray(rows), dtype=dtype).split(_PREDICTION_ROWS)
-                output = torch.cat([self(part.to(device), off).cpu().double() for part in parts])
+                parts = torch.tensor(np.ascontiguousarray(rows), dtype=dtype).split(
+                    min(_PREDICTION_ROWS, rows_at_once(self.network))
+                )
+                output = torch.cat([self(part.to(device), off).cpu().double() for part in stoppable(parts)])
         finally:
             self.train(was_training)
         return (output.softmax(1) if self.schema.classes else output.squeeze(1)).numpy()
@@ -186,7 +195,8 @@ class LaneNet(nn.Module):
 
     def vector(self) -> np.ndarray:
         """A copy of all weights and running statistics, flat."""
-        return torch.cat([tensor.detach().flatten() for tensor in self._tensors()]).cpu().numpy()
+        flat = torch.cat([tensor.detach().flatten() for tensor in self._tensors()])
+        return Weights.of(flat.cpu().numpy(), self.schema if self.settings else None)
 
     def load_vector(self, vector: np.ndarray) -> None:
         vector, size = np.asarray(vector), vector_size(self.network)

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lanes.checkpoints import stoppable
 from lanes.theory.committee import Committee
 from lanes.theory.hermite import expansion, values
 from lanes.theory.metropolis import FIELD, RHO, averaged_moves, example_moves
 
 _MOVES_A_CALL = 50_000
+_WORK_AT_ONCE = 20_000_000  # examples times moves, or random numbers
 
 
 class Chain:
@@ -43,10 +45,15 @@ class Chain:
         tables -= np.array([[expansion(committee.function(lane)).mean] for lane in lanes])  # spares float32
         steps = np.diff(tables, append=tables[:, -1:])
         self.tables = np.stack([tables, steps], axis=-1).astype(np.float32).view(np.uint64)[..., 0].copy()
-        self.inputs = rng.standard_normal((N, P), dtype=np.float32)
+        self.inputs = np.empty((N, P), np.float32)
+        for part in _stretches(N, P):
+            rng.standard_normal(dtype=np.float32, out=self.inputs[part])
         fields = self.weights.T.astype(np.float32) @ self.inputs
         outputs = np.array(
-            [np.interp(x, FIELD, tables[lane]) for x, lane in zip(fields, self.lane_of, strict=True)]
+            [
+                np.interp(x, FIELD, tables[lane])
+                for x, lane in stoppable(zip(fields, self.lane_of, strict=True))
+            ]
         )
         self.fields, self.outputs = fields[:K], outputs[:K].astype(np.float32)
         self.residuals = (outputs[:K].sum(axis=0) - outputs[K:].sum(axis=0)).astype(np.float32)
@@ -58,11 +65,13 @@ class Chain:
     def advance(self, moves: int, *, tune: bool) -> float:
         """Try that many moves, and give the share accepted. During burn-in, `tune` steers it to 0.4."""
         tried, accepted = np.zeros((2, self.K))
-        for picks, turns in self._proposals(moves):
+        for picks, turns in stoppable(self._proposals(moves)):
             tried += np.bincount(picks[:, 0], minlength=self.K)
             if self.with_examples:
                 state = (self.inputs, self.fields, self.outputs, self.residuals)
-                example_moves(self.weights, *state, self.lane_of, self.tables, picks, turns, accepted)
+                for part in _stretches(len(picks), len(self.residuals)):
+                    some = picks[part], turns[part]
+                    example_moves(self.weights, *state, self.lane_of, self.tables, *some, accepted)
             else:
                 averaged_moves(
                     self.weights, self.overlaps(), self.lane_of, self.tables, picks, turns, accepted
@@ -82,6 +91,11 @@ class Chain:
             t = rng.uniform(-0.5, 0.5, count) * self.angles[unit]
             turns = [(1 - t * t) / (1 + t * t), 2 * t / (1 + t * t), rng.exponential(self.temperature, count)]
             yield np.stack([unit, i, j + (j >= i)], axis=1), np.stack(turns, axis=1)
+
+
+def _stretches(count: int, work: int) -> Iterator[slice]:
+    size = max(1, _WORK_AT_ONCE // work)
+    return stoppable(slice(first, first + size) for first in range(0, count, size))
 
 
 def examples(alpha: float, N: int, K: int, beta: float) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.polynomial import legendre
 
+from lanes.checkpoints import checkpoint, stoppable
 from lanes.errors import LanesError
 from lanes.models.activations import Activation
 
@@ -38,6 +39,7 @@ class Expansion:
 
 
 def values(activation: Activation, z: np.ndarray) -> np.ndarray:
+    checkpoint()
     with torch.no_grad():
         result = activation.function(torch.tensor(z.reshape(-1, 1), dtype=torch.float64))
     return result.detach().numpy().reshape(z.shape)
@@ -114,7 +116,7 @@ def _project(weighted: np.ndarray, z: np.ndarray, spread: float, noise: float) -
     """Products with the Hermite functions, whose recurrence stays bounded where the polynomials overflow."""
     coefficients = np.zeros(TERMS)
     before, current = np.zeros_like(z), _root_density(z)
-    for n in range(1, TERMS):
+    for n in stoppable(range(1, TERMS)):
         before, current = current, (z * current - math.sqrt(n - 1) * before) / math.sqrt(n)
         coefficients[n] = weighted @ current
         # A gap in the series is not its end: the terms so far must also account for the whole variance.

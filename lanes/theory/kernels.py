@@ -13,6 +13,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
+from lanes.checkpoints import checkpoint
 from lanes.models.activations import LEAK, Activation
 from lanes.theory.hermite import TERMS, expansion, values
 
@@ -27,6 +28,7 @@ class Kernel:
     derivatives: tuple[Curve, Curve, Curve]
 
     def __call__(self, rho: ArrayLike, order: int = 0) -> np.ndarray:
+        checkpoint()  # every search of the theory comes through here
         return self.derivatives[order](np.asarray(rho) * 1.0)
 
     @functools.cached_property

@@ -14,10 +14,12 @@ from lanes.checkpoints import current_checkpoint
 from lanes.data.dataset import Data
 from lanes.errors import LanesError, check_callback, quote, several
 from lanes.models.activations import parse_definitions
+from lanes.models.module import LaneNet, check_model
 from lanes.models.network import Network
-from lanes.models.weights import vector_size
+from lanes.models.weights import Weights, vector_size
 from lanes.training.engines.base import Group
 from lanes.training.engines.choice import start_engine
+from lanes.training.further import further_settings, in_terms_of, with_schema
 from lanes.training.result import Result
 from lanes.training.schedules import Schedule
 from lanes.training.settings import Settings, sized_settings, starting_weights
@@ -30,7 +32,8 @@ class _Cancelled(Exception):
 class Training:
     """Runs that differ only in learning rate and seed, advanced together one epoch at a time.
 
-    `weights` (runs, vector size) continues from trained weights instead of fresh ones. `checkpoint` is called
+    `weights` (runs, vector size) continues from trained weights instead of fresh ones. Those of a result or
+    a model keep the scaling that they were trained with, also on other rows. `checkpoint` is called
     before each epoch, and now and then within a long epoch or a long `result`, from any of the engine's
     threads; it may block or raise. `pause`, `resume` and `cancel` may be called from any thread; all else
     belongs to the one that steps, or to its observer.
@@ -54,7 +57,7 @@ class Training:
                     f"A run is {quote(run)}. Give Settings, as from `Settings(...).runs(seeds)`."
                 )
         self._callers_checkpoint = checkpoint or current_checkpoint()
-        self._group = group = Group.of(runs)
+        self._group = group = in_terms_of(Group.of(runs), weights)
         self._engine = start_engine(group, lambda: _starting_weights(group, weights), engine, device, threads)
         self.settings = group.runs
         self.engine, self.device = self._engine.name, self._engine.device
@@ -168,7 +171,7 @@ class Training:
 
     def weights(self, best: bool = True) -> np.ndarray:
         """(runs, vector size): each run's best-validation or latest weights, for `Settings.build_model`."""
-        return self._engine.weights(best)
+        return Weights.of(self._engine.weights(best), self._group.data.schema)
 
     def result(self, best: bool = True) -> Result:
         """The runs as they stand, scored with their best-validation weights, or with their latest.
@@ -227,6 +230,7 @@ def train(
     seeds: int | Iterable[int] = 10,
     lr: float | Iterable[float] | None = None,
     parameters: int | None = None,
+    start: LaneNet | None = None,
     engine: str = "auto",
     device: str = "auto",
     threads: int | None = None,
@@ -235,14 +239,21 @@ def train(
 ) -> Result:
     """Train one model for every seed and learning rate.
 
-    `parameters`, in place of `width`, picks the width that comes nearest to that size. Other keywords are
-    fields of `Settings`.
+    `parameters`, in place of `width`, picks the width that comes nearest to that size. With `start`, every
+    run trains that model further: it brings its network and keeps its scaling, and seeds only order the
+    batches. Other keywords are fields of `Settings`.
     """
     if "seed" in settings:
         raise LanesError(f"train takes seeds, not seed. For that one run, give seeds=[{settings['seed']}].")
-    runs = sized_settings({"data": data, "model": model, **settings}, parameters).runs(seeds, lr)
+    given, weights = {"data": data, "model": model, **settings}, None
+    if start is None:
+        runs = sized_settings(given, parameters).runs(seeds, lr)
+    else:
+        given |= {"model": None if model == Settings.model else model, "parameters": parameters}
+        runs = with_schema(further_settings(check_model(start), given).runs(seeds, lr), start.schema)
+        weights = start.vector()[None].repeat(len(runs), 0)
     _note_idle(runs[0], settings)
-    return Training(runs, engine=engine, device=device, threads=threads).run(observer)
+    return Training(runs, engine=engine, device=device, threads=threads, weights=weights).run(observer)
 
 
 def _note_idle(run: Settings, given: Mapping[str, Any]) -> None:

@@ -17,7 +17,7 @@ from lanes.models.matched import matched_weights
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
 from lanes.models.sizing import nearest_width
-from lanes.models.weights import initial_weights
+from lanes.models.weights import initial_weights, schema_of
 from lanes.training.scales import data_scales
 
 NUMERICS_VERSION = 1
@@ -215,7 +215,14 @@ class Settings:
         """The run's model with these flat weights, or as it is before training."""
         data, network = self.load_data(), self.network()
         weights = starting_weights(self, network, data) if weights is None else weights
-        return LaneNet(network, data.schema, weights=weights, settings=self.resolved().to_dict())
+        kept, schema = schema_of(weights), data.schema
+        if kept is not None and (kept.inputs, kept.target, kept.classes) == (
+            schema.inputs,
+            schema.target,
+            schema.classes,
+        ):
+            schema = kept  # other rows of the same table have another scaling
+        return LaneNet(network, schema, weights=weights, settings=self.resolved().to_dict())
 
     def sized(self, parameters: int) -> "Settings":
         """These settings at the width that gives most nearly so many parameters."""

@@ -15,6 +15,7 @@ from lanes.training.engines.batched.optimiser import Optimiser
 from lanes.training.engines.batched.replay import Replay
 
 _LARGE_BLOCK = 16_384
+_LONG_STEP = 2_000_000_000  # multiply-adds of a forward pass: some tenths of a second in all, on a CPU
 
 
 def batch_sizes(group: Group) -> list[int]:
@@ -79,11 +80,23 @@ class Cohort:
                 checkpoint()
                 if self._replays:
                     self._replays[batch](partial(self._step, batch))
+                elif self._x.is_cpu and self.vectors.numel() * batch > _LONG_STEP:
+                    self._long_step(batch, checkpoint)
                 else:
                     self._step(batch)
         return self._loss / sum(self._batches), self._shares / len(self._batches)
 
-    def _step(self, batch: int) -> None:
+    def _long_step(self, batch: int, checkpoint: Callable[[], None]) -> None:
+        """Autograd's hooks give a checkpoint at every operation of both passes."""
+
+        def passing(tensor: Tensor) -> Tensor:
+            checkpoint()
+            return tensor.detach()
+
+        with torch.autograd.graph.saved_tensors_hooks(passing, passing):
+            self._step(batch, checkpoint)
+
+    def _step(self, batch: int, checkpoint: Callable[[], None] = lambda: None) -> None:
         samples = self.order.index_select(1, self._positions[:batch]).view(-1)
         self._positions += batch
         x = torch.index_select(self._x, 0, samples, out=self._inputs[: len(samples)])
@@ -99,16 +112,17 @@ class Cohort:
             entropy, shares = lane_entropy(record.lanes, matrices, self._settings.lane_loss)
             objective = objective + self._alpha * entropy
             self._shares += shares
-        self._differentiate(objective, record)
+        self._differentiate(objective, record, checkpoint)
         self.optimiser.step(self._gradient[:, : self.optimiser.moments.shape[2]])
 
-    def _differentiate(self, objective: Tensor, record: Pass) -> None:
+    def _differentiate(self, objective: Tensor, record: Pass, checkpoint: Callable[[], None]) -> None:
         """Fill in the gradient where it lies. Autograd would allocate the largest tensors anew every step."""
         leaves = [weight for weight, _ in self._leaves + self._outgoing]
         found = iter(torch.autograd.grad(objective, record.products + leaves))
         sources = iter(record.sources)
         for layer in self._slopes:
             for matrix, bias in zip(layer.matrices, layer.biases, strict=True):
+                checkpoint()
                 slope, source = next(found), next(sources).detach().mT
                 if matrix.shape[1] * matrix.shape[2] >= _LARGE_BLOCK:
                     torch.bmm(slope, source, out=matrix)

@@ -3,7 +3,8 @@
 import logging
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from functools import partial
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from lanes.training.engines.fused.kernel import Job, Runs, Scratch
 from lanes.training.engines.fused.lane_loss import CONTRIBUTION, CRITERIA, WEIGHTS
 from lanes.training.engines.fused.plan import MASK, BlockEntry, make_tables, round_up
 from lanes.training.engines.fused.typed import machine_code
-from lanes.training.engines.fused.updates import ADAM, PENALISED
+from lanes.training.engines.fused.updates import ADAM, PENALISED, STOP
 from lanes.training.engines.fused.vector import ROW
+from lanes.training.engines.fused.waiting import Compilation, in_background, wait_for
 from lanes.training.settings import Settings
 
 # Work is counted in weights times chunks, about a nanosecond each.
@@ -24,6 +26,7 @@ _WORK_PER_THREAD = 100_000  # below this, handing over costs more than it saves
 _CHUNK_OVERHEAD = 200
 _PAGE = 4096
 
+Checkpoint = Callable[[], None]
 Split = tuple[np.ndarray, ...]
 
 
@@ -57,10 +60,7 @@ class FusedEngine:
         self._run_work = batch_work * self._batches
         self._stretch = max(1, _WORK_PER_CALL // batch_work) * group.batch_size
         self._scratches = [self._scratch() for _ in range(min(threads, count))]
-        if not is_loaded() and not kernel.is_cached():
-            logging.getLogger("lanes").warning(
-                "Compiling the training kernel. This happens once, and takes a few seconds."
-            )
+        self._long_steps = batch_work > 2 * _WORK_PER_CALL
         self._pool = ThreadPoolExecutor(max(1, len(self._scratches) - 1), "lanes-fused")
 
     def _scratch(self) -> Scratch:
@@ -80,9 +80,8 @@ class FusedEngine:
             np.zeros(2 * len(self._group.network.lanes) + ROW),
         )
 
-    def advance(
-        self, epoch: int, active: np.ndarray, rates: np.ndarray, checkpoint: Callable[[], None]
-    ) -> Epoch:
+    def advance(self, epoch: int, active: np.ndarray, rates: np.ndarray, checkpoint: Checkpoint) -> Epoch:
+        load(checkpoint)
         runs, train, validation = self._runs, self._splits["train"], self._splits["validation"]
         runs.rates[:] = rates
         runs.sums.fill(0)
@@ -92,7 +91,7 @@ class FusedEngine:
         at_once = scoring_work <= _WORK_PER_CALL  # then the call that ends the epoch validates too
         together = max(1, _WORK_PER_CALL // (self._run_work + scoring_work))
 
-        def advance_some(chosen: np.ndarray, scratch: Scratch) -> None:
+        def advance_some(chosen: np.ndarray, scratch: Scratch, checkpoint: Checkpoint) -> None:
             for start in range(0, len(chosen), together):
                 for first in range(0, self._samples, self._stretch):
                     if start or first:
@@ -100,12 +99,16 @@ class FusedEngine:
                     stop = min(first + self._stretch, self._samples)
                     scored = validation if at_once and stop == self._samples else self._nothing
                     some, stretch = chosen[start : start + together], job._replace(first=first, stop=stop)
-                    kernel.work(self._tables, stretch, runs, some, scratch, train, scored)
+                    call = partial(kernel.work, self._tables, stretch, runs, some, scratch, train, scored)
+                    if self._long_steps:
+                        _stoppable(call, scratch, checkpoint)
+                    else:
+                        call()
             if not at_once:
                 checkpoint()
                 self._score(runs, chosen, scratch, validation, checkpoint)
 
-        self._spread(advance_some, active)
+        self._spread(advance_some, active, checkpoint)
         sums = runs.sums[active]
         return Epoch(
             sums[:, kernel.TRAIN_LOSS] / self._samples,
@@ -116,14 +119,15 @@ class FusedEngine:
     def keep(self, runs: np.ndarray) -> None:
         self._best[runs] = self._runs.weights[runs]
 
-    def evaluate(self, split: str, best: bool, checkpoint: Callable[[], None]) -> Scores:
+    def evaluate(self, split: str, best: bool, checkpoint: Checkpoint) -> Scores:
+        load(checkpoint)
         scored, sums = self._splits[split], np.zeros_like(self._runs.sums)
         runs = self._runs._replace(weights=self._best if best else self._runs.weights, sums=sums)
 
-        def score_some(chosen: np.ndarray, scratch: Scratch) -> None:
+        def score_some(chosen: np.ndarray, scratch: Scratch, checkpoint: Checkpoint) -> None:
             self._score(runs, chosen, scratch, scored, checkpoint)
 
-        self._spread(score_some, np.arange(len(sums)))
+        self._spread(score_some, np.arange(len(sums)), checkpoint)
         sums /= len(scored[1])
         regression = self._job.loss == losses.SQUARED_ERROR
         return Scores(sums[:, kernel.LOSS], np.where(regression, np.nan, sums[:, kernel.CORRECT]))
@@ -132,7 +136,7 @@ class FusedEngine:
         return self._chunk_work * math.ceil(len(split[1]) / ROW)
 
     def _score(
-        self, runs: Runs, chosen: np.ndarray, scratch: Scratch, split: Split, checkpoint: Callable[[], None]
+        self, runs: Runs, chosen: np.ndarray, scratch: Scratch, split: Split, checkpoint: Checkpoint
     ) -> None:
         """Add the chosen runs' scores to `runs.sums`, a bounded amount of work at a time."""
         together = max(1, _WORK_PER_CALL // self._scoring_work(split))
@@ -150,19 +154,45 @@ class FusedEngine:
     def weights(self, best: bool) -> np.ndarray:
         return np.take(self._best if best else self._runs.weights, self._tables.positions, axis=1)
 
-    def _spread(self, task: Callable[[np.ndarray, Scratch], None], runs: np.ndarray) -> None:
+    def _spread(
+        self,
+        task: Callable[[np.ndarray, Scratch, Checkpoint], None],
+        runs: np.ndarray,
+        checkpoint: Checkpoint,
+    ) -> None:
         """Give each thread an equal share of the runs. The calling thread takes the first."""
         threads = max(1, min(len(self._scratches), len(runs), len(runs) * self._run_work // _WORK_PER_THREAD))
         shares = [
             runs[-(-t * len(runs) // threads) : -(-(t + 1) * len(runs) // threads)] for t in range(threads)
         ]
-        others = [self._pool.submit(task, shares[t], self._scratches[t]) for t in range(1, threads)]
+        failures: list[BaseException] = []
+
+        def follow() -> None:
+            if failures:
+                raise CancelledError
+            checkpoint()
+
+        others = [self._pool.submit(task, shares[t], self._scratches[t], follow) for t in range(1, threads)]
         try:
-            task(shares[0], self._scratches[0])
-        finally:
-            errors = [other.exception() for other in others]  # waits: no thread may outlive the call
-        for error in filter(None, errors):
-            raise error
+            task(shares[0], self._scratches[0], checkpoint)
+            for other in others:
+                other.result()
+        except BaseException as error:  # such as Ctrl-C, which reaches only this thread
+            failures.append(error)
+            for other in others:
+                other.exception()  # waits: no thread may outlive the call
+            raise
+
+
+def _stoppable(step: Callable[[], None], scratch: Scratch, checkpoint: Checkpoint) -> None:
+    """One batch cannot be cut into calls, so the kernel is told to leave it."""
+    future = in_background(step, "lanes-step")
+    try:
+        wait_for(future, checkpoint)
+    finally:
+        scratch.rule[0, STOP] = 1
+        wait([future])
+        scratch.rule[0, STOP] = 0
 
 
 def _job(group: Group) -> Job:
@@ -181,14 +211,26 @@ def _aligned(rows: int, columns: int) -> np.ndarray:
     return raw[skip : skip + rows * columns].reshape(rows, columns)
 
 
-def is_loaded() -> bool:
-    """Whether this process has the kernel. If not, its first use reads it from the cache or compiles it."""
-    return bool(kernel.work.signatures)
-
-
-def load() -> None:
-    """Have the kernel ready, by scoring one tiny network."""
+def _compile() -> None:
+    """Read the kernel from the cache or compile it, by scoring one tiny network."""
+    if not kernel.is_cached():
+        logging.getLogger("lanes").warning(
+            "Compiling the training kernel. This happens once, and takes a few seconds."
+        )
     group = Group.of([Settings(model="Identity", width=1, samples=10)])
-    FusedEngine(group, np.zeros((1, group.network.parameters), np.float32), 1).evaluate(
-        "test", False, lambda: None
-    )
+    engine = FusedEngine(group, np.zeros((1, group.network.parameters), np.float32), 1)
+    engine._score(engine._runs, np.arange(1), engine._scratches[0], engine._splits["test"], lambda: None)
+
+
+_compilation = Compilation(_compile)
+
+
+def is_loaded() -> bool:
+    """Whether this process has the kernel."""
+    return _compilation.done
+
+
+def load(checkpoint: Checkpoint = lambda: None) -> None:
+    """Have the kernel ready. `checkpoint` is called while that takes time."""
+    if not is_loaded():
+        _compilation.wait(checkpoint)

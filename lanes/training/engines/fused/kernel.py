@@ -26,7 +26,7 @@ from lanes.training.engines.fused.bridge import (
 from lanes.training.engines.fused.losses import DOUBLE_SOFTMAX, SQUARED_ERROR, cross_entropy, squared_error
 from lanes.training.engines.fused.passes import Batch, backward, forward, gather
 from lanes.training.engines.fused.plan import layer_at
-from lanes.training.engines.fused.updates import ADAM, ADD, EPSILON, KEEP, MOMENTUM, RATE, STEP
+from lanes.training.engines.fused.updates import ADAM, ADD, EPSILON, KEEP, MOMENTUM, RATE, STEP, STOP
 from lanes.training.engines.fused.vector import ROW
 
 # The columns of `Runs.sums`.
@@ -95,6 +95,8 @@ def _pass(tables: Any, job: Any, runs: Any, run: int, scratch: Any, x: Any, y: A
         samples = min(size, stop - start)
         chunks = (samples + ROW - 1) // ROW
         for c in range(chunks):
+            if rule[STOP]:
+                return loss, correct
             chunk, count = at(work, c * 3 * region), min(ROW, samples - c * ROW)
             gather(chunk, pointer(x), pointer(y), tables.inputs, order, start + c * ROW, count)
             forward(chunk, tables, run, weights)

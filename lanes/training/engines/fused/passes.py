@@ -8,6 +8,7 @@ from lanes.training.engines.fused.plan import INPUTS, MASK, TARGET, block_at, la
 from lanes.training.engines.fused.tiles import TILE, activate, backward_tile, forward_row, forward_tile
 from lanes.training.engines.fused.typed import activate_typed
 from lanes.training.engines.fused.updates import (
+    STOP,
     loose_gradients,
     transpose,
     update_half_tile,
@@ -108,6 +109,8 @@ def _update_block(batch: Any, block: Any, weights: Any, moments: Any, flags: int
             transpose(out, at(batch.work, c * chunk_size + block.source + column * ROW))
     moment = at(moments, 2 * block.weights)
     for row in range(0, block.targets, TILE):
+        if batch.rule[STOP]:
+            return
         deltas = at(batch.work, batch.region + block.target + row * ROW)
         for column in range(0, block.sources, ROW):
             tile = at(weights, block.weights + row * stride + column)
@@ -137,6 +140,8 @@ def backward(batch: Any, tables: Any, job: Any, run: int, weights: Any, moments:
             block = block_at(blocks, b)
             matrix, stride, n = at(weights, block.weights), block.stride, block.targets
             for c in range(batch.chunks if number else 0):
+                if batch.rule[STOP]:
+                    return
                 deltas = at(batch.work, c * batch.chunk_size + region)
                 out, rows = at(deltas, block.source), at(deltas, block.target)
                 for r in range(0, block.sources, TILE):
@@ -152,6 +157,8 @@ def backward(batch: Any, tables: Any, job: Any, run: int, weights: Any, moments:
             deltas, slopes = at(chunk, region + before.start), at(chunk, 2 * region + before.start)
             for r in range(before.width):
                 store(deltas, r * ROW, load(deltas, r * ROW) * load(slopes, r * ROW))
+    if batch.rule[STOP]:
+        return
     pairs, count = pointer(tables.pairs), len(tables.pairs)
     for c in range(batch.chunks):
         loose_gradients(batch.gradients, pairs, count, at(batch.work, c * batch.chunk_size), c)

@@ -23,9 +23,9 @@ from lanes.training.engines.fused.vector import (
 )
 
 # The numbers of the update rule by position: the (negative) step, Adam's ε, the first moment's decay, and
-# what the second moment keeps and adds, and the (negative) learning rate. Then the bits that say which parts
-# of the rule apply.
-STEP, EPSILON, MOMENTUM, KEEP, ADD, RATE = range(6)
+# what the second moment keeps and adds, and the (negative) learning rate. Another thread sets STOP to end a
+# long step early. Then the bits that say which parts of the rule apply.
+STEP, EPSILON, MOMENTUM, KEEP, ADD, RATE, STOP = range(7)
 ADAM, PENALISED = 1, 2
 
 
