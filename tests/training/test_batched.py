@@ -17,8 +17,9 @@ from lanes import Settings, Training, register_activation
 from lanes.bench import batched as benchmark
 from lanes.models import activations
 from lanes.training.engines.base import Group
-from lanes.training.engines.batched import memory, replay
+from lanes.training.engines.batched import cohort, memory, optimiser, replay
 from lanes.training.engines.batched.cohort import Cohort
+from lanes.training.engines.batched.devices import host_bound
 from lanes.training.engines.batched.engine import TorchEngine
 from tests.oracle import score_plainly, train_plainly
 
@@ -34,6 +35,7 @@ JOBS = {
     "sgd": {"optimiser": "sgd", "l1": 0.01, "l2": 0.1},
     "two modules": {"model": "Tanh-Identity-ReLU-Sine(DQL)", "lane_loss": "variance", "lane_alpha": 0.5},
 }
+TORCH_ON_CUDA = {"engine": "torch", "device": "cuda"}
 every_job = pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
 
 
@@ -185,7 +187,9 @@ class Recording(TorchDispatchMode):
 @pytest.fixture
 def with_graphs(monkeypatch):
     stream = SimpleNamespace(wait_stream=lambda other: None)
-    monkeypatch.setattr(replay, "_capture_stream", lambda device: stream)
+    streams = [SimpleNamespace(wait_stream=lambda other: None) for _ in range(2)]
+    monkeypatch.setattr(replay, "_free_streams", lambda device: streams)
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda device: None)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda device: stream)
     monkeypatch.setattr(torch.cuda, "stream", lambda stream: contextlib.nullcontext())
     monkeypatch.setattr(torch.cuda, "CUDAGraph", Recording)
@@ -196,7 +200,8 @@ def with_graphs(monkeypatch):
         training._engine._replay = True
         return training
 
-    return training
+    yield training
+    gc.collect()  # while the stand-ins are still there
 
 
 @pytest.mark.parametrize("job", ["random layout", "classes", "sgd", "two modules"])
@@ -225,6 +230,71 @@ def test_an_activation_that_reads_values_is_not_captured(own_registry):
         assert not replay.can_replay(Settings(model="Nosy-ReLU(D)").network())
 
 
+def test_a_capture_stream_serves_one_training_until_its_graphs_are_destroyed(with_graphs, monkeypatch):
+    first, second, third = (with_graphs(runs_of({})) for _ in range(3))
+    first.step(), second.step()
+    stream, graphs = first._engine._cohort._replay._stream, first._engine._cohort._replay.graphs
+    assert graphs and stream is not second._engine._cohort._replay._stream
+    with pytest.warns(RuntimeWarning, match="other trainings are open"):
+        assert_matches_oracle(third)
+    held = []
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: held.append(len(graphs)))
+    with replay._in_turn():  # as if another thread were capturing
+        del first
+        gc.collect()
+        assert graphs and not replay._free_streams(None)
+    assert held == [0]
+    assert replay._free_streams(None)[0] is stream
+
+
+class Calls(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        self.seen.append((function, args, kwargs or {}))
+        return function(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        {},
+        {"model": "[ReLU:1 > Sine:1 | Tanh:2 > Tanh:2]", "lane_loss": "variance"},
+        {"width": 256, "samples": 115},
+    ],
+)
+def test_no_product_on_a_gpu_has_an_inner_size_of_one(job):
+    engine = start(runs_of(job | {"batch_size": 40}), "meta")
+    with Calls() as calls:
+        engine._train(0, np.arange(4), 4, lambda: None)
+    inner = [
+        args[0].shape[2] for function, args, _ in calls.seen if function.overloadpacket is torch.ops.aten.bmm
+    ]
+    assert min(inner) > 1
+
+
+@pytest.mark.parametrize("job", ["classes", "wide", "sgd", "two modules"])
+def test_on_apples_gpus_only_copies_write_into_views(job, monkeypatch):
+    monkeypatch.setattr(cohort, "writes_views", lambda device: False)
+    monkeypatch.setattr(optimiser, "_MANY_PARAMETERS", np.inf)  # that path is the CPU's
+    job = JOBS[job] | {"batch_norm": True} | ({"optimiser": "sgd"} if job == "two modules" else {})
+    with Calls() as calls:
+        start(runs_of(job))._train(0, np.arange(4), 4, lambda: None)
+    writes = [(f, keywords.get("out", args[0])) for f, args, keywords in calls.seen if f._schema.is_mutable]
+    assert {f for f, target in writes if not target.is_contiguous()} == {torch.ops.aten.copy_.default}
+    assert_matches_oracle(Training(runs_of(job), engine="torch", device="cpu"))
+
+
+def test_an_activation_that_holds_cpu_tensors_is_noticed(own_registry):
+    gain = torch.tensor([2.0])
+    register_activation("Held", lambda z: z.tanh() * gain)
+    register_activation("Free", lambda z: z.tanh() * 2)
+    network = Settings(model="Held-Free(D)").network()
+    assert (host_bound(network, "meta"), host_bound(network, "cpu")) == (["Held"], [])
+
+
 def test_the_benchmark_gives_its_ratio():
     plain, batched, ratio = benchmark._images_on_one_core(128)
     assert ratio.value == pytest.approx(batched.value / plain.value)
@@ -233,9 +303,12 @@ def test_the_benchmark_gives_its_ratio():
 @pytest.mark.gpu
 @every_job
 def test_cuda_matches_the_oracle(job):
-    training = Training(runs_of(job | {"epochs": 5}), device="cuda")  # five: the short batch is replayed too
+    training = Training(
+        runs_of(job | {"epochs": 5}), **TORCH_ON_CUDA
+    )  # five: the short batch is replayed too
     assert_matches_oracle(training)
-    assert all(each._graph is not None for each in training._engine._cohort._replays.values())
+    cohort = training._engine._cohort
+    assert set(cohort._replay.graphs) == set(cohort._batches)
 
 
 @pytest.mark.gpu
@@ -261,8 +334,33 @@ def test_cuda_steps_do_not_synchronise():
 def test_cuda_engines_capture_side_by_side():
     with ThreadPoolExecutor(4) as pool:
         list(
-            pool.map(lambda job: assert_matches_oracle(Training(runs_of(job), device="cuda")), JOBS.values())
+            pool.map(
+                lambda job: assert_matches_oracle(Training(runs_of(job), **TORCH_ON_CUDA)), JOBS.values()
+            )
         )
+
+
+@pytest.mark.gpu
+def test_cuda_graphs_give_their_memory_back_and_spare_those_of_others():
+    def reserved_after_training():
+        Training(runs_of({"width": 256, "batch_size": 40}), **TORCH_ON_CUDA).run()
+        gc.collect()
+        return torch.cuda.memory_reserved()
+
+    other = Training(runs_of(JOBS["wide"]), **TORCH_ON_CUDA)
+    other.step()
+    first, *later = (reserved_after_training() for _ in range(6))
+    assert max(later) <= first
+    assert_matches_oracle(other)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("held", ["tensor", "module"])
+def test_cuda_trains_an_activation_that_holds_cpu_tensors(own_registry, held, caplog):
+    gain = torch.tensor([2.0])
+    register_activation("Held", torch.nn.PReLU() if held == "module" else lambda z: z.tanh() * gain)
+    assert_matches_oracle(Training(runs_of({"model": "Held-Sine(R)"}), device="cuda"))
+    assert "detour to the CPU" in caplog.text
 
 
 @pytest.mark.gpu

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from lanes.models.weights import trained_size, vector_size
 from lanes.training.engines.base import Group
-from lanes.training.engines.batched.devices import sum_dtype
+from lanes.training.engines.batched.devices import multiply, sum_dtype, writes_views
 from lanes.training.engines.batched.forward import Forward, Pass, sample_losses
 from lanes.training.engines.batched.lane_loss import lane_entropy
 from lanes.training.engines.batched.optimiser import Optimiser
@@ -24,6 +24,12 @@ def batch_sizes(group: Group) -> list[int]:
     return [group.batch_size] * full + ([rest] if rest > int(group.network.batch_norm) else [])
 
 
+def optimised_size(group: Group, device: torch.device) -> int:
+    """The numbers of a run that the optimiser covers. Where it cannot write into a view it takes them all,
+    and leaves the running statistics alone for want of a gradient."""
+    return trained_size(group.network) if writes_views(device) else vector_size(group.network)
+
+
 class Cohort:
     """The caller copies runs into `vectors`, `masks`, `order` and `optimiser`, trains, and copies them out.
 
@@ -37,15 +43,15 @@ class Cohort:
         self.vectors = x.new_zeros(size, vector_size(network))
         self.masks = x.new_zeros(size, forward.masks.shape[1], dtype=torch.from_numpy(forward.masks).dtype)
         self.order = x.new_zeros(size, len(y), dtype=torch.int32)
-        self.optimiser = Optimiser(group, self.vectors[:, : trained_size(network)])
+        self.optimiser = Optimiser(group, self.vectors[:, : optimised_size(group, x.device)])
 
         self._settings, self._forward, self._x, self._y = group.settings, forward, x, y
         self._batches = batch_sizes(group)
-        self._replays = {batch: Replay(x.device) for batch in set(self._batches)} if replay else {}
+        self._replay = Replay(x.device) if replay else None
         self._positions = x.new_zeros(group.batch_size, dtype=torch.int64)
         # Reused: on a CPU, fresh pages for a batch of images cost more than filling them.
         self._inputs = x.new_zeros(size * group.batch_size, network.inputs)
-        self._alpha = x.new_zeros(())
+        self._alpha, self._zero = x.new_zeros(()), x.new_zeros(())
         self._loss = x.new_zeros(size, dtype=sum_dtype(x.device))
         self._shares = self._loss.new_zeros(size, len(network.lanes))
 
@@ -78,8 +84,8 @@ class Cohort:
         with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
             for batch in self._batches:
                 checkpoint()
-                if self._replays:
-                    self._replays[batch](partial(self._step, batch))
+                if self._replay:
+                    self._replay(batch, partial(self._step, batch))
                 elif self._x.is_cpu and self.vectors.numel() * batch > _LONG_STEP:
                     self._long_step(batch, checkpoint)
                 else:
@@ -117,22 +123,26 @@ class Cohort:
 
     def _differentiate(self, objective: Tensor, record: Pass, checkpoint: Callable[[], None]) -> None:
         """Fill in the gradient where it lies. Autograd would allocate the largest tensors anew every step."""
+        if not writes_views(objective.device):
+            self._gradient.zero_()  # the optimiser has scribbled on the running statistics' places too
         leaves = [weight for weight, _ in self._leaves + self._outgoing]
         found = iter(torch.autograd.grad(objective, record.products + leaves))
-        sources = iter(record.sources)
+        sources, direct = iter(record.sources), writes_views(objective.device)
         for layer in self._slopes:
             for matrix, bias in zip(layer.matrices, layer.biases, strict=True):
                 checkpoint()
                 slope, source = next(found), next(sources).detach().mT
-                if matrix.shape[1] * matrix.shape[2] >= _LARGE_BLOCK:
+                if direct and matrix.shape[1] * matrix.shape[2] >= _LARGE_BLOCK and slope.shape[2] > 1:
                     torch.bmm(slope, source, out=matrix)
                 else:  # into a view, a CPU multiplies one run at a time
-                    matrix.copy_(torch.bmm(slope, source))
+                    matrix.copy_(multiply(slope, source))
                 if layer.scale.numel():
-                    bias.zero_()  # batch norm cancels it, and Adam would amplify the rounding noise
-                else:
+                    bias.copy_(self._zero)  # batch norm cancels it, and Adam would amplify the rounding noise
+                elif direct:
                     torch.sum(slope, 2, keepdim=True, out=bias)
+                else:
+                    bias.copy_(slope.sum(2, keepdim=True))
         for _, place in self._leaves:
             place.copy_(next(found))
         for _, place in self._outgoing:
-            place.add_(next(found))
+            place.copy_(place + next(found))

@@ -1,18 +1,18 @@
 """The torch engine: it keeps every run's state, and passes the active runs through a cohort."""
 
+import logging
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lanes.models.weights import trained_size
 from lanes.threads import cpu_threads
 from lanes.training.batches import batch_key, batch_order
 from lanes.training.engines.base import Epoch, Group, Scores
 from lanes.training.engines.batched import memory
-from lanes.training.engines.batched.cohort import Cohort
-from lanes.training.engines.batched.devices import sum_dtype, upload
+from lanes.training.engines.batched.cohort import Cohort, optimised_size
+from lanes.training.engines.batched.devices import host_bound, sum_dtype, upload
 from lanes.training.engines.batched.forward import Forward, sample_losses
 from lanes.training.engines.batched.optimiser import moment_count
 from lanes.training.engines.batched.replay import can_replay
@@ -31,11 +31,19 @@ class TorchEngine:
     @torch.inference_mode(False)
     def __init__(self, group: Group, weights: np.ndarray, device: str, threads: int) -> None:
         self.device = device
-        self._group, self._forward = group, Forward(group.networks)
+        on_host = host_bound(group.network, device)
+        for name in on_host:
+            logging.getLogger("lanes").warning(
+                "The activation %r does not run on %s, perhaps for a tensor that it holds, so every step "
+                "takes a slow detour to the CPU. Give it Python numbers, or register its formula as text.",
+                name,
+                device,
+            )
+        self._group, self._forward = group, Forward(group.networks, on_host)
         self._plan = memory.plan(group, device)
         # With its index, since the current CUDA device differs from thread to thread.
         self._device = torch.empty(0, device=device).device
-        self._replay = device == "cuda" and can_replay(group.network)
+        self._replay = device == "cuda" and not on_host and can_replay(group.network)
         work = self._plan.cohort * group.network.parameters * group.batch_size
         self._threads = max(1, min(threads, work // _WORK_PER_THREAD))
         self._keys = [batch_key(run.seed) for run in group.runs]
@@ -45,7 +53,7 @@ class TorchEngine:
         home = self._device if self._plan.resident else "cpu"
         self._latest = torch.tensor(weights, dtype=torch.float32, device="cpu").to(home)
         self._best = self._latest.clone()
-        shape = moment_count(group.settings), len(weights), trained_size(group.network)
+        shape = moment_count(group.settings), len(weights), optimised_size(group, self._device)
         self._moments = self._latest.new_zeros(shape)
         self._cohort: Cohort | None = None
 
@@ -117,8 +125,8 @@ class TorchEngine:
         widest = max(network.inputs, network.width, network.outputs)
         stretch = max(1, memory.evaluation_floats(self.device) // (runs * widest))
         layers = self._forward.views(vectors)
-        totals = vectors.new_zeros(runs, 2, dtype=sum_dtype(self._device))
-        loss, hits = totals.unbind(1)
+        totals = vectors.new_zeros(2, runs, dtype=sum_dtype(self._device))
+        loss, hits = totals
         for done, (x, y) in enumerate(zip(inputs.split(stretch), targets.split(stretch), strict=True)):
             if done:
                 checkpoint()
@@ -129,7 +137,7 @@ class TorchEngine:
             loss += losses.sum(1)
             hits += torch.nan if y.is_floating_point() else (output.max(1).indices == y).sum(1)
         finite = vectors.isfinite().all(1, keepdim=True)
-        return torch.where(finite, totals / len(targets), torch.nan)
+        return torch.where(finite, totals.T / len(targets), torch.nan)
 
     def weights(self, best: bool) -> np.ndarray:
         return (self._best if best else self._latest).to("cpu", copy=True).numpy()

@@ -1,6 +1,7 @@
 """The forward pass of many runs at once. Activations are (runs, units, samples)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from lanes.models.activations import Activation
 from lanes.models.module import span
 from lanes.models.network import Network, Segment
 from lanes.models.weights import shape_area, slots
+from lanes.training.engines.batched.devices import multiply
 
 
 class LayerWeights(NamedTuple):
@@ -55,9 +57,12 @@ class Piece(NamedTuple):
 
 
 class Forward:
-    """What the runs' networks share, and in `masks` (runs, any) how their activations differ."""
+    """What the runs' networks share, and in `masks` (runs, any) how their activations differ.
 
-    def __init__(self, networks: Sequence[Network]) -> None:
+    The activations named in `on_host` are worked out on the CPU, wherever the rest is.
+    """
+
+    def __init__(self, networks: Sequence[Network], on_host: Sequence[str] = ()) -> None:
         self.network = networks[0]
         self.learns_shapes = any(network.shape_parameters for network in networks)
         self._pieces: list[list[Piece]] = []
@@ -70,7 +75,7 @@ class Forward:
             else:
                 runs = [placed[network][number] for network in networks]
                 pieces = [self._mixed_piece(runs, lane, units) for lane, units in layer.lanes.items()]
-            self._pieces.append(pieces)
+            self._pieces.append([_with_detours(piece, on_host) for piece in pieces])
 
     def _mixed_piece(self, runs: list[list[tuple[Segment, slice]]], lane: int, units: range) -> Piece:
         marks: dict[Activation, np.ndarray] = {}
@@ -108,8 +113,8 @@ class Forward:
         """The pass for `x` (runs, inputs, samples). In training, autograd follows it from the products on."""
         record, sources = Pass([], [], []), [x]
 
-        def multiply(weights: LayerWeights, sources: list[Tensor]) -> list[Tensor]:
-            products = list(map(torch.baddbmm, weights.biases, weights.matrices, sources))
+        def blocks(weights: LayerWeights, sources: list[Tensor]) -> list[Tensor]:
+            products = list(map(multiply, weights.matrices, sources, weights.biases))
             if training:
                 record.sources.extend(sources)
                 record.products.extend(product.requires_grad_() for product in products)
@@ -118,7 +123,7 @@ class Forward:
             return products
 
         for layer, pieces, weights in zip(self.network.hidden, self._pieces, layers, strict=False):
-            parts = multiply(weights, sources)
+            parts = blocks(weights, sources)
             if self.network.batch_norm:
                 parts = [_normalise(_join(parts), weights, training)]
             if len(parts) != len(pieces):
@@ -128,15 +133,22 @@ class Forward:
                 lanes[piece.lane].append(_activate(piece, z, masks, weights.shapes))
             sources = [_join(lane) for lane in lanes.values()]
             if layer.last:
-                if training:
+                if torch.is_grad_enabled():
                     record.lanes.append(sources)
                 sources = [_join(sources)]
-        multiply(layers[-1], sources)
+        blocks(layers[-1], sources)
         return record
 
 
 def _join(parts: list[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
+
+
+def _with_detours(piece: Piece, on_host: Sequence[str]) -> Piece:
+    def detour(entry: Activation) -> Activation:
+        return replace(entry, function=lambda z: entry.function(z.cpu()).to(z.device))
+
+    return piece._replace(activations=tuple(detour(e) if e.name in on_host else e for e in piece.activations))
 
 
 def _placed_segments(network: Network) -> list[list[tuple[Segment, slice]]]:

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from lanes.training.engines.batched.devices import multiply
+
 
 def lane_entropy(
     modules: list[list[Tensor]], matrices: list[Tensor], criterion: str
@@ -29,4 +31,4 @@ def _score(w: Tensor, a: Tensor, criterion: str) -> Tensor:
         return w.square().mean((1, 2))
     if criterion == "contribution":  # the mean of (w·a)² factorises, unit by unit
         return (w.square().mean(1) * a.square().mean(2)).mean(1)
-    return torch.bmm(w, a - a.mean(2, keepdim=True)).square().mean((1, 2))
+    return multiply(w, a - a.mean(2, keepdim=True)).square().mean((1, 2))

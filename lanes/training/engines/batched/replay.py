@@ -1,10 +1,13 @@
 """A training step as a CUDA graph: one launch in place of dozens."""
 
 import gc
+import queue
 import threading
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+import weakref
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 
 import torch
@@ -13,15 +16,49 @@ from lanes.models.activations import activation
 from lanes.models.network import Network
 
 WARM_UP_STEPS = 3
+_POOLED_STREAMS = 32  # of one priority; PyTorch hands out the same ones again after that
 
-# CUDA allows one capture at a time. All graphs also share the capture stream's cuBLAS workspace, so none may
-# be launched while another engine warms up on that stream.
+Graphs = dict[Hashable, torch.cuda.CUDAGraph]
+
+# CUDA allows one capture at a time, and no graph may be destroyed during one.
 _turn = threading.Lock()
+_retired: queue.SimpleQueue[tuple[torch.device, torch.cuda.Stream, Graphs]] = queue.SimpleQueue()
 
 
 @cache
-def _capture_stream(device: torch.device) -> torch.cuda.Stream:
-    return torch.cuda.Stream(device)
+def _free_streams(device: torch.device) -> list[torch.cuda.Stream]:
+    """A graph uses the cuBLAS workspace of the stream that captured it, and frees that when it is destroyed
+    (pytorch/pytorch#193402). So a stream serves only graphs that end together. Those of high priority
+    come from a pool that other code seldom draws on."""
+    return list({torch.cuda.Stream(device, priority=-1) for _ in range(_POOLED_STREAMS)})
+
+
+@contextmanager
+def _in_turn() -> Iterator[None]:
+    try:
+        with _turn:
+            yield
+    finally:
+        _clear_away()
+
+
+def _retire(device: torch.device, stream: torch.cuda.Stream, graphs: Graphs) -> None:
+    """Any thread may call this at any moment, so it never waits for the turn."""
+    _retired.put((device, stream, graphs))
+    _clear_away()
+
+
+def _clear_away() -> None:
+    while not _retired.empty() and _turn.acquire(blocking=False):
+        try:
+            with suppress(queue.Empty):
+                device, stream, graphs = _retired.get_nowait()
+                torch.cuda.synchronize(device)  # a cancelled epoch may still be replaying
+                graphs.clear()
+                torch.cuda.empty_cache()  # nothing else gives a graph's memory pool back
+                _free_streams(device).append(stream)
+        finally:
+            _turn.release()
 
 
 def can_replay(network: Network) -> bool:
@@ -42,7 +79,7 @@ def _warn(reason: str) -> None:
 
 
 class Replay:
-    """Each call takes exactly one step. The step must read and write the same tensors every time.
+    """Each call takes exactly one step. Steps of one `kind` must read and write the same tensors every time.
 
     The first calls run it as it is, which sets up cuBLAS. Capture records without running, so no step is
     taken twice and no state needs restoring. The step is passed in each call: keeping it would form a
@@ -50,26 +87,32 @@ class Replay:
     """
 
     def __init__(self, device: torch.device) -> None:
-        self._device = device
-        self._calls = 0
-        self._graph: torch.cuda.CUDAGraph | None = None
+        self._device, self._calls = device, Counter[Hashable]()
+        self.graphs: Graphs = {}
+        with _in_turn():
+            free = _free_streams(device)
+            self._stream = free.pop() if free else None
+        if self._stream is None:
+            _warn(f"{_POOLED_STREAMS} other trainings are open on this card")
+        else:
+            weakref.finalize(self, _retire, device, self._stream, self.graphs).atexit = False
 
-    def __call__(self, step: Callable[[], None]) -> None:
-        self._calls += 1
-        with _turn:
-            if self._calls <= WARM_UP_STEPS:
-                self._aside(step)
+    def __call__(self, kind: Hashable, step: Callable[[], None]) -> None:
+        self._calls[kind] += 1
+        with _in_turn():
+            if self._stream is not None and self._calls[kind] <= WARM_UP_STEPS:
+                self._aside(self._stream, step)
                 return
-            if self._calls == WARM_UP_STEPS + 1:
-                self._aside(lambda: self._capture(step))
-            if self._graph is None:
-                step()
+            if self._stream is not None and self._calls[kind] == WARM_UP_STEPS + 1:
+                self._aside(self._stream, lambda: self._capture(kind, step))
+            if kind in self.graphs:
+                self.graphs[kind].replay()
             else:
-                self._graph.replay()
+                step()
 
-    def _aside(self, work: Callable[[], None]) -> None:
+    def _aside(self, side: torch.cuda.Stream, work: Callable[[], None]) -> None:
         """Do `work` on the capture stream, in order with the current one."""
-        current, side = torch.cuda.current_stream(self._device), _capture_stream(self._device)
+        current = torch.cuda.current_stream(self._device)
         side.wait_stream(current)
         try:
             with torch.cuda.stream(side):
@@ -77,9 +120,9 @@ class Replay:
         finally:
             current.wait_stream(side)
 
-    def _capture(self, step: Callable[[], None]) -> None:
+    def _capture(self, kind: Hashable, step: Callable[[], None]) -> None:
         # `torch.cuda.graph` would synchronise the whole device, and "thread_local" lets other threads go on
-        # using it. A garbage collection could destroy an old graph, which is forbidden during a capture.
+        # using it. A garbage collection could destroy someone's graph, which is forbidden during a capture.
         graph, collecting = torch.cuda.CUDAGraph(), gc.isenabled()
         gc.disable()
         try:
@@ -91,9 +134,10 @@ class Replay:
                     graph.capture_end()
                 raise
             graph.capture_end()
-            self._graph = graph
+            self.graphs[kind] = graph
         except RuntimeError as error:
             _warn(str(error))
+            self.graphs.clear()  # the failed graph takes their workspace with it
         finally:
             if collecting:
                 gc.enable()
