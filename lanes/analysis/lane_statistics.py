@@ -1,31 +1,66 @@
 """A few numbers for each lane, cheap enough to record for every run of a sweep."""
 
-import numpy as np
+from collections.abc import Sequence
 
-from lanes.analysis.gradients import unit_gradients
-from lanes.analysis.probe import Probe, array, quiet
-from lanes.data.dataset import Data, Split
-from lanes.models.module import LaneNet, span
+import numpy as np
+import torch
+
+from lanes.analysis.probe import array, quiet
+from lanes.models.module import LaneNet
+from lanes.models.network import Network
+from lanes.training.engines.batched.forward import Forward, sample_losses
+
+_NAMES = "gradient", "gradient_activation", "contribution"
+_CELLS_AT_ONCE = 2**19
 
 
 @quiet
-def lane_statistics(model: LaneNet, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+def lane_statistics(
+    model: LaneNet, x: np.ndarray, y: np.ndarray, runs: tuple[Sequence[Network], np.ndarray] | None = None
+) -> dict[str, np.ndarray]:
     """(lanes,) arrays for each lane's last layer, from samples in the user's units.
 
     `gradient` and `gradient_activation` are those of `activation_gradients`. `contribution` is the standard
     deviation over samples of what the lane sends on, as a root mean square over the units that receive it.
+    With `runs`, the networks and weights of runs like the model's, the arrays are (runs, lanes). A card
+    trains a run in less time than building its model would take.
     """
-    samples = Split(x, y)
-    probe = Probe(model, Data("samples", model.schema, samples, samples, samples))
-    network = probe.network
-    means, activations = unit_gradients(probe, samples), probe.trace(probe.tensor(x)).activations
-    values = np.empty((3, len(network.lanes)))
-    for number, layer in enumerate(network.hidden):
-        if not layer.last:
-            continue
-        weight, sent = array(probe.model.block(number + 1).weight), array(activations[number])
-        scale = model.schema.target_scale if number == network.depth - 1 else 1
-        for lane, units in layer.lanes.items():
-            values[:2, lane] = means[number][:, span(units)].mean(1)
-            values[2, lane] = scale * (sent[:, span(units)] @ weight[:, span(units)].T).var(0).mean() ** 0.5
-    return dict(zip(("gradient", "gradient_activation", "contribution"), values, strict=True))
+    networks, weights = runs or ([model.network], model.vector()[None])
+    size = max(1, _CELLS_AT_ONCE // (len(y) * sum(layer.width for layer in model.network.layers)))
+    parts = [
+        _measure(model, networks[first : first + size], weights[first : first + size], x, y)
+        for first in range(0, len(networks), size)
+    ]
+    values = np.concatenate(parts, 1)
+    return dict(zip(_NAMES, values if runs else values[:, 0], strict=True))
+
+
+def _measure(
+    model: LaneNet, networks: Sequence[Network], weights: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    """(3, runs, lanes)."""
+    schema, forward = model.schema, Forward(networks)
+    layers = forward.views(torch.tensor(weights, device="cpu"))
+    inputs = torch.tensor(
+        schema.scale_inputs(x.astype(np.float64)).T, dtype=layers[0].mean.dtype, device="cpu"
+    )
+    targets = torch.tensor(schema.scale_target(y), dtype=torch.int64 if schema.classes else torch.float64)
+    with torch.enable_grad():
+        inputs = inputs.requires_grad_().expand(len(weights), -1, -1)
+        record = forward(layers, torch.from_numpy(forward.masks), inputs, training=False)
+        twice = bool(model.settings.get("double_softmax"))
+        loss = sample_losses(record.output.double(), targets.expand(len(weights), -1), twice).sum()
+        sent = [lane for module in record.lanes for lane in module]
+        gradients = iter(torch.autograd.grad(loss * schema.target_scale**2, sent))
+    readers = [layers[number + 1] for number, layer in enumerate(model.network.hidden) if layer.last]
+    columns = []
+    for reader, module in zip(readers, record.lanes, strict=True):
+        scale = schema.target_scale if reader is layers[-1] else 1
+        for a, outgoing in zip(
+            module, reader.matrices[0].split([a.shape[1] for a in module], 2), strict=True
+        ):
+            gradient = next(gradients)
+            means = [part.abs().mean((1, 2), dtype=torch.float64) for part in (gradient, gradient * a)]
+            spread = (outgoing.double() @ (a.double() - a[..., :1])).var(2, correction=0).mean(1).sqrt()
+            columns.append(torch.stack([*means, scale * spread]))
+    return array(torch.stack(columns, 2))

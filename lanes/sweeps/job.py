@@ -1,7 +1,9 @@
 """The unit of work: some runs of one configuration, trained to records."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +19,8 @@ from lanes.training.result import Result
 from lanes.training.settings import Settings
 
 HARVEST_SECONDS = 2.0
+GRACE_SECONDS = 1.0
+"""How long an abandoned job may take to score the runs that it has finished."""
 STATISTICS_SAMPLES = 256
 
 _FIGURES = (
@@ -29,6 +33,10 @@ _FIGURES = (
     "accuracy",
     "seconds",
 )
+
+
+class _Abandoned(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -52,14 +60,25 @@ def train_job(
     Once `abandoned()` is true, the unfinished runs are dropped.
     """
 
+    deadline = math.inf
+
     def checkpoint() -> None:
+        nonlocal deadline
         if abandoned():
             training.cancel()
+            deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
+        if time.monotonic() > deadline:
+            raise _Abandoned
 
     runs = [replace(job.settings, lr=lr, seed=seed) for _, lr, seed in job.runs]
     _check_activations(job)
     training = Training(runs, engine=job.engine, device=job.device, threads=threads, checkpoint=checkpoint)
-    waiting, harvested = set(range(len(runs))), time.monotonic()
+    with suppress(_Abandoned):
+        _harvest(job, training, deliver)
+
+
+def _harvest(job: Job, training: Training, deliver: Callable[[Records], None]) -> None:
+    waiting, harvested = set(range(len(job.runs))), time.monotonic()
     while not training.finished:
         training.step()
         due = training.finished or time.monotonic() - harvested > HARVEST_SECONDS
@@ -67,7 +86,8 @@ def train_job(
             result = training.result()
             _check_activations(job)
             status = result.runs["status"].values
-            deliver(_records(job, result, [run for run in sorted(ended) if status[run] != "cancelled"]))
+            if finished := [run for run in sorted(ended) if status[run] != "cancelled"]:
+                deliver(_records(job, result, finished))
             waiting, harvested = waiting - ended, time.monotonic()
 
 
@@ -91,17 +111,22 @@ def _records(job: Job, result: Result, runs: list[int]) -> Records:
         "numerics": settings_module.NUMERICS_VERSION,
         "finished": time.time(),
     }
+    networks = [result.settings[run].network() for run in runs]
+    # Worked out in float64 and rounded, so that they do not depend on which runs finished together.
+    exact = lane_statistics(result.model(runs[0]), x, y, (networks, result.weights[runs].astype(np.float64)))
+    with np.errstate(over="ignore"):
+        statistics = {name: values.astype(np.float32) for name, values in exact.items()}
     rows = []
-    for run in runs:
-        model, epochs = result.model(run), table["epochs"][run]
+    for number, (run, network) in enumerate(zip(runs, networks, strict=True)):
+        epochs = table["epochs"][run]
         shares = table["lane_share"][run, epochs] if "lane_share" in table else np.nan
         rows.append(
             shared
             | dict(zip(("key", "lr", "seed"), job.runs[run], strict=True))
             | {name: table[name][run] for name in _FIGURES}
             | {name: table[name][run, : epochs + 1] for name in ("train_curve", "validation_curve")}
-            | {f"lane_{name}": values for name, values in lane_statistics(model, x, y).items()}
-            | {"lane_share": np.broadcast_to(shares, len(model.network.lanes))}
-            | {"parameters": model.network.parameters, "weights": result.weights[run]}
+            | {f"lane_{name}": values[number] for name, values in statistics.items()}
+            | {"lane_share": np.broadcast_to(shares, len(network.lanes))}
+            | {"parameters": network.parameters, "weights": result.weights[run]}
         )
     return Records.of(rows)

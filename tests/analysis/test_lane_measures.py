@@ -44,6 +44,17 @@ def test_lane_statistics_agree_with_the_analyses():
     np.testing.assert_allclose(found["contribution"][2:], spreads, rtol=1e-4)
 
 
+def test_lane_statistics_of_many_runs_are_each_runs_own():
+    values = {"width": 6, "epochs": 1, "batch_norm": True, "double_softmax": True, "samples": 100}
+    result = lanes.train("xor", "Snake-ReLU-Tanh(R)", seeds=3, lr=0.01, **values)
+    held = result.settings[0].load_data()
+    runs = [run.network() for run in result.settings], result.weights
+    found = lane_statistics(result.model(0), *held.test, runs)
+    for run in range(3):
+        truth = lanes.activation_gradients(result.model(run), held).gradient_x_activation.values[-1]
+        np.testing.assert_allclose(found["gradient_activation"][run], truth, rtol=1e-5)
+
+
 @pytest.mark.parametrize("kind", ["table", "digits"])
 def test_ablation_scores_each_lane_and_any_set(kind):
     net, (x, y) = model(kind, "ReLU-Sine-Tanh(T)", 9), data(kind).test
