@@ -49,5 +49,6 @@ dependencies:
   - pip
   - pip:
       - coloraide
+      - cuda-bindings>=12.8,<14; sys_platform != 'darwin'
       - playwright
       - --editable .

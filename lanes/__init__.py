@@ -65,6 +65,7 @@ _HOMES = {
     "explorer_view": "lanes.explorer.session",
     "run_reproduction": "lanes.reproduce.report",
     "run_benchmark": "lanes.bench.runner",
+    "run_doctor": "lanes.training.doctor",
 }
 
 __all__ = sorted(_HOMES)

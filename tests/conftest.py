@@ -20,8 +20,9 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_folders(tmp_path_factory):
-    """No test touches the user's store or data folder, or downloads anything."""
+    """No test touches the user's store, cache or data folder, or downloads anything."""
     os.environ["LANES_OFFLINE"] = "1"
+    os.environ["LANES_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["LANES_STORE"] = str(tmp_path_factory.mktemp("store"))
     os.environ["LANES_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
 

@@ -1,11 +1,9 @@
 """The torch engine beside one plain PyTorch loop for each run."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from lanes.bench.figure import Figure
 from lanes.bench.peers import plain_loop
@@ -18,29 +16,18 @@ from lanes.training.settings import Settings
 
 def measure(quick: bool) -> list[Figure]:
     with cpu_threads(1):
-        figures = _images_on_one_core(2_560 if quick else 9_600)
-    return figures + (_many_runs_on_cuda() if torch.cuda.is_available() else [])
+        return _images_on_one_core(2_560 if quick else 9_600)
 
 
 def _images_on_one_core(samples: int) -> list[Figure]:
     settings = Settings(_like_mnist(samples), "ReLU(B)", width=128, patience=0)
-    plain, batched = _epoch_seconds(settings, 10, "cpu", time.process_time)
+    plain, batched = _epoch_seconds(settings, 10)
     steps = samples / settings.protocol.batch_size
     name = "MNIST's shape, ReLU(B) 128, batch norm, one core"
     return [
         Figure(f"{name}: plain loop", plain / steps * 1e6, "µs per run-step"),
         Figure(f"{name}: ten batched runs", batched / steps * 1e6, "µs per run-step"),
         Figure(f"{name}: batched over plain", batched / plain, "×", at_most=2 / 3),
-    ]
-
-
-def _many_runs_on_cuda() -> list[Figure]:
-    plain, batched = _epoch_seconds(Settings(lr=1e-3, patience=0), 100, "cuda", time.perf_counter)
-    name = f"{torch.cuda.get_device_name()}, ReLU-Sine(D) 32"
-    return [
-        Figure(f"{name}: plain loop", plain * 1e3, "ms per run-epoch"),
-        Figure(f"{name}: 100 batched runs", batched * 1e3, "ms per run-epoch"),
-        Figure(f"{name}: speed-up", plain / batched, "×", at_least=100),
     ]
 
 
@@ -57,14 +44,14 @@ def _like_mnist(samples: int) -> Data:
     )
 
 
-def _epoch_seconds(settings: Settings, runs: int, device: str, clock: Callable[[], float]) -> list[float]:
-    """An epoch of one run, validation included: plain and batched. Both end by reading from the device."""
+def _epoch_seconds(settings: Settings, runs: int) -> list[float]:
+    """An epoch of one run, validation included: plain and batched, in CPU time."""
     group = settings.runs(runs)
-    training = Training(group, engine="torch", device=device, threads=1)
-    epochs = plain_loop(group[:1], device), lambda _: training.step()
+    training = Training(group, engine="torch", device="cpu", threads=1)
+    epochs = plain_loop(group[:1]), lambda _: training.step()
     seconds = np.zeros((5, 2))
     for repeat, side in np.ndindex(seconds.shape):
-        started = clock()
+        started = time.process_time()
         epochs[side](repeat)
-        seconds[repeat, side] = clock() - started
+        seconds[repeat, side] = time.process_time() - started
     return (np.median(seconds[1:], 0) / [1, runs]).tolist()  # the first epoch warms up

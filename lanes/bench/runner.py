@@ -12,7 +12,7 @@ from lanes.errors import LanesError, choose
 if TYPE_CHECKING:
     import pandas as pd
 
-SECTIONS = ("engines", "kernel", "startup", "batched", "sweeps", "theory", "discovery", "page")
+SECTIONS = ("engines", "kernel", "startup", "batched", "gpu", "sweeps", "theory", "discovery", "page")
 DEFAULT_SECTIONS = SECTIONS[:4]
 
 
@@ -24,17 +24,22 @@ def run_benchmark(
 ) -> "pd.DataFrame":
     """One row for each figure: section, name, value, unit, target, and whether that is met.
 
+    The default `sections` gain `gpu` where there is a CUDA card.
     `quick` takes fewer and smaller measurements. `progress` is told each section's name as it begins.
     """
     import pandas as pd
 
+    from lanes.training.engines.hardware import is_present
+
+    if sections is DEFAULT_SECTIONS and is_present("cuda"):
+        sections = (*DEFAULT_SECTIONS, "gpu")
     rows: list[tuple] = []
     for section in [choose("benchmark section", name, SECTIONS) for name in sections]:
         if progress is not None:
             progress(section)
         try:
             figures = importlib.import_module(f"lanes.bench.{section}").measure(quick)
-        except LanesError as error:  # a missing browser must not cost the figures already taken
+        except LanesError as error:  # a missing browser or card must not cost the figures already taken
             if not rows:
                 raise
             logging.getLogger("lanes").warning("Skipped %s: %s", section, error)
@@ -46,10 +51,11 @@ def run_benchmark(
 
 
 def _machine() -> str:
-    from lanes.training.engines.choice import available_cores
+    from lanes.training.engines.hardware import available_cores, card_name
 
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     processor = names[0] if names else platform.machine()
-    return f"{processor}, {available_cores()} cores, Python {platform.python_version()}"
+    parts = processor, f"{available_cores()} cores", card_name(), f"Python {platform.python_version()}"
+    return ", ".join(filter(None, parts))

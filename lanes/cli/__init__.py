@@ -24,6 +24,7 @@ COMMANDS = {
     "theory": "locate a committee machine's specialisation transition",
     "reproduce": "run the papers' experiments and write a report",
     "bench": "time the engines beside their peers",
+    "doctor": "say which engines and devices work here, and what to install",
 }
 
 

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         default=DEFAULT_SECTIONS,
         metavar="NAME",
-        help=f"any of {', '.join(SECTIONS)} (default: {', '.join(DEFAULT_SECTIONS)})",
+        help=f"any of {', '.join(SECTIONS)} (default: {', '.join(DEFAULT_SECTIONS)}, and with a card gpu)",
     )
     parser.add_argument(
         "--all", action="store_const", const=SECTIONS, dest="section", help="run every section"

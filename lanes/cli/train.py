@@ -58,6 +58,7 @@ def _print_document(result: "Result") -> None:
             "parameters": result.parameters,
             "engine": result.engine,
             "device": result.device,
+            "note": result.note,
             "train_seconds": result.seconds,
             "best_run": result.best_run,
             "runs": _rows(result),

@@ -3,7 +3,6 @@
 import math
 import random
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,11 +10,14 @@ from lanes.models.activations import activation
 from lanes.sweeps.job import Job
 from lanes.sweeps.plan import Plan
 from lanes.training.engines.base import Group
-from lanes.training.engines.choice import choose_engine, fused_obstacle
+from lanes.training.engines.choice import SIDE_BY_SIDE, choose_engine, fused_obstacle
+from lanes.training.engines.cuda.kernels import most_runs
+from lanes.training.engines.estimates import copies
 
 _FUSED_WORK = 2e10  # a few seconds; the fused engine gains little from larger groups
 _MOST_RUNS = 128
 _MOST_WEIGHTS = 50_000_000  # with gradients, moments and copies, about 2 GB
+_MOST_WEIGHTS_ON_CARD = 1_000_000  # in one of the jobs that share it
 
 
 class Backlog:
@@ -34,6 +36,7 @@ class Backlog:
         names = {name for each in plan.configurations if each for name in each.activations}
         self._functions = {name: activation(name).at(0).function for name in names}
         self.left, self.work_left = len(self.keys), float(self._work.sum())
+        self._all_work = self.work_left
 
     def reopen(self) -> None:
         """Queue every unfinished run, whether or not a job has had it before."""
@@ -53,12 +56,18 @@ class Backlog:
         """Go on in random order, so as not to train the same runs as another process at the same moment."""
         random.SystemRandom().shuffle(self._queue)
 
-    def check_engines(self) -> None:
-        """Refuse an engine or device that cannot do some job now, and not hours from now."""
+    def check_engines(self) -> np.ndarray:
+        """Refuse an engine or device that cannot do some job now, and not hours from now.
+
+        Gives the sorted keys of the runs that the torch engine takes over from the fused one.
+        """
+        taken_over = [self.keys[:0]]
         if self._local and (self._engine, self._device) != ("auto", "auto"):
             for number in self._queue:
-                if len(self._unclaimed(number)):
-                    self._placement(number)
+                places = self._unclaimed(number)
+                if len(places) and (self._placement(number)[0], self._engine) == ("torch", "fused"):
+                    taken_over.append(self._plan.keys[number].ravel()[places])
+        return np.unique(np.concatenate(taken_over))
 
     def jobs(self, workers: int) -> Iterator[Job]:
         while self._queue:
@@ -92,10 +101,13 @@ class Backlog:
         group, engine, device = Group.of([configuration.settings]), self._engine, self._device
         most = max(1, min(_MOST_RUNS, _MOST_WEIGHTS // configuration.parameters))
         if self._local:
-            # Judged by all of the configuration's runs, so that a resumed sweep chooses as the first did.
+            # Judged by all of the plan's runs, so that a resumed sweep chooses as the first did.
             runs = min(len(configuration.rates) * len(self._plan.seeds), most)
-            whole = replace(group, runs=group.runs * runs, networks=group.networks * runs)
-            engine, device = choose_engine(whole, engine, device, self._threads)
+            repeats = max(1, self._all_work / (runs * configuration.work))
+            engine, device = choose_engine(copies(group, runs), engine, device, self._threads, repeats)
+        if (engine, device) == ("fused", "cuda") and self._local:
+            room = most_runs(group) // (2 * SIDE_BY_SIDE)
+            return engine, device, max(1, min(room, _MOST_WEIGHTS_ON_CARD // configuration.parameters))
         fused = engine != "torch" and device in ("auto", "cpu") and not fused_obstacle(group)
         if fused:
             most = min(most, int(_FUSED_WORK / configuration.work))

@@ -37,6 +37,8 @@ _registered: dict[str, tuple[bytes, Callable[..., Any]]] = {}  # on a worker
 class ClusterPool:
     """`scheduler` is an address or a `distributed.Client`, which is left open. `threads` is for each job."""
 
+    on_card = 0
+
     def __init__(self, scheduler: Any, threads: int | None) -> None:
         self.inbox: Inbox = queue.SimpleQueue()
         self._client, self._threads = _connect(scheduler), threads or 1

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from lanes.errors import check_cancel, choose, whole
@@ -71,7 +72,8 @@ class Execution:
         return self._results()
 
     def _train(self) -> None:
-        self._backlog.check_engines()
+        if len(taken_over := self._backlog.check_engines()):
+            self._take(taken_over, "torch", set())
         if self._store:
             self._store._prepare()
         pool: Pool = (
@@ -97,7 +99,7 @@ class Execution:
         workers, running, reported = pool.workers(), 0, 0.0
         jobs = self._backlog.jobs(workers)
         while self._backlog.left and not self._cancel.is_set():
-            while running < 2 * workers and (job := next(jobs, None)):
+            while running < 2 * max(workers, pool.on_card) and (job := next(jobs, None)):
                 pool.start(job)
                 running += 1
             if not running:  # a cluster has called a job off halfway
@@ -126,9 +128,12 @@ class Execution:
 
     def _take_from_store(self) -> int:
         """Adopt the runs in shards not read before, which another process may be adding right now."""
+        return self._take(self._backlog.keys, self._engine, self._seen)
+
+    def _take(self, keys: np.ndarray, engine: str, seen: set[Path]) -> int:
         if not self._store:
             return 0
-        found = self._store._find(self._backlog.keys, self._columns, self._engine, self._seen)
+        found = self._store._find(keys, self._columns, engine, seen)
         new = found.take(self._backlog.finish(found["key"]))
         if len(new):
             self._finished.append(new)

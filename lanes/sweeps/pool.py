@@ -7,7 +7,7 @@ from typing import Protocol
 
 from lanes.sweeps.job import Job, train_job
 from lanes.sweeps.records import Records
-from lanes.training.engines.choice import available_cores
+from lanes.training.engines.choice import SIDE_BY_SIDE, available_cores
 
 Inbox = queue.SimpleQueue[Records | BaseException | None]
 """A job sends any number of records. Last comes None, or else the error that ended it."""
@@ -15,6 +15,8 @@ Inbox = queue.SimpleQueue[Records | BaseException | None]
 
 class Pool(Protocol):
     inbox: Inbox
+    on_card: int
+    """How many jobs share a card, beside those of the workers."""
 
     def workers(self) -> int:
         """How many jobs can train at once just now."""
@@ -26,13 +28,14 @@ class Pool(Protocol):
 
 
 class ThreadPool:
-    """Jobs of the fused engine get a thread each. Those of the torch engine take turns with all threads,
-    since they would only queue for Python's lock, or for the GPU."""
+    """Jobs of the fused engine get a thread each, which for a card mostly sleeps, so that many fill it.
+    Those of the torch engine take turns with all threads, since they would only queue for Python's lock."""
 
     def __init__(self, threads: int | None) -> None:
         self.inbox: Inbox = queue.SimpleQueue()
         self._threads = threads
         self._side_by_side = ThreadPoolExecutor(self.workers(), "lanes-sweep")
+        self._on_card, self.on_card = ThreadPoolExecutor(SIDE_BY_SIDE, "lanes-sweep"), 0
         self._in_turn = ThreadPoolExecutor(1, "lanes-sweep")
         self._closed = threading.Event()
 
@@ -40,14 +43,17 @@ class ThreadPool:
         return self._threads or available_cores()
 
     def start(self, job: Job) -> None:
-        if job.engine == "fused":
+        if (job.engine, job.device) == ("fused", "cuda"):
+            self.on_card = SIDE_BY_SIDE
+            self._on_card.submit(self._train, job, 1)
+        elif job.engine == "fused":
             self._side_by_side.submit(self._train, job, 1)
         else:
             self._in_turn.submit(self._train, job, self._threads)
 
     def close(self) -> None:
         self._closed.set()
-        for executor in (self._side_by_side, self._in_turn):
+        for executor in (self._side_by_side, self._on_card, self._in_turn):
             executor.shutdown(cancel_futures=True)
 
     def _train(self, job: Job, threads: int | None) -> None:

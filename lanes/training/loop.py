@@ -58,7 +58,8 @@ class Training:
                 )
         self._callers_checkpoint = checkpoint or current_checkpoint()
         self._group = group = in_terms_of(Group.of(runs), weights)
-        self._engine = start_engine(group, lambda: _starting_weights(group, weights), engine, device, threads)
+        start = partial(_starting_weights, group, weights)
+        self._engine, self.note = start_engine(group, start, engine, device, threads)
         self.settings = group.runs
         self.engine, self.device = self._engine.name, self._engine.device
         self.epoch = 0
@@ -209,7 +210,7 @@ class Training:
             runs["lane_share"] = ("run", "epoch", "lane"), np.stack(self._shares, 1)
             modules = ("lane", list(group.network.lane_modules))
             runs = runs.assign_coords(lane=list(group.network.lane_names), module=modules)
-        return Result(group.runs, runs, self.weights(best), self.engine, self.device, self.seconds)
+        return Result(group.runs, runs, self.weights(best), self.engine, self.device, self.seconds, self.note)
 
 
 def _starting_weights(group: Group, given: np.ndarray | None) -> np.ndarray:

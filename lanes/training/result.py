@@ -16,6 +16,7 @@ class Result:
     """A group of runs at one moment. `runs` holds their figures and curves along the dimension `run`.
 
     `weights` is (runs, vector size). `seconds` is the wall clock of training and validation.
+    `note` says why, if another engine took over from the one that should have trained.
     """
 
     settings: tuple[Settings, ...]
@@ -24,6 +25,7 @@ class Result:
     engine: str
     device: str
     seconds: float
+    note: str = ""
 
     @property
     def parameters(self) -> int:

@@ -1,11 +1,18 @@
+import threading
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 import torch
 
 from lanes import LanesError, Settings, Training
 from lanes.training import loop
+from lanes.training.engines import choice, estimates, hardware
 from lanes.training.engines.base import Group
 from lanes.training.engines.batched import memory
 from lanes.training.engines.choice import choose_engine
+from lanes.training.engines.cuda import card as cuda_card
+from lanes.training.engines.cuda import kernels
 
 
 def group(seeds=10, **settings):
@@ -14,10 +21,25 @@ def group(seeds=10, **settings):
 
 @pytest.fixture
 def machine(monkeypatch):
-    def pretend(host=16e9, cuda=None):
+    """A card whose kernel is proven and timed. With `cuda`, its free memory, there is one."""
+
+    def pretend(host=16e9, cuda=None, slowness=1):
+        card = SimpleNamespace(processors=40, block_threads=1024, block_bytes=2**16, processor_bytes=2**16)
+        constants = {"fused": [3e-7, 3e-10], "torch": [1e-5, 2e-10, 1e-12]}
         monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda is not None)
+        monkeypatch.setattr(choice, "_prepared", threading.Event())
+        monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+        monkeypatch.setattr(hardware, "_working", {"cpu"})
+        monkeypatch.setattr(hardware, "_add_on", lambda device: None)
         monkeypatch.setattr(memory, "free_bytes", {"cpu": host, "cuda": cuda}.get)
+        monkeypatch.setattr(cuda_card, "_card", lambda index: card)
+        monkeypatch.setattr(kernels, "ready_kernel", lambda card, variant: None)
+        monkeypatch.setattr(kernels, "is_proven", lambda card, variant: variant.parameters == 0)
+        monkeypatch.setattr(estimates, "is_timed", lambda engine: True)
+        monkeypatch.setattr(
+            estimates, "card_constants", lambda engine: np.multiply(constants[engine], slowness)
+        )
 
     return pretend
 
@@ -31,15 +53,32 @@ def test_without_a_gpu_auto_is_fused_wherever_it_can_be(machine):
 
 def test_with_a_gpu_auto_takes_it_for_large_jobs_only(machine):
     machine(cuda=8e9)
-    assert choose_engine(group(), threads=8) == ("fused", "cpu")
+    assert choose_engine(group(), threads=2) == ("fused", "cpu")
+    assert choose_engine(group(300), threads=8) == ("fused", "cuda")
+    assert choose_engine(group(), threads=8, repeats=100) == ("fused", "cuda")
     assert choose_engine(group(width=1024), threads=8) == ("torch", "cuda")
     assert choose_engine(group(batch_norm=True), threads=8) == ("torch", "cuda")
     assert choose_engine(group(batch_norm=True, epochs=1), threads=8) == ("torch", "cpu")
 
 
+def test_a_card_that_is_prepared_takes_short_jobs_too_unless_they_need_a_compilation(machine):
+    machine(cuda=8e9)
+    choice.prepare_card()
+    assert choose_engine(group(), threads=2) == ("fused", "cuda")
+    assert choose_engine(group(model="Snake"), threads=2) == ("fused", "cpu")
+    assert choose_engine(group(1), threads=2) == ("fused", "cpu")
+
+
+def test_a_card_that_was_timed_as_slow_is_passed_over(machine):
+    machine(cuda=8e9, slowness=100)
+    assert choose_engine(group(300), threads=8) == ("fused", "cpu")
+
+
 def test_the_user_overrides_auto(machine):
     machine(cuda=8e9)
-    assert choose_engine(group(), device="cuda") == ("torch", "cuda")
+    assert choose_engine(group(1), device="cuda") == ("fused", "cuda")
+    assert choose_engine(group(), "torch", "cuda") == ("torch", "cuda")
+    assert choose_engine(group(width=1024), device="cuda") == ("torch", "cuda")
     assert choose_engine(group(width=1024), "fused") == ("fused", "cpu")
     assert choose_engine(group(width=1024), device="cpu") == ("fused", "cpu")
 
@@ -49,6 +88,40 @@ def test_a_full_gpu_is_passed_over_by_auto_and_refused_by_name(machine):
     assert choose_engine(group(width=1024), threads=1) == ("fused", "cpu")
     with pytest.raises(LanesError, match=r"0\.10 GB free\. Use the device 'cpu'"):
         choose_engine(group(width=1024), device="cuda")
+    machine(cuda=1e6)
+    assert "free memory holds" in Training(Settings().runs(100), threads=1).note
+
+
+def test_a_card_that_this_torch_cannot_use_is_passed_over_by_auto_and_refused_by_name(machine, monkeypatch):
+    def fail(device):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nand more")
+
+    machine(cuda=8e9)
+    monkeypatch.setattr(hardware, "_add_on", fail)
+    training = Training(Settings().runs(100), threads=1)
+    assert training.device == "cpu"
+    assert "no kernel image" in training.note
+    with pytest.raises(LanesError, match=r"no kernel image.*install a build that supports this GPU"):
+        choose_engine(group(), device="cuda")
+
+
+def test_timing_a_card_recovers_its_constants_and_is_done_once(machine, monkeypatch, tmp_path):
+    constants, timed = estimates.card_constants.__wrapped__, []
+    machine(cuda=8e9)
+    monkeypatch.setenv("LANES_CACHE", str(tmp_path))
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "A card")
+
+    def step_seconds(group, start):
+        timed.append(group)
+        return np.dot(estimates._torch_terms(group), [1e-5, 2e-10, 1e-12])
+
+    monkeypatch.setattr(estimates, "_step_seconds", step_seconds)
+    for _ in range(2):
+        np.testing.assert_allclose(constants("torch"), [1e-5, 2e-10, 1e-12])
+    assert len(timed) == 3
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Another card")
+    constants("torch")
+    assert len(timed) == 6
 
 
 def test_a_group_too_large_for_the_gpu_is_split(machine):
@@ -67,7 +140,7 @@ def test_a_group_too_large_for_the_gpu_is_split(machine):
         ({}, {"device": "cuda"}, "'cuda' is not available.*use the device 'cpu'"),
         ({}, {"device": "mps"}, "Apple silicon"),
         ({}, {"device": "gpu"}, "Unknown device 'gpu'.*cuda"),
-        ({}, {"engine": "fused", "device": "cuda"}, "CPU only.*engine 'torch'"),
+        ({}, {"engine": "fused", "device": "mps"}, "not on 'mps'.*engine 'torch'"),
         ({"batch_norm": True}, {"engine": "fused"}, "batch norm. Use the engine 'torch'"),
         ({}, {"threads": 0}, "threads is 0"),
     ],
@@ -86,6 +159,6 @@ def test_a_job_too_large_for_memory_is_refused_before_any_weight_is_drawn(
     machine, monkeypatch, engine, settings
 ):
     machine()
-    monkeypatch.setattr(loop, "initial_weights", None)
+    monkeypatch.setattr(loop, "_starting_weights", lambda *given: pytest.fail("weights were drawn"))
     with pytest.raises(LanesError, match=r"16\.00 GB is free\. Use fewer seeds"):
         Training(Settings(**settings).runs(10), engine=engine)

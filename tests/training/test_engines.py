@@ -17,14 +17,21 @@ RATIO = "Ratio = (a*z + b*z^2)/(1 + abs(c*z)), a = 1, b = 0.2, c = 0.5"
 # 53 training samples: three full batches and a short one.
 SMALL = {"samples": 75, "range": (0.5, 2), "lr": 1e-3, "width": 24, "patience": 0}
 
-both_engines = pytest.mark.parametrize("engine", ["fused", "torch"])
+both_engines = pytest.mark.parametrize(
+    "engine", ["fused", "torch", pytest.param("cuda", marks=pytest.mark.gpu)]
+)
 
 
 def assert_matches_plain_loop(engine, epochs=1, **values):
     """The truth is the plain loop in float64. An engine may stray from it by a thousandth of the distance
-    that the weights moved, plus a few times what the plain loop itself loses to float32."""
+    that the weights moved, plus a few times what the plain loop itself loses to float32.
+
+    The engine "cuda" is the fused one on the card.
+    """
     settings = Settings(**(SMALL | {"epochs": epochs} | values)).resolved()
-    training = Training([settings], engine=engine, device="cpu")
+    engine, device = ("fused", "cuda") if engine == "cuda" else (engine, "cpu")
+    training = Training([settings], engine=engine, device=device)
+    assert training.engine == engine or "of shared memory" in training.note
     start = training.weights()[0]
     training.run()
     result = training.result(best=False)

@@ -15,6 +15,10 @@ ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
 
 
+class Unusable(LanesError):
+    """An engine cannot do some job here, though another may. The message is a clause that says why."""
+
+
 @dataclass(frozen=True)
 class Group:
     """Runs that train side by side. Their settings are resolved, and differ only in `lr` and `seed`.

@@ -1,0 +1,109 @@
+"""What this machine can train on, why not on the rest, and what to install."""
+
+import importlib.metadata
+import platform
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import torch
+
+from lanes import __version__
+from lanes.errors import LanesError, quote
+from lanes.training.engines import choice, estimates, hardware, proof
+from lanes.training.engines.cuda import compiler, kernels
+from lanes.training.engines.cuda.card import current_card
+from lanes.training.engines.cuda.source import Variant
+
+_PACKAGES = "torch", "numpy", "numba", "xarray", "panel", "bokeh", "cuda-bindings"
+_WAYS = ("fused", "cpu"), ("torch", "cpu"), ("fused", "cuda"), ("torch", "cuda"), ("torch", "mps")
+_TORCH_BUILDS = "https://pytorch.org/get-started/locally/"
+
+
+def run_doctor(progress: Callable[[str], None] | None = None) -> dict[str, Any]:
+    """Try every engine on every device, each for a few steps beside plain PyTorch, and time the card anew.
+
+    Gives `versions` by name, `devices` and `engines` (each with `works` and a `detail`), and a list of
+    `advice`. `progress` is told what is being tried.
+    """
+    obstacles = {device: hardware.device_obstacle(device) for device in ("cpu", "cuda", "mps")}
+    devices = [
+        {"device": device, "works": not obstacle, "detail": obstacle or _describe(device)}
+        for device, obstacle in obstacles.items()
+    ]
+    engines: list[dict[str, Any]] = []
+    for engine, device in _WAYS:
+        if obstacles[device]:
+            fault: str | None = "its device is not available"
+        else:
+            if progress:
+                progress(f"the {engine} engine on {device}")
+            fault = _fault((engine, device))
+        detail = fault or "agrees with plain PyTorch"
+        engines.append({"engine": engine, "device": device, "works": not fault, "detail": detail})
+    versions = _versions()
+    advice = _advice(obstacles["cuda"], versions, {(e["engine"], e["device"]) for e in engines if e["works"]})
+    return {"versions": versions, "devices": devices, "engines": engines, "advice": advice}
+
+
+def _versions() -> dict[str, str | None]:
+    versions: dict[str, str | None] = {"lanes": __version__, "Python": platform.python_version()}
+    versions |= dict.fromkeys(_PACKAGES) | {"PyTorch's CUDA": torch.version.cuda, "NVRTC": None}
+    for package in _PACKAGES:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            versions[package] = importlib.metadata.version(package)
+    with suppress(LanesError):
+        versions["NVRTC"] = compiler.nvrtc_version()
+    return versions
+
+
+def _describe(device: str) -> str:
+    if device != "cuda":
+        return (
+            f"{platform.machine()}, {hardware.available_cores()} cores" if device == "cpu" else "Apple's GPU"
+        )
+    memory = "{:.1f} of {:.1f} GB free".format(*(count / 1e9 for count in torch.cuda.mem_get_info()))
+    try:
+        return f"{current_card()}, {memory}"
+    except LanesError:
+        return f"{hardware.card_name()}, {memory}"
+
+
+def _fault(way: choice.Way) -> str | None:
+    engine, device = way
+    try:
+        if way == ("fused", "cuda"):
+            kernels.prove_kernel(current_card(), Variant())
+        else:
+            proof.prove(partial(choice.start, way), proof.trials(batch_norm=engine == "torch"))
+        if device == "cuda":
+            estimates.time_card(engine)
+    except LanesError as error:
+        return str(error)
+    except (
+        Exception
+    ) as error:  # a broken installation may raise anything, and that is what we are here to say
+        return f"{type(error).__name__}: {quote(error, 300)}"
+    return None
+
+
+def _advice(no_card: str | None, versions: dict[str, str | None], working: set[choice.Way]) -> list[str]:
+    advice = []
+    if ("fused", "cpu") not in working:
+        advice.append("For the fused engine on the CPU: pip install --upgrade numba")
+    if no_card:
+        if shutil.which("nvidia-smi") or hardware.is_present("cuda"):
+            advice.append(
+                f"This machine has NVIDIA's driver. Install a PyTorch built for it, from {_TORCH_BUILDS}"
+            )
+    elif not versions["cuda-bindings"]:
+        major = str(torch.version.cuda).partition(".")[0]
+        advice.append(f'For the fused engine on the card: pip install "cuda-bindings=={major}.*"')
+    elif not versions["NVRTC"]:
+        major = versions["cuda-bindings"].partition(".")[0]
+        advice.append(f'For the fused engine on the card: pip install "cuda-toolkit[nvrtc]=={major}.*"')
+    elif ("fused", "cuda") not in working:
+        advice.append("Update NVIDIA's driver, or match cuda-bindings and PyTorch to its CUDA version.")
+    return advice

@@ -1,0 +1,1 @@
+"""The fused engine on a CUDA card: one thread block trains one run."""

@@ -1,0 +1,118 @@
+"""The CUDA kernel's Python side: it cuts long epochs into short launches, and joins short ones."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lanes.training.engines.base import Epoch, Group, Scores
+from lanes.training.engines.cuda import fitting
+from lanes.training.engines.cuda.card import Card, Function
+from lanes.training.engines.cuda.memory import Memory
+from lanes.training.engines.cuda.records import Loss, Sum
+
+Piece = tuple[range, range]
+"""Positions of the epoch's order to train on, and samples to score after that."""
+
+_NOTHING = range(0)
+
+
+class CudaEngine:
+    """See `lanes.training.engines.base.Engine`. `function` is the kernel for `fit.variant`.
+
+    A launch may train epochs ahead of those asked for. Each leaves its weights in a set of their own, and
+    passes over the set with the run's best. So keeping a best, or stopping a run early, only notes a number.
+    """
+
+    name, device = "fused", "cuda"
+
+    def __init__(
+        self, group: Group, weights: np.ndarray, card: Card, fit: fitting.Fit, function: Function
+    ) -> None:
+        self._group, self._card, self._fit, self._function = group, card, fit, function
+        count = len(group.runs)
+        self._threads = fit.threads(card, count)
+        self._memory = Memory(group, weights, card, fit, self._threads)
+        self._job = self._memory.job
+        self._latest, self._best = np.zeros((2, count), np.int32)
+        self._ahead, self._epochs_ahead = np.zeros((0, count, 0)), _NOTHING
+
+        *earlier, last = self._stretches("train", group.batch_size)
+        first, *later = self._stretches("validation", fit.variant.samples)
+        self._epoch = [
+            *((each, _NOTHING) for each in earlier),
+            (last, first),
+            *((_NOTHING, each) for each in later),
+        ]
+        # A launch with nothing to do: if the card refuses it, another engine can still take over.
+        self._work(np.arange(1), self._latest, np.zeros(count), [(_NOTHING, _NOTHING)], 1, lambda: None)
+
+    def _stretches(self, split: str, batch_size: int) -> list[range]:
+        samples = len(self._group.data.scaled[split].y)
+        length = max(1, fitting.WORK_PER_BLOCK // self._fit.step_work) * batch_size
+        return [range(first, min(first + length, samples)) for first in range(0, samples, length)]
+
+    def advance(
+        self, epoch: int, active: np.ndarray, rates: np.ndarray, checkpoint: Callable[[], None]
+    ) -> Epoch:
+        group, job = self._group, self._job
+        if epoch in self._epochs_ahead:
+            self._latest[active] = (self._latest[active] + 1) % job.sets
+        else:
+            epochs = range(epoch, max(epoch + 1, min(epoch + job.sets - 1, group.epochs)))
+            if group.settings.lane_loss:
+                self._memory.alphas[: len(epochs)] = list(map(group.settings.lane_alpha_at, epochs))
+            job.epoch = epoch
+            self._memory.use("scored", "validation")
+            self._ahead = self._work(active, self._latest, rates, self._epoch, len(epochs), checkpoint)
+            self._ahead[..., Sum.TRAIN_LOSS] /= len(group.data.train.y)
+            self._ahead[..., Sum.LOSS] /= len(group.data.validation.y)
+            self._ahead[..., Sum.SHARES :] /= job.batches
+            self._epochs_ahead = epochs
+        means = self._ahead[epoch - self._epochs_ahead.start, active]
+        return Epoch(means[:, Sum.TRAIN_LOSS], means[:, Sum.LOSS], means[:, Sum.SHARES :])
+
+    def keep(self, runs: np.ndarray) -> None:
+        self._best[runs] = self._latest[runs]
+
+    def evaluate(self, split: str, best: bool, checkpoint: Callable[[], None]) -> Scores:
+        runs, sets = np.arange(len(self._best)), self._best if best else self._latest
+        pieces = [(_NOTHING, each) for each in self._stretches(split, self._fit.variant.samples)]
+        self._memory.use("scored", split)
+        (sums,) = self._work(runs, sets, np.zeros(len(runs)), pieces, 1, checkpoint)
+        means = sums / len(self._group.data.scaled[split].y)
+        regression = self._job.loss == Loss.SQUARED_ERROR
+        return Scores(means[:, Sum.LOSS], np.where(regression, np.nan, means[:, Sum.CORRECT]))
+
+    def weights(self, best: bool) -> np.ndarray:
+        return self._memory.weights(self._best if best else self._latest)
+
+    def _work(
+        self,
+        runs: np.ndarray,
+        sets: np.ndarray,
+        rates: np.ndarray,
+        pieces: list[Piece],
+        epochs: int,
+        checkpoint: Callable[[], None],
+    ) -> np.ndarray:
+        """(epochs, all runs, `Sum`). Training moves `sets` on to the weights after the first epoch."""
+        job, card, fit = self._job, self._card, self._fit
+        job.epochs = epochs
+        totals = np.zeros((epochs, len(sets), Sum.SHARES + job.lane_count))
+        for number, (trained, scored) in enumerate(pieces):
+            job.first, job.stop = trained.start, trained.stop
+            job.scored_first, job.scored_stop = scored.start, scored.stop
+            steps = epochs * (2 + len(trained) // job.batch_size + len(scored) // fit.variant.samples)
+            together = card.processors * max(1, fitting.WORK_PER_PROCESSOR // (steps * fit.step_work))
+            for start in range(0, len(runs), together):
+                if number or start:
+                    checkpoint()
+                some = runs[start : start + together]
+                turns = self._memory.turns[: len(some)]
+                turns["run"], turns["source"], turns["rate"] = some, sets[some], rates[some]
+                if trained:
+                    sets[some] = (self._best[some] + 1) % job.sets
+                turns["target"] = sets[some]
+                card.launch(self._function, len(some), self._threads, fit.shared_bytes, job)
+                totals[:, some] += self._memory.sums(len(some))
+        return totals

@@ -1,0 +1,57 @@
+// One sample's loss. It leaves the gradient of the batch's mean loss in the output's delta rows.
+
+constexpr int DOWN = 4 * PITCH;  // from a sample's number in one row to that in the next
+
+// Writes the probabilities to `out`, which may be `logits`, and returns the cross-entropy.
+DEVICE float softmax(const float* logits, float* out, int classes, int label, int& likeliest) {
+  float peak = logits[0], norm = 0;
+  likeliest = 0;
+  for (int k = 1; k < classes; k++)
+    if (logits[k * DOWN] > peak) peak = logits[k * DOWN], likeliest = k;
+  const float own = logits[label * DOWN] - peak;
+  for (int k = 0; k < classes; k++) norm += out[k * DOWN] = expf(logits[k * DOWN] - peak);
+  for (int k = 0; k < classes; k++) out[k * DOWN] /= norm;
+  return logf(norm) - own;
+}
+
+DEVICE float cross_entropy(float* outputs, float* deltas, int classes, int label, float scale, bool twice,
+                           int& likeliest) {
+  float loss = softmax(outputs, twice ? outputs : deltas, classes, label, likeliest);
+  int again;
+  if (twice) loss = softmax(outputs, deltas, classes, label, again);
+  for (int k = 0; k < classes; k++) deltas[k * DOWN] = (deltas[k * DOWN] - (k == label)) * scale;
+  if (twice) {
+    float mean = 0;
+    for (int k = 0; k < classes; k++) mean += outputs[k * DOWN] * deltas[k * DOWN];
+    for (int k = 0; k < classes; k++) deltas[k * DOWN] = outputs[k * DOWN] * (deltas[k * DOWN] - mean);
+  }
+  return loss;
+}
+
+DEVICE void score(const Job& job, const Block& block, int sample) {
+  float *outputs = floats(block.rows + job.output) + sample, *deltas = outputs + 4 * job.region;
+  const float* parts = floats(block.rows + job.output_parts) + sample;
+  const float* biases = floats(block.weights) + job.output_unit;
+  const float target = floats(block.rows + TARGET * PITCH)[sample];
+  const bool real = sample < block.samples;
+  const float scale = real ? 1.0f / block.samples : 0.0f;
+  float sum;
+#pragma unroll 1
+  for (int k = 0; k < job.outputs; k++) {
+    sum = biases[k];
+#pragma unroll
+    for (int part = 0; part < MOST_PARTS; part++)
+      if (part < job.parts) sum += parts[(k * job.parts + part) * DOWN];
+    outputs[k * DOWN] = sum;
+  }
+  float loss;
+  if (job.loss == SQUARED_ERROR) {
+    loss = (sum - target) * (sum - target);
+    *deltas = 2 * scale * (sum - target);
+  } else {
+    int likeliest;
+    loss = cross_entropy(outputs, deltas, job.outputs, (int)target, scale, job.loss == DOUBLE_SOFTMAX, likeliest);
+    if (real && likeliest == (int)target) block.totals[SAMPLES + sample] += 1;
+  }
+  if (real) block.totals[sample] += loss;
+}

@@ -1,0 +1,21 @@
+// Sine and cosine together. Unlike CUDA's own, this has no branch, so a quad's four samples overlap in time.
+
+constexpr float SINE_LIMIT = 1e5f;
+
+DEVICE float2 sin_and_cos(float x) {
+  // x = k pi + r. Adding 1.5 * 2^23 rounds k to an integer, which the sum's lowest bits then hold.
+  const float rounded = fmaf(x, 0.318309886f, 12582912.0f), k = rounded - 12582912.0f;
+  const float r = fmaf(k, 8.74227766e-8f, fmaf(k, -3.14159274f, x)), square = r * r;
+  const unsigned sign = __float_as_uint(rounded) << 31;
+  const float sine = fmaf(r * square, sine_tail(square), r), cosine = fmaf(square, cosine_tail(square), 1.0f);
+  return make_float2(__uint_as_float(__float_as_uint(sine) ^ sign), __uint_as_float(__float_as_uint(cosine) ^ sign));
+}
+
+// Beyond the limit that reduction is no longer exact.
+RARE float2 far_sin_and_cos(float x, float2 near) {
+  return fabsf(x) > SINE_LIMIT ? make_float2(sinf(x), cosf(x)) : near;
+}
+
+DEVICE bool any_far(float a, float b, float c, float d) {
+  return fmaxf(fmaxf(fabsf(a), fabsf(b)), fmaxf(fabsf(c), fabsf(d))) > SINE_LIMIT;
+}

@@ -1,0 +1,140 @@
+// The entry point: each block trains one run for some epochs, or on a stretch of one, and scores it after each.
+// Either the training or the scoring may be empty.
+// A step is a list of phases with a barrier after each, and a phase a list of tasks that the threads share
+// out. No sum is split between threads, so a run's bits do not depend on how many there are.
+
+// A phase, and this thread's first task in it. That stays packed, or unpacking would wait for it to arrive.
+struct Cue {
+  Phase phase;
+  uint4 task;
+};
+
+DEVICE Cue cue(const Job& job, int number, int first) {
+  return {unpack<Phase>(fetch(job.phases, number)), fetch(job.tasks, first + threadIdx.x)};
+}
+
+template <class Do>
+DEVICE void each_task(const Job& job, const Cue& cue, Do carry_out) {
+  int number = cue.phase.first + threadIdx.x;
+  if (number >= cue.phase.stop) return;
+#pragma unroll 1
+  for (uint4 task = cue.task;; task = fetch(job.tasks, number)) {
+    carry_out(unpack<Task>(task));
+    if ((number += blockDim.x) >= cue.phase.stop) return;
+  }
+}
+
+DEVICE void run_phase(const Job& job, const Block& block, const Cue& cue, int step) {
+  const int kind = cue.phase.kind;
+  if (kind == FORWARD || kind == PART) {
+    each_task(job, cue, [&](const Task& task) { forward(job, block, task, kind == FORWARD); });
+  } else if (kind == SCORE) {
+    each_task(job, cue, [&](const Task& task) { score(job, block, task.source); });
+  } else if (kind == BACKWARD) {
+    each_task(job, cue, [&](const Task& task) {
+      if (task.tile == 1) backward<1>(job, block, task);
+      else if (task.tile == 2) backward<2>(job, block, task);
+      else backward<4>(job, block, task);
+    });
+  } else if (kind == UPDATE) {
+    const float2 correction = block.corrections[step % CORRECTED];
+    each_task(job, cue, [&](const Task& task) {
+      if (task.tile == 1) update<1>(job, block, task, correction);
+      else if (task.tile == 2) update<2>(job, block, task, correction);
+      else update<4>(job, block, task, correction);
+    });
+  } else if (kind == MEASURE) {
+    each_task(job, cue, [&](const Task& task) { measure_member(job, block, task); });
+  } else if (kind == SCORE_LANES) {
+    each_task(job, cue, [&](const Task& task) { score_lane(job, block, task.source); });
+  } else if (kind == WEIGH) {
+    each_task(job, cue, [&](const Task& task) { weigh_member(job, block, task); });
+  } else {
+    each_task(job, cue, [&](const Task& task) { spread_delta(block, task); });
+  }
+}
+
+DEVICE void pass(const Job& job, Block& block, const Stretch& data, int phases, long long steps) {
+  Feeder feeder;
+  feeder.begin(data);
+  Cue next = cue(job, 0, 0);
+  for (int start = data.first, step = 0; start < data.stop; start += data.size, step++) {
+    block.samples = min(data.size, data.stop - start);
+    feeder.feed(data, start, block.rows);
+    if (step % CORRECTED == 0)
+      for (int ahead = threadIdx.x; ahead < CORRECTED; ahead += blockDim.x)
+        block.corrections[ahead] = job.adam ? correction(steps + step + ahead + 1) : make_float2(1, 0);
+    __syncthreads();  // the batch is in place
+    for (int number = 1; number <= phases; number++) {
+      run_phase(job, block, next, step);
+      const bool more = number < phases;
+      next = cue(job, more ? number : 0, more ? next.phase.stop : 0);  // it arrives during the wait
+      __syncthreads();  // the phase is done
+    }
+  }
+}
+
+DEVICE void copy(float4* to, const float4* from, int count) {
+  for (int i = threadIdx.x; i < count; i += blockDim.x) to[i] = from[i];
+}
+
+// Moves the totals to `sums`: those kept by place in the batch, and after training Lane-Loss's shares.
+DEVICE void report(const Job& job, double* totals, double* sums, bool trained) {
+  for (int number = threadIdx.x; number < (trained ? 2 + job.lane_count : 2); number += blockDim.x) {
+    double sum = 0, *own = totals + (number < 2 ? number * SAMPLES : 2 * SAMPLES + number - 2);
+    for (int i = 0; i < (number < 2 ? SAMPLES : 1); i++) sum += own[i], own[i] = 0;
+    sums[number == 0 && trained ? TRAIN_LOSS : LOSS + number] = sum;
+  }
+}
+
+DEVICE bool any_not_finite(const float* weights, int count) {
+  bool finite = true;
+  for (int i = threadIdx.x; i < count; i += blockDim.x) finite &= isfinite(weights[i]);
+  return __syncthreads_or(!finite);
+}
+
+extern "C" __global__ void __launch_bounds__(MOST_THREADS) work(const Job job) {
+  float4* const shared = shared_memory();
+  const Turn turn = job.turns[blockIdx.x];
+  const long long run = turn.run;
+  const bool learn = job.first < job.stop;
+  int* order = job.order + run * job.train_samples;
+  // A run has several sets of weights. Epochs write to them in turn, from `turn.target` on.
+  float4 *sets = job.weights + run * job.sets * job.size, *moments = job.moments + run * job.moment_size;
+
+  Block block;
+  block.rows = shared;
+  block.corrections = reinterpret_cast<float2*>(shared + job.corrections);
+  block.totals = reinterpret_cast<double*>(shared + job.totals);
+  block.scores = floats(shared + job.scores);
+  block.weights = RESIDENT >= 1 ? shared + job.state : sets + turn.target * job.size;
+  block.moments = RESIDENT >= 2 ? shared + job.state + job.size : moments;
+  block.codes = reinterpret_cast<unsigned short*>(shared + job.unit_codes);
+  block.rate = turn.rate;
+  for (int i = threadIdx.x; i < job.unit_codes; i += blockDim.x) shared[i] = splat(i / PITCH == ONES && i % PITCH < QUADS);
+  for (int unit = threadIdx.x; unit < job.units; unit += blockDim.x) block.codes[unit] = job.codes[run * job.units + unit];
+  if (RESIDENT >= 1 || turn.source != turn.target) copy(block.weights, sets + turn.source * job.size, job.size);
+  if (learn && RESIDENT >= 2) copy(block.moments, moments, job.moment_size);
+  __syncthreads();  // memory is set up
+
+#pragma unroll 1
+  for (int stage = 0; stage < 2 * job.epochs; stage++) {  // one call for both kinds keeps the code to one copy
+    const int ahead = stage / 2;
+    const bool training = stage % 2 == 0;
+    if (training && learn) {
+      if (job.first == 0)
+        shuffle(order, job.train_samples, job.keys[run], job.epoch + ahead, reinterpret_cast<int*>(shared + job.picks));
+      block.alpha = job.alphas[ahead];
+    }
+    const Stretch data = training ? Stretch{job.train_x, job.train_y, order, job.inputs, job.first, job.stop, job.batch_size}
+                                  : Stretch{job.scored_x, job.scored_y, nullptr, job.inputs, job.scored_first, job.scored_stop, SAMPLES};
+    const long long steps = (long long)(job.epoch + ahead) * job.batches + job.first / job.batch_size;
+    if (data.first < data.stop) pass(job, block, data, training ? job.training_phases : job.scoring_phases, steps);
+
+    double* sums = job.sums + ((long long)ahead * gridDim.x + blockIdx.x) * (SHARES + job.lane_count);
+    report(job, block.totals, sums, training);
+    if (any_not_finite(floats(block.weights), training ? 0 : 4 * job.size) && threadIdx.x == 0) sums[LOSS] = nanf("");
+    if (training && learn && RESIDENT >= 1) copy(sets + (turn.target + ahead) % job.sets * job.size, block.weights, job.size);
+  }
+  if (learn && RESIDENT >= 2) copy(moments, block.moments, job.moment_size);
+}

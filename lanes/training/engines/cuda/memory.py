@@ -1,0 +1,128 @@
+"""A group's memory on the card, and the kernel's argument that points to it."""
+
+import ctypes
+import math
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lanes.data.dataset import Data
+from lanes.models.network import Network
+from lanes.training.batches import batch_key
+from lanes.training.engines.base import ADAM_BETAS, Group
+from lanes.training.engines.cuda.card import Card
+from lanes.training.engines.cuda.fitting import Fit
+from lanes.training.engines.cuda.records import Criterion, Job, Loss, Sum, Turn
+from lanes.training.engines.cuda.tasks import make_tables
+
+_PLACES = (
+    "units",
+    "parts",
+    "output_unit",
+    "corrections",
+    "totals",
+    "scores",
+    "picks",
+    "unit_codes",
+    "state",
+    "size",
+)
+_uploads: WeakKeyDictionary[Data, dict[tuple[Card, str], list[Tensor]]] = WeakKeyDictionary()
+
+
+class Memory:
+    """Each run has `job.sets` sets of weights, and starts with `weights` in the first.
+
+    Before a launch, fill in `turns`, `alphas` and the job's stretches. After it, read `sums`.
+    """
+
+    @torch.inference_mode(False)
+    def __init__(self, group: Group, weights: np.ndarray, card: Card, fit: Fit, threads: int) -> None:
+        self._data, self._card, self.job = group.data, card, _constants(group, fit)
+        plan, count, epochs = fit.plan, len(group.runs), fit.epochs_at_once(group, card)
+        tables = make_tables(plan, group.settings.lane_loss is not None, threads)
+        self.job.sets = epochs + 1
+        self.job.scoring_phases, self.job.training_phases = tables.scoring_phases, len(tables.phases)
+
+        numbers: dict[Network, int] = {}  # only in the R layout is there more than one
+        kinds = np.array([numbers.setdefault(network, len(numbers)) for network in group.networks])
+        self._kinds = [
+            (np.flatnonzero(kinds == kind), plan.positions(each)) for each, kind in numbers.items()
+        ]
+        first = np.zeros((count, 4 * plan.size), np.float32)
+        for runs, positions in self._kinds:
+            first[runs[:, None], positions] = weights[runs]
+        self._weights = card.zeros(first.size * self.job.sets).view(count, self.job.sets, -1)
+        self._weights[:, 0] = torch.from_numpy(first)
+
+        codes = np.stack([plan.codes(network, fit.variant.activations) for network in numbers])
+        self._held = {
+            "weights": self._weights,
+            "tasks": card.upload(tables.tasks),
+            "phases": card.upload(tables.phases),
+            "lanes": card.upload(tables.lanes),
+            "codes": card.upload(codes[kinds]),
+            "keys": card.upload(np.array([batch_key(run.seed) for run in group.runs], np.uint64)),
+            "order": card.zeros(count * len(group.data.train.y)),
+            "moments": card.zeros(count * fit.moments * 4 * plan.size),
+        }
+        self._columns = Sum.SHARES + len(group.network.lanes)
+        self.turns, self.alphas = card.mapped(count, Turn), card.mapped(epochs, np.float32)
+        self._sums = card.mapped(epochs * count * self._columns, np.float64)
+        self._point(turns=self.turns.ctypes.data, alphas=self.alphas.ctypes.data, sums=self._sums.ctypes.data)
+        self._point(**{name: tensor.data_ptr() for name, tensor in self._held.items()})
+        for split in group.data.scaled:  # all now, so that memory cannot run out later
+            self.use("scored", split)
+        self.use("train", "train")
+
+    def _point(self, **addresses: int) -> None:
+        for name, address in addresses.items():
+            ctypes.c_void_p.from_buffer(self.job, getattr(Job, name).offset).value = address
+
+    def use(self, role: str, split: str) -> None:
+        """Make a split the one to `train` on or to be `scored`. It is uploaded once for all groups."""
+        held, key = _uploads.setdefault(self._data, {}), (self._card, split)
+        x, y = held.get(key) or held.setdefault(key, list(map(self._card.upload, self._data.scaled[split])))
+        self._point(**{f"{role}_x": x.data_ptr(), f"{role}_y": y.data_ptr()})
+
+    def sums(self, blocks: int) -> np.ndarray:
+        """(epochs, blocks, `Sum`) of the last launch."""
+        return self._sums[: self.job.epochs * blocks * self._columns].reshape(self.job.epochs, blocks, -1)
+
+    def weights(self, sets: np.ndarray) -> np.ndarray:
+        """(runs, vector size), each run's from the set given for it."""
+        rows = torch.from_numpy(np.arange(len(sets)) * self.job.sets + sets)
+        state = self._weights.flatten(0, 1)[rows].cpu().numpy()
+        weights = np.empty((len(sets), len(self._kinds[0][1])), np.float32)
+        for runs, positions in self._kinds:
+            weights[runs] = state[runs].take(positions, 1)
+        return weights
+
+
+def _constants(group: Group, fit: Fit) -> Job:
+    settings, network, plan = group.settings, group.network, fit.plan
+    classifier = Loss.DOUBLE_SOFTMAX if settings.double_softmax else Loss.CROSS_ENTROPY
+    decayed = settings.lane_loss in ("weights", "contribution")
+    return Job(
+        **{name: getattr(plan, name) for name in _PLACES},
+        train_samples=len(group.data.train.y),
+        batch_size=group.batch_size,
+        batches=math.ceil(len(group.data.train.y) / group.batch_size),
+        inputs=network.inputs,
+        outputs=network.outputs,
+        lane_count=len(network.lanes),
+        region=plan.units * plan.pitch,
+        output=(plan.first_unit_row + plan.output_unit) * plan.pitch,
+        output_parts=plan.output_parts * plan.pitch,
+        moment_size=fit.moments * plan.size,
+        loss=classifier if group.data.schema.classes else Loss.SQUARED_ERROR,
+        criterion=Criterion[settings.lane_loss.upper()] if settings.lane_loss else 0,
+        adam=settings.optimiser != "sgd",
+        penalised=bool(settings.l1 or settings.l2 or group.weight_decay or decayed),
+        momentum=settings.momentum if settings.optimiser == "sgd" else ADAM_BETAS[0],
+        l1=settings.l1,
+        l2=settings.l2,
+        weight_decay=group.weight_decay,
+    )

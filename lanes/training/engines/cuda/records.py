@@ -1,0 +1,111 @@
+"""What Python and the kernel both read. The kernel's structs and constants are written from these."""
+
+import ctypes
+from ctypes import POINTER, c_double, c_float, c_int, c_ulonglong, c_ushort
+from enum import IntEnum
+from typing import Any
+
+MOST_THREADS = 512
+"""In a block, and on a processor: that leaves each thread the 128 registers that the kernel needs."""
+MOST_PARTS = 8
+"""The output's sum is split this often, or a single output would keep only four threads busy."""
+SHUFFLED = 64
+"""Steps of the shuffle that are taken at once."""
+CORRECTED = 32
+"""Steps whose bias corrections are worked out at once."""
+
+Kind = IntEnum("Kind", "FORWARD PART SCORE BACKWARD UPDATE MEASURE SCORE_LANES WEIGH SPREAD")
+Loss = IntEnum("Loss", "SQUARED_ERROR CROSS_ENTROPY DOUBLE_SOFTMAX")
+Criterion = IntEnum("Criterion", "WEIGHTS CONTRIBUTION VARIANCE")
+Row = IntEnum("Row", "ONES TARGET INPUTS", start=0)
+Sum = IntEnum("Sum", "TRAIN_LOSS LOSS CORRECT SHARES", start=0)
+
+
+def _each(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Task(ctypes.Structure):
+    """One thread's piece of a phase. It reads rows from `source`, and writes `tile` rows, `step` apart, from
+    `target`. It takes `count` lots of weights, `stride` apart. `unit` numbers the first row's unit."""
+
+    _fields_ = _each(c_ushort, "source target weights stride count step unit tile")
+
+
+class Phase(ctypes.Structure):
+    _fields_ = _each(c_int, "kind first stop unused")
+
+
+class Lane(ctypes.Structure):
+    """For Lane-Loss: its members' rows, the lanes of its module, and how many terms its score averages."""
+
+    _fields_ = [*_each(c_int, "row members"), *_each(c_ushort, "first_rival stop_rival"), ("terms", c_float)]
+
+
+class Turn(ctypes.Structure):
+    """One block's run in a launch: which of its sets of weights to read and to write first, and its rate."""
+
+    _fields_ = [*_each(c_int, "run source target"), ("rate", c_float)]
+
+
+class float4(ctypes.Structure):  # CUDA's own
+    _fields_ = _each(c_float, "x y z w")
+
+
+class Job(ctypes.Structure):
+    """The kernel's one argument."""
+
+    _fields_ = [
+        ("tasks", POINTER(Task)),
+        ("phases", POINTER(Phase)),
+        ("lanes", POINTER(Lane)),
+        # By run
+        ("codes", POINTER(c_ushort)),
+        ("keys", POINTER(c_ulonglong)),
+        ("order", POINTER(c_int)),
+        *_each(POINTER(float4), "weights moments"),
+        # By block, by epoch of the launch, and by both
+        ("turns", POINTER(Turn)),
+        ("alphas", POINTER(c_float)),
+        ("sums", POINTER(c_double)),
+        # The samples, and the stretches of them to train on and to score
+        *_each(POINTER(c_float), "train_x train_y scored_x scored_y"),
+        *_each(c_int, "train_samples batch_size batches epoch epochs first stop scored_first scored_stop"),
+        # The network, and where things lie in shared memory
+        *_each(c_int, "inputs outputs units lane_count parts scoring_phases training_phases"),
+        *_each(
+            c_int, "region output output_unit output_parts corrections totals scores picks unit_codes state"
+        ),
+        *_each(c_int, "size sets moment_size"),
+        # The rule
+        *_each(c_int, "loss criterion adam penalised"),
+        *_each(c_float, "momentum l1 l2 weight_decay"),
+    ]
+
+
+_C_NAMES = {
+    c_ushort: "unsigned short",
+    c_int: "int",
+    c_ulonglong: "unsigned long long",
+    c_float: "float",
+    c_double: "double",
+}
+
+
+def declarations() -> str:
+    """All of the above in C++."""
+    numbers = {name: value for name, value in globals().items() if name.isupper() and type(value) is int}
+    for names in (Kind, Loss, Criterion, Row, Sum):
+        numbers |= {member.name: member.value for member in names}
+    lines = [f"constexpr int {name} = {value};" for name, value in numbers.items()]
+    for record in (Task, Phase, Lane, Turn, Job):
+        members = " ".join(f"{_c_name(field[1])} {field[0]};" for field in record._fields_)
+        lines.append(f"struct {record.__name__} {{ {members} }};")
+        lines.append(f'static_assert(sizeof({record.__name__}) == {ctypes.sizeof(record)}, "as in Python");')
+    return "\n".join(lines)
+
+
+def _c_name(kind: Any) -> str:
+    if issubclass(kind, ctypes._Pointer):
+        return _c_name(kind._type_) + "*"
+    return _C_NAMES.get(kind, kind.__name__)

@@ -1,0 +1,40 @@
+import pytest
+import torch
+
+from lanes.training import doctor
+from lanes.training.engines import hardware
+from lanes.training.engines.batched.engine import TorchEngine
+
+
+def working(report):
+    return {(row["engine"], row["device"]) for row in report["engines"] if row["works"]}
+
+
+@pytest.fixture
+def no_gpu(monkeypatch):
+    monkeypatch.setattr(hardware, "_working", {"cpu"})
+    monkeypatch.setattr(hardware, "is_present", lambda device: device == "cpu")
+
+
+def test_without_a_gpu_it_proves_the_cpus_engines_and_says_why_not_the_rest(cli, no_gpu, monkeypatch):
+    monkeypatch.setattr(doctor.shutil, "which", lambda name: None)
+    report = cli("doctor", "--json").json
+    assert working(report) == {("fused", "cpu"), ("torch", "cpu")}
+    assert report["versions"]["torch"].partition("+")[0] == torch.__version__.partition("+")[0]
+    assert "CUDA" in report["devices"][1]["detail"]
+    assert report["advice"] == []
+
+
+def test_it_reports_an_engine_that_disagrees_and_a_driver_that_goes_unused(cli, no_gpu, monkeypatch):
+    weights = TorchEngine.weights
+    monkeypatch.setattr(TorchEngine, "weights", lambda self, best: weights(self, best) * 1.001)
+    monkeypatch.setattr(doctor.shutil, "which", lambda name: name)
+    done = cli("doctor")
+    assert done.status == 0
+    assert "torch on cpu    no     in a trial its weights differ" in done.out
+    assert "Install a PyTorch built for it" in done.out
+
+
+@pytest.mark.gpu
+def test_on_a_card_both_engines_work(cli):
+    assert working(cli("doctor", "--json").json) >= {("fused", "cuda"), ("torch", "cuda")}

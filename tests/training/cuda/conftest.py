@@ -1,0 +1,70 @@
+import functools
+import importlib.util
+import os
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from lanes.training.engines import choice, hardware
+from lanes.training.engines.base import Unusable
+from lanes.training.engines.batched import memory
+from lanes.training.engines.batched.engine import TorchEngine
+from lanes.training.engines.cuda import bindings, card, compiler, kernels
+
+
+@pytest.fixture(scope="session")
+def toolchain(tmp_path_factory):
+    """The module `host`, and the host's build of each image that NVRTC has made."""
+    lacking = pytest.fail if os.environ.get("CI") else pytest.skip
+    if not importlib.util.find_spec("cuda"):
+        lacking("needs cuda-bindings")
+    from tests.training.cuda import host
+
+    if not host.COMPILER:
+        lacking("needs a C++ compiler")
+    try:
+        compiler.nvrtc_version()
+    except Unusable as error:
+        lacking(str(error))
+    folder, sources = tmp_path_factory.mktemp("kernels"), {}
+
+    def kernel_image(source, architecture):
+        image = compiler.kernel_image(source, architecture)
+        sources[image] = source
+        return image
+
+    def program(image, flags=("-O0",)):
+        return host.build(sources[image], folder, *flags)
+
+    return SimpleNamespace(host=host, kernel_image=kernel_image, program=program)
+
+
+@pytest.fixture
+def on_host(toolchain, monkeypatch):
+    """A machine whose device 'cuda' is this one's threads. The torch engine takes the CPU for it."""
+    driver = toolchain.host.Driver(toolchain.program)
+    modules = {"driver": driver, "nvrtc": bindings.nvrtc.module}
+    monkeypatch.setattr(bindings.Library, "module", property(lambda self: modules[self._name]))
+    monkeypatch.setattr(kernels, "kernel_image", toolchain.kernel_image)
+    monkeypatch.setattr(card, "_card", functools.cache(lambda index: toolchain.host.HostCard(driver.memory)))
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Host threads")
+    monkeypatch.setattr(hardware, "_working", {"cpu", "cuda"})
+    monkeypatch.setattr(hardware, "is_present", lambda device: device != "mps")
+    monkeypatch.setattr(memory, "free_bytes", lambda device: 8e9)
+    monkeypatch.setattr(
+        choice, "TorchEngine", lambda group, weights, _, threads: TorchEngine(group, weights, "cpu", 1)
+    )
+    choice._warn_once.cache_clear()
+    yield driver
+    kernels._make.cache_clear()
+
+
+@pytest.fixture(
+    params=[pytest.param("host", marks=pytest.mark.cuda_on_host), pytest.param("card", marks=pytest.mark.gpu)]
+)
+def on_either(request):
+    """A test runs on this machine's threads, and again on a real card if there is one."""
+    if request.param == "host":
+        request.getfixturevalue("on_host")

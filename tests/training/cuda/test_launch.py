@@ -1,0 +1,210 @@
+"""Compiling, proving and launching the kernel, and what takes over when one of those fails."""
+
+import functools
+import logging
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import lanes
+from lanes import Settings, Training
+from lanes.training.engines import cache
+from lanes.training.engines.base import Group, Unusable
+from lanes.training.engines.cuda import bindings, compiler, fitting, kernels, source
+from lanes.training.engines.cuda.card import current_card
+from lanes.training.engines.cuda.engine import CudaEngine
+from lanes.training.engines.cuda.source import Variant, kernel_source
+from lanes.training.engines.proof import trials
+from tests.training.test_engines import SMALL
+
+pytestmark = pytest.mark.cuda_on_host
+
+ON_CARD = {"engine": "fused", "device": "cuda"}
+BARRIERS = kernel_source(Variant()).count("__syncthreads()")
+
+
+def runs(count=1, **values):
+    return Settings(**SMALL | {"epochs": 1} | values).runs(count)
+
+
+@pytest.mark.parametrize("architecture", [75, 90])
+def test_nvrtc_compiles_the_kernel(toolchain, architecture):
+    image = compiler.kernel_image(kernel_source(Variant()), architecture)
+    assert image.startswith(b"\x7fELF")
+    assert f"sm_{architecture}".encode() in image
+
+
+def test_a_card_newer_than_nvrtc_gets_portable_code_and_one_too_old_a_reason(toolchain):
+    tiny = 'extern "C" __global__ void work() {}'
+    assert b".target sm_" in compiler.kernel_image(tiny, 990)
+    with pytest.raises(Unusable, match="as old as sm_20"):
+        compiler.kernel_image(tiny, 20)
+
+
+def test_a_damaged_or_unwritable_cache_only_costs_a_compilation(toolchain, tmp_path, monkeypatch):
+    monkeypatch.setenv("LANES_CACHE", str(tmp_path))
+    tiny, compilations, compile_it = 'extern "C" __global__ void work() {}', [], compiler._compile
+    monkeypatch.setattr(compiler, "_compile", lambda *given: compilations.append(1) or compile_it(*given))
+    image = compiler.kernel_image(tiny, 90)
+    assert (compiler.kernel_image(tiny, 90), len(compilations)) == (image, 1)
+    (file,) = cache.folder().iterdir()
+    file.write_bytes(file.read_bytes()[:-9])
+    assert (compiler.kernel_image(tiny, 90), len(compilations)) == (image, 2)
+    monkeypatch.setenv("LANES_CACHE", str(file))  # a file, where a folder should be
+    assert compiler.kernel_image(tiny, 90) == image
+
+
+def test_the_cache_is_bounded(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANES_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "MOST_FILES", 3)
+    for number in range(6):
+        cache.keep(str(number), b"kept")
+    assert len(list(cache.folder().iterdir())) == 3
+
+
+def take_every_path(driver, toolchain, *flags):
+    """The proof's trials for two epochs in one launch, in blocks of 32 threads, built with these flags."""
+    driver.program = functools.partial(toolchain.program, flags=("-O1", *flags))
+    driver.limits["MAX_THREADS_PER_BLOCK"] = 32
+    card = current_card()
+    function = kernels._load(card, Variant())
+    for case in trials():
+        group = Group.of(case.runs(1))
+        engine = CudaEngine(
+            group, case.build_model().vector()[None], card, fitting.fit(group, card), function
+        )
+        assert np.isfinite(
+            engine.advance(0, np.arange(1), np.array([1e-3]), lambda: None).validation_loss
+        ).all()
+    assert (driver.launches[-1].threads, driver.launches[-1].job.epochs) == (32, 2)
+
+
+def test_thread_sanitizer_finds_no_race(on_host, toolchain):
+    take_every_path(on_host, toolchain, "-fsanitize=thread")
+
+
+@pytest.mark.parametrize("barrier", range(BARRIERS))
+def test_thread_sanitizer_finds_a_race_without_any_one_barrier(on_host, toolchain, barrier):
+    on_host.removed_barrier = barrier
+    with pytest.raises(AssertionError, match="ThreadSanitizer: data race"):
+        take_every_path(on_host, toolchain, "-fsanitize=thread")
+
+
+def test_address_sanitizer_finds_no_access_outside_the_memory_given(on_host, toolchain, monkeypatch):
+    take_every_path(on_host, toolchain, "-fsanitize=address", "-O0")
+    launch = type(current_card()).launch
+    monkeypatch.setattr(
+        type(current_card()), "launch", lambda *given: launch(*given[:4], given[4] - 16, given[5])
+    )
+    with pytest.raises(AssertionError, match="heap-buffer-overflow"):
+        take_every_path(on_host, toolchain, "-fsanitize=address", "-O0")
+
+
+def test_the_shuffle_is_the_cpus_own(on_host):
+    from lanes.training.batches import batch_key, batch_order
+
+    on_host.limits["MAX_THREADS_PER_BLOCK"] = 64
+
+    @settings(max_examples=6)
+    @given(samples=st.integers(10, 500), seed=st.integers(0, 2**31 - 1))
+    def check(samples, seed):
+        run = Settings(model="[Sine:1]", samples=samples, epochs=2, seed=seed, ood_range=None)
+        training = Training([run], **ON_CARD)
+        training.step()
+        order = training._engine._memory._held["order"].numpy().view(np.int32)
+        np.testing.assert_array_equal(order, batch_order(batch_key(seed), 1, len(order)))
+
+    check()
+
+
+def test_a_block_may_have_more_shared_memory_than_cudas_default_but_not_than_the_cards(on_host):
+    assert Training(runs(width=72), **ON_CARD).run().engine == "fused"
+    assert 48 * 1024 < on_host.launches[-1].shared_bytes <= 64 * 1024
+
+
+def test_all_runs_share_a_launch_unless_it_would_last_too_long(on_host, monkeypatch):
+    def blocks():
+        training = Training(runs(7, width=2), **ON_CARD)
+        on_host.launches.clear()
+        training.step()
+        return [launch.blocks for launch in on_host.launches if launch.job.stop]
+
+    assert blocks() == [7]
+    monkeypatch.setattr(fitting, "WORK_PER_PROCESSOR", 1)
+    assert blocks() == [2, 2, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("values", "reason"),
+    [
+        ({"batch_norm": True}, "cannot train batch norm"),
+        ({"width": 256}, r"needs 8\d KB of shared memory, and a block on this card has 64 KB"),
+        ({"model": "ReLU(B)", "width": 600}, "weights with padding"),
+    ],
+)
+def test_what_does_not_fit_goes_to_the_torch_engine(on_host, values, reason, caplog):
+    result = Training(runs(**values), **ON_CARD).run()
+    assert (result.engine, result.runs.status.item()) == ("torch", "done")
+    with pytest.raises(Unusable, match=reason):
+        raise Unusable(result.note)
+    assert caplog.record_tuples == [("lanes", logging.WARNING, result.note)]
+
+
+def test_a_sweep_finds_the_runs_that_another_engine_took_over(on_host, tmp_path):
+    grid = {"samples": 75, "epochs": 1, "seeds": 1, "lr": 1e-3, "batch_norm": True, "store": tmp_path}
+    assert lanes.sweep(**grid, **ON_CARD, progress=False).runs_trained == 1
+    assert lanes.sweep(**grid, **ON_CARD, progress=False).runs_trained == 0
+
+
+def edit_kernel(monkeypatch, old, new):
+    read = source.read
+    assert old in kernel_source(Variant())
+    monkeypatch.setattr(source, "read", lambda name: read(name).replace(old, new))
+
+
+def assert_takes_over(reason):
+    result = Training(runs(), **ON_CARD).run()
+    assert (result.engine, result.runs.status.item()) == ("torch", "done")
+    assert reason in result.note
+
+
+def test_a_kernel_that_does_not_compile_is_passed_over(on_host, monkeypatch):
+    edit_kernel(monkeypatch, "fmaf(a.w", "fused(a.w")
+    assert_takes_over('identifier "fused" is undefined')
+
+
+def test_a_kernel_that_disagrees_is_passed_over_and_not_remembered_as_proven(on_host, monkeypatch):
+    edit_kernel(monkeypatch, "*deltas = 2 * scale", "*deltas = 1.99f * scale")
+    assert_takes_over("differ from PyTorch's own")
+    assert not kernels.is_proven(current_card(), Variant())
+
+
+@pytest.mark.parametrize("proven", [False, True])
+def test_a_kernel_that_does_not_launch_is_passed_over(on_host, monkeypatch, proven):
+    monkeypatch.setattr(kernels, "is_proven", lambda card, variant: proven)
+    on_host.cuLaunchKernel = lambda *given: (on_host.CUresult.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,)
+    assert_takes_over("cuLaunchKernel failed with CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES")
+
+
+def test_without_the_bindings_the_note_names_them(on_host, monkeypatch):
+    monkeypatch.setattr(bindings.Library, "module", property(lambda self: bindings.load("missing")))
+    assert_takes_over("pip install cuda-bindings")
+
+
+def test_a_kernel_is_proven_once_for_each_card(on_host, monkeypatch):
+    Training(runs(), **ON_CARD)
+    kernels._make.cache_clear()  # as in a new process
+    on_host.launches.clear()
+    Training(runs(), **ON_CARD)
+    assert len(on_host.launches) == 1
+    monkeypatch.setattr(current_card(), "driver_version", 14000)
+    assert not kernels.is_proven(current_card(), Variant())
+
+
+def test_a_kernel_that_is_no_longer_used_is_unloaded(on_host):
+    function = kernels._load(current_card(), Variant())
+    assert on_host.loaded == 1
+    del function
+    assert on_host.loaded == 0
