@@ -41,7 +41,7 @@ def _typed(quick: bool) -> list[Figure]:
         Figure(f"typed {name}(B): cost over Sine's", s / sine, "×", at_most=1.5)
         for name, s in seconds.items()
     ]
-    started = time.perf_counter()
+    started = time.perf_counter()  # also the starting value, so that no cache has this definition
     engine_epoch(bench_runs(model="New", define=f"New = z + sin(a*z)^2/a, a = {1 + started % 1}"))(0)
     waited = time.perf_counter() - started
     return [

@@ -5,6 +5,7 @@ import torch
 
 from lanes.data.formula import FormulaError
 from lanes.models.program import Program, Slot
+from lanes.threads import cpu_threads
 
 _NEAR, _FAR = 10, 100
 """Values must fit into float32 within the first reach. Poles and gaps are looked for within the second."""
@@ -14,6 +15,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 _MOST_DIPS = 64
 
 
+@cpu_threads(1)
 def check_sound(name: str, program: Program) -> None:
     """Raises a `FormulaError` that says where it fails, at the starting parameters."""
     given = " at its starting parameters" if program.starts else ""

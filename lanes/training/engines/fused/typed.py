@@ -31,8 +31,7 @@ class MachineCode:
         context = binding.create_context()  # the global one keeps every constant for good
         module = binding.parse_assembly(str(function.module), context)
         module.triple, module.data_layout = triple, str(machine.target_data)
-        passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(2))
-        passes.getModulePassManager().run(module, passes)
+        # No optimisation passes: the code is a straight line already, and llvmlite's never free their memory.
         engine = binding.create_mcjit_compiler(module, machine)
         weakref.finalize(self, _free, engine, context).atexit = False  # a daemon thread may still be training
         engine.finalize_object()
