@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lanes.errors import LanesError, choose, quote, whole
-from lanes.models.activations import Definitions, activation, typed_among
+from lanes.models.activations import Definitions, activation, activation_names, typed_among
 from lanes.models.network import MAX_DEPTH, MAX_WIDTH, Lane, Network
 from lanes.models.streams import Stream, generator
 
@@ -131,14 +131,7 @@ class ModelName:
     @classmethod
     def parse(cls, text: str, definitions: Definitions = ()) -> "ModelName":
         """Any letter case and spacing. `Log-Exp` is `LogExp`, `DQ` is `DQL`, and no layout is `(B)`."""
-        match = re.fullmatch(r"([^()]+)(?:\(([^()]*)\))?", "".join(text.split()))
-        if match is None:
-            raise LanesError(
-                f"Cannot read the model name {quote(text)}. Write activations, then a layout, as in "
-                f"'ReLU-Sine(D)'. The layouts are {', '.join(LAYOUTS)}."
-            )
-        code = "B" if match[2] is None else match[2]
-        return cls(split_names(match[1]), "DQL" if code.upper() == "DQ" else code, definitions)
+        return cls(*_parts(text), definitions)
 
     def __str__(self) -> str:
         return f"{'-'.join(self.activations)}({self.code})"
@@ -173,6 +166,24 @@ class ModelName:
             )
         depth = self.layout.default_depth if depth is None else depth
         return width, whole(f"The depth of {self}", depth, self.layout.least_depth, MAX_DEPTH)
+
+
+def _parts(text: str) -> tuple[Names, str]:
+    match = re.fullmatch(r"([^()]+)(?:\(([^()]*)\))?", "".join(text.split()))
+    if match is None:
+        raise LanesError(
+            f"Cannot read the model name {quote(text)}. Write activations, then a layout, as in "
+            f"'ReLU-Sine(D)'. The layouts are {', '.join(LAYOUTS)}."
+        )
+    code = "B" if match[2] is None else match[2]
+    return split_names(match[1]), "DQL" if code.upper() == "DQ" else code
+
+
+def spelling(text: str) -> str:
+    """A model's name as results have it, also if its typed activations are not known here."""
+    names, code = _parts(text)
+    known = {name.lower(): name for name in activation_names()}
+    return f"{'-'.join(known.get(name.lower(), name) for name in names)}({choose('layout', code, LAYOUTS)})"
 
 
 @lru_cache(maxsize=256, typed=True)

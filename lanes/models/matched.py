@@ -20,12 +20,13 @@ FREQUENCY_REACH = 1.5
 
 
 class Scales(NamedTuple):
-    """The data as the network sees it: each input's `mean`, their common `spread`, and the target's angular
-    `frequency` along each."""
+    """The data as the network sees it: each input's `mean`, their common `spread`, the target's angular
+    `frequency` along each, and the target's mean `level`, which is 0 for classes."""
 
     mean: np.ndarray
     spread: float
     frequency: np.ndarray
+    level: float
 
 
 def matched_weights(network: Network, seed: int, scales: Scales) -> np.ndarray:
@@ -40,6 +41,7 @@ def matched_weights(network: Network, seed: int, scales: Scales) -> np.ndarray:
         if not number:
             _first_layer(network, vector, scales)
         sizes = np.repeat([_size(s.applied) for s in layer.segments], [len(s.units) for s in layer.segments])
+    vector[place.biases[0]] += scales.level
     return vector
 
 

@@ -25,6 +25,9 @@ def check_sound(name: str, program: Program) -> None:
             z = round(float(places[np.abs(places).argmin()]), 9) + 0.0
             raise FormulaError(f"{name} {what} at z = {z:.4g}{given}. {remedy}.", z=z)
 
+    for number in (x for step in program.steps for x in step.operands if isinstance(x, float)):
+        if not abs(number) < _LARGEST:
+            raise FormulaError(f"{name} has a part that comes to {number:g}. Keep its numbers within ±3e38.")
     with torch.inference_mode(False), torch.enable_grad():
         z = torch.tensor(_GRID, requires_grad=True)
         parameters = [torch.full_like(z, start, requires_grad=True) for start in program.starts]

@@ -23,7 +23,8 @@ def data_scales(data: Data) -> Scales:
         rows = np.random.default_rng(0).permutation(len(y))[:_SAMPLES]
         x, y = x[rows].astype(float), y[rows].astype(float)
         targets = np.eye(len(data.schema.classes))[y.astype(int)] if data.schema.classes else y[:, None]
-        _known[data] = Scales(x.mean(0), float(np.sqrt(x.var(0).mean())) or 1.0, frequencies(x, targets))
+        spread, level = float(np.sqrt(x.var(0).mean())) or 1.0, 0.0 if data.schema.classes else y.mean()
+        _known[data] = Scales(x.mean(0), spread, frequencies(x, targets), level)
     return _known[data]
 
 

@@ -22,6 +22,7 @@ from lanes.analysis.least_squares import jacobian
 from lanes.data.formula import FUNCTIONS, FormulaError
 from lanes.models import activations
 from lanes.models.activations import activation, parse_definition
+from lanes.models.layouts import spelling
 from lanes.training.engines.fused.bridge import pointer
 from lanes.training.engines.fused.typed import activate_typed, machine_code
 
@@ -193,6 +194,8 @@ def test_a_mistake_is_marked_where_it_is(text, message, marked):
         ("sqrt(z + 2)", "not a number", -2.005),
         ("z^a, a = 2", "not a number", -0.005),
         ("relu(z)^100", "not finite", 2.43),
+        ("min(z, 1e300)", "comes to 1e", None),
+        ("z + log(-1)", "comes to nan", None),
         ("3", "constant", None),
         ("sin(z)^2 + cos(z)^2", "constant", None),
         ("a*z, a = 0", "constant at its starting", None),
@@ -221,6 +224,7 @@ def test_one_name_may_mean_two_things_side_by_side():
     weights = np.array([1, 0, 0, 1, 0], np.float32)
     assert [run.build_model(weights).predict([[2, 0]])[0] for run in (square, cube)] == [4, 8]
     assert activations.activation_names() == before
+    assert [spelling(name) for name in ("Own", "Own - relu (d)")] == ["Own(B)", "Own-ReLU(D)"]
     with pytest.raises(LanesError, match="two definitions"):
         Settings(model="Own", define=["Own = z^2", "own = z^3"])
 
@@ -238,6 +242,12 @@ def test_what_was_built_keeps_its_definition_when_the_name_is_registered_anew(tm
     rebuilt = Settings("max", model.network).build_model(model.vector())
     for same in result.model(), loaded, rebuilt, copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
         assert same.predict(x) == expected
+
+
+@pytest.mark.parametrize("engine", ["fused", "torch"])
+def test_a_parameter_without_effect_stays_at_its_start(engine):
+    result = lanes.train("max", "Own", define="Own = z + a^0, a = 3", seeds=1, engine=engine, **SMALL)
+    assert (lanes.learnt_shapes(result.model()).learnt == 3).all()
 
 
 def test_code_that_nothing_uses_is_freed():

@@ -126,7 +126,7 @@ class Cohort:
         if not writes_views(objective.device):
             self._gradient.zero_()  # the optimiser has scribbled on the running statistics' places too
         leaves = [weight for weight, _ in self._leaves + self._outgoing]
-        found = iter(torch.autograd.grad(objective, record.products + leaves))
+        found = iter(torch.autograd.grad(objective, record.products + leaves, materialize_grads=True))
         sources, direct = iter(record.sources), writes_views(objective.device)
         for layer in self._slopes:
             for matrix, bias in zip(layer.matrices, layer.biases, strict=True):
