@@ -1,7 +1,6 @@
 """The notebooks run from top to bottom, and so does each of their controls."""
 
 import ast
-from collections import Counter
 from pathlib import Path
 
 import nbformat
@@ -13,6 +12,7 @@ import lanes
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 FIGURE = "application/vnd.bokehjs_exec.v0+json"
+WIDGET = "application/vnd.jupyter.widget-view+json"
 
 # Presses each button, and moves each function's last control on by one.
 USE_THE_CONTROLS = """
@@ -56,22 +56,23 @@ def test_a_notebook_and_its_controls_run(path, tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     notebook = nbformat.read(path, 4)
     notebook.cells.append(nbformat.v4.new_code_cell(USE_THE_CONTROLS))
-    errors, figures = [], Counter()
+    client = NotebookClient(
+        notebook, timeout=600, startup_timeout=300, resources={"metadata": {"path": str(tmp_path)}}
+    )
+    client.execute()
 
-    class Client(NotebookClient):
-        # `interact` catches its function's errors and shows them in its own output, so no cell fails.
-        def process_message(self, message, cell, index):
-            if message["msg_type"] == "error":
-                errors.append("\n".join(message["content"]["traceback"]))
-            figures[index] += FIGURE in message["content"].get("data", {})
-            return super().process_message(message, cell, index)
+    # A client that is asked to collect a widget's output answers in the middle of a cell, and can hang.
+    assert client.comm_objects
+    assert not any(hasattr(widget, "parent_header") for widget in client.comm_objects.values())
+    assert not [output for cell in notebook.cells for output in cell.get("outputs", ()) if "ename" in output]
+    for cell in notebook.cells[:-1]:
+        if cell.cell_type == "code" and "show(" in cell.source:
+            assert FIGURE in kinds(cell.outputs, client.widget_state), cell.source
 
-        # Acting as the browser for output widgets makes nbclient now and then wait for a reply in vain.
-        def on_comm_open_jupyter_widget(self, message):
-            return None
 
-    folder = {"metadata": {"path": str(tmp_path)}}
-    Client(notebook, timeout=600, startup_timeout=300, resources=folder).execute()
-    assert not errors, errors[0]
-    drawing = {index for index, cell in enumerate(notebook.cells) if "show(" in cell.source}
-    assert set(+figures) == drawing | {len(notebook.cells) - 1}
+def kinds(outputs, widgets):
+    """The types of data in these outputs, and in those of the widgets that they show."""
+    for output in outputs:
+        yield from (data := output.get("data", {}))
+        for child in widgets[data[WIDGET]["model_id"]].get("children", ()) if WIDGET in data else ():
+            yield from kinds(widgets[child.removeprefix("IPY_MODEL_")].get("outputs", ()), widgets)
