@@ -57,6 +57,8 @@ def run_reproduction(
         raise LanesError(
             "A results file holds the runs of the parts appendix and takeaways. Add one of them."
         )
+    if model and "appendix" not in chosen:
+        raise LanesError("model chooses rows of the part appendix. Add that part, or leave the model out.")
     sets = [choose("data set of the thesis", name, rows.SYNTHETIC + rows.REAL) for name in _listed(data)]
     running = {"engine": engine, "device": device, "threads": threads, "scheduler": scheduler}
     request = Request(

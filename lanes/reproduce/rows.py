@@ -33,9 +33,13 @@ def appendix_rows(request: Request) -> pd.DataFrame:
         choose("model of these rows", model, sorted(set(rows["model"])))
     if request.models:
         rows = rows[rows["model"].isin(request.models)]
-    # A real data set is only there because it was asked for by name, so it must not go without a row.
-    narrowest = rows.groupby("dataset")["width"].min()
-    for name in [narrowest.idxmin(), *narrowest.index.intersection(REAL)]:
+    # What was asked for by name must not go without a row.
+    by_data = rows.groupby("dataset")["width"].min()
+    narrowest = pd.concat([by_data, rows.groupby("model")["width"].min()])
+    named = () if request.data == SYNTHETIC else request.data
+    for name in sorted(set(named) - set(by_data.index)):
+        raise LanesError(f"The thesis has no row of {', '.join(request.models)} for {name}. Leave it out.")
+    for name in sorted([by_data.idxmin(), *named, *request.models], key=lambda name: -narrowest[name]):
         if narrowest[name] > request.max_width:
             raise LanesError(
                 f"The width is {request.max_width}, but the narrowest of these rows for {name} has "

@@ -41,6 +41,7 @@ class ClusterPool:
 
     def __init__(self, scheduler: Any, threads: int | None) -> None:
         self.inbox: Inbox = queue.SimpleQueue()
+        self.under_way: dict[int, float] = {}  # workers report only finished runs
         self._client, self._threads = _connect(scheduler), threads or 1
         self._own_client = self._client is not scheduler
         self._data: dict[str, Any] = {}

@@ -123,7 +123,7 @@ class Execution:
                     self._backlog.scatter()
                 workers = pool.workers()
             if now - reported > _POLL_SECONDS:
-                self._report()
+                self._report(sum(pool.under_way.copy().values()))
                 reported = now
 
     def _take_from_store(self) -> int:
@@ -158,14 +158,14 @@ class Execution:
                 self._store._tidy()
         self._unsaved, self._unsaved_bytes, self._flushed = [], 0, time.monotonic()
 
-    def _report(self) -> None:
+    def _report(self, under_way: float = 0.0) -> None:
         if self._observer:
             now, left = time.monotonic(), None
             if self._work_done:
                 pace = (self._latest - self._started) / self._work_done
                 left = max(0.0, pace * self._backlog.work_left - (now - self._latest))
             counts = len(self._backlog.keys), self._cached, self._trained
-            self._observer(Progress(*counts, now - self._started, left, self._results))
+            self._observer(Progress(*counts, now - self._started, left, self._results, under_way))
 
     def _results(self) -> xr.Dataset:
         results = self._present(Records.join(self._finished.copy()))

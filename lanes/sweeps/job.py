@@ -53,11 +53,16 @@ class Job:
 
 
 def train_job(
-    job: Job, threads: int | None, deliver: Callable[[Records], None], abandoned: Callable[[], bool]
+    job: Job,
+    threads: int | None,
+    deliver: Callable[[Records], None],
+    abandoned: Callable[[], bool],
+    advance: Callable[[float], object] = lambda _: None,
 ) -> None:
     """Hand runs to `deliver` as they finish, so that none waits long for the slowest of its group.
 
-    Once `abandoned()` is true, the unfinished runs are dropped.
+    Once `abandoned()` is true, the unfinished runs are dropped. After each epoch, `advance` gets the sum of
+    the shares that the runs not yet delivered have trained.
     """
 
     deadline = math.inf
@@ -74,10 +79,12 @@ def train_job(
     _check_activations(job)
     training = Training(runs, engine=job.engine, device=job.device, threads=threads, checkpoint=checkpoint)
     with suppress(_Abandoned):
-        _harvest(job, training, deliver)
+        _harvest(job, training, deliver, advance)
 
 
-def _harvest(job: Job, training: Training, deliver: Callable[[Records], None]) -> None:
+def _harvest(
+    job: Job, training: Training, deliver: Callable[[Records], None], advance: Callable[[float], object]
+) -> None:
     waiting, harvested = set(range(len(job.runs))), time.monotonic()
     while not training.finished:
         training.step()
@@ -89,6 +96,7 @@ def _harvest(job: Job, training: Training, deliver: Callable[[Records], None]) -
             if finished := [run for run in sorted(ended) if status[run] != "cancelled"]:
                 deliver(_records(job, result, finished))
             waiting, harvested = waiting - ended, time.monotonic()
+        advance(len(waiting) * training.epoch / (job.settings.epochs or 1))
 
 
 def _check_activations(job: Job) -> None:

@@ -3,6 +3,7 @@
 import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Protocol
 
 from lanes.sweeps.job import Job, train_job
@@ -17,6 +18,8 @@ class Pool(Protocol):
     inbox: Inbox
     on_card: int
     """How many jobs share a card, beside those of the workers."""
+    under_way: dict[int, float]
+    """For each thread that says so, how many runs' worth it has trained and not yet sent."""
 
     def workers(self) -> int:
         """How many jobs can train at once just now."""
@@ -33,6 +36,7 @@ class ThreadPool:
 
     def __init__(self, threads: int | None) -> None:
         self.inbox: Inbox = queue.SimpleQueue()
+        self.under_way: dict[int, float] = {}
         self._threads = threads
         self._side_by_side = ThreadPoolExecutor(self.workers(), "lanes-sweep")
         self._on_card, self.on_card = ThreadPoolExecutor(SIDE_BY_SIDE, "lanes-sweep"), 0
@@ -57,8 +61,9 @@ class ThreadPool:
             executor.shutdown(cancel_futures=True)
 
     def _train(self, job: Job, threads: int | None) -> None:
+        advance = partial(self.under_way.__setitem__, threading.get_ident())
         try:
-            train_job(job, threads, self.inbox.put, self._closed.is_set)
+            train_job(job, threads, self.inbox.put, self._closed.is_set, advance)
         except BaseException as error:  # the sweep's own thread raises it
             self.inbox.put(error)
         else:

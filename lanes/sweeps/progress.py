@@ -12,7 +12,8 @@ from tqdm import tqdm
 class Progress:
     """Counts of runs, and the seconds spent and left. `seconds_left` is None until there is a basis for it.
 
-    `results()` gives the Dataset of what has finished so far.
+    `results()` gives the Dataset of what has finished so far. `under_way` adds up the shares of their
+    epochs that unfinished runs have trained on this machine.
     """
 
     total: int
@@ -21,6 +22,7 @@ class Progress:
     seconds: float
     seconds_left: float | None
     results: Callable[[], xr.Dataset]
+    under_way: float = 0.0
 
     @property
     def finished(self) -> int:
@@ -46,14 +48,14 @@ class Bar:
             live = sys.stderr.isatty() or "ipykernel" in sys.modules
             self._bar = tqdm(
                 total=progress.total,
-                bar_format="{percentage:3.0f}%|{bar:20}| {desc}",
+                bar_format="{percentage:5.1f}%|{bar:20}| {desc}",
                 delay=1,
                 mininterval=0.2 if live else 10,
                 maxinterval=60,
                 miniters=0,
             )
         self._bar.set_description_str(str(progress), refresh=False)
-        self._bar.update(progress.finished - self._bar.n)
+        self._bar.update(max(0, min(progress.finished + progress.under_way, progress.total) - self._bar.n))
 
     def close(self) -> None:
         if self._bar is not None:

@@ -57,6 +57,8 @@ def test_real_rows_report_accuracy_and_what_is_odd_about_the_data(tmp_path, monk
     [
         (("--width", 2), "narrowest"),
         (("--data", "mnist", "sine"), "for mnist has 128"),
+        (("--model", "ReLU(B)", "Sigmoid-ReLU(S)"), "for Sigmoid-ReLU(S) has 256"),
+        (("--model", "ReLU(B)", "--parts", "theory"), "Add that part"),
         (("--data", "spiral"), "Unknown data set of the thesis"),
         (("--model", "GELU(B)"), "Unknown model"),
         (("--parts", "apendix"), "Did you mean 'appendix'"),

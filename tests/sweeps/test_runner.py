@@ -11,6 +11,7 @@ import lanes
 from lanes import LanesError
 from lanes.sweeps import execution, export, job
 from lanes.sweeps.backlog import Backlog
+from lanes.sweeps.progress import Bar
 
 
 def table(name="table", shift=0.0, target="y"):
@@ -242,3 +243,17 @@ def test_data_seed_splits_a_table_as_reading_it_with_that_seed_does(sweep, task)
         assert lanes.sweep_model(swept, data_seed=seed).schema == table.schema
     trained = lanes.train(tables[0], "ReLU(B)", width=4, seeds=2, lr=0.01, epochs=2, data_seed=1)
     np.testing.assert_allclose(trained.runs["test_loss"].values.ravel(), swept["test_loss"][1], rtol=1e-6)
+
+
+def test_the_bar_moves_before_the_first_run_ends(sweep):
+    bar, stop, shown = Bar(), threading.Event(), []
+
+    def watch(progress):
+        bar(progress)
+        shown.append((progress.finished, bar._bar.n))
+        if bar._bar.n > 0:
+            stop.set()
+
+    sweep("sine", "ReLU(B)", epochs=20_000, patience=0, progress=watch, cancel=stop)
+    bar.close()
+    assert shown[-1][0] == 0 < shown[-1][1] < 2
