@@ -7,8 +7,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-import chardet
-
 from lanes.data.grid import Grid, TableLimits, make_grid
 from lanes.data.numerals import is_number
 from lanes.errors import LanesError, quote
@@ -38,6 +36,8 @@ def delimited_grid(content: bytes, encoding: str | None, separator: str | None, 
 
 
 def _decode(content: bytes, encoding: str | None) -> tuple[str, tuple[str, ...]]:
+    import chardet
+
     found = (
         encoding
         or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]

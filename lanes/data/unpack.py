@@ -4,8 +4,6 @@ import gzip
 import io
 import zlib
 
-import uncompresspy
-
 from lanes.errors import LanesError
 
 
@@ -15,6 +13,8 @@ def unpacked(content: bytes, limit: int, name: str) -> bytes:
         if content[:2] == b"\x1f\x8b":
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit + 1)
         elif content[:2] == b"\x1f\x9d":
+            import uncompresspy
+
             content = uncompresspy.LZWFile(io.BytesIO(content), warn_truncation=False).read(limit + 1)
     except (OSError, EOFError, zlib.error, ValueError) as error:
         raise LanesError(f"{name} is cut off or damaged. Replace it with a complete copy.") from error

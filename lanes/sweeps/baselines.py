@@ -31,6 +31,8 @@ def compare(best: xr.Dataset, values: xr.DataArray, against: Any, confidence: fl
     `values` is the metric of each run. `pairing` numbers the distinct comparisons.
     """
     labels = baseline_labels(against)
+    if "width" in labels and "target_parameters" in best.coords:
+        raise LanesError("against names a width, but parameters chose the widths. Name parameters instead.")
     template = best["status"].isel(seed=0, drop=True).reset_coords(drop=True)
 
     def flat(array: xr.DataArray, *inner: str) -> np.ndarray:

@@ -13,11 +13,16 @@ import xarray as xr
 
 from lanes.data.dataset import Data
 from lanes.data.preparation import split_by
-from lanes.errors import LanesError, choose, plain, quote
+from lanes.errors import LanesError, choose, plain, quote, whole
 from lanes.models.layouts import is_hand_built
+from lanes.models.network import MAX_PARAMETERS
 from lanes.sweeps.keys import DATA_SETTINGS
 from lanes.sweeps.plan import MAX_RUNS, Configuration, Plan, check_size, checked_rates
-from lanes.training.settings import SETTING_NAMES, Settings, checked_seeds
+from lanes.training.settings import SETTING_NAMES, Settings, checked_seeds, sized_settings
+
+_AXES = tuple(
+    each for name in SETTING_NAMES for each in ((name, "parameters") if name == "width" else (name,))
+)
 
 
 @dataclass(frozen=True)
@@ -33,8 +38,8 @@ class Grid:
 
 
 def dimension_name(setting: str) -> str:
-    """`epochs` is taken by the number of epochs that a run trained."""
-    return "max_epochs" if setting == "epochs" else setting
+    """`epochs` and `parameters` are taken by how many a run has."""
+    return {"epochs": "max_epochs", "parameters": "target_parameters"}.get(setting, setting)
 
 
 def values_of(name: str, given: Any) -> list[Any] | None:
@@ -68,8 +73,9 @@ def make_grid(given: Mapping[str, Any], lr: Any, seeds: Any) -> Grid:
     """A combination that cannot be trained is skipped. A value that fits in no combination is an error."""
     if "seed" in given:
         raise LanesError(f"sweep takes seeds, not seed. Give seeds={quote(given['seed'])} as a list.")
-    given = {choose("setting", name, SETTING_NAMES): value for name, value in given.items()}
-    listed = {name: values_of(name, given[name]) for name in SETTING_NAMES if name in given}
+    given = {choose("setting", name, _AXES): value for name, value in given.items()}
+    given = {name: value for name, value in given.items() if name != "parameters" or value is not None}
+    listed = {name: values_of(name, given[name]) for name in _AXES if name in given}
     axes = {name: values for name, values in listed.items() if values is not None}
     single = {name: plain(given[name]) for name in listed if name not in axes}
     if "data_seed" in given:  # 0 is then a seed like the others, and no longer stands for a table's own split
@@ -88,14 +94,14 @@ def make_grid(given: Mapping[str, Any], lr: Any, seeds: Any) -> Grid:
     for place in sorted(places, key=lambda place: [place[n] for n in of_data]):  # loads each data set once
         chosen = {name: axes[name][number] for name, number in zip(axes, place, strict=True)}
         try:
-            settings = Settings(**single, **chosen)
-            _load(settings, unloadable)
+            settings = _settings(single | chosen, unloadable)
             outcomes[place] = Configuration.of(settings, rates, fingerprints)
         except LanesError as error:
             outcomes[place] = error.with_traceback(None)
             continue
         for name, number in zip(axes, place, strict=True):
             overridden = name in ("width", "depth") and is_hand_built(settings.model)
+            overridden |= name == "parameters"
             spelt[name][number] = chosen[name] if overridden else getattr(settings, name)
 
     _refuse_unusable(outcomes, axes, spelt)
@@ -111,8 +117,15 @@ def make_grid(given: Mapping[str, Any], lr: Any, seeds: Any) -> Grid:
         for name, numbers in zip(axes, kept, strict=True)
     }
     fixed = _fixed(
-        plan, [name for name in dict.fromkeys(["data", "model", "width", *single]) if name not in axes]
+        plan,
+        [
+            name
+            for name in dict.fromkeys(["data", "model", "width", *single])
+            if name not in (*axes, "parameters")
+        ],
     )
+    if "parameters" in single:
+        fixed[dimension_name("parameters")] = single["parameters"]
     if lr is not None and swept_rates is None:
         fixed["lr"] = plan.rates[0]
     skipped = dict.fromkeys(str(each) for each in ordered if isinstance(each, LanesError))
@@ -125,6 +138,16 @@ def _at_seed_zero(data: Any) -> Any:
 
 def _identity(value: Any) -> Any:
     return value if isinstance(value, Data | tuple) else repr(value)
+
+
+def _settings(values: dict[str, Any], unloadable: dict[Any, LanesError]) -> Settings:
+    if "parameters" not in values:
+        settings = Settings(**values)
+        _load(settings, unloadable)
+        return settings
+    parameters = whole("parameters", values.pop("parameters"), 1, MAX_PARAMETERS)
+    _load(Settings(**{name: values[name] for name in DATA_SETTINGS & values.keys()}), unloadable)
+    return sized_settings(values, parameters)
 
 
 def _load(settings: Settings, unloadable: dict[Any, LanesError]) -> None:

@@ -55,6 +55,14 @@ def as_stored(name: str, value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
+def same_label(name: str, one: Any, other: Any) -> bool:
+    """A typed activation is known to its own sweep alone, so models are also compared by their letters."""
+    values = [as_stored(name, value) for value in (one, other)]
+    if name == "model":
+        values = ["".join(str(value).lower().split()).removesuffix("(b)") for value in values]
+    return bool(values[0] == values[1])
+
+
 def has_label(results: xr.Dataset, name: str, wanted: Any) -> xr.DataArray:
     """Where the coordinate `name` has this value, in any spelling. It has to occur."""
     if name not in results.coords:
@@ -62,6 +70,8 @@ def has_label(results: xr.Dataset, name: str, wanted: Any) -> xr.DataArray:
         raise LanesError(f"These results have no label {quote(name)}. They have: {', '.join(known)}.")
     spelt, held = labels([as_stored(name, wanted)]).item(), results[name]
     fits = held.isin([spelt, str(spelt)] if held.dtype.kind in "UOT" else [spelt])
+    if not fits.any() and name == "model":
+        fits = held.isin([each for each in held.values.ravel().tolist() if same_label(name, each, wanted)])
     if not fits.any():
         values = ", ".join(map(str, dict.fromkeys(held.values.ravel().tolist())))
         raise LanesError(f"These results have no {name} {quote(wanted)}. They have: {quote(values, 300)}.")

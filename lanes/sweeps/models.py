@@ -14,9 +14,8 @@ from lanes.models.module import LaneNet
 from lanes.schema import Schema
 from lanes.sweeps.fingerprint import fingerprint
 from lanes.sweeps.grid import dimension_name
-from lanes.sweeps.grid import labels as label_of
 from lanes.sweeps.keys import KEY, run_keys
-from lanes.sweeps.listing import as_stored
+from lanes.sweeps.listing import has_label
 from lanes.sweeps.plan import Configuration
 from lanes.sweeps.store import Store, open_store
 from lanes.sweeps.summary import check_results, finished, scores
@@ -61,15 +60,7 @@ def pick_run(results: xr.Dataset, **labels: Any) -> xr.Dataset:
     check_results(results)
     chosen = finished(results)
     for name, label in labels.items():
-        name = dimension_name(name)
-        if name not in results.coords:
-            known = [str(name) for name in results.coords if name not in ("epoch", "lane", "lane_name")]
-            raise LanesError(f"These results have no label {quote(name)}. They have: {', '.join(known)}.")
-        fits = _fits(results[name], label)
-        if not fits.any():
-            values = ", ".join(map(str, dict.fromkeys(results[name].values.ravel().tolist())))
-            raise LanesError(f"These results have no {name} {quote(label)}. They have: {quote(values, 300)}.")
-        chosen = chosen & fits
+        chosen = chosen & has_label(results, dimension_name(name), label)
     if not chosen.any():
         raise LanesError(
             f"No finished run has the labels {quote(labels, 200)}: it was skipped, or the sweep was "
@@ -78,11 +69,6 @@ def pick_run(results: xr.Dataset, **labels: Any) -> xr.Dataset:
     loss = scores(results, "validation_loss").clip(max=1e300).where(chosen, np.inf)
     place = np.unravel_index(np.argmin(loss.values), loss.shape)
     return results.isel(dict(zip(loss.dims, place, strict=True)))
-
-
-def _fits(labels: xr.DataArray, wanted: Any) -> xr.DataArray:
-    spelt = label_of([as_stored(str(labels.name), wanted)]).item()
-    return labels.isin([spelt, str(spelt)] if labels.dtype.kind in "UOT" else [spelt])
 
 
 def settings_values(run: xr.Dataset) -> dict[str, Any]:

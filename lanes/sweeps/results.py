@@ -32,6 +32,9 @@ def as_grid(grid: Grid, records: Records) -> xr.Dataset:
         results = results.isel(lr=0)
     schemas = results["schema"].max([name for name in sizes if name not in DATA_SETTINGS], keep_attrs=True)
     results = results.assign(schema=schemas).assign_coords(grid.fixed | grid.dimensions)
+    if dimension_name("parameters") in results.coords:
+        widths = [each.settings.width if each else 0 for each in grid.plan.configurations]
+        results.coords["width"] = tuple(sizes), np.reshape(widths, tuple(sizes.values()))
     return results.assign_attrs(skipped="\n".join(grid.skipped))
 
 

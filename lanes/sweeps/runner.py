@@ -23,6 +23,7 @@ def sweep(
     *,
     seeds: int | Iterable[int] = 10,
     lr: float | Iterable[float] | None = None,
+    parameters: int | Iterable[int] | None = None,
     store: Store | str | os.PathLike[str] | bool | None = None,
     engine: str = "auto",
     device: str = "auto",
@@ -36,11 +37,12 @@ def sweep(
     """Train what the store lacks of a grid, and return all of the grid.
 
     `data`, `model`, `lr` and any other field of `Settings` take one value, or a list, which becomes a
-    dimension. `store` is a folder, by default the user's own, or False to keep nothing. `scheduler` is the
+    dimension. So does `parameters`, which gives each model the width nearest to that size.
+    `store` is a folder, by default the user's own, or False to keep nothing. `scheduler` is the
     address of a Dask scheduler, or a `Client`. `progress` shows a bar, or is called with a `Progress` several
     times a second. Once `cancel` is set, the sweep returns what has finished. docs/sweeps.md has the details.
     """
-    grid = make_grid({"data": data, "model": model, **settings}, lr, seeds)
+    grid = make_grid({"data": data, "model": model, "parameters": parameters, **settings}, lr, seeds)
     return Execution(
         grid.plan,
         partial(as_grid, grid),

@@ -107,3 +107,33 @@ def test_sweep_compares_with_a_baseline(cli, tmp_path):
         )
     assert (tmp_path / "table.tex").read_text().count("baseline") == 1
     assert "baseline" in cli(*grid, "--against", "Sine(B)").out
+
+
+def test_a_typed_activation_is_compared_at_equal_size(cli, tmp_path):
+    models = (
+        "--define",
+        "Bump = z*exp(-a*z^2), a = 1",
+        "--model",
+        "bump",
+        "ReLU-Sine(D)",
+        "--against",
+        "Bump",
+    )
+    for name in "runs.csv", "runs.nc":
+        done = cli(
+            "sweep",
+            "--data",
+            "max",
+            "--samples",
+            60,
+            *models,
+            "--parameters",
+            200,
+            *TINY,
+            "--out",
+            tmp_path / name,
+            "--json",
+        )
+    rows = {row["model"]: (row["width"], row["verdict"]) for row in done.json["configurations"]}
+    assert rows == {"Bump(B)": (11, "baseline"), "ReLU-Sine(D)": (16, "cannot tell")}
+    assert set(pd.read_csv(tmp_path / "runs.csv")["width"]) == {11, 16}

@@ -148,3 +148,23 @@ def test_latex_has_the_figures_and_keeps_names_as_text(sweep):
     cells = line.removesuffix(r" \\").split(" & ")
     assert (float(cells[5]), cells[8]) == (pytest.approx(found["ratio"].item(), rel=0.01), found["verdict"])
     assert "Ratio" not in lanes.latex_table(swept)
+
+
+def test_parameters_gives_each_model_its_own_width(store):
+    models, small = ["ReLU(B)", "ReLU-Sine-Tanh(T)"], {"seeds": 3, "epochs": 1, "samples": 60, "store": store}
+    swept = lanes.sweep("max", models, parameters=[7, 205, 700], **small)
+    # n² + 5n + 1 for one lane, and n²/3 + 5n + 1 for three, whose narrowest has 19.
+    assert swept["width"].values.tolist() == [[1, 12, 24], [0, 18, 39]]
+    assert swept["parameters"].sel(target_parameters=700).values.tolist() == [697, 703]
+    assert "nearest" in swept.attrs["skipped"]
+    assert lanes.sweep("max", models[1], width=39, **small).attrs["runs_trained"] == 0
+    assert lanes.sweep_model(swept, model=models[1], parameters=205).network.width == 18
+    rows = standings(swept, against="ReLU(B)").isel(row=slice(3, None))
+    assert (rows["width"].values.tolist(), rows["baseline_parameters"].values.tolist()) == (
+        [18, 39],
+        [205, 697],
+    )
+    one = lanes.sweep("max", models, parameters=205, **small)
+    assert (one["target_parameters"], one["width"].values.tolist()) == (205, [12, 18])
+    with pytest.raises(lanes.LanesError, match="Leave one out"):
+        lanes.sweep("max", models, parameters=205, width=12, **small)
