@@ -61,8 +61,10 @@ _HOMES = {
     "committee_simulation": "lanes.theory.simulation",
     # Figures, the page, reports and benchmarks
     "plot": "lanes.plots.catalogue",
+    "save_figure": "lanes.plots.export",
     "explore": "lanes.explorer.server",
     "explorer_view": "lanes.explorer.session",
+    "interact": "lanes.explorer.interaction",
     "run_reproduction": "lanes.reproduce.report",
     "run_benchmark": "lanes.bench.runner",
     "run_doctor": "lanes.training.doctor",

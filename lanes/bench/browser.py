@@ -1,7 +1,6 @@
-"""Real servers and a real browser, for the page's benchmark and its tests."""
+"""Real servers, for the page's benchmark and its tests."""
 
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -11,29 +10,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import psutil
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 PAGE = ".page[data-frame]"
-
-
-def find_chromium() -> str | None:
-    return next(filter(None, map(shutil.which, _NAMES)), None)
-
-
-@contextmanager
-def chromium() -> Iterator[Any]:
-    """A headless Playwright browser."""
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium(), args=["--disable-gpu"])
-        try:
-            yield browser
-        finally:
-            browser.close()
 
 
 @dataclass(frozen=True)

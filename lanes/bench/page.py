@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from lanes.bench.browser import PAGE, Server, chromium, find_chromium, serve
+from lanes.bench.browser import PAGE, Server, serve
 from lanes.bench.figure import Figure
 from lanes.errors import LanesError
+from lanes.plots.browser import chromium, find_chromium
 
 WIDTH_32 = "?v=1&data=sine&model=ReLU-Sine(D)&width=32&lr=0.001&seeds=10"
 ENDLESS = WIDTH_32 + "&epochs=10000&patience=0"

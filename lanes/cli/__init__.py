@@ -17,6 +17,7 @@ COMMANDS = {
     "explore": "serve the explorer",
     "train": "train a model over seeds and learning rates",
     "predict": "print a saved model's predictions for a table",
+    "plot": "save a figure as PDF, SVG or PNG",
     "sweep": "train a grid of settings, skipping what the store holds",
     "store": "list, compact or delete stored results",
     "eliminate": "train, then keep one lane per module",

@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
+from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
 from lanes.cli.output import add_json_flag, note, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seconds", "--budget", type=float, default=20, help="the time budget (default: 20)")
     parser.add_argument("--seed", type=int, default=0, help="seed of the search (default: 0)")
     parser.add_argument("--save", metavar="FILE", help="save the network that was found")
+    add_figure_arguments(parser)
     add_json_flag(parser)
 
 
@@ -25,6 +27,7 @@ def run(args: argparse.Namespace) -> None:
 
     data = Settings(**data_settings(args)).load_data()
     check_output(args, args.save)
+    check_figure_arguments(args)
     with progress_bar(" networks") as bar:
 
         def show(progress: "Progress") -> None:
@@ -37,6 +40,7 @@ def run(args: argparse.Namespace) -> None:
     if args.save:
         save_model(found.model, args.save)
         note(f"Saved the network to {args.save}.")
+    draw_figure(args, found)
 
 
 def _trade_off(found: "Discovery") -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
+from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
 from lanes.cli.output import add_json_flag, note, print_json, print_table, progress_bar
 from lanes.cli.training_options import add_training_arguments, engine_options, training_settings
 
@@ -41,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--save", metavar="FILE", help="save the smaller model with the lowest validation loss"
     )
+    add_figure_arguments(parser)
     add_json_flag(parser)
 
 
@@ -56,6 +58,7 @@ def run(args: argparse.Namespace) -> None:
     shared = {name: value for name, value in settings.items() if name not in ("lr", "seeds", "parameters")}
     check_request(sized_settings(shared, args.parameters).network(), **request)
     check_output(args, args.save)
+    check_figure_arguments(args)
     with progress_bar("epoch") as bar:
         trained = train(**settings, **engine_options(args), observer=lambda _: bar.update())
     with progress_bar("%") as bar:
@@ -78,6 +81,7 @@ def run(args: argparse.Namespace) -> None:
         save_model(result.model(), args.save)
         seed, kept = result.runs["seed"].values[result.best_run], result.kept[result.best_run]
         note(f"Saved seed {seed}, cut to {', '.join(kept)}, to {args.save}.")
+    draw_figure(args, result)
 
 
 def _rows(result: "Elimination") -> list[dict[str, Any]]:

@@ -7,13 +7,14 @@ from contextlib import suppress
 from typing import Any
 
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
+from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
 from lanes.cli.output import add_json_flag, note, print_json, print_table
 from lanes.cli.store_options import add_running_arguments, noting_damage, running_options
 from lanes.cli.training_options import add_training_arguments, training_settings
 from lanes.errors import LanesError, choose, quote
 from lanes.files import write_file
 
-_ALWAYS_DIMENSIONS = ("data", "model", "width", "lr")
+_ALWAYS_DIMENSIONS = ("data", "model", "width", "parameters", "lr")
 _SHOWN = ("data", "name", "width", "parameters", "lr", "runs", "diverged")
 _COMPARED = ("ratio", "ratio_low", "ratio_high", "p_value", "verdict")
 
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_running_arguments(parser)
     parser.add_argument("--out", metavar="FILE", help="write all results to FILE.nc, or the runs to FILE.csv")
     parser.add_argument("--no-curves", action="store_true", help="leave the learning curves out of the file")
+    add_figure_arguments(parser)
     add_json_flag(parser)
     add = parser.add_argument_group("comparison").add_argument
     add(
@@ -37,7 +39,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from lanes.sweeps.export import RUNS_ARE_SAFE, SUFFIXES, save_results
-    from lanes.sweeps.latex import latex_table
     from lanes.sweeps.runner import sweep
     from lanes.sweeps.summary import METRICS
 
@@ -48,6 +49,7 @@ def run(args: argparse.Namespace) -> None:
         if isinstance(values, list) and len(values) == 1 and name not in _ALWAYS_DIMENSIONS:
             settings[name] = values[0]
     against = _baseline(args.against, settings) if args.against else None
+    check_figure_arguments(args)
     netcdf = out is not None and out.suffix.lower() == ".nc"
     if netcdf:
         importlib.import_module("h5netcdf")  # if it is missing, say so before the training
@@ -58,6 +60,8 @@ def run(args: argparse.Namespace) -> None:
     if out is not None:
         save_results(results, out)
     if latex is not None:
+        from lanes.sweeps.latex import latex_table
+
         write_file(latex, latex_table(results, against=against, metric=metric).encode(), RUNS_ARE_SAFE)
 
     rows, about = _configurations(results, against, metric)
@@ -69,12 +73,13 @@ def run(args: argparse.Namespace) -> None:
         note(
             "{runs_total:,} runs: {runs_trained:,} trained, {runs_cached:,} from the store.".format(**counts)
         )
+    draw_figure(args, results)
 
 
 def _baseline(given: list[str], settings: dict[str, Any]) -> dict[str, Any]:
     """The labels that `--against` gives. A slip is refused now, and not after the training."""
     from lanes.sweeps.baselines import baseline_labels
-    from lanes.sweeps.listing import as_stored
+    from lanes.sweeps.listing import same_label
 
     labels = {}
     for text in given:
@@ -83,7 +88,7 @@ def _baseline(given: list[str], settings: dict[str, Any]) -> dict[str, Any]:
         swept = settings[name] if isinstance(settings.get(name), list) else []
         with suppress(ValueError):
             value = float(value) if swept and not isinstance(swept[0], str) else value
-        found = [each for each in swept if as_stored(name, each) == as_stored(name, value)]
+        found = [each for each in swept if same_label(name, each, value)]
         if not found or name in labels:
             raise LanesError(
                 f"--against is {quote(text)}. Give one {name}, which --{name.replace('_', '-')} lists "

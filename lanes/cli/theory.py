@@ -5,6 +5,7 @@ import contextlib
 import math
 import textwrap
 
+from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
 from lanes.cli.output import add_json_flag, print_json, print_table
 from lanes.cli.training_options import add_define_argument
 
@@ -23,13 +24,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="hidden units: 1 to 100, or inf; for mixed lanes up to 8 in all, or one number for each lane",
     )
     add_define_argument(parser)
+    add_figure_arguments(parser)
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from lanes.theory.branches import committee_branches
     from lanes.theory.transition import committee_transition
 
-    found = committee_transition(args.activation, [_number(text) for text in args.units], define=args.define)
+    check_figure_arguments(args)
+    sizes = [_number(text) for text in args.units]
+    found = committee_transition(args.activation, sizes, define=args.define)
+    if args.figure:
+        draw_figure(args, committee_branches(args.activation, sizes, define=args.define))
     mixed = "lane" in found.dims
     names = ("lane", "units", *_COLUMNS) if mixed else _COLUMNS
     lanes = [found.sel(lane=lane) for lane in found.lane] if mixed else [found]

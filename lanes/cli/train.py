@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
+from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
 from lanes.cli.output import add_json_flag, note, print_json, print_table, progress_bar
 from lanes.cli.training_options import add_training_arguments, engine_options, training_settings
 
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--start", metavar="FILE", help="train this saved model further, with its own scaling"
     )
     parser.add_argument("--save", metavar="FILE", help="save the run with the lowest validation loss")
+    add_figure_arguments(parser)
     add_json_flag(parser)
 
 
@@ -29,6 +31,7 @@ def run(args: argparse.Namespace) -> None:
     settings = data_settings(args) | training_settings(args)
     check_output(args, args.save)
     start = None if args.start is None else load_model(args.start)
+    check_figure_arguments(args)
     with progress_bar("epoch") as bar:
 
         def show(training: "Training") -> None:
@@ -42,6 +45,7 @@ def run(args: argparse.Namespace) -> None:
         save_model(result.model(), args.save)
         best = result.settings[result.best_run]
         note(f"Saved seed {best.seed} at learning rate {best.lr:g} to {args.save}.")
+    draw_figure(args, result)
 
 
 def _rows(result: "Result") -> list[dict[str, Any]]:

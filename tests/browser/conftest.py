@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from lanes.bench.browser import PAGE, chromium, find_chromium, serve
+from lanes.bench.browser import PAGE, serve
+from lanes.plots.browser import chromium, find_chromium
 
 ROOT = Path(__file__).parents[2]
 TIMEOUT_MS = 180_000  # the first test may wait for the kernel to compile
