@@ -59,7 +59,7 @@ def test_the_record_has_all_that_is_public():
 def test_compute_nodes_need_no_page_or_netcdf_library(tmp_path):
     script = (
         "import sys\n"
-        "sys.modules.update(dict.fromkeys(['panel', 'bokeh', 'h5netcdf', 'h5py', 'distributed']))\n"
+        "sys.modules.update(dict.fromkeys(['panel', 'bokeh', 'h5netcdf', 'h5py', 'distributed', 'cuda']))\n"
         "import lanes\n"
         "lanes.discover, lanes.eliminate, lanes.committee_simulation\n"
         "results = lanes.sweep('max', 'ReLU', width=4, seeds=1, lr=0.01, epochs=1, store=sys.argv[1])\n"

@@ -19,6 +19,7 @@ from lanes.sweeps.listing import has_label
 from lanes.sweeps.plan import Configuration
 from lanes.sweeps.store import Store, open_store
 from lanes.sweeps.summary import check_results, finished, scores
+from lanes.training.engines.hardware import device_obstacle
 from lanes.training.loop import Training
 from lanes.training.settings import SETTING_NAMES, Settings
 
@@ -95,4 +96,5 @@ def _train_again(run: xr.Dataset) -> LaneNet:
         raise LanesError(
             f"The store lacks this run, and its data or numerics version is not at hand. {remedy}"
         )
-    return Training([settings], engine=run["engine"].item()).run().model()
+    device = "auto" if device_obstacle(run["device"].item()) else run["device"].item()
+    return Training([settings], engine=run["engine"].item(), device=device).run().model()

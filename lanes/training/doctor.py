@@ -98,6 +98,8 @@ def _advice(no_card: str | None, versions: dict[str, str | None], working: set[c
             advice.append(
                 f"This machine has NVIDIA's driver. Install a PyTorch built for it, from {_TORCH_BUILDS}"
             )
+    elif torch.version.hip:
+        advice.append("On AMD's cards only the torch engine trains.")
     elif not versions["cuda-bindings"]:
         major = str(torch.version.cuda).partition(".")[0]
         advice.append(f'For the fused engine on the card: pip install "cuda-bindings=={major}.*"')

@@ -137,11 +137,9 @@ class _Choice:
         if engine == "torch" or device == "mps" or not self._kernel_fits():
             return [batched]
         seconds = self._time([fused, batched])
-        return (
-            [fused, batched]
-            if fused in seconds and seconds[fused] <= seconds.get(batched, np.inf)
-            else [batched]
-        )
+        if fused in seconds and seconds[fused] <= seconds.get(batched, np.inf):
+            return [fused, batched]
+        return [batched]
 
     def _fastest_first(self) -> list[Way]:
         if self._engine == "fused" and self._obstacle:
@@ -160,10 +158,8 @@ class _Choice:
         if self._engine != "fused" and not host_bound(self._group.network, "cuda"):
             engines.append("torch")
         seconds = self._time([(engine, "cuda") for engine in engines if patient or self._is_ready(engine)])
-        return [
-            *sorted((way for way in seconds if seconds[way] < cpu_seconds), key=seconds.__getitem__),
-            on_cpu,
-        ]
+        faster = [way for way in seconds if seconds[way] < cpu_seconds]
+        return [*sorted(faster, key=seconds.__getitem__), on_cpu]
 
     def _kernel_fits(self) -> bool:
         """A network that is too large is no fault, and so goes unmentioned. A missing package does not."""

@@ -1,7 +1,5 @@
 """What this machine has to train on."""
 
-import warnings
-
 import psutil
 import torch
 
@@ -14,10 +12,9 @@ def available_cores() -> int:
 
 
 def is_present(device: str) -> bool:
-    with warnings.catch_warnings(action="ignore"):  # `device_obstacle` says it better
-        if device == "cuda":
-            return torch.cuda.is_available()
-        return device == "cpu" or torch.backends.mps.is_available()
+    if device == "cuda":
+        return torch.cuda.is_available()
+    return device == "cpu" or torch.backends.mps.is_available()
 
 
 def device_obstacle(device: str) -> str | None:
@@ -31,8 +28,7 @@ def device_obstacle(device: str) -> str | None:
             return "PyTorch finds no GPU; check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES"
         return f"this PyTorch ({torch.__version__}) was built without CUDA; install a CUDA build"
     try:  # PyTorch also finds cards that it has no code for
-        with warnings.catch_warnings(action="ignore"):
-            _add_on(device)
+        _add_on(device)
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
         remedy = (

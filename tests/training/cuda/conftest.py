@@ -58,7 +58,7 @@ def on_host(toolchain, monkeypatch):
     )
     choice._warn_once.cache_clear()
     yield driver
-    kernels._make.cache_clear()
+    kernels._slot.cache_clear()
 
 
 @pytest.fixture(

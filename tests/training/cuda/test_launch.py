@@ -5,6 +5,7 @@ import logging
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -188,6 +189,14 @@ def test_a_kernel_that_does_not_launch_is_passed_over(on_host, monkeypatch, prov
     assert_takes_over("cuLaunchKernel failed with CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES")
 
 
+def test_a_card_that_fills_up_at_the_last_moment_is_passed_over(on_host, monkeypatch):
+    def full(count):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(current_card(), "zeros", full)
+    assert_takes_over("memory is full")
+
+
 def test_without_the_bindings_the_note_names_them(on_host, monkeypatch):
     monkeypatch.setattr(bindings.Library, "module", property(lambda self: bindings.load("missing")))
     assert_takes_over("pip install cuda-bindings")
@@ -195,7 +204,7 @@ def test_without_the_bindings_the_note_names_them(on_host, monkeypatch):
 
 def test_a_kernel_is_proven_once_for_each_card(on_host, monkeypatch):
     Training(runs(), **ON_CARD)
-    kernels._make.cache_clear()  # as in a new process
+    kernels._slot.cache_clear()  # as in a new process
     on_host.launches.clear()
     Training(runs(), **ON_CARD)
     assert len(on_host.launches) == 1

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lanes.training.engines.base import Unusable
 from lanes.training.engines.cuda.bindings import driver
 from lanes.training.engines.cuda.records import Job
 
@@ -118,4 +119,6 @@ def _card(index: int) -> Card:
 
 
 def current_card() -> Card:
+    if torch.version.hip:  # PyTorch calls AMD's cards CUDA too
+        raise Unusable("its kernel is for NVIDIA's cards")
     return _card(torch.cuda.current_device())

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
+import torch
 
-from lanes.training.engines.base import Epoch, Group, Scores
+from lanes.training.engines.base import Epoch, Group, Scores, Unusable
 from lanes.training.engines.cuda import fitting
 from lanes.training.engines.cuda.card import Card, Function
 from lanes.training.engines.cuda.memory import Memory
@@ -31,7 +32,10 @@ class CudaEngine:
         self._group, self._card, self._fit, self._function = group, card, fit, function
         count = len(group.runs)
         self._threads = fit.threads(card, count)
-        self._memory = Memory(group, weights, card, fit, self._threads)
+        try:
+            self._memory = Memory(group, weights, card, fit, self._threads)
+        except torch.OutOfMemoryError as error:
+            raise Unusable("the card's memory is full") from error
         self._job = self._memory.job
         self._latest, self._best = np.zeros((2, count), np.int32)
         self._ahead, self._epochs_ahead = np.zeros((0, count, 0)), _NOTHING
@@ -113,6 +117,9 @@ class CudaEngine:
                 if trained:
                     sets[some] = (self._best[some] + 1) % job.sets
                 turns["target"] = sets[some]
-                card.launch(self._function, len(some), self._threads, fit.shared_bytes, job)
+                try:
+                    card.launch(self._function, len(some), self._threads, fit.shared_bytes, job)
+                except Unusable as error:
+                    raise Unusable(f"{error}; run `lanes doctor`, or use the device 'cpu'") from error
                 totals[:, some] += self._memory.sums(len(some))
         return totals

@@ -1,10 +1,10 @@
 """Kernels that are ready on a card: compiled, loaded and proven. Each of those happens once."""
 
 import threading
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
-import torch
 
 from lanes.training.engines import cache
 from lanes.training.engines.base import Group, Unusable
@@ -16,18 +16,14 @@ from lanes.training.engines.cuda.fitting import data_bytes, fit
 from lanes.training.engines.cuda.source import Variant, kernel_source
 from lanes.training.engines.proof import prove, trials
 
-_making = threading.Lock()  # a sweep's jobs all ask for the same kernel at once
+_finding = threading.Lock()
 
 
 def start_on_card(group: Group, weights: np.ndarray) -> CudaEngine:
     """Raises `Unusable` if the group does not fit, or the kernel does not compile, launch or agree."""
     card = current_card()
     fitted = fit(group, card)
-    function = ready_kernel(card, fitted.variant)
-    try:
-        return CudaEngine(group, weights, card, fitted, function)
-    except torch.OutOfMemoryError as error:
-        raise Unusable("the card's memory is full") from error
+    return CudaEngine(group, weights, card, fitted, ready_kernel(card, fitted.variant))
 
 
 def most_runs(group: Group) -> int:
@@ -36,12 +32,34 @@ def most_runs(group: Group) -> int:
     return (memory.free_bytes("cuda") - data_bytes(group)) // fit(group, card).run_bytes(group, card)
 
 
+@dataclass
+class _Slot:
+    """A sweep's jobs all ask for one kernel at once, and those who ask for another need not wait for it."""
+
+    making: threading.Lock = field(default_factory=threading.Lock)
+    outcome: Function | str | None = None
+
+
+@lru_cache(maxsize=32)
+def _slot(card: Card, variant: Variant) -> _Slot:
+    return _Slot()
+
+
 def ready_kernel(card: Card, variant: Variant) -> Function:
-    with _making:
-        outcome = _make(card, variant)
-    if isinstance(outcome, str):
-        raise Unusable(outcome)
-    return outcome
+    """A failure is remembered for this process alone, since a new driver or library may mend it."""
+    with _finding:
+        slot = _slot(card, variant)
+    with slot.making:
+        if slot.outcome is None:
+            try:
+                slot.outcome = (
+                    _load(card, variant) if is_proven(card, variant) else prove_kernel(card, variant)
+                )
+            except Unusable as error:
+                slot.outcome = str(error)
+    if isinstance(slot.outcome, str):
+        raise Unusable(slot.outcome)
+    return slot.outcome
 
 
 def is_proven(card: Card, variant: Variant) -> bool:
@@ -56,15 +74,6 @@ def prove_kernel(card: Card, variant: Variant) -> Function:
     prove(lambda group, weights: CudaEngine(group, weights, card, fit(group, card, variant), function), cases)
     cache.keep(_proof_key(card, variant), b"proven")
     return function
-
-
-@lru_cache(maxsize=32)
-def _make(card: Card, variant: Variant) -> Function | str:
-    """A failure is remembered for this process alone, since a new driver or library may mend it."""
-    try:
-        return _load(card, variant) if is_proven(card, variant) else prove_kernel(card, variant)
-    except Unusable as error:
-        return str(error)
 
 
 def _load(card: Card, variant: Variant) -> Function:
