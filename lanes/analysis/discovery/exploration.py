@@ -111,7 +111,7 @@ class Exploration:
         if best.size > 26:
             return 3
         # Few digits may have several explanations, so the short ones are all heard first.
-        return int(best.size > 1 and not self._heard and not best.train.in_full)
+        return int(best.size > 1 and not self._heard and not self.findings.is_beyond_doubt(best))
 
     def _collect(self, fitter: Fitter, most: int) -> None:
         """Promote the round's best network, and some of those that no smaller one beats."""
@@ -167,7 +167,7 @@ class Exploration:
             self._keep(child)
             if child.at_rounding and child.size < self.findings.best().length + 4:
                 self._promote(simplify(child, fitter, fitter.price).graph, everywhere)
-                if (leader := self.findings.best()).train.in_full and self.findings.is_exact(leader):
+                if self.findings.is_beyond_doubt(self.findings.best()):
                     break
         self._collect(everywhere, 8)
         return self.findings.best().beats(best)

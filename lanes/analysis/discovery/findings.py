@@ -15,6 +15,7 @@ _EVIDENCE = math.log(1000)
 _EVERY_DIGIT = 6  # how much larger a formula may be for giving every digit
 _SETTLED = 3  # and for having no constant that the rows leave open
 _NO_OFFSET = 1.5  # and for needing no constant term
+_WIDE_MARGIN = 2.5  # digits
 
 
 @dataclass(eq=False)
@@ -99,6 +100,12 @@ class Findings:
 
     def is_exact(self, finding: Finding) -> bool:
         return finding.at_rounding and self.doubt(finding) is None
+
+    def is_beyond_doubt(self, finding: Finding) -> bool:
+        """Exact by so wide a margin that there is no need to look for rivals."""
+        if finding.audit is None or not self.is_exact(finding):
+            return False
+        return finding.train.in_full or finding.audit.margin(math.inf) > _WIDE_MARGIN
 
     def front(self) -> list[Finding]:
         """Those that no smaller one beats on the training samples."""

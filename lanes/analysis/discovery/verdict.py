@@ -17,6 +17,7 @@ from lanes.analysis.discovery.fitting import Candidate, standard_errors
 from lanes.analysis.discovery.kernel import EXP, POWER, TINY
 
 _MARGIN = 1.0  # digits, over what a series would gain; among many formulas, luck gives the best less
+_FIRST_TERM = 2.5  # digits that a series' first term may give
 _OUTERMOST = 0.1  # of the rows, at each end of each input
 _STRAY = 5.0  # how many times their rounding those rows may be missed by
 _SIGNIFICANT = 3.5  # standard errors
@@ -43,11 +44,15 @@ class Audit:
         return NOT_OUTERMOST if self.stray > _STRAY else None
 
     @cached_property
+    def _leeway(self) -> np.ndarray:
+        return self._candidate.samples.leeway(self._candidate.slopes)
+
+    @cached_property
     def _refitted(self) -> tuple[np.ndarray, np.ndarray]:
         """Orthonormal (rows, directions) that the constants can move the fit in, and the residual that is
         left. Both are in units of each row's greatest rounding error."""
         candidate = self._candidate
-        leeway = candidate.samples.leeway(candidate.slopes)
+        leeway = self._leeway
         columns = (candidate.jacobian() / leeway).T
         columns /= np.abs(columns).max(0) + TINY
         directions, strengths, _ = np.linalg.svd(columns, full_matrices=False)
@@ -102,6 +107,9 @@ class Audit:
             loss_without = min(loss_without, variance, rival if len(parts) == 1 else math.inf) + TINY
             before, gained = _digits(variance + TINY, loss_without), _digits(loss_without, self._noise)
             margins.append(gained - before / max(constants - 1, 1))
+        if parts and all(constants <= 1 for _, constants, _ in parts):
+            # A line may be the first term of a series, and has no other constant to be measured against.
+            margins.append(_digits(self._candidate.samples.variance + TINY, self._noise) - _FIRST_TERM)
         return min(margins) - 2 / max(spare, 1)  # few rows leave more to luck
 
     @cached_property
@@ -169,6 +177,8 @@ class Audit:
         if np.linalg.eigvalsh(inner).min(initial=1) < 1e-12:
             return None
         misses = residual + directions @ np.linalg.solve(inner, residual @ directions)
+        # Where significant digits are kept, rows near zero are far finer than the others could predict.
+        misses *= np.minimum(self._leeway[outer] / np.median(self._leeway), 1)
         return math.sqrt(np.mean(misses**2))
 
 

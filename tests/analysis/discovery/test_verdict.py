@@ -47,6 +47,7 @@ def test_the_law_is_exact_and_a_series_that_fits_as_well_is_not():
     ("x", "function", "units"),
     [
         (T / 1e4, lambda x: np.sqrt(1 + x), powers(1, 2, 3)),
+        (T / 150, lambda x: (4.37 * np.tanh(x)).round(2), powers(1)),
         (T / 1e3, np.tanh, powers(1, 3, 5)),
         ((T - 5) / 5e3, np.arctan, [Unit(TANH, ((1, 1.0),))]),
     ],
@@ -75,6 +76,12 @@ def test_a_constant_that_rests_on_the_outermost_row_alone_is_not_exact():
     assert doubt(x, x + np.pi * (x == 10), [1, Unit(RELU, ((1, 1.0),), -9.5)]) is not None
     x = np.append(T / 10, 300)
     assert doubt(x, (np.pi * x).round(2), [1]) == verdict.NOT_OUTERMOST
+
+
+def test_rows_near_zero_need_not_be_predicted_to_their_significant_digits():
+    x = np.geomspace(1e-6, 10, 100).round(9)
+    y = np.array([float(f"{value:.5g}") for value in np.pi * x**2 + np.e * x])
+    assert doubt(x, y, powers(1, 2)) is None
 
 
 def test_repeating_three_rows_does_not_make_a_parabola_exact():
