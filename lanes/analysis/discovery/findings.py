@@ -74,7 +74,7 @@ class Findings:
         validation, audit = evaluate(fitted.graph, self.validation), None
         if fitted.at_rounding and validation.loss < self.samples.variance + self.samples.floor:
             whole = evaluate(fitted.graph, self.samples)
-            audit = Audit(whole) if np.isfinite(whole.deltas).all() else None
+            audit = Audit(whole) if np.abs(whole.values).max() * np.abs(whole.deltas).max() < 1e280 else None
         return Finding(fitted, validation, audit)
 
     def add(self, finding: Finding) -> None:

@@ -49,7 +49,7 @@ class Candidate:
     @cached_property
     def at_rounding(self) -> bool:
         """Whether the loss is about what rounding leaves. `verdict.Audit` says whether that is exact."""
-        return self._excess <= 1.5 + 10 / len(self.samples)
+        return self._excess <= 1.5 + 10 / self.samples.telling_rows
 
     @property
     def in_full(self) -> bool:
@@ -179,6 +179,9 @@ def _is_sound(candidate: Candidate) -> bool:
     for unit in graph.units:
         kind, row = graph.kinds[unit], graph.weights[unit]
         if kind == POWER and np.abs(row[1:]).max() > MAX_EXPONENT:
+            return False
+        # The kernel takes zero for a tiny number, which a small or negative power would show.
+        if kind == POWER and not values[1:][(row[1:] != 0) & (row[1:] < 0.15)].all():
             return False
         if (
             kind == SINE

@@ -65,6 +65,12 @@ class Samples:
         """The loss that arithmetic alone may leave."""
         return float(max(_FINEST * self.variance, np.mean((_ARITHMETIC * self.y) ** 2)) + TINY)
 
+    @cached_property
+    def telling_rows(self) -> float:
+        """How many rows a mean squared error rests on. If significant digits are kept, the largest few."""
+        shares = (self.y_error / (self.y_error.max() + TINY)) ** 2 + 1e-100
+        return float(shares.sum() ** 2 / (shares @ shares))
+
     def excess(self, loss: float, slopes: np.ndarray) -> float:
         """`loss` over what rounding leaves, for a function with these (inputs, samples) derivatives."""
         if loss > max(self.coarsest, self.floor):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lanes.analysis.discovery.constants import simplest
-from lanes.analysis.discovery.fitting import Candidate, Fitter, evaluate
+from lanes.analysis.discovery.fitting import Candidate, Fitter, evaluate, standard_errors
 from lanes.analysis.discovery.graph import Graph
 from lanes.analysis.discovery.kernel import ABS, EXP, LINEAR, LOG, POWER, SINE, TANH
 
@@ -59,19 +59,26 @@ def snapped(
     A snap of a fit at rounding stands if the result is `as_good`.
     """
     fitter, tried = Fitter(candidate.samples, checkpoint), set()
-    # Where rounding errors are not evenly spread, allow more and let the fit decide.
     leeway = candidate.samples.leeway(candidate.slopes)
-    widening = 4 if candidate.in_full else min(4, 1.2 * leeway.max() / leeway.min())
-    candidate = fitter.adjust(candidate.graph.copy(), 10, 1e-6) or candidate
+    uneven = candidate.at_rounding and not candidate.in_full and leeway.max() > 2 * leeway.min()
+
+    def refitted(graph: Graph) -> Candidate | None:
+        fitted = fitter.adjust(graph, 10, 1e-6)
+        return _weighted(fitted, leeway) if fitted and fitted.at_rounding and uneven else fitted
+
+    candidate = refitted(candidate.graph.copy()) or candidate
     while True:
-        graph, options = candidate.graph, []
+        graph, options, errors = candidate.graph, [], candidate.errors
+        if uneven:
+            errors = np.zeros_like(errors)
+            errors[graph.fitted] = standard_errors(candidate.jacobian() / leeway) / math.sqrt(3)
         for unit, source in np.argwhere(graph.fitted).tolist():
-            weight, tolerance = graph.weights[unit, source], _STANDARD_ERRORS * candidate.errors[unit, source]
-            if candidate.at_rounding:
-                tolerance = widening * tolerance + 1e-12 * abs(weight)
+            weight, tolerance = graph.weights[unit, source], _STANDARD_ERRORS * errors[unit, source]
+            if candidate.at_rounding:  # the errors of arithmetic are hard to foresee, so let the fit decide
+                tolerance = (4 if candidate.in_full else 1.2) * tolerance + 1e-12 * abs(weight)
             simple = simplest(weight, tolerance, _ODDS, phase=not source and graph.kinds[unit] == SINE)
             if simple and (simple.value or not source) and (unit, source, simple.value) not in tried:
-                typical = simple.spacing if simple.value else candidate.errors[unit, source] * 100
+                typical = simple.spacing if simple.value else errors[unit, source] * 100
                 options.append((typical / (tolerance + 1e-300), unit, source, simple.value))
         if not options or late():
             return candidate
@@ -79,7 +86,20 @@ def snapped(
         tried.add((unit, source, value))
         graph = graph.copy()
         graph.fix(unit, source, value, candidate.values)
-        trial = fitter.adjust(graph, 10, 1e-6)
+        trial = refitted(graph)
         allowed = candidate.loss * (1 + (_STANDARD_ERRORS**2 + 1) / len(candidate.samples))
         if trial and (as_good(trial) if candidate.at_rounding else trial.loss <= allowed):
             candidate = trial
+
+
+def _weighted(candidate: Candidate, leeway: np.ndarray) -> Candidate:
+    """Refitted with each row weighed by its rounding, so that the digits of small rows count as well."""
+    fitted = candidate
+    for _ in range(3):
+        graph, columns = fitted.graph.copy(), (fitted.jacobian() / leeway).T
+        peaks = np.abs(columns).max(0) + 1e-300
+        graph.weights[graph.fitted] += np.linalg.lstsq(columns / peaks, fitted.residual / leeway)[0] / peaks
+        fitted = evaluate(graph, candidate.samples)
+        if not fitted.loss < candidate.samples.variance:
+            break
+    return fitted if fitted.at_rounding else candidate

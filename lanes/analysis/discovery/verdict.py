@@ -39,7 +39,7 @@ class Audit:
         """Why it is not exact, if it is not. `rival` is the lowest loss met with fewer constants."""
         if not self.gives_every_digit:
             return NOT_EVERY_DIGIT
-        if self.margin(rival) < _MARGIN:
+        if not self.margin(rival) >= _MARGIN:
             return NOT_SHORT
         return NOT_OUTERMOST if self.stray > _STRAY else None
 
@@ -70,7 +70,7 @@ class Audit:
         directions, residual = self._refitted
         if np.abs(residual).max() <= 1:
             return True
-        if np.mean(residual**2) > 1:
+        if np.mean(residual**2) > 1 or not directions.size:
             return False
         rows = np.argsort(-np.abs(residual))[:_HARDEST_ROWS]
         moves, misses = directions[rows] * math.sqrt(len(residual)), residual[rows]
@@ -110,7 +110,7 @@ class Audit:
         if parts and all(constants <= 1 for _, constants, _ in parts):
             # A line may be the first term of a series, and has no other constant to be measured against.
             margins.append(_digits(self._candidate.samples.variance + TINY, self._noise) - _FIRST_TERM)
-        return min(margins) - 2 / max(spare, 1)  # few rows leave more to luck
+        return float(np.min(margins)) - 2 / max(spare, 1)  # few rows leave more to luck
 
     @cached_property
     def _spare(self) -> int:

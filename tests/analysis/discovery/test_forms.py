@@ -135,6 +135,12 @@ def test_spare_units_and_weights_are_pruned():
     assert pruned.graph.sources(pruned.graph.units[0]) == [2]
 
 
+def test_a_negative_power_of_zero_is_refused():
+    x, graph = np.arange(20.0) % 4, Graph.constant(1)
+    graph.connect(graph.output, Unit(POWER, ((1, -0.03),)))
+    assert Fitter(Samples.of(x[:, None], 1.0 * (x == 0))).fit(graph) is None
+
+
 def test_a_kink_that_no_sample_crosses_does_not_survive():
     graph = Graph.constant(3)
     graph.connect(graph.output, Unit(POWER, ((Unit(RELU, ((1, 1.0),), 1.0), -1),)))

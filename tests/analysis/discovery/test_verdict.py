@@ -10,7 +10,7 @@ import sympy
 
 import lanes
 from lanes.analysis.discovery import verdict, warm_up
-from lanes.analysis.discovery.fitting import Fitter
+from lanes.analysis.discovery.fitting import Fitter, evaluate
 from lanes.analysis.discovery.graph import Graph, Unit
 from lanes.analysis.discovery.kernel import EXP, POWER, RELU, TANH
 from lanes.analysis.discovery.samples import Samples
@@ -47,7 +47,7 @@ def test_the_law_is_exact_and_a_series_that_fits_as_well_is_not():
     ("x", "function", "units"),
     [
         (T / 1e4, lambda x: np.sqrt(1 + x), powers(1, 2, 3)),
-        (T / 150, lambda x: (4.37 * np.tanh(x)).round(2), powers(1)),
+        (T / 100, lambda x: (6.37 * np.sin(x)).round(2), powers(1)),
         (T / 1e3, np.tanh, powers(1, 3, 5)),
         ((T - 5) / 5e3, np.arctan, [Unit(TANH, ((1, 1.0),))]),
     ],
@@ -69,6 +69,14 @@ def test_a_faint_term_in_another_input_is_no_series():
 def test_a_fit_that_is_right_on_average_must_still_give_every_digit():
     y = (2 * np.pi * T + 0.0002 * np.sin(3 * T)).round(3)
     assert doubt(T, y, [1]) == verdict.NOT_EVERY_DIGIT
+
+
+@pytest.mark.parametrize(("slope", "expected"), [(np.pi, True), (np.pi + 2e-5, False)])
+def test_a_formula_with_no_constant_left_to_fit_is_checked_as_it_stands(slope, expected):
+    graph = Graph.constant(1)
+    graph.weights[-1, 1], graph.free[-1, 0] = slope, False
+    fixed = evaluate(graph, Samples.of(T[:, None], (np.pi * T).round(3)))
+    assert verdict.Audit(fixed).gives_every_digit == expected
 
 
 def test_a_constant_that_rests_on_the_outermost_row_alone_is_not_exact():
@@ -108,6 +116,13 @@ def test_the_search_goes_on_from_a_series_to_the_law(law):
     outcome = try_law(law)
     assert outcome.recovered
     assert outcome.found.exact
+
+
+def test_a_law_over_many_decades_gives_the_digits_of_its_small_rows_too():
+    y = np.array([float(f"{value:.3g}") for value in 1.7183 * np.exp(1.3719 * T)])
+    found = lanes.discover(lanes.make_data(T[:, None], y), seconds=3600)
+    assert found.exact
+    np.testing.assert_allclose(found.model.predict(T[:, None]), y, rtol=6e-3)
 
 
 def test_a_series_is_an_approximation_that_says_why():
