@@ -28,7 +28,8 @@ class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+        name = f"{self._impl.filename_base}.checked"  # Numba's own files have no checksum
+        self._cache_file = _CheckedFiles(self.cache_path, name, stamp)
 
     def save_overload(self, signature: Any, result: Any) -> None:
         try:

@@ -4,6 +4,8 @@ Those modules import the library inside `run`, so that `--help` answers at once.
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -63,5 +65,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         print(f"lanes {args.command}: interrupted", file=sys.stderr)
+        atexit.register(gc.freeze)  # a last collection of torch's and Numba's objects would take a second
         return 130
     return 0

@@ -30,9 +30,7 @@ def test_panels_are_laid_out_and_names_stay_text(browser, tmp_path):
     texts = list(root.iter(f"{SVG}text"))
     assert {table.name for table in tables} <= {text.text for text in texts}
     legends = sorted({float(text.get("x")) for text in texts if text.text == "ReLU(B)"})
-    assert legends == pytest.approx(
-        [260, 560], abs=20
-    )  # at the right of two narrow panels and a wide one
+    assert legends == pytest.approx([260, 560], abs=20)  # at the right of two narrow panels and a wide one
     assert "svg" not in {getattr(part, "output_backend", None) for part in figure.references()}
 
 

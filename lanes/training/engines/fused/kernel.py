@@ -173,4 +173,4 @@ work = compiled(_work, **OPTIONS)
 def is_cached() -> bool:
     """Whether an earlier process left the compiled kernel on disk."""
     folder = work.stats.cache_path
-    return folder is not None and any(Path(folder).glob(f"*{_work.__qualname__}*.nbc"))
+    return folder is not None and any(Path(folder).glob(f"*{_work.__qualname__}*.checked.*.nbc"))
