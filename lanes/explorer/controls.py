@@ -1,39 +1,14 @@
 """The bar above the views: play and scrub, the settings, and the lane editor."""
 
-from functools import lru_cache
 from typing import Any
 
 import param
-import torch
 
 from lanes.explorer.components import Component, script, sheets
+from lanes.explorer.definitions import YOUR_OWN, activation_table
+from lanes.explorer.editing import network_of
 from lanes.explorer.fields import main_fields, more_fields, set_field
 from lanes.explorer.state import State
-from lanes.models.activations import Activation, Pair, activation, activation_names
-from lanes.models.layouts import build_network
-
-
-def activation_table() -> dict[str, dict[str, Any]]:
-    """For each activation its colour, and for each of its stages the SVG paths of curve and derivative."""
-    return {name: _describe(activation(name)) for name in activation_names()}
-
-
-@lru_cache(maxsize=64)
-def _describe(entry: Activation | Pair) -> dict[str, Any]:
-    stages = [entry.at(0), entry.at(1)] if isinstance(entry, Pair) else [entry]
-    return {"colour": entry.colour, "stages": [_paths(stage) for stage in stages]}
-
-
-def _paths(stage: Activation) -> list[str]:
-    """In a box from −3 to 3 across. Up and down, the curve and its derivative share the scale that fits."""
-    z = torch.linspace(-3, 3, 40, requires_grad=True)
-    with torch.enable_grad():
-        value = stage.function(z)
-        (slope,) = torch.autograd.grad(value.sum(), z)
-    lines = torch.stack([value.detach(), slope]).nan_to_num().clamp(-4, 4)
-    low, high = max(lines.min().item(), -2.0), min(lines.max().item(), 3.0)
-    heights = 18 - 16 * (lines - low) / max(high - low, 1e-9)
-    return ["M" + " ".join(f"{x},{y:.1f}" for x, y in enumerate(line.tolist())) for line in heights]
 
 
 class Controls(Component):
@@ -56,16 +31,15 @@ class Controls(Component):
         state, shown = self._state, self._state.snapshot if self._state.current else None
         drawn_for = (
             *(getattr(state, name) for name in ("settings", "seeds", "engine", "device", "run", "pace")),
-            *(state.view_range, state.uploads, state.current, self._edit),
+            *(state.view_range, state.uploads, state.definitions, state.current, self._edit),
         )
         if drawn_for != self._drawn_for:
-            self._drawn_for, run = drawn_for, state.settings
-            network = build_network(run.model, run.width, run.depth, run.seed + state.run)
+            self._drawn_for, network = drawn_for, network_of(state.settings, state.run)
             self.form = {
                 "main": main_fields(state),
                 "more": list(more_fields(state).items()),
                 "modules": [[lane.layers for lane in module] for module in network.modules],
-                "activations": activation_table(),
+                "activations": activation_table(state.definitions),
                 "edit": self._edit,
                 "refused": self._refused,
             }
@@ -94,6 +68,12 @@ class Controls(Component):
                 state.say("")
             if name == "press" and text in ("play", "pause", "step", "reset", "reseed", "pin"):
                 getattr(state, text)()
+            elif name.startswith(
+                YOUR_OWN
+            ):  # then the name that was there; it marks its place in the text too
+                state.ask_activation(
+                    name.removeprefix(YOUR_OWN), lambda own: state.change(model=text.replace(YOUR_OWN, own))
+                )
             else:
                 set_field(state, name, text)
             self._refused = False

@@ -1,12 +1,13 @@
 """The network diagram, in which lanes are switched and activations picked."""
 
+from functools import partial
 from typing import Any
 
 import param
 
 from lanes.explorer import editing
 from lanes.explorer.components import Component, script, sheets
-from lanes.explorer.controls import activation_table
+from lanes.explorer.definitions import YOUR_OWN, activation_table
 from lanes.explorer.picture import Picture
 from lanes.explorer.state import State
 from lanes.models.layouts import LAYOUTS
@@ -19,15 +20,25 @@ class Diagram(Component):
     paint = param.Dict({})
     lanes_off = param.List([])
     strip = param.Dict({})
-    activations = param.Dict({})
 
     _esm = script("form.js", "painter.js", "diagram.js")
     _stylesheets = sheets("diagram.css")
 
     def __init__(self, state: State) -> None:
-        super().__init__(activations=activation_table(), sizing_mode="stretch_both")
+        super().__init__(sizing_mode="stretch_both")
         self._state = state
         self._edits = 0
+        self._list_activations()
+        state.param.watch(self._list_activations, "definitions")
+
+    def _list_activations(self, *_: Any) -> None:
+        self._activations = activation_table(self._state.definitions)
+
+    def _choose(self, place: int, name: str | None) -> None:
+        state = self._state
+        state.change(
+            **editing.with_activation(state.settings, place, name, state.limits.width, state.definitions)
+        )
 
     def draw(self, drawn: Picture) -> None:
         self.param.update(plan=drawn.plan, paint=drawn.paint)
@@ -43,6 +54,7 @@ class Diagram(Component):
             "shrinks": len(names) - 1 in takes,
             "inputs": list(inputs) if len(inputs) > 2 else [],
             "sliced": state.inputs,
+            "activations": self._activations,
             "edits": self._edits,
         }
         self.param.update(strip=strip, lanes_off=state.off)
@@ -54,11 +66,13 @@ class Diagram(Component):
             match data:
                 case ["toggle", int(lane)]:
                     state.toggle(lane)
+                case ["activation", int(place), name] if name == YOUR_OWN:
+                    before = "".join(editing.activations_of(state.settings)[place : place + 1])
+                    state.ask_activation(before, partial(self._choose, place))
                 case ["activation", int(place), str() | None as name]:
-                    state.change(**editing.with_activation(state.settings, place, name, state.limits.width))
+                    self._choose(place, name)
                 case ["add", int(place)]:
-                    name = editing.spare_activation(state.settings)
-                    state.change(**editing.with_activation(state.settings, place, name, state.limits.width))
+                    self._choose(place, editing.spare_activation(state.settings))
                 case ["slice", list(names)]:
                     state.inputs = list(dict.fromkeys(map(str, names)))[:2]
         self._edits += data[0] != "toggle"

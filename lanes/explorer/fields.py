@@ -9,13 +9,14 @@ from lanes.errors import LanesError, whole
 from lanes.explorer import editing
 from lanes.explorer.link import SETTINGS, SHOWN, TRAINING, Reader, read_value, write_value
 from lanes.explorer.state import State
-from lanes.models.layouts import LAYOUTS, ModelName
+from lanes.models.layouts import LAYOUTS
 from lanes.training.engines.choice import DEVICES, ENGINES
-from lanes.training.settings import LANE_LOSSES, SCHEDULES, Settings
+from lanes.training.settings import INITS, LANE_LOSSES, SCHEDULES, Settings
 
 Field = dict[str, Any]
 
 RATES = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0)
+SEED_COUNTS = (1, 10, 30, 100, 300, 1000)
 PACES = (0, 30, 10, 3, 1)
 _GROUPS = {"synthetic": "Functions", "plane": "Points in the plane", "real": "Real data"}
 _UPLOAD = "upload:"
@@ -38,7 +39,7 @@ def main_fields(state: State) -> list[Field]:
     """The controls that are always in view."""
     run, limits = state.settings.resolved(), state.limits
     code = editing.layout_of(run)
-    step = ModelName.parse(run.model).width_step if code else 1
+    step = editing.name_of(run).width_step if code else 1
     layouts = {key: f"{layout.title} ({key})" for key, layout in LAYOUTS.items()}
     explained = [f"{title}: {LAYOUTS[key].summary}" for key, title in layouts.items()]
     rates = {rate: f"{rate:g}" for rate in sorted({*RATES, *run.protocol.learning_rates, run.lr or 1.0})}
@@ -52,9 +53,17 @@ def main_fields(state: State) -> list[Field]:
                step=step, disabled=not code),
         _whole("depth", "Depth", run.depth, "Hidden layers", least_depth, limits.depth, disabled=not code),
         _field("lr", "Learning rate", run.lr, "The size of a training step", rates),
-        _whole("seeds", "Seeds", state.seeds, "Runs from different random weights", 1, limits.seeds),
+        _seeds_field(state),
         _field("run", "Run shown", state.run, "The seed that the network and the maps show", seeds),
     ]  # fmt: skip
+
+
+def _seeds_field(state: State) -> Field:
+    most = state.limits.seeds
+    field = _whole(
+        "seeds", "Seeds", state.seeds, f"Runs from different random weights, up to {most:,}", 1, most
+    )
+    return field | ({"suggested": [count for count in SEED_COUNTS if count <= most]} if most >= 100 else {})
 
 
 def _data_field(state: State) -> Field:
@@ -76,7 +85,7 @@ def more_fields(state: State) -> dict[str, list[Field]]:
     no_lane_loss = run.lane_loss is None
 
     def sampling(name: str, label: str, hint: str, usual: Any = None) -> Field:
-        applies = source is not None and name.removeprefix("data_") in source.options
+        applies = name.removeprefix("data_") in (source.options if source else ("seed",))
         ends = ", ".join(f"{end:.4g}" for end in usual) if isinstance(usual, tuple) else write_value(usual)
         return _field(name, label, getattr(given, name), hint, placeholder=ends, disabled=not applies)
 
@@ -93,6 +102,8 @@ def more_fields(state: State) -> dict[str, list[Field]]:
                    disabled=run.optimiser != "adamw"),
             _field("lr", "Exact rate", run.lr, "Any learning rate"),
             _field("schedule", "Schedule", run.schedule, "How the learning rate falls", _titled(SCHEDULES)),
+            _field("init", "Initial weights", run.init, "Matched: scaled for each lane's activation",
+                   _titled(INITS)),
             _field("l1", "L1", run.l1, "Penalty on the sum of absolute weights"),
             _field("l2", "L2", run.l2, "Penalty on half the sum of squared weights"),
             _field("batch_norm", "Batch norm", run.batch_norm, "Normalise before each activation", _SWITCH),

@@ -20,6 +20,7 @@ GLOSSARY = {
     "Tips": {
         "To watch": "Press Play once a run has finished, or set a Pace under More.",
         "To look closer": "Point at a square or an edge of the network.",
+        "To try your own": "Every activation menu ends in “Your own…”. Inside shows what it learns.",
         "To undo": "The browser's Back returns to the settings before.",
         "On a projector": "Zoom the browser in. The page rearranges itself.",
     },

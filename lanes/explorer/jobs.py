@@ -34,14 +34,15 @@ class Job:
         self.error: Exception | None = None
         self.cancelled = False
         self.finished = False
-        self._queue = queue
+        self._queue, self._idle = queue, False
         self._thread = threading.Thread(target=self._run, args=(work,), name="lanes-job", daemon=True)
 
     def checkpoint(self) -> None:
         """Lets other jobs have a turn, and raises once cancelled. Call it often, from any thread."""
         if self.cancelled:
             raise Cancelled
-        self._queue.share(self)
+        if not self._idle:
+            self._queue.share(self)
 
     def report(self, fraction: float | None = None, text: str = "", partial: Any = None) -> None:
         """Publish progress from 0 to 1, a few words and a result so far. It is a checkpoint too."""
@@ -54,7 +55,11 @@ class Job:
     def idle(self) -> Iterator[None]:
         """Give up the turn while waiting for something other than the processor."""
         self._queue.leave(self)
-        yield
+        self._idle = True
+        try:
+            yield
+        finally:
+            self._idle = False
         self._queue.take_turn(self)
 
     def cancel(self) -> None:

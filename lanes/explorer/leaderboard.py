@@ -22,6 +22,17 @@ _COLUMNS = {
     "runs": "seeds",
     "diverged": "diverged",
 }
+_COMPARED = {
+    "name": "model",
+    "verdict": "verdict",
+    "width": "width",
+    "parameters": "params",
+    "median": "median",
+    "ratio": "ratio",
+    "ratio_low": "from",
+    "ratio_high": "to",
+    "p_value": "p",
+}
 _KEPT_VERSIONS = 8
 
 
@@ -41,13 +52,14 @@ class Leaderboard(Component):
     def draw(self, standings: xr.Dataset) -> None:
         best = standings.sortby("mean_validation_loss").isel(row=slice(MAX_ROWS))
         column = {name: values.values for name, values in best.data_vars.items()}
+        shown = _COMPARED if "verdict" in column else _COLUMNS
         cells = [
             zip(
                 map(_text, column[name]),
                 np.unique(column[name], return_inverse=True)[1].tolist(),
                 strict=True,
             )
-            for name in _COLUMNS
+            for name in shown
         ]
         rows = [
             {"number": number, "cells": [list(cell) for cell in line], "hint": _hint(column, number)}
@@ -55,7 +67,7 @@ class Leaderboard(Component):
         ]
         version = self.table["version"] + 1
         self._shown = dict(list(self._shown.items())[-_KEPT_VERSIONS:]) | {version: best}
-        self.table = {"columns": list(_COLUMNS.values()), "rows": rows, "version": version}
+        self.table = {"columns": list(shown.values()), "rows": rows, "version": version}
 
     def _handle_msg(self, data: Any) -> None:
         for version, shown in self._shown.items():
@@ -76,4 +88,7 @@ def _hint(column: dict[Any, np.ndarray], row: int) -> str:
     low, high, diverged = (
         _text(column[name][row]) for name in ("mean_low", "mean_high", "diverged_at_any_lr")
     )
-    return f"95 % interval of the mean: {low} to {high}. Diverged over all learning rates: {diverged}."
+    return (
+        f"{column['runs'][row]} seeds at learning rate {column['lr'][row]:g}. 95 % interval of the mean: "
+        f"{low} to {high}. Diverged over all learning rates: {diverged}."
+    )

@@ -10,6 +10,8 @@ from lanes.errors import LanesError, quote, whole
 if TYPE_CHECKING:
     from lanes.training.settings import Settings
 
+SEEDS_ON_A_CARD = 1000
+
 
 def _limit(default: int, meaning: str, least: int = 1) -> Any:
     return field(default=default, metadata={"meaning": meaning, "least": least})
@@ -37,7 +39,7 @@ class Limits:
 
     @classmethod
     def from_environment(cls, given: Mapping[str, int] | None = None) -> "Limits":
-        """The limits that `given` sets, then those that the environment sets, then the defaults."""
+        """The limits that `given` sets, then the environment's, then this machine's defaults."""
         values = dict(given or {})
         for name in values:
             if name not in MEANINGS:
@@ -49,7 +51,9 @@ class Limits:
                     values[name] = int(text)
                 except ValueError:
                     raise LanesError(f"{variable} is {quote(text)}. Give a whole number.") from None
-        return cls(**values)
+        from lanes.training.engines import hardware
+
+        return cls(**({"seeds": SEEDS_ON_A_CARD} if hardware.is_present("cuda") else {}) | values)
 
     def require(self, name: str, value: float) -> None:
         """Refuse a value above the limit of that name."""
@@ -61,7 +65,7 @@ class Limits:
 
     def check(self, settings: "Settings", seeds: int = 1) -> None:
         """Refuse runs that ask too much. A named data set is not loaded, but counted as two inputs."""
-        from lanes.models.layouts import build_network
+        from lanes.explorer.editing import network_of
 
         run = settings.resolved()
         self.require("seeds", seeds)
@@ -70,7 +74,7 @@ class Limits:
         self.require("epochs", run.epochs or 0)
         self.require("samples", run.samples or 0)
         named = isinstance(run.data, str)
-        network = build_network(run.model, run.width, run.depth) if named else run.network()
+        network = network_of(run) if named else run.network()
         self.require("weights", network.parameters * seeds)
         largest_batch = max(64, self.weights // sum(layer.width for layer in network.hidden))
         if (run.batch_size or 0) > largest_batch:  # a batch's activations must fit in memory too

@@ -16,6 +16,7 @@ from lanes.errors import LanesError, choose, quote, whole
 from lanes.explorer.pins import MAX_PINS, Pin
 from lanes.explorer.state import SEEDS, State
 from lanes.explorer.view import View
+from lanes.models.activations import MAX_DEFINITIONS, Definitions, definitions_text, parse_definitions
 from lanes.training.settings import Settings
 
 VERSION = 1
@@ -97,6 +98,10 @@ class Link:
         """The query, without its `?`. An upload stays with its visitor: a link only names it."""
         state = self._state
         values = {"v": VERSION} | settings_values(state.settings) | {"seeds": state.seeds}
+        if state.definitions:  # the menus and other tabs have those too that the model does not
+            values["define"] = definitions_text(
+                tuple(dict.fromkeys(state.definitions + state.settings.definitions))
+            )
         values |= {
             name: getattr(state, name) for name in ("engine", "device") if getattr(state, name) != "auto"
         }
@@ -144,6 +149,7 @@ class Link:
             if name in given:
                 with problems.noted():
                     values[name] = read_value(name, given.pop(name), read)
+        define = self._read_definitions(values.pop("define", ""), problems)
         if held := [data for data in state.uploads if data.name == given.get("upload")]:
             values["data"] = held[0]
             del given["upload"]
@@ -151,7 +157,8 @@ class Link:
 
         def adopt(values: dict[str, Any]) -> None:
             own = {name: values.get(name, usual[name]) for name in TRAINING}
-            state.adopt(Settings(**{name: values[name] for name in values.keys() & SETTINGS}), **own)
+            settings = {name: values[name] for name in values.keys() & SETTINGS}
+            state.adopt(Settings(define=define, **settings), **own)
 
         try:
             adopt(values)
@@ -164,6 +171,15 @@ class Link:
                 with problems.noted():
                     adopt(kept | part)
                     kept |= part
+
+    def _read_definitions(self, text: str, problems: "_Problems") -> str:
+        """The sound ones join the visitor's own. Returns them all."""
+        sound: Definitions = ()
+        for part in text.split(";")[:MAX_DEFINITIONS]:
+            with problems.noted():
+                sound += parse_definitions(part)
+        self._state.learn(sound)
+        return self._state.define
 
     def _read_pins(self, given: dict[str, str], problems: "_Problems") -> list[Pin]:
         state, pins = self._state, []

@@ -15,6 +15,7 @@ from lanes.data.dataset import Data
 from lanes.explorer.jobs import Job
 from lanes.explorer.limits import Limits
 from lanes.models.module import LaneNet
+from lanes.training.engines import hardware
 from lanes.training.engines.base import Group
 from lanes.training.engines.choice import choose_engine
 from lanes.training.engines.fused import engine as fused
@@ -24,6 +25,7 @@ from lanes.training.settings import Settings
 
 HISTORY_BYTES = 64_000_000
 SLOW_EPOCH = 1e9  # weights times samples: about a tenth of a second
+CHOOSING = "Checking the GPU for this network…"
 COMPILING = "Preparing the training kernel. The first time it is compiled, which needs no internet."
 
 
@@ -64,6 +66,7 @@ class Frame:
     finished: bool
     data: Data
     history: History
+    device: str  # as a visitor knows it: a card by its name
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,10 +133,17 @@ def watched_training(
     """A training within the host's limits, with the job told what its start is waiting for."""
     job.report(text=_loading(runs[0]))
     limits.require("weights", runs[0].network().parameters * len(runs))
-    if not fused.is_loaded() and choose_engine(Group.of(runs), **options)[0] == "fused":
+    group = Group.of(runs)
+    if hardware.is_present("cuda") and options.get("device") != "cpu":
+        job.report(text=CHOOSING)
+        with job.idle():  # it may compile and prove a kernel for the card
+            way = choose_engine(group, **options)
+    else:
+        way = choose_engine(group, **options)
+    if way == ("fused", "cpu") and not fused.is_loaded():
         job.report(text=COMPILING)
         with job.idle():  # all visitors wait for the one compilation
-            fused.load()
+            fused.load(job.checkpoint)
     job.report(text="Starting…")
     return Training(runs, checkpoint=checkpoint, **options)
 
@@ -182,6 +192,7 @@ class LiveTraining:
         runs = first.runs(range(first.seed, first.seed + self._seeds))
         training = watched_training(runs, job, self._checkpoint, self._limits, **self._options)
         self._data = first.load_data()
+        self._device = (training.device == "cuda" and hardware.card_name()) or training.device
         self.history.add(0, training.weights(best=False))
         # The first frame of a quick training waits for the first epoch, which is less than drawing takes.
         work = training.settings[0].network().parameters * self._seeds * len(self._data.train.y)
@@ -210,7 +221,9 @@ class LiveTraining:
         self._scoring = True
         result = training.result()
         self._scoring = False
-        frame = Frame(result, latest, training.epoch, training.finished, self._data, self.history)
+        frame = Frame(
+            result, latest, training.epoch, training.finished, self._data, self.history, self._device
+        )
         with self._steered:
             self._frame, self._wanted, self._ended = frame, False, frame.finished
         return training.epoch

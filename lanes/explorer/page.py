@@ -8,6 +8,7 @@ from typing import Any
 from lanes.errors import LanesError
 from lanes.explorer.card import file_message
 from lanes.explorer.controls import Controls
+from lanes.explorer.definer import Definer
 from lanes.explorer.host import Host
 from lanes.explorer.link import Link
 from lanes.explorer.shell import Shell
@@ -53,7 +54,7 @@ class Page:
         with state.reporting():
             self.link.read(query)
         state.dormant = True
-        self.controls = Controls(state)
+        self.controls, self.definer = Controls(state), Definer(state)
         self._slots = {key: stack(visible=False) for key in self.views}
         self._ticking, self._asked = False, True
         self.shell = Shell(
@@ -61,10 +62,11 @@ class Page:
             tabs=[[key, view.title] for key, view in self.views.items()],
             owns_page=owns_page,
             controls=self.controls,
+            definer=self.definer,
             body=stack(*self._slots.values(), styles={"gap": "0"}),
         )
         self._draw_shell()
-        state.wake, state.open_link = self._wake, self.link.read
+        state.wake, state.open_link, state.ask_activation = self._wake, self.link.read, self.definer.open
         state.param.watch(self._wake, list(state.param))
 
     def tick(self) -> bool:
@@ -117,6 +119,7 @@ class Page:
             own_pins=self.link.write_own_pins(),
             downloads=self._downloads(),
             status=self._status(),
+            note=state.snapshot.result.note if state.snapshot is not None and state.current else "",
         )
 
     def _status(self) -> str:
@@ -126,7 +129,7 @@ class Page:
         result = state.snapshot.result
         done = f" in {result.seconds:.2g} s" if state.snapshot.finished and result.seconds < 99 else ""
         done = ", slowed down to watch" if state.playing and state.slowed else done
-        return f"{state.status}{done} · {result.engine} engine on {result.device}"
+        return f"{state.status}{done} · {result.engine} engine on {state.snapshot.frame.device}"
 
     def _downloads(self) -> list[list[str]]:
         """What views have made of the run comes first. The run's own entries say what they leave out."""

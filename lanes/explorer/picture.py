@@ -12,7 +12,6 @@ import xarray as xr
 from lanes.analysis.plane import Plane
 from lanes.analysis.probe import Probe, quiet
 from lanes.explorer.live import Snapshot
-from lanes.models.activations import activation
 from lanes.models.network import Layer, Network
 from lanes.models.weights import slots
 from lanes.plots.style import lane_colour
@@ -110,7 +109,7 @@ def _numbers(plan: dict[str, Any], maps: np.ndarray, edges: list[np.ndarray], ax
 
 def _layer_plan(layer: Layer) -> dict[str, Any]:
     units = [
-        [segment.lane, activation(segment.activation).colour, segment.applied.name, unit]
+        [segment.lane, lane_colour(segment.activation), segment.applied.name, unit]
         for segment, some in zip(layer.segments, shown_units(layer), strict=True)
         for unit in some
     ]

@@ -6,10 +6,11 @@ import numpy as np
 
 from lanes.data.dataset import Data
 from lanes.errors import whole
+from lanes.explorer.editing import network_of
 from lanes.explorer.jobs import Job
 from lanes.explorer.limits import Limits
 from lanes.explorer.live import Snapshot, watched_training
-from lanes.models.layouts import build_network, is_hand_built
+from lanes.models.layouts import is_hand_built
 from lanes.training.settings import Settings
 
 MAX_PINS = 4
@@ -46,8 +47,7 @@ class Pin:
         limits.check(settings := self.settings.resolved())
         if self.epoch is not None:
             whole("A pin's epoch", self.epoch, 0, limits.epochs)
-        off = build_network(settings.model, settings.width, settings.depth).find_lanes(self.off)
-        return replace(self, settings=settings, off=off)
+        return replace(self, settings=settings, off=network_of(settings).find_lanes(self.off))
 
     def trained(self, job: Job, limits: Limits) -> "Pin":
         """A run depends on its settings and seed alone, so training it again gives the weights pinned."""

@@ -55,6 +55,7 @@ def explore(
         check_unused_sessions_milliseconds=1000,
     )
     threading.Thread(target=fused.load, name="lanes-warm-up", daemon=True).start()
+    host.warm_up()
     name = "localhost" if address in ("127.0.0.1", "0.0.0.0") else address
     print(f"The explorer is at http://{name}:{port}/ (Ctrl+C stops it).", file=sys.stderr, flush=True)
     try:

@@ -41,6 +41,7 @@ def explorer_view(link: str | None = None) -> Any:
 def session_view(host: Host, query: str | None = None) -> Shell:
     """The page for the server session now opening. Each ends with the other."""
     prepare_process()
+    host.warm_up()
     if query is None:
         query = urlencode(pn.state.session_args, doseq=True, safe="(),:")
     pn.extension()  # without it, the page loads the scripts of every extension

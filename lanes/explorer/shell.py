@@ -21,6 +21,7 @@ class Shell(Component):
     tab = param.String()
     summary = param.String()
     status = param.String()
+    note = param.String(doc="Why another engine took over, if one did")
     message = param.List(["", ""])
     query = param.String()
     own_pins = param.String(doc="As a query, which the browser hands back after a reload")
@@ -30,6 +31,7 @@ class Shell(Component):
     has_controls = param.Boolean(True)
     outdated = param.Boolean(False)
     controls = Child()
+    definer = Child()
     body = Child()
 
     _esm = script("shell.js")

@@ -10,10 +10,12 @@ import param
 
 from lanes.data.dataset import MAX_SEED, Data
 from lanes.errors import LanesError, choose, whole
+from lanes.explorer.definitions import with_definitions
 from lanes.explorer.host import Host
 from lanes.explorer.jobs import Job
 from lanes.explorer.live import Frame, History, LiveTraining, Snapshot
 from lanes.explorer.pins import MAX_PINS, Pin
+from lanes.models.activations import Definitions, definitions_text
 from lanes.models.layouts import build_network
 from lanes.training.engines.choice import DEVICES, ENGINES
 from lanes.training.settings import Settings
@@ -55,6 +57,7 @@ class State(param.Parameterized):
     snapshot = param.ClassSelector(class_=Snapshot, doc="The run shown. None until the first frame")
 
     uploads = param.List([], item_type=Data, doc="This visitor's own data sets")
+    definitions: Any = param.Parameter((), doc="This visitor's typed activations, the oldest first")
     pins = param.List([], item_type=Pin)
     shelved = param.List([], item_type=Pin, doc="The visitor's own pins, while a link's take their place")
     tab = param.String("train")
@@ -65,6 +68,7 @@ class State(param.Parameterized):
         self.host, self.limits = host, host.limits
         self.wake: Callable[[], None] = lambda: None
         self.open_link: Callable[[str], None] = lambda query: None
+        self.ask_activation: Callable[[str, Callable[[str], None]], None] = lambda in_place_of, use: None
         self.closed = False
         self.dormant = False  # set while a page that opened on another tab has no use for its training
         self.incoming: Job | None = None  # reads data that are about to replace today's
@@ -92,7 +96,18 @@ class State(param.Parameterized):
             # Ranges, a learning rate and a batch size that suit one data set seldom suit the next.
             fresh = (*SAMPLING, "lr", "batch_size", "batch_norm", "double_softmax")
             values = {name: getattr(_DEFAULTS, name) for name in fresh} | values
+        values.setdefault("define", self.define)
         self.adopt(replace(self.settings, **values), **own)
+
+    @property
+    def define(self) -> str:
+        return definitions_text(self.definitions)
+
+    def learn(self, new: Definitions) -> None:
+        """Add these to the visitor's activations. The training is left as it is."""
+        known = with_definitions(self.definitions, new, self.settings.definitions)
+        if known != self.definitions:
+            self.definitions = known
 
     def open(self, settings: Settings, *, seeds: int | None = None) -> None:
         """Show this very run in the main view, trained among its neighbouring seeds."""
@@ -113,6 +128,7 @@ class State(param.Parameterized):
             "engine": choose("engine", engine, ENGINES),
             "device": choose("device", device, DEVICES),
         }
+        self.learn(settings.definitions)
         if all(getattr(self, name) == value for name, value in new.items()):
             return
         if settings.data != self.settings.data:

@@ -7,23 +7,32 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import parse_qsl
 
+import xarray as xr
+
 from lanes.data.dataset import Data
 from lanes.errors import LanesError, choose, quote, whole
 from lanes.explorer.limits import Limits
 from lanes.explorer.link import SETTINGS, encode, read_value
 from lanes.explorer.state import SAMPLING
-from lanes.training.settings import Settings
+from lanes.sweeps.grid import dimension_name
+from lanes.training.settings import Settings, sized_settings
 
 MAX_TEXT = 4000
-_ELSEWHERE = ("data", "model", "width", "seed")
+_ELSEWHERE = ("data", "model", "define", "width", "parameters", "seed")
 
 
-def read_form(models: str, widths: str, more: str) -> dict[str, list[Any]]:
-    """`more` is as in `lr=0.01,0.001; lane_loss=none,weights; range=0 to 1,0 to 2`."""
-    whole("The length of the sweep's description", len(models + widths + more), 0, MAX_TEXT)
+def read_form(models: str, widths: str, more: str, parameters: str = "") -> dict[str, list[Any]]:
+    """`more` is as in `lr=0.01,0.001; lane_loss=none,weights; range=0 to 1,0 to 2`.
+
+    `parameters`, if any are given, take the place of the widths.
+    """
+    whole("The length of the sweep's description", len(models + widths + more + parameters), 0, MAX_TEXT)
+    size, label, sizes = (
+        ("parameters", "Parameters", parameters) if parameters.strip() else ("width", "Widths", widths)
+    )
     axes: dict[str, list[Any]] = {
         "model": _items("Models", models, ",;"),
-        "width": [read_value("A width", text, int) for text in _items("Widths", widths, r",;\s")],
+        size: [read_value(label, text, int) for text in _items(label, sizes, r",;\s")],
     }
     for part in filter(str.strip, more.split(";")):
         name, equals, values = part.partition("=")
@@ -39,6 +48,17 @@ def read_form(models: str, widths: str, more: str) -> dict[str, list[Any]]:
             for text in _items(name, values, ",")
         ]
     return axes
+
+
+def baselines(results: xr.Dataset) -> dict[str, dict[str, Any]]:
+    """What a sweep can be compared against, by label: each model, and each value of another setting."""
+    found = {model: {"model": model} for model in results["model"].values.ravel().tolist()}
+    for name in SETTINGS:
+        if name not in (*_ELSEWHERE, "lr") and dimension_name(name) in results.dims:
+            found |= {
+                f"{name}={value}": {name: value} for value in results[dimension_name(name)].values.tolist()
+            }
+    return found
 
 
 def write_sampling(origin: dict[str, Any]) -> str:
@@ -61,7 +81,7 @@ def _items(what: str, text: str, separators: str) -> list[str]:
 
 
 def within_limits(
-    data: Sequence[str | Data], axes: dict[str, list[Any]], seeds: int, limits: Limits
+    data: Sequence[str | Data], axes: dict[str, list[Any]], seeds: int, limits: Limits, define: str = ""
 ) -> dict[str, Any]:
     """The keywords, once every combination has passed. A setting with one value gets no dimension."""
     protocols = [Settings(each).protocol for each in data]
@@ -70,11 +90,15 @@ def within_limits(
     limits.require("sweep_runs", rates * seeds * math.prod(map(len, others.values())))
     if "epochs" not in axes and max(protocol.epochs for protocol in protocols) > limits.epochs:
         others["epochs"] = [limits.epochs]
+    for samples in filter(None, axes.get("samples", ())):  # before a width is sought, which loads the data
+        limits.require("samples", samples)
     for each, *values in itertools.product(data, *others.values()):
         try:
-            settings = Settings(each, **dict(zip(others, values, strict=True)))
+            chosen = {"data": each, "define": define, **dict(zip(others, values, strict=True))}
+            parameters = chosen.pop("parameters", None)
+            settings = sized_settings(chosen, parameters)
         except LanesError:
             continue  # the sweep skips it, or says what is wrong
         limits.check(settings, seeds)
     swept = {name: v if len(v) > 1 or name in _ELSEWHERE else v[0] for name, v in (axes | others).items()}
-    return swept | {"data": list(data), "seeds": seeds}
+    return swept | {"data": list(data), "seeds": seeds, "define": define}

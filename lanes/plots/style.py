@@ -18,8 +18,7 @@ from bokeh.models import (
 from bokeh.models.annotations import ColorBar, Label
 from numpy.typing import ArrayLike
 
-from lanes.errors import LanesError
-from lanes.models.activations import activation
+from lanes.models.activations import activation_colour
 
 INK = "#222222"
 MUTED = "#666666"
@@ -152,13 +151,7 @@ def notice(plot: Any) -> Label:
 
 def lane_colour(name: str) -> str:
     """The colour for an activation or a lane's name, such as `2:ReLU+Sine#2`. Mixed lanes get the blend."""
-    colours = []
-    for part in str(name).rpartition(":")[2].partition("#")[0].split("+"):
-        try:
-            colours.append(activation(part).colour)
-        except LanesError:  # a result may outlive the registration of its activation
-            colours.append(MUTED)
-    return blend(colours)
+    return blend(map(activation_colour, str(name).rpartition(":")[2].partition("#")[0].split("+")))
 
 
 def blend(colours: Iterable[str]) -> str:

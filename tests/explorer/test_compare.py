@@ -1,3 +1,6 @@
+import base64
+import re
+
 import numpy as np
 import pytest
 
@@ -35,6 +38,32 @@ def test_the_form_reads_any_setting():
 def test_the_form_refuses_nonsense_and_what_the_host_forbids(widths, more, message):
     with pytest.raises(lanes.LanesError, match=message):
         within_limits(["sine"], read_form("ReLU(B)", widths, more), 10, Limits())
+
+
+def test_equal_sizes_of_a_typed_activation_get_verdicts_and_a_latex_table(open_page, run_until, monkeypatch):
+    page = open_page("tab=compare&define=Flat=tanh(z)/1000&compare.against=Identity(B)")
+    view, sent = page.views["compare"], []
+    view.param.update(source="own", sets=["addition"], models="Identity(B), Flat-Flat(D)", parameters="100")
+    view.more = "epochs=3; samples=600; lr=0.01"
+    run_until(page).views["compare"].run_sweep()
+    table = run_until(page).views["compare"].leaderboard.table
+    rows = [
+        dict(zip(table["columns"], (text for text, _ in row["cells"]), strict=True)) for row in table["rows"]
+    ]
+    # 2 inputs and 2 layers: w² + 5w + 1 parameters in one lane, and w²/2 + 5w + 1 in two.
+    assert [(row["verdict"], row["width"], row["params"]) for row in rows] == [
+        ("baseline", "8", "105"),
+        ("worse", "10", "101"),
+    ]
+    monkeypatch.setattr(view.cards["board"], "_send_msg", sent.append)
+    view._download_latex()
+    run_until(page)
+    assert re.search(r"Flat-Flat\(D\).* & 10 & 101 & .* worse", base64.b64decode(sent[0]["base64"]).decode())
+
+    view.leaderboard._handle_msg({"version": table["version"], "row": 1})
+    assert (page.state.settings.width, page.state.settings.define) == (10, "Flat = tanh(z)/1000")
+    with pytest.raises(lanes.LanesError, match="allows 1,024"):
+        within_limits(["sine"], read_form("ReLU(B)", "8", "", "5000000"), 1, Limits())
 
 
 def test_a_formulas_range_stays_in_the_link_and_within_the_limits(open_page, run_until):

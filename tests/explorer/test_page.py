@@ -286,7 +286,7 @@ def test_a_training_that_cannot_start_says_why_and_the_page_goes_on(open_page, r
 def test_the_page_says_so_while_the_kernel_compiles(open_page, run_until, monkeypatch):
     page, seen = open_page(QUICK), []
 
-    def load():
+    def load(checkpoint):
         while not seen:
             live.time.sleep(0.01)
 

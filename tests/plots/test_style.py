@@ -7,7 +7,7 @@ from bokeh.models import Range1d
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lanes.models.activations import activation
+from lanes.models.activations import activation, parse_definition
 from lanes.plots import style
 
 
@@ -33,7 +33,7 @@ def test_colour_scales_survive_any_values(kind, values):
 def test_lanes_have_their_activations_colours():
     assert style.lane_colour("2:Sine#3") == activation("Sine").colour
     assert style.lane_colour("ReLU+Sine") not in (activation("Sine").colour, activation("ReLU").colour)
-    assert style.lane_colour("Forgotten") == style.MUTED
+    assert style.lane_colour("Forgotten") == parse_definition("Forgotten = z^3").colour
 
 
 @pytest.mark.parametrize("text", ["$$x$$", "$$$x$$$", r"\(x\)", r"cost \[x\]"])

@@ -1,9 +1,7 @@
 """Which layout wins: a sweep of the visitor's own, or our reproduction of the thesis."""
 
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,36 +14,28 @@ from lanes.errors import LanesError
 from lanes.explorer import style
 from lanes.explorer.card import Card, file_message
 from lanes.explorer.components import Chips, Text
+from lanes.explorer.definitions import YOUR_OWN
 from lanes.explorer.jobs import Job
 from lanes.explorer.leaderboard import Leaderboard
+from lanes.explorer.own_sweep import Origins, OwnSweep, run_sweep
 from lanes.explorer.state import SAMPLING, State
-from lanes.explorer.sweep_form import read_form, read_sampling, within_limits, write_sampling
+from lanes.explorer.sweep_form import baselines, read_form, read_sampling, within_limits, write_sampling
 from lanes.explorer.view import View
 from lanes.models.layouts import LAYOUTS
 from lanes.sweeps import export
 from lanes.sweeps.bundled import thesis_results
+from lanes.sweeps.latex import latex_table
 from lanes.sweeps.models import settings_values
-from lanes.sweeps.progress import Progress
-from lanes.sweeps.runner import sweep
+from lanes.sweeps.paired import describe_method
 from lanes.sweeps.standings import METRICS, standings
-from lanes.sweeps.store import Store
 from lanes.training.engines.choice import available_cores
 from lanes.training.settings import Settings
 
-_REDRAW_SECONDS = 0.7
 _SOURCES = {"Thesis, reproduced": "thesis", "Your sweep": "own"}
 _FAMILIES = {"the best": "best", "baselines": "B"} | {f"B and {c}": c for c in LAYOUTS if c != "B"}
+_NOTHING = "nothing"
 _ROWS = "max(340px, 38vh)"
 _ROW_PIXELS = 17
-
-
-@dataclass(frozen=True, eq=False)
-class _Sweep:
-    """`origins` says, by label, how each data set that has no name in the catalogue is asked for."""
-
-    results: xr.Dataset
-    origins: dict[str, dict[str, Any]]
-    job: Job
 
 
 class CompareView(View):
@@ -53,22 +43,14 @@ class CompareView(View):
     summary = "Which layout wins, over data sets, widths and seeds. Click a point or a row to open that run."
     follows = ("settings", "uploads")
     link = (
-        "sets",
-        "models",
-        "widths",
-        "seeds",
-        "more",
-        "formulas",
-        "data",
-        "metric",
-        "family",
-        "by",
-        "lanes_of",
+        *("sets", "models", "widths", "parameters", "seeds", "more", "formulas"),
+        *("data", "metric", "against", "family", "by", "lanes_of"),
     )
 
     sets = param.List(["sine", "max"], item_type=str)
     models = param.String("ReLU(B), Sine(B), ReLU-Sine(D), ReLU-Sine(E)", label="Models")
     widths = param.String("8, 16, 32", label="Widths")
+    parameters = param.String("", label="Or parameters")
     seeds = param.Integer(5, bounds=(1, 10_000), label="Seeds")
     more = param.String("", label="More settings")
     formulas = param.List([], item_type=str, doc="How each formula among the sets is sampled, as a query")
@@ -76,13 +58,14 @@ class CompareView(View):
     source: Any = param.Selector(objects=_SOURCES, label="Results")
     data = param.String("sine", label="Data set")
     metric: Any = param.Selector(objects={label: name for name, label in METRICS.items()}, label="Measure")
+    against = param.String(_NOTHING, label="Against")
     family: Any = param.Selector(objects=_FAMILIES, label="Models shown")
     by: Any = param.Selector(objects=["model", "layout"], label="Robustness by")
     lanes_of = param.String("ReLU-Identity(D)", label="Lane gradients of")
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._own: _Sweep | None = None
+        self._own: OwnSweep | None = None
         self._drawn: tuple[Any, ...] = ()
         self._behind: Job | None = None  # a sweep that goes on until the next is accepted
         self._begun: Job | None = None
@@ -94,25 +77,32 @@ class CompareView(View):
         widgets, grow = pn.widgets, {"sizing_mode": "stretch_width"}
         self._sets = Chips(label="Data sets", value=self.sets, options=self._offered(), min_width=220)
         self._sets.param.watch(lambda event: setattr(self, "sets", event.new), "value")
+        self._widths = widget(widgets.TextInput, "widths", width=90)
         form = style.toolbar(
             self._sets,
-            widget(widgets.TextInput, "models", min_width=330, **grow),
-            widget(widgets.TextInput, "widths", width=110),
+            widget(widgets.TextInput, "models", min_width=300, **grow),
+            self.button(YOUR_OWN, lambda: self.state.ask_activation("", self._add_model)),
+            self._widths,
+            widget(widgets.TextInput, "parameters", placeholder="200, 1000", width=100),
             self.number_input("seeds", 64),
-            widget(widgets.TextInput, "more", placeholder="lr=0.01,0.001; depth=2,4; epochs=50", width=240),
+            widget(widgets.TextInput, "more", placeholder="lr=0.01,0.001; depth=2,4; epochs=50", width=220),
             self.button("Run sweep", self.run_sweep, primary=True),
         )
-        self._data_menu, self._lanes_menu = _Menu(self, "data", 130), _Menu(self, "lanes_of", 170)
+        self._data_menu, self._lanes_menu = _Menu(self, "data", 110), _Menu(self, "lanes_of", 130)
+        self._against_menu = _Menu(self, "against", 120)
+        self._method = Text(muted=True, visible=False)
         self.progress.min_width = 220
         showing = style.toolbar(
             widget(widgets.Select, "source", width=150),
             self._data_menu.widget,
-            widget(widgets.Select, "metric", width=120),
-            widget(widgets.Select, "family", width=115),
+            widget(widgets.Select, "metric", width=110),
+            self._against_menu.widget,
+            widget(widgets.Select, "family", width=100),
             widget(widgets.Select, "by", width=85),
             self._lanes_menu.widget,
             self.button("Save netCDF", lambda: self._download("nc", export.netcdf_bytes)),
             self.button("Save CSV", lambda: self._download("csv", export.csv_bytes)),
+            self.button("Save LaTeX", self._download_latex),
             self.progress,
         )
         pick = self.guarded(self.open_run)
@@ -140,14 +130,16 @@ class CompareView(View):
             ),
         }
         self._status = Text(styles={"font-weight": "600"}, visible=False)
-        return style.stack(form, showing, self._status, style.grid(*self.cards.values(), columns="4fr 3fr"))
+        return style.stack(
+            form, showing, self._status, self._method, style.grid(*self.cards.values(), columns="1fr 1fr")
+        )
 
     # Sweeping
 
     def _offered(self) -> list[str]:
         return list(dict.fromkeys([*self._origins(), *SOURCES, *self.sets]))
 
-    def _origins(self) -> dict[str, dict[str, Any]]:
+    def _origins(self) -> Origins:
         """The visitor's tables and formulas. A formula is sampled as the main view last had it."""
         settings = self.state.settings
         origins = {}
@@ -164,34 +156,29 @@ class CompareView(View):
         chosen = [origin for name, origin in self._origins().items() if name in self.sets]
         self.formulas = [write_sampling(origin) for origin in chosen if isinstance(origin["data"], str)]
 
+    def _add_model(self, activation: str) -> None:
+        models = [model.strip() for model in self.models.split(",") if model.strip()]
+        self.models = ", ".join(dict.fromkeys([*models, f"{activation}(B)"]))
+
     def run_sweep(self) -> None:
         if not self.sets:
             raise LanesError("No data set is chosen. Choose at least one.")
-        axes, limits = read_form(self.models, self.widths, self.more), self.state.limits
-        names, seeds, earlier = list(self.sets), self.seeds, [self._behind, self.job]
+        axes, limits = read_form(self.models, self.widths, self.more, self.parameters), self.state.limits
+        names, seeds, earlier = list(self.sets), self.seeds, [job for job in (self._behind, self.job) if job]
         self._remember_formulas()
         origins = {name: origin for name, origin in self._origins().items() if name in names}
+        define = self.state.define
         running = {"engine": self.state.engine, "device": self.state.device}
 
-        def work(job: Job) -> _Sweep:
+        def accepted() -> None:
+            while earlier:
+                earlier.pop().cancel()
+
+        def work(job: Job) -> OwnSweep:
             data = [Settings(**origins[name]).load_data() if name in origins else name for name in names]
-            keywords, store, due = within_limits(data, axes, seeds, limits), Store(), 0.0
-            counted = 0
-
-            def report(progress: Progress) -> None:
-                nonlocal due, counted
-                for other in filter(None, earlier):  # only now is this one known to be sound
-                    other.cancel()
-                earlier.clear()
-                partial = None
-                if progress.finished != counted and (started := time.monotonic()) > due:
-                    partial, counted = _Sweep(progress.results(), origins, job), progress.finished
-                    due = time.monotonic() + max(_REDRAW_SECONDS, 10 * (time.monotonic() - started))
-                job.report(progress.finished / progress.total, str(progress), partial)
-
+            keywords = within_limits(data, axes, seeds, limits, define)
             threads = max(1, available_cores() // limits.workers)
-            results = sweep(**keywords, **running, store=store, threads=threads, progress=report)
-            return _Sweep(results.assign_attrs(damaged_shards=len(store.damaged)), origins, job)
+            return run_sweep(job, origins, accepted, **keywords, **running, threads=threads)
 
         self._behind = self.job if self.busy else None
         self.job = self._begun = self.state.submit(work, self._finished, self._take)
@@ -201,19 +188,15 @@ class CompareView(View):
         self.job, self._behind = self._behind, None
         self.invalidate()
 
-    def _take(self, own: _Sweep) -> None:
+    def _take(self, own: OwnSweep) -> None:
         if self._own is None or self._own.job is not own.job:
             self.source = "own"
         self._own = own
         self.invalidate()
 
-    def _finished(self, own: _Sweep) -> None:
+    def _finished(self, own: OwnSweep) -> None:
         self._take(own)
-        attrs = own.results.attrs
-        text = f"{attrs['runs_trained']:,} runs trained, {attrs['runs_cached']:,} from the store."
-        if attrs["damaged_shards"]:
-            text += " Part of the store is damaged; `lanes store` names it."
-        self.state.say(text + "".join(f" Skipped: {why}" for why in attrs["skipped"].splitlines()[:2]))
+        self.state.say(own.summary)
 
     def open_run(self, row: xr.Dataset, seed: int) -> None:
         origins = self._own.origins if self._own and self.source == "own" else {}
@@ -227,6 +210,16 @@ class CompareView(View):
         self.state.submit(
             lambda job: encode(own.results if own else thesis_results()),
             lambda content: self.cards["board"]._send_msg(file_message(f"sweep.{suffix}", content)),
+        )
+
+    def _download_latex(self) -> None:
+        """All of the visitor's own sweep. Of the thesis's thousand rows, those on the leaderboard."""
+        if (shown := self.cards["board"].data) is None:
+            raise LanesError("There is nothing to download yet. Run a sweep first.")
+        table = self._table if self.source == "own" else shown
+        self.state.submit(
+            lambda job: latex_table(table).encode(),
+            lambda content: self.cards["board"]._send_msg(file_message("comparison.tex", content)),
         )
 
     # Drawing
@@ -245,41 +238,42 @@ class CompareView(View):
                 words.append(f"The sweep was cancelled before any run had finished.{before}")
             elif begun.error is None:
                 words.append(f"Waiting for the sweep's first runs.{before}")
-        if own is not None and self.source == "own":
-            attrs = own.results.attrs
-            done, total = attrs["runs_trained"] + attrs["runs_cached"], attrs["runs_total"]
-            if done < total and not (self.busy and own.job is self.job):
-                words.append(
-                    f"Incomplete: stopped with {done:,} of {total:,} runs. Run it again for the rest."
-                )
-        return " ".join(words)
+        if own is not None and self.source == "own" and not (self.busy and own.job is self.job):
+            words.append(own.shortfall)
+        return " ".join(words).strip()
 
     def refresh(self) -> None:
         self._remember_formulas()
         self._sets.param.update(value=self.sets, options=self._offered())
-        own, metric = self._own if self.source == "own" else None, self.metric
+        self._widths.disabled = bool(self.parameters.strip())
+        own, asked = self._own if self.source == "own" else None, (self.metric, self.against)
         if self.source == "own" and own is None:
             self._clear("Starting…" if self.busy else "Choose what to compare above, and press Run sweep.")
         elif self._drawn != self._choices(own):
             self.compute(
-                lambda job: standings(own.results, metric) if own else _thesis_standings(metric),
-                lambda table: self._draw(table, own),
+                lambda job: _standings(own.results, *asked) if own else _thesis_standings(*asked),
+                lambda found: self._draw(found[0], found[1], own, asked),
             )
 
-    def _choices(self, own: _Sweep | None) -> tuple[Any, ...]:
-        return own, self.data, self.metric, self.family, self.by, self.lanes_of
+    def _choices(self, own: OwnSweep | None) -> tuple[Any, ...]:
+        return own, self.data, self.metric, self.against, self.family, self.by, self.lanes_of
 
     def _clear(self, note: str) -> None:
-        self._drawn = ()
+        self._drawn, self._method.visible = (), False
         for card in self.cards.values():
             card.clear(note)
 
-    def _draw(self, table: xr.Dataset, own: _Sweep | None) -> None:
-        if (table.attrs["metric"], own is not None) != (self.metric, self.source == "own"):
+    def _draw(
+        self, table: xr.Dataset, offered: list[str], own: OwnSweep | None, asked: tuple[str, str]
+    ) -> None:
+        if (asked, own is not None) != ((self.metric, self.against), self.source == "own"):
             return  # the choice has changed meanwhile, so another refresh is due
         if not table.sizes["row"]:
             self._clear("No run has finished.")
             return
+        self._table, compared = table, "verdict" in table
+        self._against_menu.offer(np.array([_NOTHING, *offered]))
+        self._method.param.update(text=describe_method(table) if compared else "", visible=compared)
         data = self._data_menu.offer(table["data"].values)
         rows = table.isel(row=table["data"].values == data)
         lanes = (rows["lane_name"].values != "").sum(1)
@@ -306,9 +300,15 @@ class CompareView(View):
         self.cards["gradients"].show(rows.isel(row=rows["name"].values == lanes_of).drop_dims("seed"))
 
 
-@cache
-def _thesis_standings(metric: str) -> xr.Dataset:
-    return standings(thesis_results(), metric)
+def _standings(results: xr.Dataset, metric: str, against: str) -> tuple[xr.Dataset, list[str]]:
+    """Compared with `against` if that is among the baselines, which are returned too."""
+    offered = baselines(results)
+    return standings(results, metric, offered.get(against)), list(offered)
+
+
+@lru_cache(maxsize=8)
+def _thesis_standings(metric: str, against: str) -> tuple[xr.Dataset, list[str]]:
+    return _standings(thesis_results(), metric, against)
 
 
 class _Menu:

@@ -13,9 +13,11 @@ from lanes.analysis.contributions import class_contributions
 from lanes.analysis.histograms import activation_histograms
 from lanes.analysis.images import lane_images
 from lanes.analysis.probe import SAMPLES
+from lanes.analysis.shapes import learnt_shapes
 from lanes.explorer import style
 from lanes.explorer.card import Card
 from lanes.explorer.components import Text
+from lanes.explorer.editing import network_of
 from lanes.explorer.jobs import Job
 from lanes.explorer.live import Snapshot
 from lanes.explorer.view import View
@@ -29,7 +31,7 @@ _HINT = "dead: units that never vary; saturated: values in a flat tail"
 class Inside(View):
     title = "Inside"
     summary = (
-        "How each lane's activations are spread, and for a classifier what each lane does for each class."
+        "How each lane's activations are spread, the shapes that they learn, and each lane's part in a class."
     )
     link = ("by", "split")
 
@@ -40,6 +42,9 @@ class Inside(View):
         wait, height = "Computing…", "max(270px, 34vh)"
         self.cards = {
             "histograms": Card("Activation histograms", _HINT, height=height, svg=True, note=wait),
+            "shapes": Card(
+                "Learnt shapes", "each unit's own activation, named layer.unit", svg=True, note=wait
+            ),
             "confusion": Card("Confusion matrix", height=height, svg=True, note=wait),
             "classes": Card("Contribution by class", height=height, svg=True, note=wait),
             "accuracy": Card("Accuracy lost", height=height, svg=True, note=wait),
@@ -51,6 +56,7 @@ class Inside(View):
         self._arrange(self.state.snapshot)
         return style.stack(
             style.toolbar(*selects, self._remark),
+            self.cards["shapes"],
             self._classes,
             self.cards["images"],
             self.cards["histograms"],
@@ -69,6 +75,9 @@ class Inside(View):
         self.cards["histograms"].resize(f"max({110 + _ROW_PIXELS * rows}px, {least})")
         for name, result in results.items():
             self.cards[name].show(result)
+        if "shapes" in results:
+            card = self.cards["shapes"]
+            card.resize(f"{max(270, 100 + _ROW_PIXELS * card.plot.rows)}px")
         if "images" in results:
             card, sizes = self.cards["images"], results["images"].sizes
             card.resize(f"max(270px, {90 + _ROW_PIXELS * sizes['lane']}px)")
@@ -82,6 +91,8 @@ class Inside(View):
 
     def _arrange(self, snapshot: Snapshot | None) -> None:
         self._classes.visible = snapshot is not None and bool(snapshot.data.schema.classes)
+        learnable = snapshot is not None and network_of(snapshot.settings).shape_parameters > 0
+        self.cards["shapes"].visible = learnable
         self.cards["images"].visible = snapshot is not None and snapshot.data.image_shape is not None
 
 
@@ -95,7 +106,7 @@ def _analyse(snapshot: Snapshot, by: str, split: str, job: Job) -> dict[str, xr.
         analyses["accuracy"] = partial(lane_ablation, samples=samples)
     if snapshot.data.image_shape is not None:
         analyses["images"] = partial(lane_images, by=by, units=11)
-    results = {}
+    results = {"shapes": learnt_shapes(snapshot.model)} if snapshot.model.network.shape_parameters else {}
     for name, analysis in analyses.items():
         job.checkpoint()
         results[name] = analysis(snapshot.model, snapshot.data, off=snapshot.off, split=split)

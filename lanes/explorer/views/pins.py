@@ -20,7 +20,7 @@ from lanes.explorer.style import grid, stack, tiles, toolbar
 from lanes.explorer.view import View
 from lanes.plots.style import category_colour, lane_colour
 
-_HEADINGS = {"lr": "Learning rate", "epochs": "Most epochs"}
+_HEADINGS = {"define": "Definitions", "lr": "Learning rate", "epochs": "Most epochs"}
 LETTERS = "ABCD"
 _EMPTY = "Nothing is pinned yet. Press Pin above the Train tab, change something, and pin again."
 _MAP_HEIGHT = "max(300px, 40vh)"

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import panel as pn
@@ -13,10 +13,11 @@ from lanes.errors import LanesError
 from lanes.explorer import style
 from lanes.explorer.card import Card
 from lanes.explorer.components import Text
+from lanes.explorer.definitions import YOUR_OWN, on_offer
 from lanes.explorer.jobs import Job
 from lanes.explorer.state import State
 from lanes.explorer.view import View
-from lanes.models.activations import Activation, activation, activation_names
+from lanes.models.activations import Activation, definitions_text
 from lanes.plots.committee import Plot as Curves
 from lanes.plots.committee import alpha_range
 from lanes.theory.branches import committee_branches
@@ -38,10 +39,16 @@ _POINTS = 8
 _MATRIX_UNITS = 12
 
 
+class _Chosen(NamedTuple):
+    name: str
+    K: float
+    define: str
+
+
 class Theory(View):
     title = "Theory"
     summary = "When do hidden units specialise? The exact answer for one hidden layer, beside a simulation."
-    follows = ()
+    follows = ("definitions",)
     link = ("activation", "beside", "units", "zoom", "alpha", "energy", "start_at")
 
     activation: Any = param.Selector(default="Erf", objects=["Erf"], label="Activation")
@@ -58,13 +65,34 @@ class Theory(View):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        names = [name for name in activation_names() if isinstance(activation(name), Activation)]
-        self.param.activation.objects, self.param.beside.objects = names, ["none", *names]
+        self._list_activations()
+        state.param.watch(self._list_activations, "definitions")
         self._branches: xr.Dataset | None = None
         self._simulation: xr.Dataset | None = None
         self._drawn: dict[str, Any] = {}  # for each part of the view, the settings it shows
         self._close_up: bool | str = False
         self._phases_job: Job | None = None
+
+    def _list_activations(self, *_: Any) -> None:
+        offered = on_offer(self.state.definitions)
+        names = {name.lower(): name for name, entry in offered.items() if isinstance(entry, Activation)}
+        for menu, first in ("activation", []), ("beside", ["none"]):
+            chosen = names.get(getattr(self, menu).lower(), self.param[menu].default)
+            self.param[menu].objects = [*first, *names.values()]
+            setattr(self, menu, chosen)
+
+    def _choose(self, menu: str, event: Any) -> None:
+        if event.new == YOUR_OWN:
+            self._menus[menu].value = getattr(self, menu)  # until one has been typed
+            self.state.ask_activation(getattr(self, menu), functools.partial(setattr, self, menu))
+        elif not self._adjusting:
+            setattr(self, menu, event.new)
+
+    def _fill_menus(self) -> None:
+        self._adjusting = True
+        for menu, select in self._menus.items():
+            select.param.update(options=[*self.param[menu].objects, YOUR_OWN], value=getattr(self, menu))
+        self._adjusting = False
 
     def build(self) -> pn.viewable.Viewable:
         def curves(title: str, hint: str, quantity: str) -> Card:
@@ -91,19 +119,17 @@ class Theory(View):
         def select(name: str, width: int) -> pn.widgets.Select:
             return pn.widgets.Select.from_param(self.param[name], width=width)
 
+        self._menus = {
+            menu: pn.widgets.Select(label=self.param[menu].label, width=105)
+            for menu in ("activation", "beside")
+        }
+        self._fill_menus()
+        for menu, widget in self._menus.items():
+            widget.param.watch(self.guarded(functools.partial(self._choose, menu)), "value")
         controls = style.toolbar(
-            *(
-                select("activation", 105),
-                select("beside", 105),
-                select("units", 65),
-                self._range,
-                self._slider,
-            ),
-            *(
-                select("energy", 125),
-                select("start_at", 90),
-                self.button("Simulate", self.simulate, primary=True),
-            ),
+            *(*self._menus.values(), select("units", 65), self._range, self._slider),
+            *(select("energy", 125), select("start_at", 90)),
+            self.button("Simulate", self.simulate, primary=True),
             self.progress,
         )
         words = style.stack(Text(_GUIDE, muted=True), self.statement, styles={"gap": "2px"})
@@ -112,6 +138,7 @@ class Theory(View):
         )
 
     def refresh(self) -> None:
+        self._fill_menus()
         committee = self._chosen()
         if self._drawn.get("curves") != committee:
             self._solve(committee)
@@ -122,16 +149,17 @@ class Theory(View):
         if self._drawn["zoom"] != self.zoom or not self._slider.start <= self.alpha <= self._slider.end:
             self._frame(self._branches)
         if self._drawn["alpha"] != self.alpha:
-            self._cut(self._branches, *committee)
-        if self._drawn.get("phases") != self.activation:
-            self._map_phases(self.activation)
+            self._cut(self._branches, committee)
+        if self._drawn.get("phases") != (alone := (self.activation, self._define(self.activation))):
+            self._map_phases(*alone)
         elif self.phases.data is not None:
-            self.phases.plot.point_at(committee[1])
+            self.phases.plot.point_at(committee.K)
 
     def simulate(self) -> None:
         if self._branches is None or self._drawn.get("curves") != self._chosen():
             raise LanesError("There are no curves to simulate beside yet. Wait until they are drawn.")
-        name, K = self._chosen()
+        chosen = self._chosen()
+        K = chosen.K
         if K > _MOST_SIMULATED:
             raise LanesError(
                 f"K is {K:g}, and the page simulates up to {_MOST_SIMULATED} units. Choose fewer, "
@@ -141,25 +169,33 @@ class Theory(View):
         alphas = low + (high - low) * (np.arange(_POINTS) + 0.5) / _POINTS
         self._drop_points()
         work = functools.partial(
-            _simulate, name=name, K=int(K), alphas=alphas, energy=self.energy, start=self.start_at
+            _simulate, chosen=chosen, alphas=alphas, energy=self.energy, start=self.start_at
         )
         self.start(work, self._show_points, self._show_points)
 
-    def _chosen(self) -> tuple[str, float]:
+    def _define(self, *names: str) -> str:
+        return definitions_text(tuple(entry for entry in self.state.definitions if entry.name in names))
+
+    def _chosen(self) -> _Chosen:
         K = math.inf if self.units == "inf" else int(self.units)
         if self.beside in ("none", self.activation):
-            return self.activation, K
+            return _Chosen(self.activation, K, self._define(self.activation))
         if not 2 <= K <= MOST_MIXED_UNITS:
             self.state.say(f"Two lanes share 2 to {MOST_MIXED_UNITS} units, so K has been set to 4.")
             self.units, K = "4", 4
-        return f"{self.activation}-{self.beside}", K
+        return _Chosen(f"{self.activation}-{self.beside}", K, self._define(self.activation, self.beside))
 
-    def _solve(self, committee: tuple[str, float]) -> None:
+    def _solve(self, committee: _Chosen) -> None:
+        name, K, define = committee
+
         def work(job: Job) -> tuple[str, xr.Dataset | None]:
-            statement = committee_transition(*committee).statement
+            try:
+                statement = committee_transition(name, K, define=define).statement
+            except LanesError as error:  # a typed function may have no Gaussian average
+                return str(error), None
             job.checkpoint()
             try:
-                return statement, committee_branches(*committee)
+                return statement, committee_branches(name, K, define=define)
             except LanesError:  # the statement says why
                 return statement, None
 
@@ -230,9 +266,9 @@ class Theory(View):
         self.matrix.show(point[["overlap"]])
         self.matrix.hint = f"{origin}, at α = {float(point.alpha):.5g}"
 
-    def _cut(self, branches: xr.Dataset, name: str, K: float) -> None:
+    def _cut(self, branches: xr.Dataset, committee: _Chosen) -> None:
         """The free energy and the overlap matrix at the slider's α."""
-        alpha, close_up = self.alpha, self._close_up
+        (name, K, define), alpha, close_up = committee, self.alpha, self._close_up
         low, high = alpha_range(branches, close_up)
         self._drawn["alpha"] = alpha
         self._adjusting = True
@@ -243,10 +279,11 @@ class Theory(View):
             card.plot.point_at(alpha)
 
         def work(job: Job) -> tuple[xr.Dataset, xr.Dataset | None]:
-            state = _equilibrium(name, K, alpha)
+            state = _equilibrium(committee, alpha)
             if branches.delta.isnull().all():
                 return state, None
-            profile = committee_profile(name, K, alpha=alpha, delta=_deltas(branches, alpha, close_up))
+            deltas = _deltas(branches, alpha, close_up)
+            profile = committee_profile(name, K, alpha=alpha, delta=deltas, define=define)
             return state, profile.sel(lane=[close_up]) if close_up and "lane" in profile.dims else profile
 
         def draw(result: tuple[xr.Dataset, xr.Dataset | None]) -> None:
@@ -264,12 +301,12 @@ class Theory(View):
 
         self.compute(work, draw)
 
-    def _map_phases(self, name: str) -> None:
+    def _map_phases(self, name: str, define: str) -> None:
         def work(job: Job) -> xr.Dataset:
             for K in PHASE_UNITS:  # one at a time, to give way in between; the results are cached
-                committee_transition(name, K)
+                committee_transition(name, K, define=define)
                 job.checkpoint()
-            return committee_phases(name)
+            return committee_phases(name, define=define)
 
         def draw(phases: xr.Dataset) -> None:
             self.phases.show(phases)
@@ -280,7 +317,7 @@ class Theory(View):
         if self._phases_job is not None:
             self._phases_job.cancel()
         self._phases_job = self.state.submit(work, draw)
-        self._drawn["phases"] = name
+        self._drawn["phases"] = name, define
         self.phases.clear("Solving…")
 
 
@@ -295,9 +332,10 @@ def _deltas(branches: xr.Dataset, alpha: float, close_up: bool | str) -> np.ndar
     return reach * np.sin(np.arange(-left, count + 1) / count * 1.2) / math.sin(1.2)
 
 
-def _equilibrium(name: str, K: float, alpha: float) -> xr.Dataset:
+def _equilibrium(committee: _Chosen, alpha: float) -> xr.Dataset:
     """The lowest state, with its overlap matrix."""
-    states = committee_branches(name, K, alpha=alpha).squeeze("alpha")
+    name, K, define = committee
+    states = committee_branches(name, K, alpha=alpha, define=define).squeeze("alpha")
     state = states.isel(branch=int((states.stability == "stable").values.argmax()))
     if "overlap" in state:
         return state
@@ -305,9 +343,10 @@ def _equilibrium(name: str, K: float, alpha: float) -> xr.Dataset:
     return state.assign(overlap=(("student", "teacher"), np.where(own, state.R.item(), state.S.item())))
 
 
-def _simulate(job: Job, name: str, K: int, alphas: np.ndarray, energy: str, start: str) -> xr.Dataset:
+def _simulate(job: Job, chosen: _Chosen, alphas: np.ndarray, energy: str, start: str) -> xr.Dataset:
     from lanes.theory.simulation import committee_simulation, default_sweeps
 
+    name, K, define = chosen.name, int(chosen.K), chosen.define
     # Smaller than the library's defaults, so that a point arrives every second or two.
     inputs = max(200, 40 * K) if energy == "averaged" else max(60, 12 * K)
     points: list[xr.Dataset] = []
@@ -317,11 +356,11 @@ def _simulate(job: Job, name: str, K: int, alphas: np.ndarray, energy: str, star
             job.report((len(points) + share) / len(alphas), f"Sampling at α = {alpha:.4g}")
 
         beta = min(max(0.2, alpha * inputs * K / _MOST_EXAMPLES), 1e3)
-        sweeps = min(default_sweeps(Committee.parse(name, K), alpha, energy) // 2, _MOST_SWEEPS)
+        sweeps = min(default_sweeps(Committee.parse(name, K, define), alpha, energy) // 2, _MOST_SWEEPS)
         points.append(
             committee_simulation(
                 name, K, alpha=alpha, energy=energy, start=start, progress=report,
-                inputs=inputs, beta=beta, sweeps=sweeps, chains=3,
+                inputs=inputs, beta=beta, sweeps=sweeps, chains=3, define=define,
             )
         )  # fmt: skip
         job.report(len(points) / len(alphas), job.text, xr.concat(points, "alpha"))

@@ -2,7 +2,15 @@ async function asSvg(figure) {
   const stage = h("div", {style: "position: fixed; left: -9999px; top: 0; width: 720px"})
   document.body.append(stage)
   const [view] = (await Bokeh.embed.embed_item(JSON.parse(figure), stage)).roots
-  while (!view.has_finished()) await new Promise((resolve) => setTimeout(resolve, 30))
+  const plots = (each) => each.frame ? [each] : (each.child_views ?? []).flatMap(plots)
+  // A legend beside a plot is measured after Bokeh calls itself finished, so lay out until all is still.
+  for (let frames = null, before = ""; frames !== before;) {
+    do await new Promise((resolve) => setTimeout(resolve, 30)); while (!view.has_finished())
+    for (const each of plots(view)) each.invalidate_layout()
+    await view.ready
+    before = frames
+    frames = plots(view).map((each) => each.frame.bbox.toString()).join()
+  }
   const svg = view.export("svg").ctx.get_serialized_svg(true)
   view.remove()
   stage.remove()

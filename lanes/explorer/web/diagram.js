@@ -1,9 +1,9 @@
 function strip(model) {
   const el = h("div", {class: "strip"})
   bind(model, "strip", () => {
-    const {names = [], grows, shrinks, inputs = [], sliced} = model.strip
+    const {names = [], grows, shrinks, inputs = [], sliced, activations} = model.strip
     const pickers = names.map((name, i) =>
-      activationPicker(model.activations, name, `Activation ${i + 1}`, (chosen) => model.send_msg(["activation", i, chosen])))
+      activationPicker(activations, name, `Activation ${i + 1}`, (chosen) => model.send_msg(["activation", i, chosen])))
     const axes = inputs.length ? ["across", "up"].map((way, i) => {
       const select = h("select", {"aria-label": `Input ${way}`, "data-key": way})
       fillSelect(select, [["", "automatic"], ...inputs.map((name) => [name, name])]).value = sliced[i] ?? ""

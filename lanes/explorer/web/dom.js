@@ -2,7 +2,7 @@
 
 /** An element. Strings among the children become text, never markup. */
 function h(tag, attributes = {}, ...children) {
-  const drawn = ["svg", "path"].includes(tag)
+  const drawn = ["svg", "path", "text"].includes(tag)
   const el = drawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag)
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) el[name] = value

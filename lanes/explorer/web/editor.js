@@ -35,6 +35,13 @@ function laneEditor(send) {
       send("model", networkText(modules))
       draw()
     },
+    pick(part, name) {
+      if (name !== YOUR_OWN) return actions.edit(() => { part[0] = name })()
+      const before = part[0]
+      part[0] = name
+      send(name + before, networkText(modules))
+      part[0] = before
+    },
     // Step after step, a lane is scaled from its first shape: rounding would wear its taper away.
     resize(lanes, l, width) {
       const first = resized.last === JSON.stringify(lanes[l]) ? resized.first : lanes[l]
@@ -58,7 +65,7 @@ function laneEditor(send) {
 }
 
 /** `typed` is the visitor's own text, which stays in its field while it is refused. */
-function editorParts(modules, table, typed, {edit, resize, type}) {
+function editorParts(modules, table, typed, {edit, pick, resize, type}) {
   const count = (label, value, change) => textInput({
     type: "number", min: 1, "aria-label": label, "data-key": label,
     onchange({target}) {
@@ -72,7 +79,7 @@ function editorParts(modules, table, typed, {edit, resize, type}) {
   const layerCell = (parts, where, depth) => h("td", {}, parts.map((part, p) => {
     const label = parts.length > 1 ? `${where}, part ${p + 1}` : where
     return h("div", {class: "part"},
-      activationPicker(table, part[0], `Activation of ${label}`, edit((name) => { part[0] = name }), depth),
+      activationPicker(table, part[0], `Activation of ${label}`, (name) => pick(part, name), depth),
       count(`Units of ${label}`, part[1], (units) => { part[1] = units }),
       p ? iconButton(`Remove ${label}`, CROSS, edit(() => parts.splice(p, 1)))
         : iconButton(`Mix another activation into ${where}`, PLUS, edit(() => parts.push(["Identity", 2]))))

@@ -1,5 +1,6 @@
 // Labelled controls, and the picker of an activation.
 
+const YOUR_OWN = "Your own…"
 const HANDLERS = ["onclick", "oninput", "onchange"]
 
 /** Make an element's content like `children`. A control with the same `data-key` is kept and brought up to date,
@@ -55,6 +56,10 @@ function field(first, send) {
   const shared = {"aria-label": first.label, onchange: () => send(first.name, input.value)}
   const input = first.options ? h("select", shared) : textInput(shared)
   const el = h("label", {class: `field ${first.name}`}, h("span", {}, first.label), input)
+  if (first.suggested) {
+    el.append(h("datalist", {id: `${first.name}-list`}, first.suggested.map((value) => h("option", {value}))))
+    input.setAttribute("list", `${first.name}-list`)
+  }
   let listed
   el.update = ({value, hint, options, attributes}) => {
     if (options && listed !== JSON.stringify(options)) fillSelect(input, options)
@@ -71,13 +76,17 @@ function field(first, send) {
 
 /** A list of activations, beside the curve (solid) and the derivative (dashed) of the one chosen. */
 function activationPicker(table, name, label, choose, stage = null) {
-  const {colour, stages} = table[name]
+  const {colour, stages, definition} = table[name]
   const curves = (stage === null ? stages : [stages[stage % stages.length]]).map(([curve, slope]) =>
     h("svg", {class: "curve", viewBox: "0 0 39 20", role: "img", "aria-label": `${name} and its derivative`},
       h("path", {class: "slope", d: slope}), h("path", {d: curve})))
-  const select = h("select", {"aria-label": label, "data-key": label, onchange: ({target}) => choose(target.value)})
-  fillSelect(select, Object.keys(table).map((option) => [option, option])).value = name
-  const title = `${name} from −3 to 3; dashed, its derivative`
+  const select = h("select", {"aria-label": label, "data-key": label, onchange({target}) {
+    const chosen = target.value
+    if (chosen === YOUR_OWN) target.value = name  // until one has been typed
+    choose(chosen)
+  }})
+  fillSelect(select, [...Object.keys(table), YOUR_OWN].map((option) => [option, option])).value = name
+  const title = `${definition || name} from −3 to 3; dashed, its derivative`
   return h("span", {class: "picker", style: `--colour: ${colour}`, title}, curves, select)
 }
 

@@ -5,6 +5,7 @@ export function render({model}) {
 
   function draw() {
     const {columns, rows} = model.table
+    if (column >= columns.length) column = null
     head.replaceChildren(...columns.map((name, at) => h("th",
       {class: at ? "" : "name", "aria-sort": at === column && (descending ? "descending" : "ascending")},
       h("button", {onclick: () => sortBy(at)}, name))))
@@ -19,7 +20,7 @@ export function render({model}) {
         else if (step) { event.preventDefault(); body.children[place + step]?.focus() }
       }
       return h("tr", {tabindex: place ? -1 : 0, title: row.hint, onclick: open, onkeydown},
-        row.cells.map(([text], at) => h("td", {class: at ? "" : "name"}, text)))
+        row.cells.map(([text], at) => h("td", {class: at ? "" : "name", "data-verdict": columns[at] === "verdict" && text}, text)))
     }))
   }
 

@@ -122,6 +122,15 @@ function skipCssLookups() {
   if (visuals?._get_css_value) visuals._get_css_value = () => ""
 }
 
+/** A legend may be painted before its glyph has the new rows. Bokeh then throws, though the next paint is right. */
+function spareEarlyLegends() {
+  const renderer = Bokeh.require("models/renderers/glyph_renderer").GlyphRendererView.prototype, draw = renderer.draw_legend
+  if (draw.name === "spared") return
+  renderer.draw_legend = function spared(...given) {
+    try { draw.apply(this, given) } catch (error) { if (!(error instanceof RangeError)) throw error }
+  }
+}
+
 function copyLink(model) {
   const el = h("button", {class: "quiet"}, "Copy link")
   el.onclick = async () => {
@@ -155,18 +164,20 @@ function help(model) {
 
 export function render({model, view}) {
   view.el.setAttribute("data-lm-suppress-shortcuts", "true")  // or JupyterLab takes the keys for its own
-  const summary = h("p"), status = h("p", {role: "status"})
+  const summary = h("p"), status = h("p", {role: "status"}), note = h("p", {role: "note"})
   const controls = h("div", {class: "controls"}, model.get_child("controls"))
   const brand = h("h1", {}, h("span", {class: "logo"}, h("i"), h("i"), h("i")), "lanes")
   const el = h("div", {class: "page"},
     h("header", {}, brand, tabs(model), help(model), copyLink(model), downloads(model)),
     controls,
-    h("main", {}, h("div", {class: "caption"}, summary, status), model.get_child("body")),
-    messageLine(model))
+    h("main", {}, h("div", {class: "caption"}, summary, status), note, model.get_child("body")),
+    model.get_child("definer"), messageLine(model))
   el.append(silenceLine(model, el))
-  bind(model, ["summary", "status", "has_controls"], () => {
+  bind(model, ["summary", "status", "note", "has_controls"], () => {
     setText(status, model.status)
     status.hidden = !model.has_controls
+    setText(note, model.note)
+    note.hidden = !(model.has_controls && model.note)
     setText(summary, model.summary)
     controls.hidden = !model.has_controls
   })
@@ -191,6 +202,7 @@ export function render({model, view}) {
       if (event.key === "Enter" && input.localName === "input") { input.blur(); input.focus() }
     })
   }
+  spareEarlyLegends()
   runClock(model, view, el)
   return el
 }
