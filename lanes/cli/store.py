@@ -5,6 +5,7 @@ from typing import Any
 
 from lanes.cli.output import add_json_flag, note, print_json, print_table
 from lanes.cli.store_options import add_store_flag, noting_damage
+from lanes.cli.training_options import add_define_argument
 from lanes.errors import LanesError
 
 _FILTERS = {"data": str, "model": str, "width": int, "depth": int, "epochs": int, "lr": float, "seed": int}
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("which runs to list or delete")
     for name, kind in _FILTERS.items():
         group.add_argument(f"--{name}", type=kind, nargs="+", help=f"those with this {name}")
+    add_define_argument(group)
     group.add_argument("--stale", action="store_true", help="those of an earlier numerics version")
     group.add_argument("--all", action="store_true", help="every run")
     add_store_flag(parser)
@@ -25,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
     from lanes.sweeps.store import Store
 
     store = Store(args.store)
-    chosen = {name: getattr(args, name) for name in (*_FILTERS, "stale") if getattr(args, name)}
+    chosen = {name: getattr(args, name) for name in (*_FILTERS, "define", "stale") if getattr(args, name)}
     document: dict[str, Any] = {"store": str(store.path)}
     with noting_damage():
         if args.action == "delete":

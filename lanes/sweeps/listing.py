@@ -11,7 +11,8 @@ import xarray as xr
 
 from lanes.data.catalogue import find_source
 from lanes.errors import LanesError, choose, plain, quote
-from lanes.models.layouts import ModelName, is_hand_built
+from lanes.models.activations import definitions_text, parse_definitions
+from lanes.models.layouts import is_hand_built, spelling
 from lanes.models.network import Network
 from lanes.sweeps.grid import dimension_name, labels, values_of
 from lanes.sweeps.records import COLUMNS, Records, columns_along
@@ -30,12 +31,15 @@ class Selection:
         self.wanted = {}
         for name, given in settings.items():
             name = choose("setting", name, SETTING_NAMES)
-            self.wanted[name] = [as_stored(name, value) for value in values_of(name, given) or [given]]
+            values = [as_stored(name, value) for value in values_of(name, given) or [given]]
+            self.wanted[name] = _definitions(given) if name == "define" else values
 
     def matches(self, records: Records) -> np.ndarray:
         described, which = _described(records)
         shared = {name: values for name, values in self.wanted.items() if name not in ("lr", "seed")}
-        fitting = [all(run[name] in values for name, values in shared.items()) for run in described]
+        fitting = [
+            all(_fits(name, run[name], values) for name, values in shared.items()) for run in described
+        ]
         chosen = np.array(fitting, bool)[which]
         for name in self.wanted.keys() - shared.keys():
             chosen &= np.isin(records[name], self.wanted[name])
@@ -49,18 +53,25 @@ def as_stored(name: str, value: Any) -> Any:
         if name == "data":
             return find_source(value).name if isinstance(value, str) else getattr(value, "name", value)
         if name == "model":
-            return str((Network if is_hand_built(str(value)) else ModelName).parse(str(value)))
+            return str(Network.parse(str(value))) if is_hand_built(str(value)) else spelling(str(value))
         if name in ("lane_loss", "optimiser", "schedule", "init"):
             return None if str(value).lower() == "none" else str(value).lower()
     return list(value) if isinstance(value, tuple) else value
 
 
 def same_label(name: str, one: Any, other: Any) -> bool:
-    """A typed activation is known to its own sweep alone, so models are also compared by their letters."""
-    values = [as_stored(name, value) for value in (one, other)]
-    if name == "model":
-        values = ["".join(str(value).lower().split()).removesuffix("(b)") for value in values]
-    return bool(values[0] == values[1])
+    """Only its own sweep knows the letter case of a typed activation."""
+    one, other = as_stored(name, one), as_stored(name, other)
+    return str(one).lower() == str(other).lower() if name == "model" else bool(one == other)
+
+
+def _definitions(text: Any) -> list[str]:
+    return [definitions_text((each,)) for each in parse_definitions(text)] or [""]
+
+
+def _fits(name: str, stored: Any, wanted: list[Any]) -> bool:
+    """A run keeps only the definitions that its model uses."""
+    return set(_definitions(stored)) <= set(wanted) if name == "define" else stored in wanted
 
 
 def has_label(results: xr.Dataset, name: str, wanted: Any) -> xr.DataArray:

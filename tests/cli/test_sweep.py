@@ -137,3 +137,6 @@ def test_a_typed_activation_is_compared_at_equal_size(cli, tmp_path):
     rows = {row["model"]: (row["width"], row["verdict"]) for row in done.json["configurations"]}
     assert rows == {"Bump(B)": (11, "baseline"), "ReLU-Sine(D)": (16, "cannot tell")}
     assert set(pd.read_csv(tmp_path / "runs.csv")["width"]) == {11, 16}
+    for start, runs in ("2", 0), ("1.0", 4):
+        chosen = ("--model", "Bump", "--define", f"Bump = z * exp(-a * z**2), a = {start}")
+        assert cli("store", "delete", *chosen, "--json").json["runs_deleted"] == runs
