@@ -14,6 +14,7 @@ _HOMES = {
     "Lane": "lanes.models.network",
     "Network": "lanes.models.network",
     "LaneNet": "lanes.models.module",
+    "LaneBlock": "lanes.models.block",
     "register_activation": "lanes.models.activations",
     "load_model": "lanes.models.files",
     "save_model": "lanes.models.files",

@@ -33,8 +33,8 @@ for _function in list(globals().values()):
 """
 
 
-def test_there_are_five():
-    assert len(NOTEBOOKS) == 5
+def test_there_are_six():
+    assert len(NOTEBOOKS) == 6
 
 
 @each_notebook
@@ -55,6 +55,9 @@ def test_a_notebook_and_its_controls_run(path, tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     notebook = nbformat.read(path, 4)
+    for cell in notebook.cells:
+        if "parameters" in cell.metadata.get("tags", ()):
+            cell.source = "SEEDS, EPOCHS = 3, 1"
     notebook.cells.append(nbformat.v4.new_code_cell(USE_THE_CONTROLS))
     client = NotebookClient(
         notebook, timeout=600, startup_timeout=300, resources={"metadata": {"path": str(tmp_path)}}
@@ -62,7 +65,7 @@ def test_a_notebook_and_its_controls_run(path, tmp_path, monkeypatch):
     client.execute()
 
     # A client that is asked to collect a widget's output answers in the middle of a cell, and can hang.
-    assert client.comm_objects
+    assert bool(client.comm_objects) == ("lanes.interact" in path.read_text(encoding="utf-8"))
     assert not any(hasattr(widget, "parent_header") for widget in client.comm_objects.values())
     assert not [output for cell in notebook.cells for output in cell.get("outputs", ()) if "ename" in output]
     for cell in notebook.cells[:-1]:
