@@ -196,7 +196,10 @@ class LiveTraining:
         self.history.add(0, training.weights(best=False))
         # The first frame of a quick training waits for the first epoch, which is less than drawing takes.
         work = training.settings[0].network().parameters * self._seeds * len(self._data.train.y)
-        published = self._publish(training) if training.engine != "fused" or work > SLOW_EPOCH else -1
+        published = -1
+        if training.engine != "fused" or work > SLOW_EPOCH:
+            job.report(text="Starting: scoring the untrained network…")
+            published = self._publish(training)
         while True:
             with self._steered:
                 stopping = training.finished or training.epoch >= self._stop_at
