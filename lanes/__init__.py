@@ -30,7 +30,7 @@ _HOMES = {
     "train": "lanes.training.loop",
     # Analysis
     "predict": "lanes.analysis.prediction",
-    "error_map": "lanes.analysis.errors",
+    "error_map": "lanes.analysis.error_map",
     "lane_contributions": "lanes.analysis.contributions",
     "activation_gradients": "lanes.analysis.gradients",
     "lane_ablation": "lanes.analysis.ablation",
@@ -41,11 +41,11 @@ _HOMES = {
     "lane_images": "lanes.analysis.images",
     "loss_landscape": "lanes.analysis.landscape",
     "lane_curvature": "lanes.analysis.curvature",
-    "eliminate": "lanes.analysis.elimination",
-    "Elimination": "lanes.analysis.elimination",
+    "eliminate": "lanes.elimination.stages",
+    "Elimination": "lanes.elimination.stages",
     "chosen_lanes": "lanes.analysis.lane_choice",
     "unit_contributions": "lanes.analysis.lane_choice",
-    "discover": "lanes.analysis.discovery.search",
+    "discover": "lanes.discovery.search",
     # Sweeps
     "sweep": "lanes.sweeps.runner",
     "Store": "lanes.sweeps.store",

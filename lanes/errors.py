@@ -23,7 +23,7 @@ def plain(value: Any) -> Any:
     return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
-def several(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     """One value or an iterable of them, as a list of plain values. Text is one value."""
     value = plain(value)
     return list(map(plain, value)) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
@@ -50,7 +50,7 @@ def choose(what: str, value: object, choices: Iterable[str]) -> str:
     raise LanesError(f"Unknown {what} {quote(value)}.{hint} Choose from: {', '.join(by_spelling.values())}.")
 
 
-def whole(what: str, value: object, low: int, high: int) -> int:
+def checked_int(what: str, value: object, low: int, high: int) -> int:
     """`value` as an int, if it is a whole number from `low` to `high`."""
     if type(value) is int and low <= value <= high:  # the general test below is slow
         return value
@@ -60,7 +60,7 @@ def whole(what: str, value: object, low: int, high: int) -> int:
     raise LanesError(f"{what} is {quote(value)}. Give a whole number from {low} to {high}.")
 
 
-def real(what: str, value: object, low: float, high: float) -> float:
+def checked_float(what: str, value: object, low: float, high: float) -> float:
     """`value` as a float, if it is a number from `low` to `high`."""
     if type(value) is float and low <= value <= high:
         return value

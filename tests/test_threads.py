@@ -5,7 +5,7 @@ import pytest
 import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from lanes.analysis.discovery.blas import one_blas_thread
+from lanes.discovery.blas import one_blas_thread
 from lanes.threads import cpu_threads, default_threads
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 from lanes.analysis.classes import decisions
 from lanes.analysis.probe import Probe, array, named, quiet
 from lanes.data.dataset import Data
-from lanes.errors import several
+from lanes.errors import as_list
 from lanes.models.module import LaneNet, Lanes
 
 NONE_OFF = "nothing"
@@ -32,7 +32,7 @@ def lane_ablation(
     """
     probe = Probe(model, data, off)
     names = probe.network.lane_names
-    chosen = range(len(names)) if sets is None else several(sets)
+    chosen = range(len(names)) if sets is None else as_list(sets)
     cases = list(dict.fromkeys([(), *map(probe.network.find_lanes, chosen), probe.off]))
     x, y = probe.samples(split, samples)
     targets, loss, accuracy = probe.tensor(y), np.empty(len(cases)), np.empty(len(cases))

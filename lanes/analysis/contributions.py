@@ -6,7 +6,7 @@ import numpy as np
 import torch
 import xarray as xr
 
-from lanes.analysis.errors import held_out
+from lanes.analysis.error_map import held_out
 from lanes.analysis.groups import unit_groups
 from lanes.analysis.plane import Held, Inputs, Plane, View
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet

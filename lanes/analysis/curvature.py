@@ -11,7 +11,7 @@ from lanes.analysis.groups import weight_masks
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
 from lanes.checkpoints import current_checkpoint
 from lanes.data.dataset import MAX_SEED, Data
-from lanes.errors import LanesError, check_callback, whole
+from lanes.errors import LanesError, check_callback, checked_int
 from lanes.models.module import LaneNet, Lanes
 
 Product = Callable[[np.ndarray], np.ndarray]
@@ -41,7 +41,7 @@ def lane_curvature(
     Top means largest, not largest in size. A lane owns its units' incoming weights and biases, and its
     weights to the output. `seed` only starts the iteration. `progress` is called often with the share done.
     """
-    probe, seed = Probe(model, data, off), whole("seed", seed, 0, MAX_SEED)
+    probe, seed = Probe(model, data, off), checked_int("seed", seed, 0, MAX_SEED)
     check_callback("progress", progress)
     size = probe.network.parameters
     blocks = {name: np.flatnonzero(mask) for name, mask in weight_masks(probe.network, by).items()}

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from lanes.analysis.groups import weight_masks
 from lanes.data.dataset import Data
-from lanes.errors import LanesError, choose, quote, several, whole
+from lanes.errors import LanesError, as_list, checked_int, choose, quote
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
 from lanes.models.weights import slots
@@ -47,8 +47,8 @@ def lane_directions(network: Network, centre: np.ndarray, seed: int, lanes: Any,
     chosen = [
         choose("lane", lane, names)
         if isinstance(lane, str)
-        else names[whole("A lane's number", lane, 0, len(names) - 1)]
-        for lane in several(lanes)
+        else names[checked_int("A lane's number", lane, 0, len(names) - 1)]
+        for lane in as_list(lanes)
     ]
     if len(chosen) != 2 or chosen[0] == chosen[1]:
         raise LanesError(f"lanes is {quote(lanes)}. Name two different ones of: {', '.join(names)}.")

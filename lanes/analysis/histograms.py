@@ -10,7 +10,7 @@ from lanes.analysis.groups import group_names, unit_groups
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
 from lanes.checkpoints import checkpoint
 from lanes.data.dataset import Data
-from lanes.errors import whole
+from lanes.errors import checked_int
 from lanes.models.activations import Activation
 from lanes.models.module import LaneNet, Lanes, span
 from lanes.models.weights import unit_shapes
@@ -36,7 +36,7 @@ def activation_histograms(
     is the share of activations in a tail, with under 5 % of the steepest slope, of a function that levels
     off at both ends, such as Tanh. A lane is NaN in layers that it does not reach.
     """
-    probe, bins = Probe(model, data, off), whole("bins", bins, 1, 10_000)
+    probe, bins = Probe(model, data, off), checked_int("bins", bins, 1, 10_000)
     hidden, layers = probe.network.hidden, unit_groups(probe.network, by)
     names = group_names(layers)
     x, _ = probe.samples(split, samples)

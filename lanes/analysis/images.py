@@ -8,7 +8,7 @@ from lanes.analysis.groups import unit_groups
 from lanes.analysis.probe import Probe, array, named, quiet
 from lanes.checkpoints import stoppable
 from lanes.data.dataset import Data
-from lanes.errors import LanesError, quote, whole
+from lanes.errors import LanesError, checked_int, quote
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.network import MAX_WIDTH
 
@@ -36,7 +36,7 @@ def lane_images(
     if shape is None:
         raise LanesError(f"{quote(probe.data.name)} holds no images. Use a data set such as digits or mnist.")
     groups = unit_groups(probe.network, by)[0]
-    units = min(whole("units", units, 1, MAX_WIDTH), max(map(len, groups.values())))
+    units = min(checked_int("units", units, 1, MAX_WIDTH), max(map(len, groups.values())))
     saliency, importance = _sensitivities(probe, *probe.samples(split, samples), groups)
     first = array(probe.model.block(0).weight)
     weights, chosen = np.full((len(groups), units, first.shape[1]), np.nan), np.full((len(groups), units), -1)

@@ -11,7 +11,7 @@ from torch.nn.utils import vector_to_parameters
 from lanes.analysis.directions import lane_directions, path_directions, random_directions, replayed_path
 from lanes.analysis.probe import SAMPLES, Probe, named, quiet
 from lanes.data.dataset import MAX_SEED, Data
-from lanes.errors import LanesError, check_callback, choose, real, whole
+from lanes.errors import LanesError, check_callback, checked_float, checked_int, choose
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.weights import slots, trained_size
 
@@ -51,8 +51,8 @@ def loss_landscape(
     probe = Probe(model, data, off)
     check_callback("progress", progress)
     plane = _plane(plane, path, lanes)
-    span, seed = real("span", span, 1e-9, 1e9), whole("seed", seed, 0, MAX_SEED)
-    half = whole("The resolution", resolution, 2, MAX_RESOLUTION) // 2
+    span, seed = checked_float("span", span, 1e-9, 1e9), checked_int("seed", seed, 0, MAX_SEED)
+    half = checked_int("The resolution", resolution, 2, MAX_RESOLUTION) // 2
     x, y = probe.samples(split, samples)
     network, centre = probe.network, model.vector().astype(float)
     if plane == "path":

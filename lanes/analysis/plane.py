@@ -8,7 +8,7 @@ import numpy as np
 
 from lanes.analysis.probe import SAMPLES, named, thin
 from lanes.data.dataset import Data, Interval
-from lanes.errors import LanesError, choose, quote, real, several, whole
+from lanes.errors import LanesError, as_list, checked_float, checked_int, choose, quote
 
 View = Interval | Sequence[Interval] | None
 Inputs = Sequence[int | str] | int | str | None
@@ -30,7 +30,7 @@ class Plane:
         self.data, count = data, len(data.schema.inputs)
         self.columns = _columns(data, inputs)
         self.dims = ("y", "x")[-len(self.columns) :]
-        self.shape = (whole("The resolution", resolution, 2, MAX_RESOLUTION),) * len(self.columns)
+        self.shape = (checked_int("The resolution", resolution, 2, MAX_RESOLUTION),) * len(self.columns)
         self.check_size(count)
         self.trained = [_extent(data, column, wide=False) for column in self.columns]
         self.view = (
@@ -61,7 +61,7 @@ class Plane:
             column = _column(self.data, name)
             if column in self.columns:
                 raise LanesError(f"Input {quote(name)} is an axis of the map, so `at` cannot hold it still.")
-            held[column] = real(f"The value of {quote(name)}", value, -1e300, 1e300)
+            held[column] = checked_float(f"The value of {quote(name)}", value, -1e300, 1e300)
         return held
 
     def fold(self, values: np.ndarray) -> np.ndarray:
@@ -96,7 +96,7 @@ class Plane:
 def _column(data: Data, name: object) -> int:
     names = data.schema.inputs
     if not isinstance(name, str):
-        return whole("An input's number", name, 0, len(names) - 1)
+        return checked_int("An input's number", name, 0, len(names) - 1)
     if name not in names and len(names) > 30:
         raise LanesError(f"Unknown input {quote(name)}. The inputs are {names[0]!r} to {names[-1]!r}.")
     return names.index(name if name in names else choose("input", name, names))
@@ -105,7 +105,7 @@ def _column(data: Data, name: object) -> int:
 def _columns(data: Data, inputs: Inputs) -> list[int]:
     if inputs is None:
         return [0, 1][: len(data.schema.inputs)]
-    columns = [_column(data, name) for name in several(inputs)]
+    columns = [_column(data, name) for name in as_list(inputs)]
     if len(columns) not in (1, 2) or len(set(columns)) < len(columns):
         raise LanesError(f"inputs is {quote(inputs)}. Name one input, or two different ones.")
     return columns

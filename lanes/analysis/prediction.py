@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lanes.data.frames import frame_table
 from lanes.data.matching import matched_inputs
-from lanes.data.table import read_table
 from lanes.errors import LanesError
 from lanes.models.module import LaneNet, check_model
+from lanes.tables.frames import frame_table
+from lanes.tables.table import read_table
 
 
 def predict(model: LaneNet, table: Any, *, probabilities: bool = False, **reading: Any) -> pd.DataFrame:

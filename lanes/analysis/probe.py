@@ -14,7 +14,7 @@ from torch.nn import functional
 from lanes.checkpoints import checkpoint, stoppable
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import MAX_SAMPLES, Data, Split
-from lanes.errors import LanesError, choose, plain, quote, whole
+from lanes.errors import LanesError, checked_int, choose, plain, quote
 from lanes.models.module import LaneNet, Lanes, Trace, check_model, rows_at_once
 from lanes.threads import cpu_threads
 
@@ -120,7 +120,7 @@ class Probe:
 
 
 def thin(split: Split, limit: int | None) -> Split:
-    if limit is None or whole("samples", limit, 1, MAX_SAMPLES) >= len(split.y):
+    if limit is None or checked_int("samples", limit, 1, MAX_SAMPLES) >= len(split.y):
         return split
     # A fixed draw rather than a stride, which would alias with classes that take turns.
     rows = np.sort(np.random.default_rng(0).choice(len(split.y), limit, replace=False))

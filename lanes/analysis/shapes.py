@@ -5,7 +5,7 @@ import xarray as xr
 
 from lanes.analysis.probe import named
 from lanes.checkpoints import checkpoint
-from lanes.errors import LanesError, real, whole
+from lanes.errors import LanesError, checked_float, checked_int
 from lanes.models.module import LaneNet, check_model
 from lanes.models.weights import unit_shapes
 
@@ -20,8 +20,8 @@ def learnt_shapes(model: LaneNet, *, reach: float = 4.0, points: int = 101) -> x
     `activation`, and its `number` in the layer. Without learnable activations there are no units.
     """
     network = check_model(model).network
-    reach = real("reach", reach, 1e-9, 1e9)
-    z = np.linspace(-reach, reach, whole("points", points, 2, 10_000))
+    reach = checked_float("reach", reach, 1e-9, 1e9)
+    z = np.linspace(-reach, reach, checked_int("points", points, 2, 10_000))
     segments = [
         (number, segment, shapes)
         for number, layer in enumerate(unit_shapes(network, model.vector()), 1)

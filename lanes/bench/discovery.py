@@ -13,8 +13,6 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
-from lanes.analysis.discovery.result import Discovery
-from lanes.analysis.discovery.search import discover
 from lanes.bench import discovery_verdicts
 from lanes.bench.discovery_targets import FRESH, LEAPS_FRESH, LEAPS_TUNING, TUNING, Challenge
 from lanes.bench.discovery_timing import BUDGET, timed
@@ -22,7 +20,9 @@ from lanes.bench.figure import Figure
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import Data
 from lanes.data.own import make_data
-from lanes.data.synthetic import TARGETS, widened
+from lanes.data.sets.synthetic import TARGETS, widened
+from lanes.discovery.result import Discovery
+from lanes.discovery.search import discover
 
 RECOVERED = 1e-10
 """Beyond the training range, the formula's squared error must stay below this share of the variance."""

@@ -3,9 +3,9 @@
 import threading
 import time
 
-from lanes.analysis.discovery.result import Discovery
-from lanes.analysis.discovery.search import discover
 from lanes.data.dataset import Data
+from lanes.discovery.result import Discovery
+from lanes.discovery.search import discover
 
 BUDGET = 20.0
 

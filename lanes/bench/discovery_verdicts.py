@@ -10,11 +10,11 @@ import numpy as np
 import sympy
 from scipy.optimize import least_squares
 
-from lanes.analysis.discovery.result import Discovery
 from lanes.bench.discovery_laws import HELD_BACK, LAWS, LURES, Law
 from lanes.bench.discovery_timing import timed
 from lanes.bench.figure import Figure
 from lanes.data.own import make_data
+from lanes.discovery.result import Discovery
 from lanes.errors import LanesError
 
 FEYNMAN_SECONDS = 10.0

@@ -68,7 +68,7 @@ def reading_options(args: argparse.Namespace) -> dict[str, Any]:
 
 def data_settings(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of `Settings` that the flags gave. With `many`, all but the two ranges are lists."""
-    from lanes.data.formula import parse_constant, parse_formula
+    from lanes.formulas.parser import parse_constant, parse_formula
 
     given = _given(args, _SAMPLING)
     for name in given.keys() & {"range", "ood_range"}:

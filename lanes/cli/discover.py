@@ -8,7 +8,7 @@ from lanes.cli.figure_options import add_figure_arguments, check_figure_argument
 from lanes.cli.output import add_json_flag, note, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
-    from lanes.analysis.discovery.result import Discovery, Progress
+    from lanes.discovery.result import Discovery, Progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.analysis.discovery.search import discover
+    from lanes.discovery.search import discover
     from lanes.models.files import save_model
     from lanes.training.settings import Settings
 

@@ -9,7 +9,7 @@ from lanes.cli.output import add_json_flag, note, print_json, print_table, progr
 from lanes.cli.training_options import add_training_arguments, engine_options, training_settings
 
 if TYPE_CHECKING:
-    from lanes.analysis.elimination import Elimination
+    from lanes.elimination.stages import Elimination
 
 _FIELDS = {
     "trained": "before",
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.analysis.elimination import check_request, eliminate
+    from lanes.elimination.stages import check_request, eliminate
     from lanes.models.files import save_model
     from lanes.training.loop import train
     from lanes.training.settings import sized_settings

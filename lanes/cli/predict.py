@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from lanes import load_model
     from lanes.analysis.prediction import predict
-    from lanes.data.export import frame_csv
+    from lanes.tables.export import frame_csv
 
     table = sys.stdin.buffer if args.table == "-" else args.table
     frame = predict(load_model(args.model), table, probabilities=args.probabilities, **reading_options(args))

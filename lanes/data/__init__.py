@@ -1,1 +1,1 @@
-"""Data sets: synthetic targets, formulas, image sets and users' tables."""
+"""Data sets with their splits and scaling, built in or made from a user's table."""

@@ -4,11 +4,11 @@ import threading
 from collections.abc import Hashable
 from contextlib import nullcontext
 
-from lanes.data import plane, real
 from lanes.data.dataset import Data, Interval, Sampling, Source
-from lanes.data.folder import data_folder
-from lanes.data.synthetic import TARGETS
-from lanes.data.typed import formula_source
+from lanes.data.sets import plane, real
+from lanes.data.sets.folder import data_folder
+from lanes.data.sets.synthetic import TARGETS
+from lanes.data.sets.typed import formula_source
 from lanes.errors import LanesError, choose, plain, quote
 
 SOURCES: dict[str, Source] = {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanes.errors import LanesError, quote, real, several, whole
+from lanes.errors import LanesError, as_list, checked_float, checked_int, quote
 from lanes.schema import Schema
 
 Interval = tuple[float, float]
@@ -51,11 +51,13 @@ class Sampling:
 
     def __post_init__(self) -> None:
         checked = {
-            "samples": None if self.samples is None else whole("samples", self.samples, 10, MAX_SAMPLES),
-            "noise": real("noise", self.noise, 0, 100),
+            "samples": None
+            if self.samples is None
+            else checked_int("samples", self.samples, 10, MAX_SAMPLES),
+            "noise": checked_float("noise", self.noise, 0, 100),
             "range": _interval("range", self.range),
             "ood_range": _interval("ood_range", self.ood_range),
-            "seed": whole("data_seed", self.seed, 0, MAX_SEED),
+            "seed": checked_int("data_seed", self.seed, 0, MAX_SEED),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
@@ -68,8 +70,8 @@ class Sampling:
 def _interval(what: str, value: object) -> Interval | None:
     if value is None:
         return None
-    if len(ends := several(value)) == 2:
-        low, high = (real(f"An end of {what}", end, -1e30, 1e30) for end in ends)
+    if len(ends := as_list(value)) == 2:
+        low, high = (checked_float(f"An end of {what}", end, -1e30, 1e30) for end in ends)
         if low < high:
             return low, high
     raise LanesError(f"{what} is {quote(value)}. Give two numbers, the lower one first.")

@@ -4,12 +4,12 @@ import logging
 
 import numpy as np
 
-from lanes.data.columns import labels, numbers, require_complete
-from lanes.data.marks import mark_notes
 from lanes.data.selection import counts_rows
-from lanes.data.table import Column, Table, clean_name, listed
 from lanes.errors import LanesError, quote
 from lanes.schema import Schema
+from lanes.tables.columns import labels, numbers, require_complete
+from lanes.tables.marks import mark_notes
+from lanes.tables.table import Column, Table, clean_name, listed
 
 
 def matched_inputs(table: Table, schema: Schema) -> np.ndarray:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from lanes.data.dataset import Data
-from lanes.data.frames import frame_table
 from lanes.data.preparation import table_data
-from lanes.data.table import File, read_table
 from lanes.errors import LanesError, quote
+from lanes.tables.frames import frame_table
+from lanes.tables.table import File, read_table
 
 
 def make_data(

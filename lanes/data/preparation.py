@@ -8,13 +8,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lanes.data.columns import numbers, require_complete
 from lanes.data.dataset import Data, Protocol, Sampling, Split, split_sizes
-from lanes.data.marks import mark_notes
 from lanes.data.selection import TASKS, classes, default_inputs, infer_task, input_matrix, is_index
-from lanes.data.table import Column, Table, listed
-from lanes.errors import LanesError, choose, quote, real, several
+from lanes.errors import LanesError, as_list, checked_float, choose, quote
 from lanes.schema import Schema
+from lanes.tables.columns import numbers, require_complete
+from lanes.tables.marks import mark_notes
+from lanes.tables.table import Column, Table, listed
 
 MIN_ROWS = 10
 OOD_SIDES = ("both", "high", "low")
@@ -64,7 +64,9 @@ def table_data(
 
     held = np.zeros(len(rows), bool)
     if outer:
-        held = _outer_range(table, outer[0], rows, real("ood_share", ood_share, 0.001, 0.9), ood_side)
+        held = _outer_range(
+            table, outer[0], rows, checked_float("ood_share", ood_share, 0.001, 0.9), ood_side
+        )
     notes += mark_notes(table, [*columns, goal, *outer])
     if inputs is None and not inputs_given:
         notes.append(
@@ -127,7 +129,7 @@ def _inputs(table: Table, target: Column, names: Sequence[str] | None) -> tuple[
     if names is None:
         columns, notes = default_inputs(table, target)
     else:
-        columns, notes = [table.column(name) for name in several(names)], []
+        columns, notes = [table.column(name) for name in as_list(names)], []
     if target in columns:
         raise LanesError(f"{quote(target.name)} is both the target and an input. Take it out of the inputs.")
     if len(table.columns) == 1 and table.separator:

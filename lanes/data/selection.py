@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from lanes.data.columns import COMPUTE, labels, numbers
-from lanes.data.grid import TableLimits
-from lanes.data.table import Column, Table, clean_name, listed
 from lanes.errors import LanesError, quote
+from lanes.tables.cell_grid import TableLimits
+from lanes.tables.columns import COMPUTE, labels, numbers
+from lanes.tables.table import Column, Table, clean_name, listed
 
 TASKS = ("regression", "classification")
 MAX_CLASSES = 1000

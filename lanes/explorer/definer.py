@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import param
 
-from lanes.data.formula import FUNCTIONS
-from lanes.errors import LanesError, whole
+from lanes.errors import LanesError, checked_int
 from lanes.explorer.components import Component, script, sheets
 from lanes.explorer.definitions import on_offer
 from lanes.explorer.state import State
+from lanes.formulas.parser import FUNCTIONS
 from lanes.models.activations import Activation, parse_definition
 
 EXAMPLE = "Ripple = z + sin(a*z)/2, a = 2"
@@ -49,7 +49,7 @@ class Definer(Component):
     def _try(self, action: str, text: str) -> dict[str, Any]:
         state = self._state
         try:
-            whole("The length of the definition", len(text), 0, MAX_TEXT)
+            checked_int("The length of the definition", len(text), 0, MAX_TEXT)
             entry = parse_definition(text)
             if action == "use" and self.opened:
                 state.say("")

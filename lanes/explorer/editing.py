@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from lanes.errors import LanesError, choose, whole
+from lanes.errors import LanesError, checked_int, choose
 from lanes.models.activations import Definitions, activation
 from lanes.models.layouts import LAYOUTS, MAX_MIXED, ModelName, build_network, is_hand_built
 from lanes.models.network import MAX_WIDTH, Network
@@ -49,7 +49,7 @@ def with_activation(
 ) -> dict[str, Any]:
     """Replace the activation at a place. One past the last adds one, and None removes it."""
     names, code, known = activations_of(settings), layout_of(settings), known or settings.definitions
-    place = whole("An activation's place", place, 0, min(len(names) - (code is None), MAX_MIXED - 1))
+    place = checked_int("An activation's place", place, 0, min(len(names) - (code is None), MAX_MIXED - 1))
     if code is None:
         if name is None:
             raise LanesError("This network is hand-built. Remove its lanes under Edit lanes.")
@@ -65,7 +65,7 @@ def spare_activation(settings: Settings) -> str:
 def with_width(settings: Settings, width: int, widest: int) -> dict[str, Any]:
     if layout_of(settings) is None:
         raise LanesError("This network is hand-built. Resize its lanes under Edit lanes.")
-    width = whole("The width", width, 1, MAX_WIDTH)
+    width = checked_int("The width", width, 1, MAX_WIDTH)
     # A width beyond the host's limit is refused with a message, rather than cut down in silence.
     return _fitted(name_of(settings), width, widest if width <= widest else MAX_WIDTH)
 

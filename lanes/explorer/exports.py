@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lanes.data.export import frame_csv
+from lanes.tables.export import frame_csv
 
 
 def _dataset(data: xr.Dataset | xr.DataArray) -> xr.Dataset:

@@ -5,7 +5,7 @@ from typing import Any
 
 from lanes.data.catalogue import SOURCES, find_source
 from lanes.data.dataset import Data
-from lanes.errors import LanesError, whole
+from lanes.errors import LanesError, checked_int
 from lanes.explorer import editing
 from lanes.explorer.link import SETTINGS, SHOWN, TRAINING, Reader, read_value, write_value
 from lanes.explorer.state import State
@@ -171,5 +171,5 @@ def _read(state: State, name: str, text: str, read: Reader) -> Any:
     value = read_value(field["label"], text, read)
     if field["attributes"].get("max") is not None:
         state.limits.require(name, value)
-        whole(field["label"], value, 1, field["attributes"]["max"])
+        checked_int(field["label"], value, 1, field["attributes"]["max"])
     return value

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
-from lanes.errors import LanesError, quote, whole
+from lanes.errors import LanesError, checked_int, quote
 
 if TYPE_CHECKING:
     from lanes.training.settings import Settings
@@ -35,7 +35,9 @@ class Limits:
 
     def __post_init__(self) -> None:
         for limit in fields(self):
-            whole(f"The limit on {limit.name}", getattr(self, limit.name), limit.metadata["least"], 10**12)
+            checked_int(
+                f"The limit on {limit.name}", getattr(self, limit.name), limit.metadata["least"], 10**12
+            )
 
     @classmethod
     def from_environment(cls, given: Mapping[str, int] | None = None) -> "Limits":

@@ -11,11 +11,11 @@ from urllib.parse import parse_qsl, urlencode
 import param
 
 from lanes.data.dataset import Data
-from lanes.data.formula import parse_constant
-from lanes.errors import LanesError, choose, quote, whole
+from lanes.errors import LanesError, checked_int, choose, quote
 from lanes.explorer.pins import MAX_PINS, Pin
 from lanes.explorer.state import SEEDS, State
 from lanes.explorer.view import View
+from lanes.formulas.parser import parse_constant
 from lanes.models.activations import MAX_DEFINITIONS, Definitions, definitions_text, parse_definitions
 from lanes.training.settings import Settings
 
@@ -266,7 +266,7 @@ def write_value(value: Any) -> str:
 
 
 def _split(query: str) -> dict[str, str]:
-    whole("The length of the link", len(query), 0, MAX_LENGTH)
+    checked_int("The length of the link", len(query), 0, MAX_LENGTH)
     pairs = parse_qsl(query.removeprefix("?"), keep_blank_values=True, errors="replace")
     # Jupyter, Bokeh and mail programs add their own.
     given = {k: v for k, v in pairs if not k.startswith(("bokeh-", "voila-", "utm_", "token", "_", "fbclid"))}

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lanes.data.dataset import Data
-from lanes.data.grid import TableLimits
 from lanes.data.preparation import table_data
 from lanes.data.selection import default_inputs
-from lanes.data.table import Table, read_table
 from lanes.errors import LanesError
 from lanes.explorer.jobs import Job
 from lanes.explorer.limits import Limits
+from lanes.tables.cell_grid import TableLimits
+from lanes.tables.table import Table, read_table
 
 CELLS_PER_MB = 250_000
 

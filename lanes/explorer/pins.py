@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lanes.data.dataset import Data
-from lanes.errors import whole
+from lanes.errors import checked_int
 from lanes.explorer.editing import network_of
 from lanes.explorer.jobs import Job
 from lanes.explorer.limits import Limits
@@ -46,7 +46,7 @@ class Pin:
     def checked(self, limits: Limits) -> "Pin":
         limits.check(settings := self.settings.resolved())
         if self.epoch is not None:
-            whole("A pin's epoch", self.epoch, 0, limits.epochs)
+            checked_int("A pin's epoch", self.epoch, 0, limits.epochs)
         return replace(self, settings=settings, off=network_of(settings).find_lanes(self.off))
 
     def trained(self, job: Job, limits: Limits) -> "Pin":

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from panel.io.server import get_server
 from tornado.web import RequestHandler
 
-from lanes.errors import LanesError, quote, whole
+from lanes.errors import LanesError, checked_int, quote
 from lanes.explorer.host import Host
 from lanes.explorer.limits import Limits
 from lanes.explorer.page import view_classes
@@ -79,7 +79,7 @@ def _is_loopback(address: str) -> bool:
 
 
 def _free_port(address: str, port: int | None) -> int:
-    wanted = range(PORT, PORT + _SPARE_PORTS) if port is None else [whole("The port", port, 0, 65_535)]
+    wanted = range(PORT, PORT + _SPARE_PORTS) if port is None else [checked_int("The port", port, 0, 65_535)]
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     for candidate in wanted:
         try:

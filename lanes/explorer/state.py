@@ -9,7 +9,7 @@ from typing import Any
 import param
 
 from lanes.data.dataset import MAX_SEED, Data
-from lanes.errors import LanesError, choose, whole
+from lanes.errors import LanesError, checked_int, choose
 from lanes.explorer.definitions import with_definitions
 from lanes.explorer.host import Host
 from lanes.explorer.jobs import Job
@@ -118,8 +118,8 @@ class State(param.Parameterized):
         self.play()
 
     def adopt(self, settings: Settings, seeds: int, engine: str, device: str) -> None:
-        seeds = whole("The number of seeds", seeds, 1, MAX_SEED)
-        whole("The last seed", settings.seed + seeds - 1, 0, MAX_SEED)
+        seeds = checked_int("The number of seeds", seeds, 1, MAX_SEED)
+        checked_int("The last seed", settings.seed + seeds - 1, 0, MAX_SEED)
         settings = _within(settings, self)
         self.limits.check(settings, seeds)
         new = {

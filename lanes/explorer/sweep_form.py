@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 import xarray as xr
 
 from lanes.data.dataset import Data
-from lanes.errors import LanesError, choose, quote, whole
+from lanes.errors import LanesError, checked_int, choose, quote
 from lanes.explorer.limits import Limits
 from lanes.explorer.link import SETTINGS, encode, read_value
 from lanes.explorer.state import SAMPLING
@@ -26,7 +26,9 @@ def read_form(models: str, widths: str, more: str, parameters: str = "") -> dict
 
     `parameters`, if any are given, take the place of the widths.
     """
-    whole("The length of the sweep's description", len(models + widths + more + parameters), 0, MAX_TEXT)
+    checked_int(
+        "The length of the sweep's description", len(models + widths + more + parameters), 0, MAX_TEXT
+    )
     size, label, sizes = (
         ("parameters", "Parameters", parameters) if parameters.strip() else ("width", "Widths", widths)
     )

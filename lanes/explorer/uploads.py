@@ -6,10 +6,10 @@ from typing import Any
 
 import param
 
-from lanes.data.table import Table, clean_name
 from lanes.errors import LanesError
 from lanes.explorer.components import Component, script, sheets
 from lanes.explorer.state import State
+from lanes.tables.table import Table, clean_name
 
 PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 20, 100, 40
 

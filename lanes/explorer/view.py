@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import panel as pn
 import param
 
-from lanes.errors import LanesError, whole
+from lanes.errors import LanesError, checked_int
 from lanes.explorer.components import Progress
 from lanes.explorer.jobs import Job
 from lanes.explorer.state import State
@@ -147,7 +147,7 @@ class View(param.Parameterized):
                 raise LanesError(
                     f"{parameter.label} was empty, so it stays {field.value}. Give a whole number."
                 )
-            setattr(self, name, whole(field.label, event.new, low, high))
+            setattr(self, name, checked_int(field.label, event.new, low, high))
 
         field.param.watch(self.guarded(typed), "value")
         self.param.watch(lambda event: setattr(field, "value", event.new), name)

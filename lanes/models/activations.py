@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lanes.data.formula import Definition, FormulaError, read_definition
-from lanes.errors import LanesError, choose, quote, several, whole
+from lanes.errors import LanesError, as_list, checked_int, choose, quote
+from lanes.formulas.parser import Definition, FormulaError, read_definition
 from lanes.models.primitives import capped_exp, sigmoid
 from lanes.models.program import Program
 from lanes.models.soundness import check_sound
@@ -223,11 +223,11 @@ def parse_definitions(texts: str | Iterable[str] | None) -> Definitions:
     if texts is None or texts == "":
         return ()
     parts: list[str] = []
-    for text in several(texts):
+    for text in as_list(texts):
         if not isinstance(text, str):
             raise LanesError(f"define is {quote(text)}. Give text such as 'Swish = z*sigmoid(b*z), b = 1'.")
         parts += filter(None, map(str.strip, text.split(";")))
-    whole("The number of definitions", len(parts), 0, MAX_DEFINITIONS)
+    checked_int("The number of definitions", len(parts), 0, MAX_DEFINITIONS)
     return typed_among(map(parse_definition, parts))
 
 

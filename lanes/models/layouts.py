@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lanes.errors import LanesError, choose, quote, whole
+from lanes.errors import LanesError, checked_int, choose, quote
 from lanes.models.activations import Definitions, activation, activation_names, typed_among
 from lanes.models.network import MAX_DEPTH, MAX_WIDTH, Lane, Network
 from lanes.models.streams import Stream, generator
@@ -157,7 +157,7 @@ class ModelName:
         return _network(self, *self._size(width, depth), seed if self.code == "R" else 0, *ends)
 
     def _size(self, width: int, depth: int | None) -> tuple[int, int]:
-        width, step = whole("The width", width, 1, MAX_WIDTH), self.width_step
+        width, step = checked_int("The width", width, 1, MAX_WIDTH), self.width_step
         if width % step:
             below = width - width % step
             nearest = f"{below} or {below + step}" if below else str(step)
@@ -165,7 +165,7 @@ class ModelName:
                 f"Width {width} does not fit {self}, which needs a multiple of {step}. Use {nearest}."
             )
         depth = self.layout.default_depth if depth is None else depth
-        return width, whole(f"The depth of {self}", depth, self.layout.least_depth, MAX_DEPTH)
+        return width, checked_int(f"The depth of {self}", depth, self.layout.least_depth, MAX_DEPTH)
 
 
 def _parts(text: str) -> tuple[Names, str]:

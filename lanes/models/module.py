@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from lanes.checkpoints import stoppable
-from lanes.data.frames import frame_table
 from lanes.data.matching import matched_inputs
-from lanes.errors import LanesError, quote, whole
+from lanes.errors import LanesError, checked_int, quote
 from lanes.models.network import Layer, Network
 from lanes.models.weights import Weights, initial_weights, trained_size, vector_size
 from lanes.schema import Schema
+from lanes.tables.frames import frame_table
 
 Lanes = Iterable[int | str] | int | str
 
@@ -100,7 +100,7 @@ class LaneNet(nn.Module):
                     self.shapes[f"{number}_{position}"] = nn.Parameter(empty)
         if seed is _NO_SEED and weights is None:
             seed = int(torch.randint(2**62, (), device="cpu"))
-        seed = whole("seed", seed, 0, 2**63 - 1)
+        seed = checked_int("seed", seed, 0, 2**63 - 1)
         self.load_vector(initial_weights(network, seed) if weights is None else weights)
         self.train(weights is None)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from lanes.errors import LanesError, choose, quote, several, whole
+from lanes.errors import LanesError, as_list, checked_int, choose, quote
 from lanes.models.activations import Activation, Definitions, Pair, activation, typed_among
 
 MAX_WIDTH = 65_536
@@ -39,22 +39,22 @@ class Lane:
                 f"A lane's layers are {quote(self.layers)}. Give a list of layers, each a list of "
                 "(activation, units), as in [[('ReLU', 8)], [('ReLU', 2), ('Sine', 2)]]."
             ) from None
-        whole("A lane's depth", len(given), 1, MAX_DEPTH)
+        checked_int("A lane's depth", len(given), 1, MAX_DEPTH)
         found = [[(activation(name, self.definitions), n) for name, n in units] for units in given]
         layers = tuple(
-            tuple((entry.name, whole("A number of units", n, 0, MAX_WIDTH)) for entry, n in units)
+            tuple((entry.name, checked_int("A number of units", n, 0, MAX_WIDTH)) for entry, n in units)
             for units in found
         )
         object.__setattr__(self, "definitions", typed_among(entry for units in found for entry, _ in units))
         object.__setattr__(self, "layers", layers)
         for width in self.widths:
-            whole("A lane's width", width, 1, MAX_WIDTH)
+            checked_int("A lane's width", width, 1, MAX_WIDTH)
 
     @classmethod
     def of(cls, activation: str | Activation | Pair, width: int, depth: int = 2) -> "Lane":
         """A lane with one activation and one width throughout."""
         units: Any = ((activation, width),)
-        return cls((units,) * whole("A lane's depth", depth, 1, MAX_DEPTH))
+        return cls((units,) * checked_int("A lane's depth", depth, 1, MAX_DEPTH))
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -137,8 +137,8 @@ class Network:
                 "[[first, second]]. Network.parse reads text."
             ) from None
         object.__setattr__(self, "modules", modules)
-        whole("The number of inputs", self.inputs, 1, MAX_PARAMETERS)
-        whole("The number of outputs", self.outputs, 1, MAX_WIDTH)
+        checked_int("The number of inputs", self.inputs, 1, MAX_PARAMETERS)
+        checked_int("The number of outputs", self.outputs, 1, MAX_WIDTH)
         if not self.modules or not all(self.modules):
             raise LanesError("A network needs at least one module, and a module at least one lane. Add one.")
         for number, module in enumerate(self.modules, 1):
@@ -148,7 +148,7 @@ class Network:
                     f"The lanes of module {number} have depths {depths}, but must all have the same. "
                     "Lengthen the short ones with Identity layers."
                 )
-        whole("The depth", self.depth, 1, MAX_DEPTH)
+        checked_int("The depth", self.depth, 1, MAX_DEPTH)
         _ = self.definitions  # refuses a name with two meanings
         if self.parameters > MAX_PARAMETERS:
             raise LanesError(
@@ -166,7 +166,7 @@ class Network:
         definitions: Definitions = (),
     ) -> "Network":
         """The network that `str(network)` wrote: `[…]` a module, `|` between lanes, `>` between layers."""
-        whole("The length of a network's text", len(text), 0, MAX_TEXT)
+        checked_int("The length of a network's text", len(text), 0, MAX_TEXT)
         compact = "".join(text.split())
         if not (compact.startswith("[") and compact.endswith("]")):
             raise LanesError(f"Cannot read the network {quote(text)}. Bracket each module, as in {_EXAMPLE}.")
@@ -221,11 +221,11 @@ class Network:
 
     def find_lanes(self, lanes: Iterable[int | str] | int | str | None) -> tuple[int, ...]:
         """The numbers, sorted, of lanes given by name or number."""
-        given = [] if lanes is None else several(lanes)
+        given = [] if lanes is None else as_list(lanes)
         numbers = {
             self.lane_names.index(choose("lane", lane, self.lane_names))
             if isinstance(lane, str)
-            else whole("A lane's number", lane, 0, len(self.lanes) - 1)
+            else checked_int("A lane's number", lane, 0, len(self.lanes) - 1)
             for lane in given
         }
         return tuple(sorted(numbers))

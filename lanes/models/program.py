@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from lanes.data.formula import Formula, Node
+from lanes.formulas.parser import Formula, Node
 from lanes.models.primitives import PRIMITIVES
 
 _LARGEST_WHOLE_POWER = 2**20

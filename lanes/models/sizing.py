@@ -3,7 +3,7 @@
 import bisect
 import math
 
-from lanes.errors import LanesError, whole
+from lanes.errors import LanesError, checked_int
 from lanes.models.layouts import ModelName
 from lanes.models.network import MAX_PARAMETERS, MAX_WIDTH, Network
 
@@ -13,7 +13,7 @@ _MOST_MISS = 2
 def nearest_width(name: ModelName, like: Network, parameters: int) -> int:
     """`like` gives the depth, inputs, outputs and batch norm. An R layout counts with its mean over the
     draws, so that all seeds have one width."""
-    parameters = whole("parameters", parameters, 1, MAX_PARAMETERS)
+    parameters = checked_int("parameters", parameters, 1, MAX_PARAMETERS)
     learnt = [len(entry.at(0).parameters) for entry in name.entries]
 
     def size(width: int) -> float:

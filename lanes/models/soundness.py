@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from lanes.data.formula import FormulaError
+from lanes.formulas.parser import FormulaError
 from lanes.models.program import Program, Slot
 from lanes.threads import cpu_threads
 

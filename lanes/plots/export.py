@@ -12,7 +12,7 @@ from bokeh.embed import json_item
 from bokeh.models import LayoutDOM
 from bokeh.resources import Resources
 
-from lanes.errors import LanesError, real, whole
+from lanes.errors import LanesError, checked_float, checked_int
 from lanes.files import check_destination, write_file
 from lanes.plots.browser import chromium
 from lanes.plots.catalogue import plot
@@ -48,9 +48,9 @@ def save_figure(
     `figure` is a Bokeh figure or layout, or a result that `plot` draws with `kind` and `options`. 96 of its
     pixels make an inch, and a PNG has `dpi` dots to that.
     """
-    path, scale = check_destination(path, SUFFIXES), real("dpi", dpi, 24, 2400) / _PIXELS_PER_INCH
+    path, scale = check_destination(path, SUFFIXES), checked_float("dpi", dpi, 24, 2400) / _PIXELS_PER_INCH
     for side in {"width", "height"} & options.keys():
-        options[side] = None if options[side] is None else whole(side, options[side], 50, MAX_SIDE)
+        options[side] = None if options[side] is None else checked_int(side, options[side], 50, MAX_SIDE)
     if not isinstance(figure, LayoutDOM):
         figure = plot(figure, kind, **options)
     elif kind or options:

@@ -8,9 +8,9 @@ import pandas as pd
 import xarray as xr
 from bokeh.layouts import row
 
-from lanes.analysis.elimination import eliminate
 from lanes.analysis.lane_choice import chosen_lanes, unit_contributions
 from lanes.data.catalogue import load_data
+from lanes.elimination.stages import eliminate
 from lanes.models.module import LaneNet
 from lanes.plots.catalogue import plot
 from lanes.reproduce.section import Heading, Request, Section

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from lanes.errors import LanesError, choose, whole
+from lanes.errors import LanesError, checked_int, choose
 from lanes.files import check_destination, write_file
 from lanes.models.layouts import ModelName
 from lanes.models.network import MAX_WIDTH
@@ -62,8 +62,8 @@ def run_reproduction(
     sets = [choose("data set of the thesis", name, rows.SYNTHETIC + rows.REAL) for name in _listed(data)]
     running = {"engine": engine, "device": device, "threads": threads, "scheduler": scheduler}
     request = Request(
-        max_width=whole("width", width, 1, MAX_WIDTH),
-        seeds=whole("seeds", seeds, 1, MAX_SEEDS),
+        max_width=checked_int("width", width, 1, MAX_WIDTH),
+        seeds=checked_int("seeds", seeds, 1, MAX_SEEDS),
         data=tuple(dict.fromkeys(sets)) or rows.SYNTHETIC,
         models=tuple(str(ModelName.parse(name)) for name in _listed(model)),
         running=running

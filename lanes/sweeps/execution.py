@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from lanes.errors import check_cancel, choose, whole
+from lanes.errors import check_cancel, checked_int, choose
 from lanes.sweeps.backlog import Backlog
 from lanes.sweeps.cluster import ClusterPool
 from lanes.sweeps.plan import Plan
@@ -45,7 +45,7 @@ class Execution:
     ) -> None:
         check_cancel(cancel)
         self._engine, device = choose("engine", engine, ENGINES), choose("device", device, DEVICES)
-        self._threads = None if threads is None else whole("threads", threads, 1, 4096)
+        self._threads = None if threads is None else checked_int("threads", threads, 1, 4096)
         self._store, self._scheduler, self._present = open_store(store), scheduler, present
         self._cancel = threading.Event() if cancel is None else cancel
         self._observer = progress if callable(progress) else Bar() if progress else None

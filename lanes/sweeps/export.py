@@ -5,8 +5,8 @@ import os
 
 import xarray as xr
 
-from lanes.data.export import frame_csv
 from lanes.files import check_destination, write_file
+from lanes.tables.export import frame_csv
 
 SUFFIXES = (".nc", ".csv")
 RUNS_ARE_SAFE = "The runs are in the store, so make room or name another file, and run again."

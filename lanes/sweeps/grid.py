@@ -13,7 +13,7 @@ import xarray as xr
 
 from lanes.data.dataset import Data
 from lanes.data.preparation import split_by
-from lanes.errors import LanesError, choose, plain, quote, whole
+from lanes.errors import LanesError, checked_int, choose, plain, quote
 from lanes.models.layouts import is_hand_built
 from lanes.models.network import MAX_PARAMETERS
 from lanes.sweeps.keys import DATA_SETTINGS
@@ -145,7 +145,7 @@ def _settings(values: dict[str, Any], unloadable: dict[Any, LanesError]) -> Sett
         settings = Settings(**values)
         _load(settings, unloadable)
         return settings
-    parameters = whole("parameters", values.pop("parameters"), 1, MAX_PARAMETERS)
+    parameters = checked_int("parameters", values.pop("parameters"), 1, MAX_PARAMETERS)
     _load(Settings(**{name: values[name] for name in DATA_SETTINGS & values.keys()}), unloadable)
     return sized_settings(values, parameters)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lanes.errors import LanesError, real
+from lanes.errors import LanesError, checked_float
 from lanes.models.activations import activation
 from lanes.schema import Schema
 from lanes.sweeps.fingerprint import fingerprint
@@ -90,4 +90,4 @@ def check_size(runs: int) -> None:
 
 
 def checked_rates(rates: Iterable[Any]) -> tuple[float, ...]:
-    return tuple(dict.fromkeys(real("lr", rate, MIN_RATE, 1e30) for rate in rates))
+    return tuple(dict.fromkeys(checked_float("lr", rate, MIN_RATE, 1e30) for rate in rates))

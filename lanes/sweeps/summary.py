@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy import stats
 
-from lanes.errors import LanesError, choose, real
+from lanes.errors import LanesError, checked_float, choose
 from lanes.sweeps.baselines import compare
 
 METRICS = {
@@ -61,7 +61,7 @@ def metric_values(results: xr.Dataset, metric: str) -> xr.DataArray:
 
 def comparison(best: xr.Dataset, against: Any, metric: str, confidence: float) -> xr.Dataset:
     """Each configuration against its baseline, for results that have been through `best_lr`."""
-    confidence = real("confidence", confidence, 0.5, 0.9999)
+    confidence = checked_float("confidence", confidence, 0.5, 0.9999)
     compared = compare(best, metric_values(best, metric), against, confidence)
     return compared.assign_attrs(compared=METRICS[metric])
 
@@ -95,7 +95,7 @@ def summarise(
     `ratio` from `ratio_low` to `ratio_high` over `pairs` of seeds, a corrected `p_value`, and a `verdict`.
     """
     check_results(results, "seed")
-    confidence = real("confidence", confidence, 0.5, 0.9999)
+    confidence = checked_float("confidence", confidence, 0.5, 0.9999)
     metric = choose("metric", metric, METRICS)
     results = results if against is None else best_lr(results)
     summary = results.drop_dims("seed")

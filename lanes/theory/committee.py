@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lanes.errors import LanesError, plain, quote, several, whole
+from lanes.errors import LanesError, as_list, checked_int, plain, quote
 from lanes.models.activations import Activation, Pair, activation, parse_definitions
 from lanes.models.layouts import split_names
 from lanes.theory.hermite import NoTheory
@@ -81,19 +81,19 @@ class Committee:
 
 def _sizes(units: Units, lanes: int) -> tuple[float, ...]:
     # The coordinate K of a phase diagram holds floats, for the sake of inf.
-    given = [int(size) if isinstance(size, float) and size.is_integer() else size for size in several(units)]
+    given = [int(size) if isinstance(size, float) and size.is_integer() else size for size in as_list(units)]
     if lanes == 1 and len(given) == 1:
         if str(given[0]).strip().lower() in ("inf", "infinity", "∞"):
             return (math.inf,)
         try:
-            return (whole("The number of units", given[0], 1, MOST_UNITS),)
+            return (checked_int("The number of units", given[0], 1, MOST_UNITS),)
         except LanesError as error:
             raise LanesError(f"{str(error)[:-1]}, or inf.") from None
     if lanes > MOST_MIXED_UNITS:
         raise LanesError(f"There are {lanes} lanes. Name at most {MOST_MIXED_UNITS} activations.")
     if len(given) == 1:
         share, spare = divmod(
-            whole("The number of units in mixed lanes", given[0], lanes, MOST_MIXED_UNITS), lanes
+            checked_int("The number of units in mixed lanes", given[0], lanes, MOST_MIXED_UNITS), lanes
         )
         return tuple(share + (lane < spare) for lane in range(lanes))
     if len(given) != lanes:
@@ -101,8 +101,8 @@ def _sizes(units: Units, lanes: int) -> tuple[float, ...]:
             f"There are {len(given)} numbers of units for {lanes} activation{'s' * (lanes > 1)}. "
             "Give one number for all lanes together, or one for each lane."
         )
-    sizes = tuple(whole("A lane's number of units", size, 1, MOST_MIXED_UNITS) for size in given)
-    whole("The number of units in mixed lanes", sum(sizes), lanes, MOST_MIXED_UNITS)
+    sizes = tuple(checked_int("A lane's number of units", size, 1, MOST_MIXED_UNITS) for size in given)
+    checked_int("The number of units in mixed lanes", sum(sizes), lanes, MOST_MIXED_UNITS)
     return sizes
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
-from lanes.errors import LanesError, check_callback, choose, real, whole
+from lanes.errors import LanesError, check_callback, checked_float, checked_int, choose
 from lanes.theory.chain import Chain, examples
 from lanes.theory.committee import Committee, Units, alphas
 from lanes.theory.labels import labelled
@@ -55,11 +55,11 @@ def committee_simulation(
     K = int(committee.units)
     energy, start = choose("energy", energy, ENERGIES), choose("start", start, STARTS)
     averaged = energy == "averaged"
-    N = default_inputs(K, energy) if inputs is None else whole("inputs", inputs, 4 * K, 100_000)
-    beta, chains = real("beta", beta, 1e-3, 1e3), whole("chains", chains, 2, 1000)
-    seed = whole("seed", seed, 0, 2**63 - 1)
+    N = default_inputs(K, energy) if inputs is None else checked_int("inputs", inputs, 4 * K, 100_000)
+    beta, chains = checked_float("beta", beta, 1e-3, 1e3), checked_int("chains", chains, 2, 1000)
+    seed = checked_int("seed", seed, 0, 2**63 - 1)
     if sweeps is not None:
-        sweeps = whole("sweeps", sweeps, 2, 10**8)
+        sweeps = checked_int("sweeps", sweeps, 2, 10**8)
     if not averaged and (P := examples(grid.max(), N, K, beta)) * N > MOST_INPUT_VALUES:
         raise LanesError(
             f"α = {grid.max():g} needs {P:,} examples of {N} inputs, and the limit is {MOST_INPUT_VALUES:,} "

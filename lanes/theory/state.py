@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from lanes.errors import LanesError, quote, real
+from lanes.errors import LanesError, checked_float, quote
 from lanes.theory.committee import ALPHA_RANGE, Committee, Units
 from lanes.theory.labels import labelled
 from lanes.theory.matrices import Overlaps
@@ -30,24 +30,24 @@ def committee_state(
     S and C are 0, and Q is the identity, unless given. For K = ∞ only R counts, and s and f are per unit.
     """
     committee = Committee.parse(activation, units, define)
-    alpha, K = real("alpha", alpha, 0, ALPHA_RANGE[1]), committee.units
+    alpha, K = checked_float("alpha", alpha, 0, ALPHA_RANGE[1]), committee.units
     overlaps = _numbers("R", R)
     if math.isinf(K):
         if S or C or Q is not None:
             raise LanesError("S, C and Q vanish as K → ∞. Give the number R alone.")
-        own = np.array(real("R", R, -1, 1))
+        own = np.array(checked_float("R", R, -1, 1))
         state = Symmetric(committee.kernel(), K, own, 0 * own, 0 * own)
         with np.errstate(divide="ignore"):
             error, entropy, K = state.error(), state.entropy(), 1
     else:
         eye = np.eye(int(K))
         if overlaps.ndim == 0:
-            overlaps = eye * real("R", R, -1, 1) + (1 - eye) * real("S", S or 0, -1, 1)
+            overlaps = eye * checked_float("R", R, -1, 1) + (1 - eye) * checked_float("S", S or 0, -1, 1)
         elif S is not None:
             raise LanesError("S is given beside a matrix R, which holds it already. Leave S out.")
         if Q is not None and C is not None:
             raise LanesError("C is given beside a matrix Q, which holds it already. Leave C out.")
-        mutual = eye + (1 - eye) * real("C", C or 0, -1, 1) if Q is None else _numbers("Q", Q)
+        mutual = eye + (1 - eye) * checked_float("C", C or 0, -1, 1) if Q is None else _numbers("Q", Q)
         error, entropy = _of_matrices(committee, overlaps, mutual)
     quantities = {"eps_g": error, "entropy": entropy, "f": alpha * K * error - entropy}
     return labelled(xr.Dataset(quantities, {"alpha": alpha}, committee.attrs))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import xarray as xr
 
-from lanes.errors import LanesError, quote, several
+from lanes.errors import LanesError, as_list, quote
 from lanes.theory.committee import Committee, Units
 from lanes.theory.critical import Critical, critical
 from lanes.theory.hermite import NoTheory
@@ -44,7 +44,7 @@ def committee_phases(
     activation: str, units: Iterable[float] = PHASE_UNITS, *, define: str | Iterable[str] = ""
 ) -> xr.Dataset:
     """The phase diagram of one activation: the variables of `committee_transition` over `K`."""
-    sizes = several(units)
+    sizes = as_list(units)
     if not sizes:
         raise LanesError("units is empty. Give at least one number of hidden units.")
     if Committee.parse(activation, 8, define).mixed:

@@ -12,7 +12,7 @@ import xarray as xr
 
 from lanes.checkpoints import current_checkpoint
 from lanes.data.dataset import Data
-from lanes.errors import LanesError, check_callback, quote, several
+from lanes.errors import LanesError, as_list, check_callback, quote
 from lanes.models.activations import parse_definitions
 from lanes.models.module import LaneNet, check_model
 from lanes.models.network import Network
@@ -50,7 +50,7 @@ class Training:
         checkpoint: Callable[[], None] | None = None,
     ) -> None:
         check_callback("checkpoint", checkpoint)
-        runs = several(runs)
+        runs = as_list(runs)
         for run in runs:
             if not isinstance(run, Settings):
                 raise LanesError(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lanes.errors import whole
+from lanes.errors import checked_int
 from lanes.models.module import LaneNet
 from lanes.training.settings import Settings
 
@@ -38,7 +38,7 @@ class Result:
 
     def model(self, run: int | None = None) -> LaneNet:
         """A run's model, on the CPU. By default, that of the run with the lowest validation loss."""
-        run = self.best_run if run is None else whole("run", run, 0, len(self.settings) - 1)
+        run = self.best_run if run is None else checked_int("run", run, 0, len(self.settings) - 1)
         return self.settings[run].build_model(self.weights[run])
 
     def table(self) -> pd.DataFrame:

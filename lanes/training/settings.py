@@ -10,7 +10,7 @@ import numpy as np
 from lanes.data.catalogue import find_source, load_data
 from lanes.data.dataset import DEFAULT_SAMPLING, MAX_SAMPLES, MAX_SEED, Data, Interval, Protocol, Sampling
 from lanes.data.preparation import split_by
-from lanes.errors import LanesError, choose, plain, quote, real, several, whole
+from lanes.errors import LanesError, as_list, checked_float, checked_int, choose, plain, quote
 from lanes.models.activations import Definitions, definitions_text, parse_definitions, typed_among
 from lanes.models.layouts import ModelName, build_network, is_hand_built
 from lanes.models.matched import matched_weights
@@ -97,21 +97,21 @@ class Settings:
 
         lane_loss = choose("lane_loss", self.lane_loss, (*LANE_LOSSES, "none"))  # as a sweep labels None
         return {
-            "lr": optional(real, "lr", MIN_RATE, 1e30),
-            "seed": whole("seed", self.seed, 0, MAX_SEED),
+            "lr": optional(checked_float, "lr", MIN_RATE, 1e30),
+            "seed": checked_int("seed", self.seed, 0, MAX_SEED),
             "init": choose("init", self.init, INITS),
-            "epochs": optional(whole, "epochs", 1, MAX_EPOCHS),
-            "patience": optional(whole, "patience", 0, MAX_EPOCHS),
-            "batch_size": optional(whole, "batch_size", 1, MAX_SAMPLES),
+            "epochs": optional(checked_int, "epochs", 1, MAX_EPOCHS),
+            "patience": optional(checked_int, "patience", 0, MAX_EPOCHS),
+            "batch_size": optional(checked_int, "batch_size", 1, MAX_SAMPLES),
             "optimiser": choose("optimiser", self.optimiser, OPTIMISERS),
-            "momentum": real("momentum", self.momentum, 0, 1),
-            "weight_decay": real("weight_decay", self.weight_decay, 0, 1e6),
+            "momentum": checked_float("momentum", self.momentum, 0, 1),
+            "weight_decay": checked_float("weight_decay", self.weight_decay, 0, 1e6),
             "schedule": choose("schedule", self.schedule, SCHEDULES),
-            "l1": real("l1", self.l1, 0, 1e6),
-            "l2": real("l2", self.l2, 0, 1e6),
+            "l1": checked_float("l1", self.l1, 0, 1e6),
+            "l2": checked_float("l2", self.l2, 0, 1e6),
             "lane_loss": None if lane_loss == "none" else lane_loss,
-            "lane_alpha": real("lane_alpha", self.lane_alpha, 0, MAX_LANE_ALPHA),
-            "lane_alpha_growth": real("lane_alpha_growth", self.lane_alpha_growth, 0.1, 10),
+            "lane_alpha": checked_float("lane_alpha", self.lane_alpha, 0, MAX_LANE_ALPHA),
+            "lane_alpha_growth": checked_float("lane_alpha_growth", self.lane_alpha_growth, 0.1, 10),
             "batch_norm": optional(_flag, "batch_norm"),
             "double_softmax": _flag("double_softmax", self.double_softmax),
         }
@@ -180,8 +180,8 @@ class Settings:
         chosen = checked_seeds(seeds)
         if lr is None:
             lr = self.protocol.learning_rates if self.lr is None else self.lr
-        rates = several(lr)
-        whole("The number of learning rates", len(rates), 1, MAX_SEEDS)
+        rates = as_list(lr)
+        checked_int("The number of learning rates", len(rates), 1, MAX_SEEDS)
         base = self.resolved()
         return list(dict.fromkeys(replace(base, lr=rate, seed=seed) for rate in rates for seed in chosen))
 
@@ -268,10 +268,10 @@ def checked_seeds(seeds: Any) -> tuple[int, ...]:
     """A number of seeds means 0 up to that number."""
     seeds = plain(seeds)
     if isinstance(seeds, str) or not isinstance(seeds, Iterable):
-        return tuple(range(whole("seeds", seeds, 1, MAX_SEEDS)))
+        return tuple(range(checked_int("seeds", seeds, 1, MAX_SEEDS)))
     given = list(itertools.islice(seeds, MAX_SEEDS + 1))
-    whole("The number of seeds", len(given), 1, MAX_SEEDS)
-    return tuple(dict.fromkeys(whole("seed", seed, 0, MAX_SEED) for seed in given))
+    checked_int("The number of seeds", len(given), 1, MAX_SEEDS)
+    return tuple(dict.fromkeys(checked_int("seed", seed, 0, MAX_SEED) for seed in given))
 
 
 def _flag(what: str, value: object) -> bool:

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import lanes
 from lanes import LanesError
-from lanes.data.formula import FUNCTIONS, parse_formula
 from lanes.data.matching import matched_inputs
 from lanes.data.preparation import table_data
-from lanes.data.table import read_table
+from lanes.formulas.parser import FUNCTIONS, parse_formula
 from lanes.schema import Schema
+from lanes.tables.table import read_table
 
 EXAMPLES = 200
 FRAME = pd.DataFrame(

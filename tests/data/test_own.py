@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import lanes
 from lanes import LanesError
-from lanes.data.export import csv_text, frame_csv
 from lanes.data.preparation import table_protocol
+from lanes.tables.export import csv_text, frame_csv
 
 _random = np.random.default_rng(1)
 X = _random.uniform([1e9, 0, -1e-6], [1e9 + 50, 10, 1e-6], (200, 3))

@@ -19,10 +19,10 @@ from hypothesis import strategies as st
 
 import lanes
 from lanes import LanesError
-from lanes.data import real
 from lanes.data.dataset import Sampling
-from lanes.data.folder import Download
-from lanes.data.unpack import unpacked
+from lanes.data.sets import real
+from lanes.data.sets.folder import Download
+from lanes.tables.unpack import unpacked
 
 SETS = {entry.name: entry for entry in real.SETS}
 SQUARES = Path(__file__).parents[1] / "fixtures" / "squares.Z"  # written by `compress -b10`

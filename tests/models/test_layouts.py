@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lanes import Lane, LaneNet, LanesError, Network
-from lanes.data.synthetic import TARGETS
+from lanes.data.sets.synthetic import TARGETS
 from lanes.models.layouts import ModelName, build_network
 from lanes.reference import table
 

@@ -16,10 +16,10 @@ from torch.nn import functional
 
 import lanes
 from lanes import LanesError, Settings
-from lanes.analysis.elimination_cut import delete_lanes
 from lanes.analysis.groups import weight_masks
-from lanes.analysis.least_squares import jacobian
-from lanes.data.formula import FUNCTIONS, FormulaError
+from lanes.elimination.cut import delete_lanes
+from lanes.elimination.least_squares import jacobian
+from lanes.formulas.parser import FUNCTIONS, FormulaError
 from lanes.models import activations
 from lanes.models.activations import activation, parse_definition
 from lanes.models.layouts import spelling

@@ -21,7 +21,7 @@ from lanes.training.engines.batched import cohort, memory, optimiser, replay
 from lanes.training.engines.batched.cohort import Cohort
 from lanes.training.engines.batched.devices import host_bound
 from lanes.training.engines.batched.engine import TorchEngine
-from tests.oracle import score_plainly, train_plainly
+from lanes.training.oracle import score_plainly, train_plainly
 
 SMALL = {"samples": 120, "width": 8, "epochs": 3, "patience": 0}  # five batches of 16, and one of 4
 RATES = np.full(4, 1e-3)

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 import panel as pn
 import param
 
-from lanes.analysis.errors import error_map
+from lanes.analysis.error_map import error_map
 from lanes.data.dataset import MAX_SEED, Data
-from lanes.data.table import listed
 from lanes.errors import LanesError
 from lanes.explorer import style
 from lanes.explorer.card import Card, file_message
@@ -18,9 +17,10 @@ from lanes.explorer.jobs import Job
 from lanes.explorer.view import Offer, View
 from lanes.models.files import model_bytes
 from lanes.plots.style import number
+from lanes.tables.table import listed
 
 if TYPE_CHECKING:
-    from lanes.analysis.discovery.result import Discovery
+    from lanes.discovery.result import Discovery
 
 _WAITING = "Press Discover."
 _CLASSES = "A formula needs a numeric target. Choose regression data."
@@ -110,7 +110,7 @@ class Discover(View):
 
         def work(job: Job) -> "Discovery":
             job.report(None, "Getting ready; the first search on a machine compiles its kernel…")
-            from lanes.analysis.discovery.search import discover
+            from lanes.discovery.search import discover
 
             return discover(
                 data,

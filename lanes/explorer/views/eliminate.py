@@ -8,10 +8,10 @@ import panel as pn
 import param
 import xarray as xr
 
-from lanes.analysis.elimination import Elimination, eliminate
-from lanes.analysis.elimination_cut import check_choice
-from lanes.analysis.errors import error_map
+from lanes.analysis.error_map import error_map
 from lanes.analysis.lane_choice import chosen_lanes, unit_contributions
+from lanes.elimination.cut import check_choice
+from lanes.elimination.stages import Elimination, eliminate
 from lanes.errors import LanesError
 from lanes.explorer import style
 from lanes.explorer.card import Card, file_message

@@ -12,9 +12,7 @@ import param
 
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import Data
-from lanes.data.formula import FUNCTIONS, parse_constant, parse_formula
 from lanes.data.selection import TASKS
-from lanes.data.table import listed
 from lanes.errors import LanesError
 from lanes.explorer import style
 from lanes.explorer.card import Card
@@ -24,6 +22,8 @@ from lanes.explorer.own_table import OwnTable
 from lanes.explorer.state import State
 from lanes.explorer.uploads import PREVIEW_COLUMNS, Preview, Upload, Verdict
 from lanes.explorer.view import View
+from lanes.formulas.parser import FUNCTIONS, parse_constant, parse_formula
+from lanes.tables.table import listed
 
 _READING = ("sheet", "header_row", "decimal", "encoding")
 _MENUS = ("target", "task", "ood_column", "ood_share", "ood_side", "drop_incomplete")

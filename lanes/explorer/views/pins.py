@@ -8,7 +8,7 @@ import param
 import xarray as xr
 
 from lanes.analysis.contributions import lane_contributions
-from lanes.analysis.errors import error_map
+from lanes.analysis.error_map import error_map
 from lanes.explorer.card import Card
 from lanes.explorer.components import Component, Text, script, sheets
 from lanes.explorer.editing import activations_of

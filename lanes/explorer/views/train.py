@@ -9,7 +9,7 @@ from bokeh.events import Tap
 
 from lanes.analysis.ablation import lane_ablation
 from lanes.analysis.contributions import lane_contributions
-from lanes.analysis.errors import error_map
+from lanes.analysis.error_map import error_map
 from lanes.analysis.gradients import activation_gradients
 from lanes.data.catalogue import SOURCES
 from lanes.explorer.card import Card

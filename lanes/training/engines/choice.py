@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from lanes.errors import LanesError, choose, whole
+from lanes.errors import LanesError, checked_int, choose
 from lanes.threads import default_threads
 from lanes.training.engines import estimates, hardware
 from lanes.training.engines.base import Engine, Group, Unusable
@@ -246,4 +246,4 @@ def _warn_once(note: str) -> None:
 
 
 def _thread_count(threads: int | None) -> int:
-    return available_cores() if threads is None else whole("threads", threads, 1, 4096)
+    return available_cores() if threads is None else checked_int("threads", threads, 1, 4096)

@@ -1,0 +1,270 @@
+"""A network as the search edits it: single units, and only the connections that matter.
+
+Node 0 is the constant 1, the inputs follow in the user's units, then the hidden units, each after its
+sources, and last the linear output. A unit applies its activation to a weighted sum of its sources. A POWER
+unit stands for a whole Power lane, exp(bias) · Π |source| ^ weight; a fixed whole exponent keeps the sign.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lanes.discovery.kernel import ABS, EXP, INPUT, LINEAR, LOG, POWER, RELU, SINE, TANH, TINY
+
+_FUNCTIONS: dict[int, Callable[[float], float]] = {
+    LINEAR: lambda z: z,
+    SINE: np.sin,
+    RELU: lambda z: max(z, 0),
+    ABS: abs,
+    TANH: np.tanh,
+    EXP: np.exp,
+    LOG: lambda z: np.log(abs(z) + TINY),
+    POWER: np.exp,
+}
+
+
+class Unit(NamedTuple):
+    """A unit yet to be added. A source is a node's number or another `Unit`.
+
+    A POWER unit's exponents are fixed where they are `int`, and fitted where they are `float`.
+    """
+
+    kind: int
+    sources: "tuple[tuple[int | Unit, float], ...]"
+    bias: float = 0.0
+
+
+@dataclass(eq=False)
+class Graph:
+    """`weights[unit, source]`, with the biases in column 0. `free` marks those that fitting may change.
+
+    The bias of an EXP or POWER unit only repeats its outgoing weights. It is not fitted; if it is free, it
+    follows the other weights so as to keep the unit's scale.
+    """
+
+    kinds: np.ndarray
+    weights: np.ndarray
+    free: np.ndarray
+    inputs: int
+    output: int
+
+    @classmethod
+    def constant(cls, inputs: int) -> "Graph":
+        nodes = inputs + 2
+        kinds = np.array([INPUT] * (inputs + 1) + [LINEAR])
+        graph = cls(kinds, np.zeros((nodes, nodes)), np.zeros((nodes, nodes), bool), inputs, nodes - 1)
+        graph.free[-1, 0] = True
+        return graph
+
+    def copy(self) -> "Graph":
+        return Graph(self.kinds.copy(), self.weights.copy(), self.free.copy(), self.inputs, self.output)
+
+    @property
+    def units(self) -> range:
+        """The hidden units of a tidy graph."""
+        return range(self.inputs + 1, self.output)
+
+    @property
+    def linked(self) -> np.ndarray:
+        return self.free | (self.weights != 0)
+
+    @property
+    def used(self) -> np.ndarray:
+        """The mask of the nodes that something reads."""
+        return np.asarray(self.linked.any(0))
+
+    @property
+    def fitted(self) -> np.ndarray:
+        """The mask of the constants that are estimated from data."""
+        fitted = self.free.copy()
+        fitted[(self.kinds == EXP) | (self.kinds == POWER), 0] = False
+        return fitted
+
+    @property
+    def size(self) -> int:
+        """Hidden units, plus connections, plus fitted constants."""
+        return len(self.units) + int(np.count_nonzero(self.linked[:, 1:]) + np.count_nonzero(self.fitted))
+
+    def sources(self, node: int) -> list[int]:
+        return [j for j in (self.free[node] | (self.weights[node] != 0)).nonzero()[0].tolist() if j]
+
+    def consumers(self, node: int) -> list[int]:
+        return (self.free[:, node] | (self.weights[:, node] != 0)).nonzero()[0].tolist()
+
+    def downstream(self, node: int) -> np.ndarray:
+        """The mask of `node` and all that depends on it, in a tidy graph."""
+        linked, reached = self.linked, np.arange(len(self.kinds)) == node
+        for later in range(node + 1, len(self.kinds)):
+            reached[later] = (linked[later] & reached).any()
+        return reached
+
+    def without_terms_in(self, node: int) -> "Graph":
+        """A copy whose output has no term that depends on this input alone."""
+        graph = self.copy()
+        others = [self.downstream(j) for j in range(1, self.inputs + 1) if j != node and self.consumers(j)]
+        for term in self.sources(self.output):
+            if not any(reached[term] for reached in others):
+                graph.cut(graph.output, term)
+        return graph
+
+    def is_whole(self, unit: int, source: int) -> bool:
+        """Whether an exponent is a fixed whole number."""
+        return not self.free[unit, source] and self.weights[unit, source] % 1 == 0
+
+    def is_odd(self, unit: int, source: int) -> bool:
+        return not self.free[unit, source] and self.weights[unit, source] % 2 == 1
+
+    def add(self, unit: "int | Unit") -> int:
+        """Append a unit and the units it is made of, unconnected so far. Gives its node."""
+        if not isinstance(unit, Unit):
+            return int(unit)
+        sources = [(self.add(source), weight) for source, weight in unit.sources]
+        node = len(self.kinds)
+        weights, free = np.zeros((node + 1, node + 1)), np.zeros((node + 1, node + 1), bool)
+        weights[:node, :node], free[:node, :node] = self.weights, self.free
+        self.kinds, self.weights, self.free = np.append(self.kinds, unit.kind), weights, free
+        weights[node, 0], free[node, 0] = unit.bias, True
+        for source, weight in sources:
+            weights[node, source] += weight
+            free[node, source] |= unit.kind != POWER or not isinstance(weight, int)
+        return node
+
+    def connect(self, target: int, source: "int | Unit", weight: float = 0.0) -> None:
+        node = self.add(source)
+        self.weights[target, node] += weight
+        self.free[target, node] = True
+
+    def cut(self, target: int, source: int) -> None:
+        self.weights[target, source], self.free[target, source] = 0, False
+
+    def replace(self, node: int, unit: Unit) -> None:
+        """Let `unit`, which may itself read `node`, feed all that `node` fed."""
+        consumers, new = self.consumers(node), self.add(unit)
+        for consumer in consumers:
+            self.weights[consumer, new] = self.weights[consumer, node]
+            self.free[consumer, new] = self.free[consumer, node]
+            self.cut(consumer, node)
+
+    def as_unit(self, node: int, kind: int, factor: float = 1.0, shift: float = 0.0) -> Unit:
+        """A new unit on `factor` times the weighted sum of `node`, plus `shift`."""
+        row = self.weights[node] * factor
+        return Unit(kind, tuple((j, float(row[j])) for j in self.sources(node)), row[0] + shift)
+
+    def fix(self, unit: int, source: int, value: float, values: np.ndarray) -> None:
+        """Fix a weight, shifting the bias so that the unit stays as it was on average. 0 cuts it."""
+        change, was_odd = self.weights[unit, source] - value, self.is_odd(unit, source)
+        self.weights[unit, source], self.free[unit, source] = value, False
+        if source and self.free[unit, 0]:
+            typical = values[source].mean()
+            if self.kinds[unit] == POWER:
+                typical = math.log(np.abs(values[source]).mean() + TINY)
+            self.weights[unit, 0] += change * typical
+        if self.kinds[unit] == POWER and was_odd != self.is_odd(unit, source) and values[source].mean() < 0:
+            self.compensate(unit, -1.0)
+
+    def compensate(self, node: int, factor: float) -> None:
+        """Keep the output as it was, now that the value of `node` has been multiplied by `factor`."""
+        for consumer in self.consumers(node):
+            if self.kinds[consumer] != POWER:
+                self.weights[consumer, node] /= factor
+                continue
+            self.weights[consumer, 0] -= self.weights[consumer, node] * math.log(abs(factor))
+            if factor < 0 and self.is_odd(consumer, node):
+                self.compensate(consumer, -1.0)
+
+    def fix_scale(self, unit: int, spreads: np.ndarray) -> None:
+        """Where a unit's scale only repeats its outgoing weights, fix its strongest weight at ±1."""
+        kind, sources = self.kinds[unit], self.sources(unit)
+        if kind not in (LINEAR, RELU, ABS, LOG):
+            return
+        consumers = self.consumers(unit)
+        if kind == LOG and (POWER in self.kinds[consumers] or not self.free[consumers, 0].all()):
+            return
+        pivot = max(sources, key=lambda j: abs(self.weights[unit, j]) * spreads[j])
+        weight = self.weights[unit, pivot]
+        if not 1e-150 < abs(weight) < 1e150:
+            return
+        self.free[unit, sources] = True
+        self.free[unit, pivot] = False
+        self.weights[unit] /= abs(weight)
+        if kind == LOG:
+            self.weights[consumers, 0] += self.weights[consumers, unit] * math.log(abs(weight))
+        else:
+            self.compensate(unit, 1 / abs(weight))
+            spreads[unit] /= abs(weight)
+
+    def tidy(self) -> "Graph":
+        """The same function with units in order, and without those that do nothing."""
+        graph = self._ordered()
+        while any(graph._dissolve(unit) for unit in graph.units):
+            graph = graph._ordered()
+        return graph
+
+    def _ordered(self) -> "Graph":
+        order = dict.fromkeys(range(self.inputs + 1))
+
+        def visit(node: int) -> None:
+            for source in self.sources(node):
+                if source not in order:
+                    visit(source)
+            order[node] = None
+
+        visit(self.output)
+        kept = np.array(list(order))
+        weights, free = (
+            np.ascontiguousarray(part[kept[:, None], kept]) for part in (self.weights, self.free)
+        )
+        return Graph(self.kinds[kept], weights, free, self.inputs, len(kept) - 1)
+
+    def _dissolve(self, unit: int) -> bool:
+        """Merge a unit into its consumers where that loses nothing. Says whether anything changed."""
+        kind, sources, row = self.kinds[unit], self.sources(unit), self.weights[unit]
+        if not sources:  # a constant, such as x / x
+            constant = _FUNCTIONS[kind](row[0])
+            for consumer in self.consumers(unit):
+                term = math.log(abs(constant) + TINY) if self.kinds[consumer] == POWER else constant
+                self.weights[consumer, 0] += self.weights[consumer, unit] * term
+                self.free[consumer, 0] |= term != 0
+                if self.kinds[consumer] == POWER and constant < 0 and self.is_odd(consumer, unit):
+                    self.compensate(consumer, -1.0)
+            self.weights[:, unit], self.free[:, unit] = 0, False
+            return True
+        if kind == POWER and len(sources) == 1 and row[sources[0]] == 1 and not self.free[unit, sources[0]]:
+            self.kinds[unit], self.free[unit, 0] = LINEAR, False
+            row[sources[0]], row[0] = math.exp(min(row[0], 700)), 0
+            return True
+        base = sources[0]
+        lone_exp = kind == POWER and len(sources) == 1 and self.kinds[base] == EXP
+        if lone_exp and self.free[unit, base] and len(inner := self.sources(base)) == 1:
+            self.kinds[unit], self.free[unit, inner] = EXP, True  # exp(z) ** p = exp(p·z)
+            row += row[base] * self.weights[base]
+            self.cut(unit, base)
+            return True
+        if kind not in (LINEAR, POWER):
+            return False
+        consumers = self.consumers(unit)
+        for consumer in consumers:
+            weight, loose = self.weights[consumer, unit], self.free[consumer, unit]
+            if kind == LINEAR and self.kinds[consumer] != POWER:
+                self.weights[consumer] += weight * row
+                self.free[consumer, sources] = True
+                self.free[consumer, 0] |= row[0] != 0  # or the constant would not count
+            elif kind == LINEAR and len(sources) == 1 and not (row[0] or self.free[unit, 0]):
+                if row[sources[0]]:
+                    self.compensate(unit, 1 / row[sources[0]])
+                    row[sources[0]] = 1
+                self.weights[consumer, sources[0]] += weight
+                self.free[consumer, sources[0]] |= loose
+            elif kind == self.kinds[consumer] == POWER and (
+                len(consumers) == 1 or not self.fitted[unit].any()
+            ):
+                self.weights[consumer] += weight * row
+                self.free[consumer, sources] |= self.free[unit, sources] | loose
+            else:
+                continue
+            self.cut(consumer, unit)
+            return True
+        return False

@@ -1,0 +1,124 @@
+"""All that the search may know of the data: numbers, and how finely they were written down."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lanes.discovery.kernel import TINY
+
+_ARITHMETIC = 30 * np.finfo(float).eps  # what a handful of float64 operations may lose
+_FINEST = 1e-26
+"""An error below this share of the target's variance is always rounding."""
+_COARSEST = 1e-3
+"""An error above this share of the target's variance is never put down to rounding."""
+_COARSEST_WHOLE = 1e-7
+"""The same for whole numbers, which are more often counted than rounded."""
+_STEEPEST = 1e5
+"""No slope is believed beyond so many spreads of the target for an input's own size, or its range."""
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """`x` is (inputs, samples). `x_error` and `y_error` are each number's standard rounding error.
+
+    `gaps` holds each input's smallest step between values, which bounds the frequencies that can be seen.
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+    x_error: np.ndarray
+    y_error: np.ndarray
+    gaps: np.ndarray
+    variance: float
+    coarsest: float
+
+    @classmethod
+    def of(cls, x: np.ndarray, y: np.ndarray) -> "Samples":
+        """From (samples, inputs) and (samples,)."""
+        x, y = np.ascontiguousarray(x.T, np.float64), np.ascontiguousarray(y, np.float64)
+        y_error, x_error = _rounding(y, 1), _ARITHMETIC * np.abs(x)
+        gaps = np.array([np.diff(np.unique(column)).min(initial=np.inf) for column in x])
+        if y_error.any():  # a target written in full was computed from the inputs just as they stand
+            x_error += [_input_rounding(column, gap) for column, gap in zip(x, gaps, strict=True)]
+        coarsest = y.var() * (_COARSEST if (y % 1).any() else _COARSEST_WHOLE)
+        return cls(x, y, x_error, y_error + _ARITHMETIC * np.abs(y), gaps, float(y.var()), float(coarsest))
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray | slice) -> "Samples":
+        x, x_error = np.ascontiguousarray(self.x[:, rows]), self.x_error[:, rows]
+        return replace(self, x=x, y=self.y[rows], x_error=x_error, y_error=self.y_error[rows])
+
+    @cached_property
+    def logs(self) -> np.ndarray:
+        return np.log(np.abs(self.x) + TINY)
+
+    @cached_property
+    def floor(self) -> float:
+        """The loss that the target's own rounding leaves."""
+        return self._bounded(np.mean(self.y_error**2))
+
+    @cached_property
+    def finest(self) -> float:
+        """The loss that arithmetic alone may leave."""
+        return float(max(_FINEST * self.variance, np.mean((_ARITHMETIC * self.y) ** 2)) + TINY)
+
+    @cached_property
+    def telling_rows(self) -> float:
+        """How many rows a mean squared error rests on. If significant digits are kept, the largest few."""
+        shares = (self.y_error / (self.y_error.max() + TINY)) ** 2 + 1e-100
+        return float(shares.sum() ** 2 / (shares @ shares))
+
+    def excess(self, loss: float, slopes: np.ndarray) -> float:
+        """`loss` over what rounding leaves, for a function with these (inputs, samples) derivatives."""
+        if loss > max(self.coarsest, self.floor):
+            return np.inf
+        return loss / self._bounded(np.mean(self.y_error**2 + np.sum(self._passed_on(slopes) ** 2, 0)))
+
+    def leeway(self, slopes: np.ndarray) -> np.ndarray:
+        """The most by which rounding can have moved each row off such a function."""
+        return np.sqrt(3) * (self.y_error + self._passed_on(slopes).sum(0)) + 30 * self.finest**0.5
+
+    def _passed_on(self, slopes: np.ndarray) -> np.ndarray:
+        """The inputs' errors, as errors of the target."""
+        read = slopes.any(1)
+        x = self.x[read]
+        # A faint wave of absurd frequency would otherwise excuse any error by its slope.
+        scale = np.minimum(np.abs(x), np.ptp(x, axis=1, keepdims=True)) + TINY
+        return np.minimum(np.abs(slopes[read]), _STEEPEST * self.variance**0.5 / scale) * self.x_error[read]
+
+    def _bounded(self, loss: float) -> float:
+        return float(min(max(loss, _FINEST * self.variance), max(self.coarsest, self.finest)) + TINY)
+
+
+def _input_rounding(column: np.ndarray, gap: float) -> np.ndarray:
+    """Whole steps of a grid that is coarser than the digits written were chosen, and so are exact."""
+    error, steps = _rounding(column, 4), (column - column.min()) / gap
+    on_grid = gap > 10 * error.max() and np.abs(steps - steps.round()).max() < 1e-6
+    return 0 * error if on_grid else error
+
+
+def _rounding(column: np.ndarray, least_digits: int) -> np.ndarray:
+    """The standard error of numbers cut to so many digits or decimals, or to float32. Zero if they were not.
+
+    Numbers with fewer than `least_digits` are taken for settings that were chosen, and so as exact.
+    """
+    probe = column[column != 0][:200]
+    if not len(probe):
+        return np.zeros(len(column))
+    written = [np.format_float_scientific(value, trim="-").lstrip("-").split("e") for value in probe]
+    digits = np.array([len(mantissa.replace(".", "")) for mantissa, _ in written])
+    decimals = digits - 1 - np.array([int(exponent) for _, exponent in written])
+    if digits.max() < least_digits:
+        return np.zeros(len(column))
+    single = column.astype(np.float32)
+    # float32 arrives as it is, or as the shortest text that gives it back. It was computed with, too.
+    as_text = digits.max() > 7 and all(float(str(np.float32(value))) == value for value in probe)
+    if as_text or (digits.max() > 15 and (single == column).all()):
+        return 2 * (np.abs(np.spacing(single), dtype=float) + float(np.spacing(single.std())))
+    if digits.max() > 15:
+        return np.zeros(len(column))
+    leading = np.floor(np.log10(np.abs(column) + TINY))
+    return 10.0 ** np.maximum(leading + 1 - digits.max(), -decimals.max()) / np.sqrt(12)

@@ -1,0 +1,1 @@
+"""Cutting lanes out of a trained network, and training what is left."""

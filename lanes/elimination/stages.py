@@ -1,0 +1,223 @@
+"""Elimination: a really smaller network from a trained one, and what each step towards it costs."""
+
+import copy
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from lanes.analysis.probe import Probe, named, quiet, thin
+from lanes.data.dataset import Data
+from lanes.elimination.cut import Refitter, check_choice, delete_lanes
+from lanes.elimination.tuning import PHASES, POLISH_PARAMETERS, Attempt, Tuner
+from lanes.errors import LanesError, check_callback, checked_int, choose
+from lanes.models.module import LaneNet, Lanes
+from lanes.models.network import Network
+from lanes.training.result import Result
+from lanes.training.settings import MAX_EPOCHS
+
+MOST_CANDIDATES = 16
+_MOST_FINALISTS = 4
+_REFIT_SAMPLES = 8_000
+
+Progress = Callable[[float, str], object]
+
+
+@dataclass(frozen=True, eq=False)
+class Elimination:
+    """`runs` holds the figures along `run` and `stage`. `kept` names each run's remaining lanes, and `models`
+    has its model at each stage."""
+
+    runs: xr.Dataset
+    kept: tuple[tuple[str, ...], ...]
+    models: tuple[dict[str, LaneNet], ...]
+
+    @property
+    def best_run(self) -> int:
+        """The number of the run whose smaller model has the lowest validation loss."""
+        return int(self.runs["validation_loss"].sel(stage="fine-tuned").fillna(np.inf).values.argmin())
+
+    def model(self, run: int | None = None, stage: str = "fine-tuned") -> LaneNet:
+        """By default, the finished smaller model of the best run."""
+        run = self.best_run if run is None else checked_int("run", run, 0, len(self.models) - 1)
+        return self.models[run][choose("stage", stage, self.models[run])]
+
+    def __repr__(self) -> str:
+        losses = self.runs["test_loss"].to_pandas().assign(kept=[", ".join(lanes) for lanes in self.kept])
+        return f"Test loss by stage: {self.runs.attrs['model']} on {self.runs.attrs['data']}\n{losses}"
+
+
+def eliminate(
+    trained: Result | LaneNet,
+    data: Data | str | None = None,
+    *,
+    keep: Lanes | None = None,
+    remove: Lanes | None = None,
+    epochs: int | None = None,
+    polish: int = 10,
+    control: bool = True,
+    engine: str = "auto",
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Elimination:
+    """Cut a model, or every seed of a `Result` at its better learning rate, down to one lane per module.
+
+    The lanes are picked by validation loss, unless `keep` or `remove` names them. `epochs` bounds the
+    fine-tuning; by default it is twice the model's own limit. `polish` counts the Levenberg–Marquardt steps
+    that follow for a small regression network. `control` gives the uncut model the same extra training.
+    `progress(fraction, text)` is called often, and may raise to cancel. The original is left alone.
+    """
+    check_callback("progress", progress)
+    models, data = _subjects(trained, data)
+    network, report = models[0].network, progress or (lambda fraction, text: None)
+    options = check_request(network, keep, remove, epochs, polish)
+    if epochs is None:
+        epochs = min(2 * (models[0].settings.get("epochs") or data.protocol.epochs), MAX_EPOCHS)
+    if data.schema.classes or network.parameters > POLISH_PARAMETERS:
+        polish = 0  # judged by the uncut network, so that the control can always have the same
+    tuner = Tuner(models, data, epochs, {"engine": engine, "device": device, "threads": threads})
+    parts = len(PHASES) + 1 + bool(polish)
+
+    def tell(part: int, text: str, fraction: float) -> None:
+        report(min((part + fraction) / parts, 1.0), f"{text}…")
+
+    refitted: list[dict[tuple[int, ...], LaneNet]] = []
+    for run, model in enumerate(models):
+        refitted.append(_candidates(model, data, options, partial(tell, 0, "Refitting", run / len(models))))
+    attempts = [
+        Attempt(run, kept, cut.network, cut.vector())
+        for run, cuts in enumerate(refitted)
+        for kept, cut in cuts.items()
+    ]
+    every = tuple(range(len(network.lanes)))
+    if control:
+        attempts += [Attempt(run, every, model.network, model.vector()) for run, model in enumerate(models)]
+    trials: list[Attempt] = []
+    for part, phase in enumerate(PHASES, 1):
+        attempts = tuner.train(attempts, phase, partial(tell, part, phase.name))
+        trials = trials or [attempt for attempt in attempts if attempt.kept != every]
+        attempts = _survivors(attempts, every)
+    for number, attempt in enumerate(attempts if polish else ()):
+        checkpoint = partial(tell, parts - 1, "Polishing", number / len(attempts))
+        attempts[number] = tuner.polish(attempt, polish, checkpoint)
+
+    stages, kept = [{"trained": model} for model in models], {}
+    for attempt in sorted(attempts, key=lambda attempt: len(attempt.kept)):
+        own, like = stages[attempt.run], models[attempt.run]
+        if attempt.kept != every:
+            kept[attempt.run] = tuple(network.lane_names[lane] for lane in attempt.kept)
+            own["deleted"] = delete_lanes(like, attempt.kept)
+            own["refitted"] = like = refitted[attempt.run][attempt.kept]
+        tuned = LaneNet(like.network, like.schema, weights=attempt.weights, settings=like.settings)
+        own["control" if attempt.kept == every else "fine-tuned"] = tuned
+    names = tuple(kept[run] for run in range(len(models)))
+    runs = _figures(stages, names, trials, data).assign_attrs(epochs=epochs, polish=polish)
+    report(1.0, "Done")
+    return Elimination(runs, names, tuple(stages))
+
+
+def check_request(
+    network: Network, keep: Lanes | None, remove: Lanes | None, epochs: int | None, polish: int
+) -> list[list[tuple[int, ...]]]:
+    """Refuse what cannot be done. Returns, for each module, the sets of lanes that may stay."""
+    if epochs is not None:
+        checked_int("The number of fine-tuning epochs", epochs, 1, MAX_EPOCHS)
+    checked_int("polish", polish, 0, 10_000)
+    return check_choice(network, keep, remove)
+
+
+def _subjects(trained: Result | LaneNet, data: Data | str | None) -> tuple[list[LaneNet], Data]:
+    """Copies of the models on the CPU, and the data as they see it."""
+    if isinstance(trained, Result):
+        rates, losses = trained.runs["lr"].values, np.nan_to_num(trained.runs["validation_loss"], nan=np.inf)
+        with np.errstate(over="ignore"):
+            better = min(dict.fromkeys(rates), key=lambda rate: losses[rates == rate].mean())
+        models = [trained.model(int(run)) for run in np.flatnonzero(rates == better)]
+        data = trained.settings[0].load_data() if data is None else data
+    elif data is None:
+        raise LanesError(
+            "Elimination needs samples to refit on. Give a model and its data, as in "
+            "`eliminate(model, 'sine')`, or the result of `lanes.train`."
+        )
+    else:
+        models = [trained]
+    data = Probe(models[0], data).data
+    models = [copy.deepcopy(model).cpu().float().eval() for model in models]
+    # A model keeps its own scaling, which another split of the same table would not share.
+    return models, data if data.schema == models[0].schema else replace(data, schema=models[0].schema)
+
+
+def _candidates(
+    model: LaneNet, data: Data, options: list[list[tuple[int, ...]]], checkpoint: Callable[[], None]
+) -> dict[tuple[int, ...], LaneNet]:
+    """Refitted cuts. Where there are too many, a beam search by validation loss, module by module."""
+    refit, modules = Refitter(model, thin(data.train, _REFIT_SAMPLES)), model.network.lane_modules
+
+    def cut(kept: tuple[int, ...]) -> LaneNet:
+        checkpoint()
+        return refit(kept)
+
+    beam: list[tuple[int, ...]] = [()]
+    for module, choices in enumerate(options):
+        beam = [kept + choice for kept, choice in itertools.product(beam, choices)]
+        if len(beam) > MOST_CANDIDATES:
+            later = tuple(lane for lane, own in enumerate(modules) if own > module)
+            losses = [_score(cut(kept + later), data, "validation")[0] for kept in beam]
+            beam = [beam[number] for number in np.argsort(losses)[:MOST_CANDIDATES]]
+    return {kept: cut(kept) for kept in beam}
+
+
+def _survivors(attempts: Sequence[Attempt], every: tuple[int, ...]) -> list[Attempt]:
+    """The controls, and the better half of each run's cuts."""
+    going = [attempt for attempt in attempts if attempt.kept == every]
+    for run in sorted({attempt.run for attempt in attempts}):
+        cuts = [attempt for attempt in attempts if attempt.run == run and attempt.kept != every]
+        cuts.sort(key=lambda attempt: attempt.validation_loss)
+        going += cuts[: min(math.ceil(len(cuts) / 2), _MOST_FINALISTS)]
+    return going
+
+
+@quiet
+def _score(model: LaneNet, data: Data, split: str) -> tuple[float, float]:
+    """Loss in the user's units, and accuracy."""
+    if split not in data.splits:
+        return np.nan, np.nan
+    probe, (x, y) = Probe(model, data), data.splits[split]
+    output = probe.output(x)
+    accuracy = np.mean(output.argmax(1).numpy() == y) if probe.classes else np.nan
+    return probe.losses(output, probe.tensor(y)).mean().item(), float(accuracy)
+
+
+def _figures(
+    stages: list[dict[str, LaneNet]], kept: Sequence[Sequence[str]], trials: list[Attempt], data: Data
+) -> xr.Dataset:
+    probe, both = Probe(stages[0]["trained"], data), ("run", "stage")
+    sizes = [[model.network.parameters for model in own.values()] for own in stages]
+    variables: dict[str, Any] = {"parameters": named(both, sizes, "parameters")}
+    for split in ("validation", "test", "ood"):
+        scores = np.array([[_score(model, data, split) for model in own.values()] for own in stages])
+        label = f"{split.replace('ood', 'OOD')} {probe.loss_name}"
+        variables[f"{split}_loss"] = named(both, scores[..., 0], label)
+        if split == "test":
+            variables["accuracy"] = named(both, scores[..., 1], "test accuracy")
+    variables["kept"] = named("run", [", ".join(lanes) for lanes in kept], "lanes kept")
+
+    tried = sorted({trial.kept for trial in trials})
+    losses = np.full((len(stages), len(tried)), np.nan)
+    for trial in trials:
+        losses[trial.run, tried.index(trial.kept)] = trial.validation_loss
+    variables["trial_loss"] = named(("run", "candidate"), losses, "validation loss after a short training")
+    settings = [own["trained"].settings for own in stages]
+    coords = {
+        "stage": list(stages[0]),
+        "candidate": [", ".join(probe.network.lane_names[lane] for lane in lanes) for lanes in tried],
+        "seed": ("run", [own.get("seed", 0) for own in settings]),
+        "lr": ("run", [own.get("lr") or np.nan for own in settings]),
+    }
+    return xr.Dataset(variables, coords, probe.attrs("elimination"))

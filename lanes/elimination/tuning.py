@@ -1,0 +1,122 @@
+"""The extra training that cut networks and their uncut controls all get."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanes.analysis.probe import thin
+from lanes.data.dataset import Data
+from lanes.elimination.least_squares import evaluate, fit_least_squares
+from lanes.models.activations import definitions_text
+from lanes.models.module import LaneNet
+from lanes.models.network import Network
+from lanes.training.loop import Training
+from lanes.training.settings import Settings
+
+POLISH_PARAMETERS = 2_000
+_POLISH_SAMPLES = 4_000
+_INHERITED = ("batch_size", "l1", "l2", "double_softmax")
+
+
+class Phase(NamedTuple):
+    """`share` of the epochs, at each of these multiples of the base learning rate. The best goes on."""
+
+    name: str
+    share: float
+    rates: tuple[float, ...]
+
+
+# A lane alone starts far from a minimum, so the rate starts high. Most of the final gain comes as it falls.
+PHASES = (
+    Phase("Trying lanes", 0.05, (10, 1)),
+    Phase("Fine-tuning", 0.55, (3, 1)),
+    Phase("Fine-tuning more slowly", 0.25, (0.25,)),
+    Phase("Settling", 0.15, (0.04,)),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """The lanes `kept` of one run's model, with their best weights so far and those weights' loss."""
+
+    run: int
+    kept: tuple[int, ...]
+    network: Network
+    weights: np.ndarray
+    validation_loss: float = math.inf
+
+
+class Tuner:
+    """Adam on the plain loss, keeping the best-validation weights. `running` goes to `Training`."""
+
+    def __init__(self, models: Sequence[LaneNet], data: Data, epochs: int, running: dict[str, Any]) -> None:
+        first = models[0]
+        inherited = {name: first.settings[name] for name in _INHERITED if name in first.settings}
+        self._settings = Settings(data, batch_norm=first.network.batch_norm, **inherited)
+        self._seeds = [model.settings.get("seed", 0) for model in models]
+        self._data, self._epochs, self._running = data, epochs, running
+        # Adam moves every weight by about the rate, and so a unit's input by the rate times its fan-in.
+        fan_in = max(len(block.source) for layer in first.network.layers for block in layer.blocks)
+        self._rate = min(1e-3, 0.1 / fan_in)
+
+    def train(
+        self, attempts: Sequence[Attempt], phase: Phase, report: Callable[[float], None]
+    ) -> list[Attempt]:
+        """Attempts with the same network train side by side, whichever run they come from."""
+        epochs, patience = math.ceil(self._epochs * phase.share), max(10, self._epochs // 10)
+        groups: dict[Network, list[Attempt]] = defaultdict(list)
+        for attempt in attempts:
+            groups[attempt.network].append(attempt)
+        trained: list[Attempt] = []
+        for network, group in groups.items():
+            define = definitions_text(network.definitions)
+            settings = replace(
+                self._settings, model=str(network), define=define, epochs=epochs, patience=patience
+            )
+            runs = [
+                replace(settings, seed=self._seeds[attempt.run], lr=self._rate * rate)
+                for attempt in group
+                for rate in phase.rates
+            ]
+            weights = np.repeat([attempt.weights for attempt in group], len(phase.rates), 0)
+            done = _Share(report, len(trained) / len(attempts), len(group) / len(attempts) / epochs)
+            result = Training(runs, weights=weights, checkpoint=done.report, **self._running).run(done.step)
+            losses = result.runs["validation_loss"].values.reshape(len(group), -1)
+            for attempt, loss, tuned in zip(group, losses, np.split(result.weights, len(group)), strict=True):
+                trained.append(replace(attempt, weights=tuned[loss.argmin()], validation_loss=loss.min()))
+        return trained
+
+    def polish(self, attempt: Attempt, steps: int, checkpoint: Callable[[], None]) -> Attempt:
+        """Levenberg–Marquardt, kept only if it helps on validation data even once rounded to float32."""
+        scaled, network = self._data.scaled, attempt.network
+        train, (x, y) = thin(scaled["train"], _POLISH_SAMPLES), scaled["validation"]
+        fit = fit_least_squares(
+            network, attempt.weights, train, validation=(x, y), steps=steps, checkpoint=checkpoint
+        )
+        with np.errstate(all="ignore"):
+            weights = fit.weights.astype(np.float32)
+            loss = np.mean((evaluate(network, weights, x) - y) ** 2) * self._data.schema.target_scale**2
+        return (
+            replace(attempt, weights=weights, validation_loss=loss)
+            if loss < attempt.validation_loss
+            else attempt
+        )
+
+
+@dataclass
+class _Share:
+    """The fraction of a phase that is done, which grows by `each` an epoch."""
+
+    callback: Callable[[float], None]
+    fraction: float
+    each: float
+
+    def step(self, _: Training) -> None:
+        self.fraction += self.each
+
+    def report(self) -> None:
+        self.callback(self.fraction)

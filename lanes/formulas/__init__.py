@@ -1,0 +1,1 @@
+"""The one parser of typed formulas, for targets and for activations."""
