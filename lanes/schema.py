@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lanes.tasks import Task
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -33,8 +35,18 @@ class Schema:
         return cls(tuple(f"x{i + 1}" for i in range(inputs)))
 
     @property
+    def task(self) -> Task:
+        """With no regard to a run's settings, which may change the loss; see `Task.of`."""
+        return Task.of(self, {})
+
+    @property
     def outputs(self) -> int:
-        return len(self.classes) or 1
+        return len(self.task.output_names)
+
+    @property
+    def names(self) -> tuple[object, ...]:
+        """All but the scaling."""
+        return self.inputs, self.target, self.classes
 
     def scale_inputs(self, x: np.ndarray) -> np.ndarray:
         """(samples, inputs) in the user's units, as the network sees them."""
@@ -44,4 +56,4 @@ class Schema:
 
     def scale_target(self, y: np.ndarray) -> np.ndarray:
         """(samples,) in the user's units, as the network should give them. Class numbers stay as they are."""
-        return y if self.classes else (y - self.target_shift) / self.target_scale
+        return self.task.scale_target(y)

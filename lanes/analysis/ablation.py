@@ -5,8 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import xarray as xr
 
-from lanes.analysis.classes import decisions
-from lanes.analysis.probe import Probe, array, named, quiet
+from lanes.analysis.probe import Probe, named, quiet
 from lanes.data.dataset import Data
 from lanes.errors import as_list
 from lanes.models.module import LaneNet, Lanes
@@ -35,19 +34,14 @@ def lane_ablation(
     chosen = range(len(names)) if sets is None else as_list(sets)
     cases = list(dict.fromkeys([(), *map(probe.network.find_lanes, chosen), probe.off]))
     x, y = probe.samples(split, samples)
-    targets, loss, accuracy = probe.tensor(y), np.empty(len(cases)), np.empty(len(cases))
-    for number, case in enumerate(cases):
-        output = probe.output(x, case)
-        loss[number] = probe.losses(output, targets).mean().item()
-        if probe.classes:
-            accuracy[number] = np.mean(decisions(array(output)) == y)
+    loss, accuracy = np.transpose([probe.scores(x, y, case) for case in cases])
     variables = {
-        "loss": named("without", loss, probe.loss_name),
-        "increase": named("without", loss - loss[0], f"increase in {probe.loss_name}"),
+        "loss": named("without", loss, probe.task.loss_name),
+        "increase": named("without", loss - loss[0], f"increase in {probe.task.loss_name}"),
     }
-    if probe.classes:
+    if probe.task.classifies:
         variables["accuracy"] = named("without", accuracy, "accuracy")
         variables["accuracy_lost"] = named("without", accuracy[0] - accuracy, "accuracy lost")
     labels = [", ".join(names[lane] for lane in case) or NONE_OFF for case in cases]
-    attrs = probe.attrs("accuracy_lost" if probe.classes else "ablation", split=split.lower())
+    attrs = probe.attrs("accuracy_lost" if probe.task.classifies else "ablation", split=split.lower())
     return xr.Dataset(variables, {"without": labels}, attrs)

@@ -7,6 +7,7 @@ from lanes.analysis.probe import Probe, array, named, quiet
 from lanes.data.dataset import Data
 from lanes.errors import LanesError, quote
 from lanes.models.module import LaneNet, Lanes
+from lanes.tasks import decisions
 
 
 @quiet
@@ -18,10 +19,14 @@ def confusion_matrix(
     A sample whose logits are not finite is wrong, and counts under no predicted class.
     """
     probe = Probe(model, data, off)
-    if not probe.classes:
+    if not probe.task.classifies:
         raise LanesError(f"{quote(probe.data.name)} has no classes to confuse. Use error_map for regression.")
     x, y = probe.samples(split, samples)
-    actual, predicted, classes = y.astype(int), decisions(array(probe.output(x))), list(probe.classes)
+    actual, predicted, classes = (
+        y.astype(int),
+        decisions(array(probe.output(x))),
+        list(probe.task.output_names),
+    )
     count = np.zeros((len(classes), len(classes)), int)
     np.add.at(count, (actual[predicted >= 0], predicted[predicted >= 0]), 1)
     share = count / np.bincount(actual, minlength=len(classes))[:, None]
@@ -35,8 +40,3 @@ def confusion_matrix(
         {dim: named(dim, classes, f"{dim} class") for dim in dims},
         probe.attrs("confusion", split=split.lower()),
     )
-
-
-def decisions(logits: np.ndarray) -> np.ndarray:
-    """The class chosen for each row, or -1 where the logits are not finite."""
-    return np.where(np.isfinite(logits).all(1), logits.argmax(1), -1)

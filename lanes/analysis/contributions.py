@@ -47,7 +47,7 @@ def lane_contributions(
     """
     probe = Probe(model, data, off)
     groups, earlier, coords = _lanes(probe, by)
-    if probe.classes:
+    if probe.task.classifies:
         variables = _by_class(probe, groups, earlier, probe.samples("test", SAMPLES))
         if inputs is None and probe.network.inputs > 2:
             return xr.Dataset(variables, coords, probe.attrs("class_contributions"))
@@ -56,7 +56,7 @@ def lane_contributions(
     plane = Plane(probe.data, view, resolution, inputs, at)
     variables |= _maps(probe, plane, groups, earlier)
     kind = "contributions" if len(plane.dims) == 2 else "contribution_curves"
-    kind = "class_contributions" if len(probe.classes) > 2 else kind
+    kind = "class_contributions" if probe.network.outputs > 2 else kind
     return xr.Dataset(variables, coords | plane.coords(), probe.attrs(kind, slice=int(plane.is_slice)))
 
 
@@ -84,7 +84,7 @@ def _lanes(probe: Probe, by: str) -> tuple[dict[str, np.ndarray], range, dict[st
     coords = {
         "lane": list(groups),
         "earlier_lane": network.lane_names[: len(earlier)],
-        "class": probe.classes,
+        "class": probe.task.output_names if probe.task.classifies else (),
     }
     return groups, earlier, {dim: list(names) for dim, names in coords.items() if names}
 
@@ -96,15 +96,18 @@ def _bias(probe: Probe) -> np.ndarray:
 def _maps(probe: Probe, plane: Plane, groups: dict[str, np.ndarray], earlier: range) -> dict[str, Any]:
     plane.check_size((len(groups) + len(earlier) + 1) * probe.network.outputs)
     parts = _take_apart(probe, plane.points, groups, earlier)
-    contribution, effect, output = (plane.fold(part if probe.classes else part[..., 0, :]) for part in parts)
-    dims, name = (("class", *plane.dims), "logit") if probe.classes else (plane.dims, probe.schema.target)
+    shown: slice | int
+    if probe.task.classifies:
+        dims, name, target, shown = ("class", *plane.dims), "logit", None, slice(None)
+    else:
+        dims, name, target, shown = plane.dims, probe.schema.target, plane.truth(), 0
+    contribution, effect, output = (plane.fold(part[..., shown, :]) for part in parts)
     variables = {
         "contribution": named(("lane", *dims), contribution, f"contribution to {name}"),
         "output": named(dims, output, name),
     }
     if earlier:
         variables["effect"] = named(("earlier_lane", *dims), effect, f"effect on {name}")
-    target = None if probe.classes else plane.truth()
     if target is None:
         return variables | plane.sample_variables(*held_out(probe.data))
     return variables | {"target": named(dims, target, name)}
@@ -113,7 +116,7 @@ def _maps(probe: Probe, plane: Plane, groups: dict[str, np.ndarray], earlier: ra
 def _by_class(probe: Probe, groups: dict[str, np.ndarray], earlier: range, samples: Split) -> dict[str, Any]:
     x, y = samples
     parts, labels = _take_apart(probe, x, groups, earlier), y.astype(int)
-    members = np.bincount(labels, minlength=len(probe.classes))
+    members = np.bincount(labels, minlength=probe.network.outputs)
 
     def lift(logits: np.ndarray) -> np.ndarray:
         # Softmax ignores what is added to every class alike, so that is taken out.

@@ -10,7 +10,8 @@ from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 from lanes.analysis.groups import weight_masks
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
 from lanes.checkpoints import current_checkpoint
-from lanes.data.dataset import MAX_SEED, Data
+from lanes.data.dataset import Data
+from lanes.declarations.settings import MAX_SEED
 from lanes.errors import LanesError, check_callback, checked_int
 from lanes.models.module import LaneNet, Lanes
 

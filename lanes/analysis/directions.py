@@ -1,6 +1,5 @@
 """The pairs of directions in weight space along which a loss landscape is cut."""
 
-from dataclasses import fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +7,13 @@ from numpy.typing import ArrayLike
 
 from lanes.analysis.groups import weight_masks
 from lanes.data.dataset import Data
+from lanes.declarations.settings import SAMPLING, SETTINGS
 from lanes.errors import LanesError, as_list, checked_int, choose, quote
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
 from lanes.models.weights import slots
 from lanes.training.loop import Training
 from lanes.training.settings import Settings
-
-_SAMPLING = ("samples", "noise", "range", "ood_range", "data_seed")
 
 
 class Directions(NamedTuple):
@@ -106,7 +104,7 @@ def path_directions(network: Network, centre: np.ndarray, path: ArrayLike) -> Di
 def replayed_path(model: LaneNet, data: Data) -> np.ndarray:
     """The weights after each epoch up to the model's own, found by training it again from its settings."""
     remedy = "Give `path`, the weights after each epoch, as docs/analysis.md shows."
-    known = {field.name for field in fields(Settings)} - {"data", *_SAMPLING}
+    known = SETTINGS.keys() - {"data", *SAMPLING}
     if not model.settings:
         raise LanesError(f"This model does not record how it was trained. {remedy}")
     values = {name: value for name, value in model.settings.items() if name in known}

@@ -1,7 +1,5 @@
 """Where in its input space a model is wrong."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
 
@@ -10,6 +8,7 @@ from lanes.analysis.plane import Held, Inputs, Plane, View
 from lanes.analysis.probe import Probe, array, named, quiet, thin
 from lanes.data.dataset import Data, Split
 from lanes.models.module import LaneNet, Lanes
+from lanes.tasks import decisions
 
 _SAMPLES_PER_SPLIT = 400
 
@@ -34,14 +33,12 @@ def error_map(
     inputs and none chosen, its confusion matrix.
     """
     probe = Probe(model, data, off)
-    if probe.classes and inputs is None and probe.network.inputs > 2:
+    if probe.task.classifies and inputs is None and probe.network.inputs > 2:
         return confusion_matrix(model, probe.data, off=probe.off)
     plane = Plane(probe.data, view, resolution, inputs, at, wide=True)
-    variables = _classify(probe, plane) if probe.classes else _regress(probe, plane)
-    coords = plane.coords() | ({"class": list(probe.classes)} if probe.classes else {})
-    kind = "fit_curves" if len(plane.dims) == 1 else "decision_regions" if probe.classes else "error_map"
-    spread = {} if probe.classes else {"variance": float(np.var(probe.data.train.y, dtype=float))}
-    return xr.Dataset(variables, coords, probe.attrs(kind, slice=int(plane.is_slice), **spread))
+    result = (_classify if probe.task.classifies else _regress)(probe, plane)
+    lines = {"plot": "fit_curves"} if len(plane.dims) == 1 else {}
+    return result.assign_attrs(slice=int(plane.is_slice), **lines)
 
 
 def held_out(data: Data) -> Split:
@@ -50,23 +47,27 @@ def held_out(data: Data) -> Split:
     return Split(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _regress(probe: Probe, plane: Plane) -> dict[str, Any]:
+def _regress(probe: Probe, plane: Plane) -> xr.Dataset:
     name = probe.schema.target
     prediction, target = plane.fold(array(probe.output(plane.points))[:, 0]), plane.truth()
     variables = {"prediction": named(plane.dims, prediction, name)}
     if target is not None:
         error = named(plane.dims, (prediction - target) ** 2, "squared error")
-        return variables | {"target": named(plane.dims, target, name), "error": error}
-    x, y = held_out(probe.data)
-    error = named("sample", (array(probe.output(x))[:, 0] - y) ** 2, "squared error")
-    return variables | plane.sample_variables(x, y) | {"sample_error": error}
+        variables |= {"target": named(plane.dims, target, name), "error": error}
+    else:
+        x, y = held_out(probe.data)
+        error = named("sample", (array(probe.output(x))[:, 0] - y) ** 2, "squared error")
+        variables |= plane.sample_variables(x, y) | {"sample_error": error}
+    variance = float(np.var(probe.data.train.y, dtype=float))
+    return xr.Dataset(variables, plane.coords(), probe.attrs("error_map", variance=variance))
 
 
-def _classify(probe: Probe, plane: Plane) -> dict[str, Any]:
-    plane.check_size(len(probe.classes))
-    probability = plane.fold(array(probe.output(plane.points).softmax(1)).T)
-    prediction = np.where(np.isfinite(probability).all(0), probability.argmax(0), -1)
-    return {
-        "probability": named(("class", *plane.dims), probability, "probability"),
-        "prediction": named(plane.dims, prediction, "number of the likeliest class"),
+def _classify(probe: Probe, plane: Plane) -> xr.Dataset:
+    plane.check_size(probe.network.outputs)
+    probability = array(probe.task.predictions(probe.output(plane.points)))
+    variables = {
+        "probability": named(("class", *plane.dims), plane.fold(probability.T), "probability"),
+        "prediction": named(plane.dims, plane.fold(decisions(probability)), "number of the likeliest class"),
     } | plane.sample_variables(*held_out(probe.data))
+    coords = plane.coords() | {"class": list(probe.task.output_names)}
+    return xr.Dataset(variables, coords, probe.attrs("decision_regions"))

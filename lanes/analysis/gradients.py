@@ -55,7 +55,7 @@ def unit_gradients(probe: Probe, samples: Split) -> list[np.ndarray]:
     for part, targets in probe.pairs(x, y):
         with torch.enable_grad():
             trace = probe.trace(part)
-            loss = probe.losses(probe.in_units(trace.output), targets).sum()
+            loss = probe.task.losses(probe.in_units(trace.output), targets).sum()
         # A layer whose lanes are all off is a constant, and cuts off the layers before it.
         live = {number: a for number, a in enumerate(trace.activations) if a.requires_grad}
         gradients = torch.autograd.grad(loss, list(live.values()), materialize_grads=True) if live else ()

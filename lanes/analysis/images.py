@@ -64,7 +64,7 @@ def _sensitivities(
             pixels = part.clone().requires_grad_()
             trace = probe.trace(pixels)
             score = probe.in_units(trace.output)
-            if probe.classes:
+            if probe.task.classifies:
                 score = score.gather(1, labels.long()[:, None]) - score.mean(1, keepdim=True)
             z, a, total = trace.preactivations[0], trace.activations[0], score.sum()
         if not a.requires_grad:  # every lane is off

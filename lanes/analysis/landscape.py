@@ -10,7 +10,8 @@ from torch.nn.utils import vector_to_parameters
 
 from lanes.analysis.directions import lane_directions, path_directions, random_directions, replayed_path
 from lanes.analysis.probe import SAMPLES, Probe, named, quiet
-from lanes.data.dataset import MAX_SEED, Data
+from lanes.data.dataset import Data
+from lanes.declarations.settings import MAX_SEED
 from lanes.errors import LanesError, check_callback, checked_float, checked_int, choose
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.weights import slots, trained_size
@@ -82,7 +83,7 @@ def loss_landscape(
             progress(done / loss.size)
     coords = {"a": named("a", a, directions.names[0]), "b": named("b", b, directions.names[1])}
     attrs = probe.attrs("landscape", plane=plane, seed=seed, split=split.lower(), samples=len(y))
-    return xr.Dataset({"loss": named(("b", "a"), loss, probe.loss_name), **variables}, coords, attrs)
+    return xr.Dataset({"loss": named(("b", "a"), loss, probe.task.loss_name), **variables}, coords, attrs)
 
 
 def _plane(plane: str | None, path: Any, lanes: Any) -> str:

@@ -8,7 +8,8 @@ import torch
 from lanes.analysis.probe import array, quiet
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
-from lanes.training.engines.batched.forward import Forward, sample_losses
+from lanes.tasks import Task
+from lanes.training.engines.batched.forward import Forward
 
 _NAMES = "gradient", "gradient_activation", "contribution"
 _CELLS_AT_ONCE = 2**19
@@ -39,17 +40,16 @@ def _measure(
     model: LaneNet, networks: Sequence[Network], weights: np.ndarray, x: np.ndarray, y: np.ndarray
 ) -> np.ndarray:
     """(3, runs, lanes)."""
-    schema, forward = model.schema, Forward(networks)
+    schema, task, forward = model.schema, Task.of(model.schema, model.settings), Forward(networks)
     layers = forward.views(torch.tensor(weights, device="cpu"))
     inputs = torch.tensor(
         schema.scale_inputs(x.astype(np.float64)).T, dtype=layers[0].mean.dtype, device="cpu"
     )
-    targets = torch.tensor(schema.scale_target(y), dtype=torch.int64 if schema.classes else torch.float64)
+    targets = torch.tensor(schema.scale_target(y), dtype=torch.float64)
     with torch.enable_grad():
         inputs = inputs.requires_grad_().expand(len(weights), -1, -1)
         record = forward(layers, torch.from_numpy(forward.masks), inputs, training=False)
-        twice = bool(model.settings.get("double_softmax"))
-        loss = sample_losses(record.output.double(), targets.expand(len(weights), -1), twice).sum()
+        loss = task.losses(record.output.double(), targets.expand(len(weights), -1)).sum()
         sent = [lane for module in record.lanes for lane in module]
         gradients = iter(torch.autograd.grad(loss * schema.target_scale**2, sent))
     readers = [layers[number + 1] for number, layer in enumerate(model.network.hidden) if layer.last]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from lanes.analysis.probe import SAMPLES, named, thin
-from lanes.data.dataset import Data, Interval
+from lanes.data.dataset import Data
+from lanes.declarations.kinds import Interval
 from lanes.errors import LanesError, as_list, checked_float, checked_int, choose, quote
 
 View = Interval | Sequence[Interval] | None
@@ -89,7 +90,7 @@ class Plane:
             f"sample_{dim}": named("sample", x[:, column].astype(float), schema.inputs[column])
             for dim, column in zip("xy", self.columns, strict=False)
         }
-        targets = y.astype(int if schema.classes else float)
+        targets = y.astype(int if schema.task.classifies else float)
         return places | {"sample_target": named("sample", targets, schema.target)}
 
 

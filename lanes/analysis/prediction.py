@@ -22,8 +22,6 @@ def predict(model: LaneNet, table: Any, *, probabilities: bool = False, **readin
     Other keywords describe a file's format, as for `lanes.read_data`.
     """
     schema = check_model(model).schema
-    if probabilities and not schema.classes:
-        raise LanesError("probabilities needs a classifier, but this model gives values. Leave it out.")
     if isinstance(table, str | os.PathLike | bytes) or hasattr(table, "read"):
         read, index = read_table(table, **reading), None
         gaps = ["Rows without data lie between the others, and get no prediction."]
@@ -35,10 +33,6 @@ def predict(model: LaneNet, table: Any, *, probabilities: bool = False, **readin
         read = frame_table(table, name="the table")
         index = read.rows
     output = model.predict(matched_inputs(read, schema))
-    if not schema.classes and output.ndim > 1:
-        return pd.DataFrame(output, index, [f"{schema.target}{i + 1}" for i in range(output.shape[1])])
-    if not schema.classes:
-        return pd.DataFrame({schema.target: output}, index)
-    chosen = np.where(np.isnan(output).any(1), None, np.array(schema.classes, object)[output.argmax(1)])
-    shares = {f"p({name})": output[:, i] for i, name in enumerate(schema.classes) if probabilities}
-    return pd.DataFrame({schema.target: chosen} | shares, index)
+    return pd.DataFrame(
+        schema.task.columns(output if output.ndim > 1 else output[:, None], probabilities), index
+    )

@@ -9,13 +9,14 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from lanes.checkpoints import checkpoint, stoppable
 from lanes.data.catalogue import load_data
-from lanes.data.dataset import MAX_SAMPLES, Data, Split
+from lanes.data.dataset import Data, Split
+from lanes.declarations.settings import MAX_SAMPLES
 from lanes.errors import LanesError, checked_int, choose, plain, quote
 from lanes.models.module import LaneNet, Lanes, Trace, check_model, rows_at_once
+from lanes.tasks import Task
 from lanes.threads import cpu_threads
 
 SAMPLES = 2000
@@ -52,7 +53,7 @@ class Probe:
         self.data = load_data(data) if isinstance(data := plain(data), str) else data
         _check_fit(check_model(model), self.data)
         self.model, self.network, self.schema = model, model.network, self.data.schema
-        self.classes = self.schema.classes
+        self.task = Task.of(self.schema, model.settings)
         self.off = self.network.find_lanes(off)
         self.device = next(model.parameters()).device
         self.precise = torch.float32 if self.device.type == "mps" else torch.float64
@@ -98,19 +99,13 @@ class Probe:
         parts = stoppable(self.batches(x))
         return torch.cat([self.in_units(self.model.trace(part, off).output) for part in parts])
 
-    def losses(self, output: Tensor, y: Tensor) -> Tensor:
-        """Each sample's loss, as training measures it but for the penalties."""
-        if not self.classes:
-            return (output[:, 0] - y) ** 2
-        logits = output.softmax(1) if self.model.settings.get("double_softmax") else output
-        return functional.cross_entropy(logits, y.long(), reduction="none")
+    def scores(self, x: np.ndarray, y: np.ndarray, off: Lanes | None = None) -> tuple[float, float]:
+        """The mean loss in the user's units, as training measures it but for penalties, and the accuracy."""
+        scored = self.output(x, off), self.tensor(y)
+        return self.task.losses(*scored).mean().item(), self.task.hits(*scored).mean().item()
 
     def total_loss(self, x: Tensor, y: Tensor) -> Tensor:
-        return self.losses(self.in_units(self.trace(x).output), y).sum()
-
-    @property
-    def loss_name(self) -> str:
-        return "cross-entropy" if self.classes else "mean squared error"
+        return self.task.losses(self.in_units(self.trace(x).output), y).sum()
 
     def attrs(self, plot: str, **more: Any) -> dict[str, Any]:
         """Plain values, so that every result can be written as netCDF."""

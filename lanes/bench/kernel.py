@@ -6,9 +6,9 @@ import numpy as np
 
 from lanes.bench.figure import Figure
 from lanes.bench.timing import bench_runs, engine_epoch, race
+from lanes.declarations.settings import LANE_LOSSES
 from lanes.models.activations import BUILT_IN, PREDEFINED
 from lanes.training.engines.choice import available_cores
-from lanes.training.settings import LANE_LOSSES
 
 DQL = "Tanh-Identity-ReLU-Sine(DQL)"
 

@@ -57,7 +57,7 @@ def _tensors(run: Settings) -> list[Tensor]:
 def plain_loop(runs: Sequence[Settings], device: str = "cpu") -> Peer:
     """One module after another, with fused Adam and no DataLoader."""
     x, y, held_x, held_y = (tensor.to(device) for tensor in _tensors(runs[0]))
-    classes, size = runs[0].load_data().schema.classes, runs[0].protocol.batch_size
+    classes, size = runs[0].load_data().schema.task.classifies, runs[0].protocol.batch_size
     loss = cross_entropy if classes else mse_loss
     if classes:
         y, held_y = y.long(), held_y.long()

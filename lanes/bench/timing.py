@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
+from lanes.declarations.settings import MAX_EPOCHS
 from lanes.training.loop import Training
-from lanes.training.settings import MAX_EPOCHS, Settings
+from lanes.training.settings import Settings
 
 Name = TypeVar("Name", bound=Hashable)
 RUNS = 10

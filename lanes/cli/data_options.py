@@ -4,15 +4,14 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from lanes.cli.setting_flags import add_setting_flag, flag, given_flags
+from lanes.declarations.settings import SAMPLING
 from lanes.errors import LanesError, quote
 from lanes.files import as_path, check_destination
-
-_SAMPLING = ("range", "ood_range", "samples", "noise", "data_seed")
 
 # Keyword of `lanes.read_data`: how argparse takes it.
 _READING: dict[str, dict[str, Any]] = {
@@ -47,13 +46,8 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, many: bool = False) -
         "--data", metavar="NAME|FILE", help="a name such as sine or digits, or a table", **several
     )
     group.add_argument("--formula", metavar="EXPR", help="a target such as 'sin(x1)*x2^2'", **several)
-    group.add_argument("--range", nargs=2, metavar=("LO", "HI"), help="where inputs are drawn, as in 0 2*pi")
-    group.add_argument("--ood-range", nargs=2, metavar=("LO", "HI"), help="the OOD set's range")
-    group.add_argument(
-        "--samples", type=int, help="training, validation and test samples together", **several
-    )
-    group.add_argument("--noise", type=float, help="noise, as a share of the target's spread", **several)
-    group.add_argument("--data-seed", type=int, help="seed of the samples and their split", **several)
+    for name in SAMPLING:
+        add_setting_flag(group, name, many)
     _add_flags(parser, "a table's columns", _CHOOSING)
     add_reading_arguments(parser)
 
@@ -63,14 +57,14 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def reading_options(args: argparse.Namespace) -> dict[str, Any]:
-    return _given(args, _READING)
+    return given_flags(args, _READING)
 
 
 def data_settings(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of `Settings` that the flags gave. With `many`, all but the two ranges are lists."""
     from lanes.formulas.parser import parse_constant, parse_formula
 
-    given = _given(args, _SAMPLING)
+    given = given_flags(args, SAMPLING)
     for name in given.keys() & {"range", "ood_range"}:
         given[name] = tuple(map(parse_constant, given[name]))
     many = isinstance(args.data or args.formula, list)
@@ -82,17 +76,17 @@ def data_settings(args: argparse.Namespace) -> dict[str, Any]:
     if len(chosen) > 1 and not many:
         raise LanesError("Both --data and --formula were given. Pass one of them.")
 
-    files, options = list(filter(_is_file, _listed(args.data))), _given(args, _CHOOSING | _READING)
+    files, options = list(filter(_is_file, _listed(args.data))), given_flags(args, _CHOOSING | _READING)
     if options and not files:
         raise LanesError(
-            f"{_flag(next(iter(options)))} applies to a table. Pass --data FILE, or leave it out."
+            f"{flag(next(iter(options)))} applies to a table. Pass --data FILE, or leave it out."
         )
     if options.keys() & {"ood_share", "ood_side"} and "ood_column" not in options:
         raise LanesError("--ood-share and --ood-side need a column to hold out. Pass --ood-column COLUMN.")
     seeds = _listed(given.pop("data_seed", 0)) if len(files) == len(chosen) else [0]
     if files and (foreign := sorted(given.keys() - {"data_seed"})):
         raise LanesError(
-            f"{_flag(foreign[0])} applies to named data sets and formulas, but {files[0]} is a table. "
+            f"{flag(foreign[0])} applies to named data sets and formulas, but {files[0]} is a table. "
             "Leave it out."
         )
     data = [
@@ -146,15 +140,7 @@ def _is_file(text: str) -> bool:
 def _add_flags(parser: argparse.ArgumentParser, title: str, flags: dict[str, dict[str, Any]]) -> None:
     group = parser.add_argument_group(title)
     for name, description in flags.items():
-        group.add_argument(_flag(name), **description)
-
-
-def _given(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+        group.add_argument(flag(name), **description)
 
 
 def _listed(value: Any) -> list[Any]:

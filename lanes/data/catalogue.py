@@ -4,11 +4,12 @@ import threading
 from collections.abc import Hashable
 from contextlib import nullcontext
 
-from lanes.data.dataset import Data, Interval, Sampling, Source
+from lanes.data.dataset import Data, Sampling, Source
 from lanes.data.sets import plane, real
 from lanes.data.sets.folder import data_folder
 from lanes.data.sets.synthetic import TARGETS
 from lanes.data.sets.typed import formula_source
+from lanes.declarations.kinds import Interval
 from lanes.errors import LanesError, choose, plain, quote
 
 SOURCES: dict[str, Source] = {

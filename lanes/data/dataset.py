@@ -8,13 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanes.errors import LanesError, as_list, checked_float, checked_int, quote
+from lanes.declarations.kinds import Interval
+from lanes.declarations.settings import SETTINGS
+from lanes.errors import LanesError, quote
 from lanes.schema import Schema
-
-Interval = tuple[float, float]
-
-MAX_SAMPLES = 10_000_000
-MAX_SEED = 2**31 - 1
 
 
 class Split(NamedTuple):
@@ -50,31 +47,13 @@ class Sampling:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        checked = {
-            "samples": None
-            if self.samples is None
-            else checked_int("samples", self.samples, 10, MAX_SAMPLES),
-            "noise": checked_float("noise", self.noise, 0, 100),
-            "range": _interval("range", self.range),
-            "ood_range": _interval("ood_range", self.ood_range),
-            "seed": checked_int("data_seed", self.seed, 0, MAX_SEED),
-        }
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
+        for name, value in vars(self).items():
+            setting = "data_seed" if name == "seed" else name
+            object.__setattr__(self, name, SETTINGS[setting].check(setting, value))
 
     def stream(self, number: int) -> np.random.Generator:
         """Random numbers for one split. No run's seed gives the same stream."""
         return np.random.default_rng([self.seed, 0xDA7A, number])
-
-
-def _interval(what: str, value: object) -> Interval | None:
-    if value is None:
-        return None
-    if len(ends := as_list(value)) == 2:
-        low, high = (checked_float(f"An end of {what}", end, -1e30, 1e30) for end in ends)
-        if low < high:
-            return low, high
-    raise LanesError(f"{what} is {quote(value)}. Give two numbers, the lower one first.")
 
 
 DEFAULT_SAMPLING = Sampling()

@@ -11,7 +11,8 @@ import xarray as xr
 
 from lanes.checkpoints import checkpoint
 from lanes.data.catalogue import load_data
-from lanes.data.dataset import MAX_SEED, Data, Split
+from lanes.data.dataset import Data, Split
+from lanes.declarations.settings import MAX_SEED
 from lanes.discovery.assembly import assemble
 from lanes.discovery.blas import one_blas_thread
 from lanes.discovery.exploration import Exploration

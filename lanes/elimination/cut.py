@@ -103,7 +103,7 @@ class Refitter:
             for number, layer in enumerate(model.network.hidden, 1)
             if layer.last
         }
-        if not model.schema.classes:
+        if model.schema.task.least_squares:
             targets = torch.tensor(model.schema.scale_target(samples.y), dtype=torch.float64)
             self._goals[model.network.depth] = targets[:, None]
 

@@ -13,13 +13,14 @@ import xarray as xr
 
 from lanes.analysis.probe import Probe, named, quiet, thin
 from lanes.data.dataset import Data
+from lanes.declarations.settings import MAX_EPOCHS
 from lanes.elimination.cut import Refitter, check_choice, delete_lanes
 from lanes.elimination.tuning import PHASES, POLISH_PARAMETERS, Attempt, Tuner
 from lanes.errors import LanesError, check_callback, checked_int, choose
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.network import Network
+from lanes.tasks import Task
 from lanes.training.result import Result
-from lanes.training.settings import MAX_EPOCHS
 
 MOST_CANDIDATES = 16
 _MOST_FINALISTS = 4
@@ -79,7 +80,7 @@ def eliminate(
     options = check_request(network, keep, remove, epochs, polish)
     if epochs is None:
         epochs = min(2 * (models[0].settings.get("epochs") or data.protocol.epochs), MAX_EPOCHS)
-    if data.schema.classes or network.parameters > POLISH_PARAMETERS:
+    if not Task.of(data.schema, models[0].settings).least_squares or network.parameters > POLISH_PARAMETERS:
         polish = 0  # judged by the uncut network, so that the control can always have the same
     tuner = Tuner(models, data, epochs, {"engine": engine, "device": device, "threads": threads})
     parts = len(PHASES) + 1 + bool(polish)
@@ -186,12 +187,7 @@ def _survivors(attempts: Sequence[Attempt], every: tuple[int, ...]) -> list[Atte
 @quiet
 def _score(model: LaneNet, data: Data, split: str) -> tuple[float, float]:
     """Loss in the user's units, and accuracy."""
-    if split not in data.splits:
-        return np.nan, np.nan
-    probe, (x, y) = Probe(model, data), data.splits[split]
-    output = probe.output(x)
-    accuracy = np.mean(output.argmax(1).numpy() == y) if probe.classes else np.nan
-    return probe.losses(output, probe.tensor(y)).mean().item(), float(accuracy)
+    return Probe(model, data).scores(*data.splits[split]) if split in data.splits else (np.nan, np.nan)
 
 
 def _figures(
@@ -202,7 +198,7 @@ def _figures(
     variables: dict[str, Any] = {"parameters": named(both, sizes, "parameters")}
     for split in ("validation", "test", "ood"):
         scores = np.array([[_score(model, data, split) for model in own.values()] for own in stages])
-        label = f"{split.replace('ood', 'OOD')} {probe.loss_name}"
+        label = f"{split.replace('ood', 'OOD')} {probe.task.loss_name}"
         variables[f"{split}_loss"] = named(both, scores[..., 0], label)
         if split == "test":
             variables["accuracy"] = named(both, scores[..., 1], "test accuracy")

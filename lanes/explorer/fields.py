@@ -5,13 +5,15 @@ from typing import Any
 
 from lanes.data.catalogue import SOURCES, find_source
 from lanes.data.dataset import Data
+from lanes.declarations.settings import LANE_LOSSES
+from lanes.declarations.settings import SETTINGS as DECLARED
 from lanes.errors import LanesError, checked_int
 from lanes.explorer import editing
 from lanes.explorer.link import SETTINGS, SHOWN, TRAINING, Reader, read_value, write_value
 from lanes.explorer.state import State
 from lanes.models.layouts import LAYOUTS
 from lanes.training.engines.choice import DEVICES, ENGINES
-from lanes.training.settings import INITS, LANE_LOSSES, SCHEDULES, Settings
+from lanes.training.settings import Settings
 
 Field = dict[str, Any]
 
@@ -101,9 +103,10 @@ def more_fields(state: State) -> dict[str, list[Field]]:
             _field("weight_decay", "Weight decay", run.weight_decay, "Of AdamW",
                    disabled=run.optimiser != "adamw"),
             _field("lr", "Exact rate", run.lr, "Any learning rate"),
-            _field("schedule", "Schedule", run.schedule, "How the learning rate falls", _titled(SCHEDULES)),
+            _field("schedule", "Schedule", run.schedule, "How the learning rate falls",
+                   _choices("schedule")),
             _field("init", "Initial weights", run.init, "Matched: scaled for each lane's activation",
-                   _titled(INITS)),
+                   _choices("init")),
             _field("l1", "L1", run.l1, "Penalty on the sum of absolute weights"),
             _field("l2", "L2", run.l2, "Penalty on half the sum of squared weights"),
             _field("batch_norm", "Batch norm", run.batch_norm, "Normalise before each activation", _SWITCH),
@@ -136,6 +139,10 @@ def more_fields(state: State) -> dict[str, list[Field]]:
 
 _SWITCH = {False: "Off", True: "On"}
 _OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
+
+
+def _choices(name: str) -> Any:
+    return DECLARED[name].kind.titles  # type: ignore[union-attr]
 
 
 def _titled(names: tuple[str, ...]) -> dict[str, str]:

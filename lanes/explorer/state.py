@@ -8,7 +8,8 @@ from typing import Any
 
 import param
 
-from lanes.data.dataset import MAX_SEED, Data
+from lanes.data.dataset import Data
+from lanes.declarations.settings import MAX_SEED
 from lanes.errors import LanesError, checked_int, choose
 from lanes.explorer.definitions import with_definitions
 from lanes.explorer.host import Host

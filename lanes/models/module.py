@@ -160,7 +160,7 @@ class LaneNet(nn.Module):
                 output = torch.cat([self(part.to(device), off).cpu().double() for part in stoppable(parts)])
         finally:
             self.train(was_training)
-        return (output.softmax(1) if self.schema.classes else output.squeeze(1)).numpy()
+        return self.schema.task.predictions(output).squeeze(1).numpy()
 
     def _rows(self, x: Any) -> np.ndarray:
         inputs, columns = self.schema.inputs, list(getattr(x, "columns", ()))

@@ -10,6 +10,7 @@ from bokeh.layouts import row
 
 from lanes.analysis.lane_choice import chosen_lanes, unit_contributions
 from lanes.data.catalogue import load_data
+from lanes.declarations.settings import LANE_LOSSES
 from lanes.elimination.stages import eliminate
 from lanes.models.module import LaneNet
 from lanes.plots.catalogue import plot
@@ -19,7 +20,7 @@ from lanes.sweeps.models import sweep_model
 from lanes.sweeps.runner import sweep
 from lanes.sweeps.summary import best_lr
 from lanes.training.loop import Training, train
-from lanes.training.settings import LANE_LOSSES, Settings
+from lanes.training.settings import Settings
 
 _WITH_SIGMOID, _WITH_LOG = "Sigmoid-Identity-ReLU-Sine(DQL)", "LogExp-Sine-ReLU-Identity(DQL)"
 MODELS = {

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from lanes.declarations.settings import SETTINGS
 from lanes.errors import LanesError, plain, quote
 from lanes.sweeps.grid import dimension_name
 from lanes.sweeps.listing import has_label
 from lanes.sweeps.paired import BASELINE, holm, paired_ratios, verdicts
-from lanes.training.settings import SETTING_NAMES
 
 COMPARED = {
     "ratio": "ratio to the baseline",
@@ -22,7 +22,7 @@ COMPARED = {
     "verdict": "verdict against the baseline",
     "baseline_parameters": "the baseline's parameters",
 }
-_CHOOSABLE = [dimension_name(name) for name in SETTING_NAMES if name not in ("data", "lr", "seed")]
+_CHOOSABLE = [dimension_name(name) for name in SETTINGS if name not in ("data", "lr", "seed")]
 
 
 def compare(best: xr.Dataset, values: xr.DataArray, against: Any, confidence: float) -> xr.Dataset:

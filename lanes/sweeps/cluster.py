@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from lanes.data.dataset import Data
+from lanes.declarations.settings import SAMPLING
 from lanes.errors import LanesError, quote
 from lanes.models.activations import activation, activation_names, register_activation
 from lanes.sweeps.fingerprint import fingerprint
@@ -22,13 +23,6 @@ from lanes.sweeps.records import Records
 from lanes.training import settings as settings_module
 
 CONNECT_SECONDS = 15
-_NO_SAMPLING: dict[str, Any] = {
-    "samples": None,
-    "noise": 0.0,
-    "range": None,
-    "ood_range": None,
-    "data_seed": 0,
-}
 
 _registering = threading.Lock()
 _registered: dict[str, tuple[bytes, Callable[..., Any]]] = {}  # on a worker
@@ -55,7 +49,7 @@ class ClusterPool:
     def start(self, job: Job) -> None:
         for name in job.activations.keys() - self._packed.keys():
             self._packed[name] = _pack(name, job.activations[name])
-        bare = replace(job, settings=replace(job.settings, data="sine", **_NO_SAMPLING), activations={})
+        bare = replace(job, settings=replace(job.settings, data="sine", **SAMPLING), activations={})
         packed = {name: self._packed[name] for name in job.activations}
         arguments = (
             self._sent(job.settings.load_data()),

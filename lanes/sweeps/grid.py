@@ -13,16 +13,15 @@ import xarray as xr
 
 from lanes.data.dataset import Data
 from lanes.data.preparation import split_by
+from lanes.declarations.settings import SETTINGS
 from lanes.errors import LanesError, checked_int, choose, plain, quote
 from lanes.models.layouts import is_hand_built
 from lanes.models.network import MAX_PARAMETERS
 from lanes.sweeps.keys import DATA_SETTINGS
 from lanes.sweeps.plan import MAX_RUNS, Configuration, Plan, check_size, checked_rates
-from lanes.training.settings import SETTING_NAMES, Settings, checked_seeds, sized_settings
+from lanes.training.settings import Settings, checked_seeds, sized_settings
 
-_AXES = tuple(
-    each for name in SETTING_NAMES for each in ((name, "parameters") if name == "width" else (name,))
-)
+_AXES = tuple(each for name in SETTINGS for each in ((name, "parameters") if name == "width" else (name,)))
 
 
 @dataclass(frozen=True)

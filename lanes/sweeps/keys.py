@@ -3,16 +3,15 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
+from lanes.declarations.settings import SAMPLING, SETTINGS
 from lanes.training import settings as settings_module
-from lanes.training.settings import Settings
 
 KEY = np.dtype("S32")
-DATA_SETTINGS = {"data", "samples", "noise", "range", "ood_range", "data_seed"}
+DATA_SETTINGS = {"data", *SAMPLING}
 
 # The data counts by its content, however it was asked for. The other two are added run by run.
 _LEFT_OUT = DATA_SETTINGS | {"lr", "seed"}
@@ -20,21 +19,17 @@ _LEFT_OUT = DATA_SETTINGS | {"lr", "seed"}
 # Every other setting counts only where it differs from its default, so that a release can add settings
 # without changing a key. These count always, since their defaults are a matter of taste and may move.
 _ALWAYS = {"model", "width", "optimiser", "momentum", "lane_alpha", "lane_alpha_growth"}
-_DEFAULTS = {field.name: field.default for field in fields(Settings)}
 
 
 def configuration_key(settings: Mapping[str, Any], data_digest: str, activations: Mapping[str, str]) -> str:
     """What the runs of one configuration share. `settings` is `Settings.resolved().to_dict()`, and
     `activations` has the fingerprint of each registered activation in the model."""
-    idle = set() if settings["optimiser"] == "sgd" else {"momentum"}
-    if settings["optimiser"] != "adamw":
-        idle.add("weight_decay")
-    if not settings["lane_loss"]:
-        idle |= {"lane_alpha", "lane_alpha_growth"}
     counted = {
         name: value
         for name, value in settings.items()
-        if name not in _LEFT_OUT and name not in idle and (name in _ALWAYS or value != _DEFAULTS.get(name))
+        if name not in _LEFT_OUT
+        and not SETTINGS[name].is_idle(settings)
+        and (name in _ALWAYS or value != SETTINGS[name].default)
     }
     text = json.dumps([settings_module.NUMERICS_VERSION, data_digest, activations, counted], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from lanes.data.catalogue import find_source
+from lanes.declarations.settings import DEFAULTS, SETTINGS
 from lanes.errors import LanesError, choose, plain, quote
 from lanes.models.activations import definitions_text, parse_definitions
 from lanes.models.layouts import is_hand_built, spelling
@@ -17,10 +17,8 @@ from lanes.models.network import Network
 from lanes.sweeps.grid import dimension_name, labels, values_of
 from lanes.sweeps.records import COLUMNS, Records, columns_along
 from lanes.training import settings as settings_module
-from lanes.training.settings import SETTING_NAMES, Settings
 
 LISTED = [name for name in columns_along("run") if not name.endswith("_count")]
-_DEFAULTS = {field.name: field.default for field in fields(Settings)}
 
 
 class Selection:
@@ -30,7 +28,7 @@ class Selection:
         self.stale = stale
         self.wanted = {}
         for name, given in settings.items():
-            name = choose("setting", name, SETTING_NAMES)
+            name = choose("setting", name, SETTINGS)
             values = [as_stored(name, value) for value in values_of(name, given) or [given]]
             self.wanted[name] = _definitions(given) if name == "define" else values
 
@@ -92,13 +90,13 @@ def has_label(results: xr.Dataset, name: str, wanted: Any) -> xr.DataArray:
 def _described(records: Records) -> tuple[list[dict[str, Any]], np.ndarray]:
     """The distinct settings, and which of them each run has. A setting newer than a run had its default."""
     texts, which = np.unique(records["settings"], return_inverse=True)
-    return [_DEFAULTS | json.loads(text) for text in texts], which
+    return [DEFAULTS | json.loads(text) for text in texts], which
 
 
 def listing(records: Records) -> xr.Dataset:
     described, which = _described(records)
     runs = xr.Dataset()
-    for name in SETTING_NAMES:
+    for name in SETTINGS:
         if name in ("lr", "seed"):
             runs.coords[name] = "run", records[name]
         else:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lanes.declarations.settings import SETTINGS
 from lanes.errors import LanesError, quote
 from lanes.models.activations import activation, parse_definitions
 from lanes.models.layouts import build_network
@@ -21,7 +22,7 @@ from lanes.sweeps.store import Store, open_store
 from lanes.sweeps.summary import check_results, finished, scores
 from lanes.training.engines.hardware import device_obstacle
 from lanes.training.loop import Training
-from lanes.training.settings import SETTING_NAMES, Settings
+from lanes.training.settings import Settings
 
 _WEIGHTS = ["key", "finished", "weight_count", "weights"]
 
@@ -75,7 +76,7 @@ def pick_run(results: xr.Dataset, **labels: Any) -> xr.Dataset:
 def settings_values(run: xr.Dataset) -> dict[str, Any]:
     """One run's settings, as `Settings.to_dict` gives them."""
     described = json.loads(run["settings"].item()) | {"lr": run["lr"].item(), "seed": run["seed"].item()}
-    return _with_tuples({name: described[name] for name in SETTING_NAMES if name in described})
+    return _with_tuples({name: described[name] for name in SETTINGS if name in described})
 
 
 def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from lanes.declarations.settings import MIN_RATE
 from lanes.errors import LanesError, checked_float
 from lanes.models.activations import activation
 from lanes.schema import Schema
 from lanes.sweeps.fingerprint import fingerprint
 from lanes.sweeps.keys import KEY, configuration_key, run_keys
 from lanes.training.engines.base import Group
-from lanes.training.settings import MIN_RATE, Settings
+from lanes.training.settings import Settings
 
 MAX_RUNS = 2_000_000
 _STEP_OVERHEAD = 200  # what a sample costs in any network, counted in parameters

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from lanes.declarations.settings import SETTINGS
 from lanes.errors import choose
 from lanes.models.layouts import is_hand_built
 from lanes.sweeps.grid import dimension_name
@@ -21,7 +22,6 @@ from lanes.sweeps.summary import (
     metric_values,
     scores,
 )
-from lanes.training.settings import SETTING_NAMES
 
 
 def standings(
@@ -58,7 +58,7 @@ def standings(
     described = pd.DataFrame([json.loads(text) for text in settings], columns=["data", "model", "width"])
     if "data" in best.coords:
         described["data"] = flat(best["data"])
-    others = [dimension_name(name) for name in SETTING_NAMES if name not in (*described, "lr", "seed")]
+    others = [dimension_name(name) for name in SETTINGS if name not in (*described, "lr", "seed")]
     names = _names(described, {name: flat(best[name]) for name in others if name in best.coords})
 
     values = flat(metric_values(best, metric), "seed")

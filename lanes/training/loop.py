@@ -12,6 +12,7 @@ import xarray as xr
 
 from lanes.checkpoints import current_checkpoint
 from lanes.data.dataset import Data
+from lanes.declarations.settings import SETTINGS
 from lanes.errors import LanesError, as_list, check_callback, quote
 from lanes.models.activations import parse_definitions
 from lanes.models.module import LaneNet, check_model
@@ -259,8 +260,10 @@ def train(
 
 def _note_idle(run: Settings, given: Mapping[str, Any]) -> None:
     note = logging.getLogger("lanes").warning
-    if given.get("weight_decay") and run.optimiser != "adamw":
-        note("weight_decay has no effect with the optimiser %s. Use adamw, or the penalty l2.", run.optimiser)
+    for name, declared in SETTINGS.items():
+        if declared.needs and given.get(name) and declared.is_idle(vars(run)):
+            other, values = declared.needs
+            note("%s has no effect unless %s is %s.", name, other, " or ".join(map(str, values)))
     for entry in parse_definitions(given.get("define")):
         if entry not in run.definitions:
             note("%s is defined, but the model %s does not use it.", entry.name, run.model)

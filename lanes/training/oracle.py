@@ -92,7 +92,7 @@ def score_plainly(model: LaneNet, settings: Settings, split: str) -> tuple[float
     x, y = _tensors(data, data.splits[split], next(model.parameters()).dtype)
     with torch.no_grad():
         output = model.eval().trace(x).output
-    accuracy = (output.argmax(1) == y).double().mean().item() if data.schema.classes else np.nan
+    accuracy = (output.argmax(1) == y).double().mean().item() if not y.is_floating_point() else np.nan
     return _loss(output, y, settings).item(), accuracy
 
 
@@ -121,10 +121,11 @@ def lane_entropy(model: LaneNet, trace: Trace, criterion: str) -> tuple[Tensor, 
 def _tensors(data: Data, split: Split, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """Inputs in the user's units, which the model scales itself, and targets in the network's."""
     y = torch.tensor(data.schema.scale_target(split.y))
-    return torch.tensor(split.x).double(), y.long() if data.schema.classes else y.to(dtype)
+    return torch.tensor(split.x).double(), y.long() if data.schema.task.classifies else y.to(dtype)
 
 
 def _loss(output: Tensor, y: Tensor, settings: Settings) -> Tensor:
+    """PyTorch's own losses, and not `Task.losses`, which the engines use and this is to check."""
     if y.is_floating_point():
         return functional.mse_loss(output[:, 0], y)
     return functional.cross_entropy(output.softmax(1) if settings.double_softmax else output, y)

@@ -22,9 +22,10 @@ def data_scales(data: Data) -> Scales:
         x, y = data.scaled["train"]
         rows = np.random.default_rng(0).permutation(len(y))[:_SAMPLES]
         x, y = x[rows].astype(float), y[rows].astype(float)
-        targets = np.eye(len(data.schema.classes))[y.astype(int)] if data.schema.classes else y[:, None]
-        spread, level = float(np.sqrt(x.var(0).mean())) or 1.0, 0.0 if data.schema.classes else y.mean()
-        _known[data] = Scales(x.mean(0), spread, frequencies(x, targets), level)
+        spread, task = float(np.sqrt(x.var(0).mean())) or 1.0, data.schema.task
+        _known[data] = Scales(
+            x.mean(0), spread, frequencies(x, task.ideal_outputs(y)), task.typical_output(y)
+        )
     return _known[data]
 
 

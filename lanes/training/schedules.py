@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from lanes.declarations.settings import MIN_RATE
 from lanes.training.engines.base import Group
-from lanes.training.settings import MIN_RATE
 
 # The defaults of torch's ReduceLROnPlateau.
 PLATEAU_FACTOR = 0.1

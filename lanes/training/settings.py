@@ -2,15 +2,16 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from lanes.data.catalogue import find_source, load_data
-from lanes.data.dataset import DEFAULT_SAMPLING, MAX_SAMPLES, MAX_SEED, Data, Interval, Protocol, Sampling
+from lanes.data.dataset import Data, Protocol
 from lanes.data.preparation import split_by
-from lanes.errors import LanesError, as_list, checked_float, checked_int, choose, plain, quote
+from lanes.declarations.settings import MAX_LANE_ALPHA, MAX_SEED, SAMPLING, SETTINGS, SettingFields
+from lanes.errors import LanesError, as_list, checked_int, choose, plain, quote
 from lanes.models.activations import Definitions, definitions_text, parse_definitions, typed_among
 from lanes.models.layouts import ModelName, build_network, is_hand_built
 from lanes.models.matched import matched_weights
@@ -23,98 +24,39 @@ from lanes.training.scales import data_scales
 NUMERICS_VERSION = 1
 """Raise this with any change that alters what given settings train to: stored results then count as stale."""
 
-OPTIMISERS = ("adam", "adamw", "sgd")
-INITS = ("default", "matched")
-SCHEDULES = ("constant", "cosine", "plateau")
-LANE_LOSSES = ("weights", "contribution", "variance")
-MAX_EPOCHS = 1_000_000
 MAX_SEEDS = 10_000
-MAX_LANE_ALPHA = 1e9
-MIN_RATE = 1e-30
+_CHECKED_ALONE = [name for name in SETTINGS if name not in ("width", "depth")]  # those depend on the model
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(SettingFields):
     """All that decides a run's result. None stands for the data set's protocol or the layout's own depth.
 
     `data` is a name or a `Data`. `model` is a name such as `ReLU-Sine(D)`, or a hand-built `Network` or its
     text, which brings its own width and depth. `define` spells out the model's typed activations, whether
-    they were given there or registered. docs/training.md describes every field.
+    they were given there or registered.
     """
 
-    data: str | Data = "sine"
-    model: str = "ReLU-Sine(D)"
-    _: KW_ONLY
-    define: str = ""
-    width: int = 32
-    depth: int | None = None
-    lr: float | None = None
-    seed: int = 0
-    init: str = "default"
-    epochs: int | None = None
-    patience: int | None = None
-    batch_size: int | None = None
-    optimiser: str = "adam"
-    momentum: float = 0.9
-    weight_decay: float = 0.01
-    schedule: str = "constant"
-    l1: float = 0.0
-    l2: float = 0.0
-    lane_loss: str | None = None
-    lane_alpha: float = 5e-5
-    lane_alpha_growth: float = 1.1
-    batch_norm: bool | None = None
-    double_softmax: bool = False
-    samples: int | None = None
-    noise: float = 0.0
-    range: Interval | None = None
-    ood_range: Interval | None = None
-    data_seed: int = 0
-
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            object.__setattr__(self, name, plain(value))
-        for name, value in (self._checked_data() | self._checked_training() | self._checked_model()).items():
-            object.__setattr__(self, name, value)
+        def fix(values: Mapping[str, object]) -> None:
+            for name, value in values.items():
+                object.__setattr__(self, name, value)
+
+        fix({name: plain(value) for name, value in vars(self).items()})
+        fix({name: SETTINGS[name].check(name, getattr(self, name)) for name in _CHECKED_ALONE})
+        fix(self._checked_data() | self._checked_model())
 
     def _checked_data(self) -> dict[str, Any]:
-        sampling = Sampling(self.samples, self.noise, self.range, self.ood_range, self.data_seed)
-        checked = {name.replace("seed", "data_seed"): value for name, value in vars(sampling).items()}
         if not isinstance(self.data, Data):
-            return checked | {"data": find_source(self.data).name}
-        if replace(sampling, seed=0) != DEFAULT_SAMPLING:
+            return {"data": find_source(self.data).name}
+        if any(getattr(self, name) != default for name, default in SAMPLING.items() if name != "data_seed"):
             raise LanesError(
                 f"samples, noise, range and ood_range apply to named data sets and formulas, but "
                 f"{quote(self.data.name)} already has its samples. Leave them out."
             )
-        if sampling.seed:
-            split_by(self.data, sampling.seed)  # refuses what is no table
-        return checked
-
-    def _checked_training(self) -> dict[str, Any]:
-        def optional(check: Any, name: str, *limits: Any) -> Any:
-            return None if getattr(self, name) is None else check(name, getattr(self, name), *limits)
-
-        lane_loss = choose("lane_loss", self.lane_loss, (*LANE_LOSSES, "none"))  # as a sweep labels None
-        return {
-            "lr": optional(checked_float, "lr", MIN_RATE, 1e30),
-            "seed": checked_int("seed", self.seed, 0, MAX_SEED),
-            "init": choose("init", self.init, INITS),
-            "epochs": optional(checked_int, "epochs", 1, MAX_EPOCHS),
-            "patience": optional(checked_int, "patience", 0, MAX_EPOCHS),
-            "batch_size": optional(checked_int, "batch_size", 1, MAX_SAMPLES),
-            "optimiser": choose("optimiser", self.optimiser, OPTIMISERS),
-            "momentum": checked_float("momentum", self.momentum, 0, 1),
-            "weight_decay": checked_float("weight_decay", self.weight_decay, 0, 1e6),
-            "schedule": choose("schedule", self.schedule, SCHEDULES),
-            "l1": checked_float("l1", self.l1, 0, 1e6),
-            "l2": checked_float("l2", self.l2, 0, 1e6),
-            "lane_loss": None if lane_loss == "none" else lane_loss,
-            "lane_alpha": checked_float("lane_alpha", self.lane_alpha, 0, MAX_LANE_ALPHA),
-            "lane_alpha_growth": checked_float("lane_alpha_growth", self.lane_alpha_growth, 0.1, 10),
-            "batch_norm": optional(_flag, "batch_norm"),
-            "double_softmax": _flag("double_softmax", self.double_softmax),
-        }
+        if self.data_seed:
+            split_by(self.data, self.data_seed)  # refuses what is no table
+        return {}
 
     def _checked_model(self) -> dict[str, Any]:
         model, definitions = str(self.model), self.definitions
@@ -139,11 +81,11 @@ class Settings:
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Settings":
         """Like `Settings(**values)`, with a clear error for a name that is no setting."""
-        return cls(**{choose("setting", name, SETTING_NAMES): value for name, value in values.items()})
+        return cls(**{choose("setting", name, SETTINGS): value for name, value in values.items()})
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, fit for JSON. A `Data` is represented by its name."""
-        return {name: getattr(self, name) for name in SETTING_NAMES} | {"data": self.data_name}
+        return {name: getattr(self, name) for name in SETTINGS} | {"data": self.data_name}
 
     @property
     def data_name(self) -> str:
@@ -216,11 +158,7 @@ class Settings:
         data, network = self.load_data(), self.network()
         weights = starting_weights(self, network, data) if weights is None else weights
         kept, schema = schema_of(weights), data.schema
-        if kept is not None and (kept.inputs, kept.target, kept.classes) == (
-            schema.inputs,
-            schema.target,
-            schema.classes,
-        ):
+        if kept is not None and kept.names == schema.names:
             schema = kept  # other rows of the same table have another scaling
         return LaneNet(network, schema, weights=weights, settings=self.resolved().to_dict())
 
@@ -240,9 +178,6 @@ class Settings:
         with np.errstate(over="ignore"):
             growth = min(float(np.float64(self.lane_alpha_growth) ** epoch), 1e200)
         return min(self.lane_alpha * growth, MAX_LANE_ALPHA)
-
-
-SETTING_NAMES = tuple(field.name for field in fields(Settings))
 
 
 def sized_settings(values: Mapping[str, Any], parameters: int | None) -> Settings:
@@ -272,9 +207,3 @@ def checked_seeds(seeds: Any) -> tuple[int, ...]:
     given = list(itertools.islice(seeds, MAX_SEEDS + 1))
     checked_int("The number of seeds", len(given), 1, MAX_SEEDS)
     return tuple(dict.fromkeys(checked_int("seed", seed, 0, MAX_SEED) for seed in given))
-
-
-def _flag(what: str, value: object) -> bool:
-    if isinstance(value, bool | np.bool_):
-        return bool(value)
-    raise LanesError(f"{what} is {quote(value)}. Give True or False.")

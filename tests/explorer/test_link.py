@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lanes import Settings, make_data
+from lanes.declarations.settings import DEFAULTS
 from lanes.explorer.gallery import GALLERY
 from lanes.explorer.host import Host
 from lanes.explorer.limits import Limits
@@ -13,7 +14,6 @@ from lanes.explorer.link import SETTINGS, SHOWN, TRAINING, Link
 from lanes.explorer.page import view_classes
 from lanes.explorer.pins import Pin
 from lanes.explorer.state import EXAMPLE, State
-from lanes.training.settings import SETTING_NAMES
 
 FIXTURE = (Path(__file__).parents[1] / "fixtures/link-v1.txt").read_text().strip()
 SMALL = Host(Limits(width=64, depth=4, seeds=12, epochs=300, samples=20_000, weights=30_000))
@@ -51,7 +51,7 @@ def test_what_format_1_leaves_out_keeps_its_meaning():
 
 
 def test_every_setting_is_in_the_table():
-    assert tuple(SETTINGS) == SETTING_NAMES
+    assert tuple(SETTINGS) == tuple(DEFAULTS)
 
 
 def test_formulas_odd_names_and_every_digit_survive():

@@ -6,11 +6,11 @@ import pytest
 import torch
 
 import lanes
+from lanes.declarations.settings import SETTINGS
 from lanes.sweeps import keys
 from lanes.sweeps.fingerprint import fingerprint
 from lanes.sweeps.plan import Configuration
 from lanes.training import settings as settings_module
-from lanes.training.settings import SETTING_NAMES
 
 BASE = lanes.Settings("xor", optimiser="sgd", lane_loss="weights", samples=40)
 CHANGES = {
@@ -49,7 +49,7 @@ def key(settings):
     return keys.run_keys(Configuration.of(run).key, run.lr, [run.seed])[0]
 
 
-@pytest.mark.parametrize("name", SETTING_NAMES)
+@pytest.mark.parametrize("name", SETTINGS)
 def test_every_setting_is_in_the_key(name):
     base = replace(BASE, data="sine") if name.endswith("range") else BASE
     base = replace(base, optimiser="adamw") if name == "weight_decay" else base
@@ -75,7 +75,7 @@ def test_one_changed_sample_or_new_numerics_change_the_key(monkeypatch):
 
 def test_a_setting_added_later_changes_no_key_at_its_default(monkeypatch):
     settings = lanes.Settings().resolved().to_dict()
-    monkeypatch.setitem(keys._DEFAULTS, "dropout", 0.0)
+    monkeypatch.setitem(keys.SETTINGS, "dropout", keys.SETTINGS["l1"])
     found = [
         keys.configuration_key(settings | new, "", {}) for new in ({}, {"dropout": 0.0}, {"dropout": 0.1})
     ]

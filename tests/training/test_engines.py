@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lanes import Lane, Network, Settings, Training
+from lanes.declarations.settings import LANE_LOSSES
 from lanes.models.activations import BUILT_IN
 from lanes.training.oracle import score_plainly, train_plainly
-from lanes.training.settings import LANE_LOSSES
 
 NAMES = [entry.name for entry in BUILT_IN]
 TAKES = {"B": 1, "S": 2, "E": 2, "R": 3, "D": 2, "T": 3, "Q": 4, "MM": 2, "DQL": 4}

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lanes.data.dataset import Data, Interval, Protocol, Sampling, Source, Split, split_sizes
+from lanes.data.dataset import Data, Protocol, Sampling, Source, Split, split_sizes
+from lanes.declarations.kinds import Interval
 from lanes.errors import LanesError, quote
 from lanes.schema import Schema
 

@@ -5,8 +5,9 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from lanes.data.dataset import Data, Interval, Protocol, Sampling, Source
+from lanes.data.dataset import Data, Protocol, Sampling, Source
 from lanes.data.sets.synthetic import SAMPLES, Target, widened
+from lanes.declarations.kinds import Interval
 from lanes.errors import LanesError, quote
 from lanes.formulas.parser import Formula, parse_formula
 

@@ -8,7 +8,8 @@ import panel as pn
 import param
 
 from lanes.analysis.error_map import error_map
-from lanes.data.dataset import MAX_SEED, Data
+from lanes.data.dataset import Data
+from lanes.declarations.settings import MAX_SEED
 from lanes.errors import LanesError
 from lanes.explorer import style
 from lanes.explorer.card import Card, file_message

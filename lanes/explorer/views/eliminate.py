@@ -10,6 +10,7 @@ import xarray as xr
 
 from lanes.analysis.error_map import error_map
 from lanes.analysis.lane_choice import chosen_lanes, unit_contributions
+from lanes.declarations.settings import LANE_LOSSES
 from lanes.elimination.cut import check_choice
 from lanes.elimination.stages import Elimination, eliminate
 from lanes.errors import LanesError
@@ -23,7 +24,7 @@ from lanes.explorer.view import Offer, View
 from lanes.models.files import model_bytes
 from lanes.models.module import LaneNet
 from lanes.plots.style import number
-from lanes.training.settings import LANE_LOSSES, Settings
+from lanes.training.settings import Settings
 
 _STAGES = {
     "trained": "before the cut",

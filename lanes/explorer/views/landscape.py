@@ -10,7 +10,7 @@ import xarray as xr
 from lanes.analysis.curvature import lane_curvature
 from lanes.analysis.groups import group_names, unit_groups
 from lanes.analysis.landscape import loss_landscape
-from lanes.data.dataset import MAX_SEED
+from lanes.declarations.settings import MAX_SEED
 from lanes.errors import LanesError
 from lanes.explorer import style
 from lanes.explorer.card import Card

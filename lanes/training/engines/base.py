@@ -7,9 +7,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from lanes.data.dataset import Data
+from lanes.declarations.settings import SETTINGS
 from lanes.errors import LanesError
 from lanes.models.network import Network
-from lanes.training.settings import SETTING_NAMES, Settings
+from lanes.tasks import Task
+from lanes.training.settings import Settings
 
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
@@ -39,7 +41,7 @@ class Group:
             raise LanesError("There are no runs to train. Give at least one `Settings`.")
         resolved = tuple(run.resolved() for run in runs)
         first, data = resolved[0], resolved[0].load_data()
-        for name in SETTING_NAMES:
+        for name in SETTINGS:
             if name not in ("lr", "seed") and any(
                 getattr(run, name) != getattr(first, name) for run in resolved
             ):
@@ -47,7 +49,7 @@ class Group:
                     f"These runs differ in {name}, but runs trained together may differ only in lr and seed. "
                     "Train them apart, or use `lanes.sweep`."
                 )
-        if first.double_softmax and not data.schema.classes:
+        if first.double_softmax and not data.schema.task.classifies:
             raise LanesError(
                 f"double_softmax is for classes, but {data.name!r} is a regression. Leave it out."
             )
@@ -70,6 +72,10 @@ class Group:
     def network(self) -> Network:
         """The blocks and lanes that all runs share."""
         return self.networks[0]
+
+    @property
+    def task(self) -> Task:
+        return Task.of(self.data.schema, vars(self.settings))
 
     @property
     def weight_decay(self) -> float:

@@ -7,12 +7,12 @@ import pytest
 
 import lanes
 from lanes import Settings, Training
+from lanes.declarations.settings import LANE_LOSSES
 from lanes.training.engines.base import Group
 from lanes.training.engines.cuda import fitting
 from lanes.training.engines.cuda.card import current_card
 from lanes.training.engines.cuda.fitting import Fit
 from lanes.training.engines.proof import PLAIN
-from lanes.training.settings import LANE_LOSSES
 from tests.models.test_typed_activations import FORMS
 from tests.training.test_engines import SMALL, TAKES, assert_matches_plain_loop
 

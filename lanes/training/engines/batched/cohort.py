@@ -9,7 +9,7 @@ from torch import Tensor
 from lanes.models.weights import trained_size, vector_size
 from lanes.training.engines.base import Group
 from lanes.training.engines.batched.devices import multiply, sum_dtype, writes_views
-from lanes.training.engines.batched.forward import Forward, Pass, sample_losses
+from lanes.training.engines.batched.forward import Forward, Pass
 from lanes.training.engines.batched.lane_loss import lane_entropy
 from lanes.training.engines.batched.optimiser import Optimiser
 from lanes.training.engines.batched.replay import Replay
@@ -46,7 +46,7 @@ class Cohort:
         self.optimiser = Optimiser(group, self.vectors[:, : optimised_size(group, x.device)])
 
         self._settings, self._forward, self._x, self._y = group.settings, forward, x, y
-        self._batches = batch_sizes(group)
+        self._task, self._batches = group.task, batch_sizes(group)
         self._replay = Replay(x.device) if replay else None
         self._positions = x.new_zeros(group.batch_size, dtype=torch.int64)
         # Reused: on a CPU, fresh pages for a batch of images cost more than filling them.
@@ -109,7 +109,7 @@ class Cohort:
         x = x.view(self.size, batch, -1).mT
         y = self._y.index_select(0, samples).view(self.size, batch)
         record = self._forward(self._layers, self.masks, x, training=True)
-        losses = sample_losses(record.output, y, self._settings.double_softmax).mean(1)
+        losses = self._task.losses(record.output, y).mean(1)
         self._loss.add_(losses.detach(), alpha=batch)
         # Each run gets the slope of its own term of the sum, so one that is NaN leaves the others alone.
         objective = losses.sum()

@@ -13,7 +13,7 @@ from lanes.training.engines.base import Epoch, Group, Scores
 from lanes.training.engines.batched import memory
 from lanes.training.engines.batched.cohort import Cohort, optimised_size
 from lanes.training.engines.batched.devices import host_bound, sum_dtype, upload
-from lanes.training.engines.batched.forward import Forward, sample_losses
+from lanes.training.engines.batched.forward import Forward
 from lanes.training.engines.batched.optimiser import moment_count
 from lanes.training.engines.batched.replay import can_replay
 
@@ -48,7 +48,10 @@ class TorchEngine:
         self._threads = max(1, min(threads, work // _WORK_PER_THREAD))
         self._keys = [batch_key(run.seed) for run in group.runs]
         self._lr = np.zeros((len(group.runs), 1), np.float32)
-        self._splits = {name: self._resident(*split) for name, split in group.data.scaled.items()}
+        self._splits = {
+            name: (torch.from_numpy(x).to(self._device), torch.from_numpy(y).to(self._device))
+            for name, (x, y) in group.data.scaled.items()
+        }
 
         home = self._device if self._plan.resident else "cpu"
         self._latest = torch.tensor(weights, dtype=torch.float32, device="cpu").to(home)
@@ -56,10 +59,6 @@ class TorchEngine:
         shape = moment_count(group.settings), len(weights), optimised_size(group, self._device)
         self._moments = self._latest.new_zeros(shape)
         self._cohort: Cohort | None = None
-
-    def _resident(self, x: np.ndarray, y: np.ndarray) -> tuple[Tensor, Tensor]:
-        y = y.astype(np.int64) if self._group.data.schema.classes else y
-        return torch.from_numpy(x).to(self._device), torch.from_numpy(y).to(self._device)
 
     @torch.inference_mode(False)
     def advance(
@@ -126,16 +125,14 @@ class TorchEngine:
         stretch = max(1, memory.evaluation_floats(self.device) // (runs * widest))
         layers = self._forward.views(vectors)
         totals = vectors.new_zeros(2, runs, dtype=sum_dtype(self._device))
-        loss, hits = totals
+        (loss, hits), task = totals, self._group.task
         for done, (x, y) in enumerate(zip(inputs.split(stretch), targets.split(stretch), strict=True)):
             if done:
                 checkpoint()
             output = self._forward(layers, masks, x.T.expand(runs, -1, -1), training=False).output
-            losses = sample_losses(
-                output.to(totals.dtype), y.expand(runs, -1), self._group.settings.double_softmax
-            )
-            loss += losses.sum(1)
-            hits += torch.nan if y.is_floating_point() else (output.max(1).indices == y).sum(1)
+            scored = output.to(totals.dtype), y.expand(runs, -1)
+            loss += task.losses(*scored).sum(1)
+            hits += task.hits(*scored).sum(1)
         finite = vectors.isfinite().all(1, keepdim=True)
         return torch.where(finite, totals.T / len(targets), torch.nan)
 

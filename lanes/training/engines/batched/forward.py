@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from lanes.models.activations import Activation
 from lanes.models.module import span
@@ -194,11 +193,3 @@ def _normalise(z: Tensor, weights: LayerWeights, training: bool) -> Tensor:
         weights.mean.copy_(mean.view_as(weights.mean))
         weights.variance.copy_(variance.view_as(weights.variance))
     return normalised.view_as(z)
-
-
-def sample_losses(output: Tensor, y: Tensor, double_softmax: bool) -> Tensor:
-    """(runs, samples). Whole numbers in `y` (runs, samples) are classes."""
-    if y.is_floating_point():
-        return functional.mse_loss(output.squeeze(1), y.to(output.dtype), reduction="none")
-    logits = output.softmax(1) if double_softmax else output
-    return -logits.log_softmax(1).gather(1, y[:, None]).squeeze(1)

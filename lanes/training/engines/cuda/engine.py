@@ -9,7 +9,7 @@ from lanes.training.engines.base import Epoch, Group, Scores, Unusable
 from lanes.training.engines.cuda import fitting
 from lanes.training.engines.cuda.card import Card, Function
 from lanes.training.engines.cuda.memory import Memory
-from lanes.training.engines.cuda.records import Loss, Sum
+from lanes.training.engines.cuda.records import Sum
 
 Piece = tuple[range, range]
 """Positions of the epoch's order to train on, and samples to score after that."""
@@ -84,8 +84,9 @@ class CudaEngine:
         self._memory.use("scored", split)
         (sums,) = self._work(runs, sets, np.zeros(len(runs)), pieces, 1, checkpoint)
         means = sums / len(self._group.data.scaled[split].y)
-        regression = self._job.loss == Loss.SQUARED_ERROR
-        return Scores(means[:, Sum.LOSS], np.where(regression, np.nan, means[:, Sum.CORRECT]))
+        return Scores(
+            means[:, Sum.LOSS], np.where(self._group.task.classifies, means[:, Sum.CORRECT], np.nan)
+        )
 
     def weights(self, best: bool) -> np.ndarray:
         return self._memory.weights(self._best if best else self._latest)

@@ -14,7 +14,7 @@ from lanes.training.batches import batch_key
 from lanes.training.engines.base import ADAM_BETAS, Group
 from lanes.training.engines.cuda.card import Card
 from lanes.training.engines.cuda.fitting import Fit
-from lanes.training.engines.cuda.records import Criterion, Job, Loss, Sum, Turn
+from lanes.training.engines.cuda.records import Criterion, Job, Sum, Turn
 from lanes.training.engines.cuda.tasks import make_tables
 
 _PLACES = (
@@ -103,7 +103,6 @@ class Memory:
 
 def _constants(group: Group, fit: Fit) -> Job:
     settings, network, plan = group.settings, group.network, fit.plan
-    classifier = Loss.DOUBLE_SOFTMAX if settings.double_softmax else Loss.CROSS_ENTROPY
     decayed = settings.lane_loss in ("weights", "contribution")
     return Job(
         **{name: getattr(plan, name) for name in _PLACES},
@@ -117,7 +116,7 @@ def _constants(group: Group, fit: Fit) -> Job:
         output=(plan.first_unit_row + plan.output_unit) * plan.pitch,
         output_parts=plan.output_parts * plan.pitch,
         moment_size=fit.moments * plan.size,
-        loss=classifier if group.data.schema.classes else Loss.SQUARED_ERROR,
+        loss=group.task.kernel_loss,
         criterion=Criterion[settings.lane_loss.upper()] if settings.lane_loss else 0,
         adam=settings.optimiser != "sgd",
         penalised=bool(settings.l1 or settings.l2 or group.weight_decay or decayed),

@@ -5,6 +5,8 @@ from ctypes import POINTER, c_double, c_float, c_int, c_ulonglong, c_ushort
 from enum import IntEnum
 from typing import Any
 
+from lanes.tasks import KernelLoss
+
 MOST_THREADS = 512
 """In a block, and on a processor: that leaves each thread the 128 registers that the kernel needs."""
 MOST_PARTS = 8
@@ -15,7 +17,6 @@ CORRECTED = 32
 """Steps whose bias corrections are worked out at once."""
 
 Kind = IntEnum("Kind", "FORWARD PART SCORE BACKWARD UPDATE MEASURE SCORE_LANES WEIGH SPREAD")
-Loss = IntEnum("Loss", "SQUARED_ERROR CROSS_ENTROPY DOUBLE_SOFTMAX")
 Criterion = IntEnum("Criterion", "WEIGHTS CONTRIBUTION VARIANCE")
 Row = IntEnum("Row", "ONES TARGET INPUTS", start=0)
 Sum = IntEnum("Sum", "TRAIN_LOSS LOSS CORRECT SHARES", start=0)
@@ -95,7 +96,7 @@ _C_NAMES = {
 def declarations() -> str:
     """All of the above in C++."""
     numbers = {name: value for name, value in globals().items() if name.isupper() and type(value) is int}
-    for names in (Kind, Loss, Criterion, Row, Sum):
+    for names in (Kind, KernelLoss, Criterion, Row, Sum):
         numbers |= {member.name: member.value for member in names}
     lines = [f"constexpr int {name} = {value};" for name, value in numbers.items()]
     for record in (Task, Phase, Lane, Turn, Job):

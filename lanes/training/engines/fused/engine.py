@@ -10,7 +10,7 @@ import numpy as np
 
 from lanes.training.batches import batch_key
 from lanes.training.engines.base import Epoch, Group, Scores
-from lanes.training.engines.fused import kernel, losses
+from lanes.training.engines.fused import kernel
 from lanes.training.engines.fused.kernel import Job, Runs, Scratch
 from lanes.training.engines.fused.lane_loss import CONTRIBUTION, CRITERIA, WEIGHTS
 from lanes.training.engines.fused.plan import MASK, BlockEntry, make_tables, round_up
@@ -129,8 +129,9 @@ class FusedEngine:
 
         self._spread(score_some, np.arange(len(sums)), checkpoint)
         sums /= len(scored[1])
-        regression = self._job.loss == losses.SQUARED_ERROR
-        return Scores(sums[:, kernel.LOSS], np.where(regression, np.nan, sums[:, kernel.CORRECT]))
+        return Scores(
+            sums[:, kernel.LOSS], np.where(self._group.task.classifies, sums[:, kernel.CORRECT], np.nan)
+        )
 
     def _scoring_work(self, split: Split) -> int:
         return self._chunk_work * math.ceil(len(split[1]) / ROW)
@@ -197,11 +198,11 @@ def _stoppable(step: Callable[[], None], scratch: Scratch, checkpoint: Checkpoin
 
 def _job(group: Group) -> Job:
     settings, criterion = group.settings, CRITERIA.index(group.settings.lane_loss)
-    classifier = losses.DOUBLE_SOFTMAX if settings.double_softmax else losses.CROSS_ENTROPY
     penalised = settings.l1 or settings.l2 or group.weight_decay or criterion in (WEIGHTS, CONTRIBUTION)
     flags = (0 if settings.optimiser == "sgd" else ADAM) | (PENALISED if penalised else 0)
-    loss = classifier if group.data.schema.classes else losses.SQUARED_ERROR
-    return Job(loss, flags, criterion, group.batch_size, settings.momentum, settings.l2)
+    loss = group.task.kernel_loss
+    assert loss is not None
+    return Job(loss.value, flags, criterion, group.batch_size, settings.momentum, settings.l2)
 
 
 def _aligned(rows: int, columns: int) -> np.ndarray:

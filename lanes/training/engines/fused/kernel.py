@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanes import tasks
 from lanes.compiled import compiled
 from lanes.models import activations, primitives, program
 from lanes.training import batches
@@ -160,7 +161,9 @@ def _work(tables: Any, job: Any, runs: Any, chosen: Any, scratch: Any, train: An
 
 
 def _source_digest() -> str:
-    others = [Path(str(module.__file__)) for module in (activations, primitives, program, batches, base)]
+    others = [
+        Path(str(module.__file__)) for module in (activations, primitives, program, batches, base, tasks)
+    ]
     files = [*sorted(Path(__file__).parent.glob("*.py")), *others]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 

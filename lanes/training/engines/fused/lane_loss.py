@@ -6,10 +6,10 @@ It acts on the split layer after the module, whose blocks each hold one lane's o
 import math
 from typing import Any
 
+from lanes.declarations.settings import LANE_LOSSES
 from lanes.training.engines.fused.bridge import at, inlined, load, splat, store, subroutine, total
 from lanes.training.engines.fused.plan import MASK, block_at
 from lanes.training.engines.fused.vector import ROW
-from lanes.training.settings import LANE_LOSSES
 
 CRITERIA = (None, *LANE_LOSSES)
 WEIGHTS, CONTRIBUTION, VARIANCE = map(CRITERIA.index, ("weights", "contribution", "variance"))

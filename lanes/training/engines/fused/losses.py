@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from lanes.tasks import KernelLoss
 from lanes.training.engines.fused.bridge import (
     exp,
     if_equal,
@@ -17,7 +18,7 @@ from lanes.training.engines.fused.bridge import (
 from lanes.training.engines.fused.plan import MASK, TARGET
 from lanes.training.engines.fused.vector import ROW
 
-SQUARED_ERROR, CROSS_ENTROPY, DOUBLE_SOFTMAX = range(3)
+SQUARED_ERROR, CROSS_ENTROPY, DOUBLE_SOFTMAX = map(int, KernelLoss)
 
 
 @inlined

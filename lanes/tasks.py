@@ -1,0 +1,149 @@
+"""What a target means: its loss and score, and how a network's outputs become predictions.
+
+Outputs lie along dimension 1 of a tensor, whatever comes before and after. Tensors' own methods do all the
+work, so that this module needs no import of torch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from lanes.errors import LanesError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from lanes.schema import Schema
+
+KernelLoss = IntEnum("KernelLoss", "SQUARED_ERROR CROSS_ENTROPY DOUBLE_SOFTMAX", start=0)
+"""The losses whose gradients the CPU's and the card's kernel spell out."""
+
+
+class Task:
+    """Values, fitted by least squares. Another task is a subclass that says when it `applies`."""
+
+    loss_name: ClassVar[str] = "mean squared error"
+    kernel_loss: ClassVar[KernelLoss | None] = KernelLoss.SQUARED_ERROR
+    """None leaves the task to the torch engine, where autograd finds the gradient of `losses`."""
+    classifies: ClassVar[bool] = False
+    """Whether there is an accuracy, and figures show decisions rather than errors."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+
+    def __init_subclass__(cls) -> None:
+        if "losses" in vars(cls) and "kernel_loss" not in vars(cls):
+            cls.kernel_loss = None  # or a kernel would train by the parent's loss
+
+    @classmethod
+    def applies(cls, schema: Schema, settings: Mapping[str, object]) -> bool:
+        """Asked only once the parent class applies."""
+        return True
+
+    @classmethod
+    def of(cls, schema: Schema, settings: Mapping[str, object]) -> Task:
+        """The most special task that applies. `settings` are those of a run or a model, as far as known."""
+        special = (each for each in cls.__subclasses__() if each.applies(schema, settings))
+        return found.of(schema, settings) if (found := next(special, None)) else cls(schema)
+
+    @property
+    def least_squares(self) -> bool:
+        """Whether linear solves and Levenberg–Marquardt minimise the loss."""
+        return self.kernel_loss is KernelLoss.SQUARED_ERROR
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return (self.schema.target,)
+
+    def scale_target(self, y: np.ndarray) -> np.ndarray:
+        """(samples,) in the user's units, as the network should give them."""
+        return (y - self.schema.target_shift) / self.schema.target_scale
+
+    def ideal_outputs(self, y: np.ndarray) -> np.ndarray:
+        """(samples, outputs): what `predictions` should be for these targets."""
+        return y[:, None]
+
+    def typical_output(self, y: np.ndarray) -> float:
+        """Where an untrained output does best to start."""
+        return float(y.mean())
+
+    def losses(self, output: Tensor, y: Tensor) -> Tensor:
+        """Each sample's loss. `y` is shaped as `output` without its dimension 1."""
+        return (output.squeeze(1) - y.to(output.dtype)) ** 2
+
+    def hits(self, output: Tensor, y: Tensor) -> Tensor:
+        """1 for each sample that is right, and NaN if that has no meaning. Its mean is the accuracy."""
+        return output.new_full(y.shape, np.nan)
+
+    def predictions(self, output: Tensor) -> Tensor:
+        """From outputs in the user's units."""
+        return output
+
+    def columns(self, predictions: np.ndarray, probabilities: bool) -> dict[str, np.ndarray]:
+        """A table's columns, from (samples, outputs)."""
+        if probabilities:
+            raise LanesError("probabilities needs a classifier, but this model gives values. Leave it out.")
+        if predictions.shape[1] == 1:
+            return {self.schema.target: predictions[:, 0]}
+        return {f"{self.schema.target}{i}": column for i, column in enumerate(predictions.T, 1)}
+
+
+class Classification(Task):
+    """One of several classes. Targets are the classes' numbers, and outputs their logits."""
+
+    loss_name = "cross-entropy"
+    kernel_loss = KernelLoss.CROSS_ENTROPY
+    classifies = True
+
+    @classmethod
+    def applies(cls, schema: Schema, settings: Mapping[str, object]) -> bool:
+        return bool(schema.classes)
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return self.schema.classes
+
+    def scale_target(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def ideal_outputs(self, y: np.ndarray) -> np.ndarray:
+        return np.eye(len(self.output_names))[y.astype(int)]
+
+    def typical_output(self, y: np.ndarray) -> float:
+        return 0.0
+
+    def losses(self, output: Tensor, y: Tensor) -> Tensor:
+        return -output.log_softmax(1).gather(1, y.long().unsqueeze(1)).squeeze(1)
+
+    def hits(self, output: Tensor, y: Tensor) -> Tensor:
+        return ((output.max(1).indices == y) & output.isfinite().all(1)).to(output.dtype)
+
+    def predictions(self, output: Tensor) -> Tensor:
+        return output.softmax(1)
+
+    def columns(self, predictions: np.ndarray, probabilities: bool) -> dict[str, np.ndarray]:
+        chosen = np.array([*self.output_names, None], object)[decisions(predictions)]
+        shares = {f"p({name})": p for name, p in zip(self.output_names, predictions.T, strict=True)}
+        return {self.schema.target: chosen} | (shares if probabilities else {})
+
+
+class DoubleSoftmax(Classification):
+    """Brändle (2023) fed probabilities to a loss that expects logits."""
+
+    kernel_loss = KernelLoss.DOUBLE_SOFTMAX
+
+    @classmethod
+    def applies(cls, schema: Schema, settings: Mapping[str, object]) -> bool:
+        return bool(settings.get("double_softmax"))
+
+    def losses(self, output: Tensor, y: Tensor) -> Tensor:
+        return super().losses(output.softmax(1), y)
+
+
+def decisions(scores: np.ndarray) -> np.ndarray:
+    """The class chosen for each row of logits or probabilities, or -1 where they are not finite."""
+    return np.where(np.isfinite(scores).all(1), scores.argmax(1), -1)
