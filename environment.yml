@@ -50,5 +50,6 @@ dependencies:
   - pip:
       - coloraide
       - cuda-bindings>=12.8,<14; sys_platform != 'darwin'
+      - nvidia-cuda-nvrtc>=13,<14; sys_platform == 'linux'
       - playwright
       - --editable .

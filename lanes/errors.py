@@ -34,11 +34,6 @@ def check_callback(what: str, value: object) -> None:
         raise LanesError(f"{what} is {quote(value)}. Give a function, or leave it out.")
 
 
-def check_cancel(value: object) -> None:
-    if value is not None and not hasattr(value, "is_set"):
-        raise LanesError(f"cancel is {quote(value)}. Give a threading.Event, and set it to stop the work.")
-
-
 def choose(what: str, value: object, choices: Iterable[str]) -> str:
     """The choice that `value` spells, in any letter case."""
     by_spelling = {choice.lower(): choice for choice in choices}

@@ -56,6 +56,11 @@ class Task:
         return self.kernel_loss is KernelLoss.SQUARED_ERROR
 
     @property
+    def loss_scale(self) -> float:
+        """A loss in the network's units, times this, is in the user's."""
+        return self.schema.target_scale**2
+
+    @property
     def output_names(self) -> tuple[str, ...]:
         return (self.schema.target,)
 

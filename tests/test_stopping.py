@@ -9,12 +9,12 @@ import pytest
 
 import lanes
 from lanes import Settings, Training
-from lanes.checkpoints import watched_by
 from lanes.models import module
 from lanes.training.engines.batched import cohort
 from lanes.training.engines.fused import engine as fused
 from lanes.training.engines.fused import waiting
 from lanes.training.engines.fused.updates import STOP
+from lanes.watching import watched_by
 
 
 class Stop(BaseException):
@@ -83,8 +83,8 @@ def test_one_huge_batch_trains_as_any_other_and_can_be_stopped(engine, monkeypat
     long = Training(runs, engine=engine, device="cpu")
     long.step()
     np.testing.assert_array_equal(long.weights(best=False), plain.weights(best=False))
-    with pytest.raises(Stop):
-        long._engine.advance(1, np.arange(1), np.zeros(1), stop_at(2))
+    with watched_by(stop_at(2)), pytest.raises(Stop):
+        long._engine.advance(1, np.arange(1), np.zeros(1))
 
 
 def test_ctrl_c_in_one_thread_ends_the_others(monkeypatch):
@@ -100,8 +100,8 @@ def test_ctrl_c_in_one_thread_ends_the_others(monkeypatch):
         threading.Event().wait(0.01)
 
     engine = Training(Settings().runs(2, 1e-3), engine="fused", device="cpu", threads=2)._engine
-    with pytest.raises(KeyboardInterrupt):
-        engine.advance(0, np.arange(2), np.zeros(2), checkpoint)
+    with watched_by(checkpoint), pytest.raises(KeyboardInterrupt):
+        engine.advance(0, np.arange(2), np.zeros(2))
     assert len(others) < 50  # of over a hundred in its epoch
 
 

@@ -1,6 +1,7 @@
 """How sharply the loss curves in each lane's weights."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,11 +10,11 @@ from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
 from lanes.analysis.groups import weight_masks
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
-from lanes.checkpoints import current_checkpoint
 from lanes.data.dataset import Data
 from lanes.declarations.settings import MAX_SEED
-from lanes.errors import LanesError, check_callback, checked_int
+from lanes.errors import LanesError, checked_int
 from lanes.models.module import LaneNet, Lanes
+from lanes.watching import carried, checkpoint, report, told
 
 Product = Callable[[np.ndarray], np.ndarray]
 
@@ -43,27 +44,26 @@ def lane_curvature(
     weights to the output. `seed` only starts the iteration. `progress` is called often with the share done.
     """
     probe, seed = Probe(model, data, off), checked_int("seed", seed, 0, MAX_SEED)
-    check_callback("progress", progress)
     size = probe.network.parameters
     blocks = {name: np.flatnonzero(mask) for name, mask in weight_masks(probe.network, by).items()}
     hessian = _hessian_product(probe, *probe.samples(split, samples))
+
+    def product(block: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        padded = np.zeros(size)
+        padded[block] = vector.ravel()
+        result = hessian(padded)[block]
+        if not np.isfinite(result).all():
+            raise _NotFinite
+        return result
+
     values: list[float] = []
-    for block in [*blocks.values(), np.arange(size)]:
-
-        def product(vector: np.ndarray, block: np.ndarray = block) -> np.ndarray:
-            if progress is not None:
-                progress(len(values) / (len(blocks) + 1))
-            padded = np.zeros(size)
-            padded[block] = vector.ravel()
-            result = hessian(padded)[block]
-            if not np.isfinite(result).all():
-                raise _NotFinite
-            return result
-
-        try:
-            values.append(_top_eigenvalue(product, len(block), seed))
-        except (_NotFinite, ArpackNoConvergence):
-            values.append(np.nan)
+    with told("progress", progress, "fraction", often=True):
+        for number, block in enumerate([*blocks.values(), np.arange(size)]):
+            report(number / (len(blocks) + 1))
+            try:
+                values.append(_top_eigenvalue(partial(product, block), len(block), seed))
+            except (_NotFinite, ArpackNoConvergence):
+                values.append(np.nan)
     return xr.Dataset(
         {
             "eigenvalue": named("lane", values[:-1], "top Hessian eigenvalue"),
@@ -75,7 +75,7 @@ def lane_curvature(
 
 
 def _hessian_product(probe: Probe, x: np.ndarray, y: np.ndarray) -> Product:
-    hosts_checkpoint = current_checkpoint()  # on a GPU, autograd has threads of its own
+    hosts_checkpoint = carried(checkpoint)  # on a GPU, autograd has threads of its own
     parameters = list(probe.detach().to(probe.precise).parameters())
 
     def flat(parts: tuple[torch.Tensor, ...]) -> torch.Tensor:

@@ -8,12 +8,12 @@ import xarray as xr
 
 from lanes.analysis.groups import group_names, unit_groups
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
-from lanes.checkpoints import checkpoint
 from lanes.data.dataset import Data
 from lanes.errors import checked_int
 from lanes.models.activations import Activation
 from lanes.models.module import LaneNet, Lanes, span
 from lanes.models.weights import unit_shapes
+from lanes.watching import checkpoint
 
 DEAD_RANGE = 1e-6
 SATURATED_SLOPE = 0.05

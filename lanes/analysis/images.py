@@ -6,11 +6,11 @@ import xarray as xr
 
 from lanes.analysis.groups import unit_groups
 from lanes.analysis.probe import Probe, array, named, quiet
-from lanes.checkpoints import stoppable
 from lanes.data.dataset import Data
 from lanes.errors import LanesError, checked_int, quote
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.network import MAX_WIDTH
+from lanes.watching import stoppable
 
 
 @quiet

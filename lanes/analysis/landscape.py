@@ -12,9 +12,10 @@ from lanes.analysis.directions import lane_directions, path_directions, random_d
 from lanes.analysis.probe import SAMPLES, Probe, named, quiet
 from lanes.data.dataset import Data
 from lanes.declarations.settings import MAX_SEED
-from lanes.errors import LanesError, check_callback, checked_float, checked_int, choose
+from lanes.errors import LanesError, checked_float, checked_int, choose
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.weights import slots, trained_size
+from lanes.watching import report, told
 
 PLANES = ("random", "path", "lanes")
 MAX_RESOLUTION = 501
@@ -50,7 +51,6 @@ def loss_landscape(
     with the share done after every point.
     """
     probe = Probe(model, data, off)
-    check_callback("progress", progress)
     plane = _plane(plane, path, lanes)
     span, seed = checked_float("span", span, 1e-9, 1e9), checked_int("seed", seed, 0, MAX_SEED)
     half = checked_int("The resolution", resolution, 2, MAX_RESOLUTION) // 2
@@ -77,10 +77,10 @@ def loss_landscape(
     a, b = span * reach[:, None] * np.arange(-half, half + 1) / half
     loss_at = _loss_function(probe, x, y, centre)
     loss = np.empty((len(b), len(a)))
-    for done, (row, column) in enumerate(np.ndindex(loss.shape), 1):
-        loss[row, column] = loss_at(centre + np.array([a[column], b[row]]) @ directions.vectors)
-        if progress is not None:
-            progress(done / loss.size)
+    with told("progress", progress, "fraction"):
+        for done, (row, column) in enumerate(np.ndindex(loss.shape), 1):
+            loss[row, column] = loss_at(centre + np.array([a[column], b[row]]) @ directions.vectors)
+            report(done / loss.size)
     coords = {"a": named("a", a, directions.names[0]), "b": named("b", b, directions.names[1])}
     attrs = probe.attrs("landscape", plane=plane, seed=seed, split=split.lower(), samples=len(y))
     return xr.Dataset({"loss": named(("b", "a"), loss, probe.task.loss_name), **variables}, coords, attrs)

@@ -8,11 +8,11 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
-from lanes.checkpoints import stoppable
 from lanes.data.dataset import Data
 from lanes.errors import LanesError, quote
 from lanes.models.module import LaneNet, span
 from lanes.training.result import Result
+from lanes.watching import stoppable
 
 
 def chosen_lanes(trained: Result | xr.Dataset) -> xr.Dataset:

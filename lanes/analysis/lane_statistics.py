@@ -51,7 +51,7 @@ def _measure(
         record = forward(layers, torch.from_numpy(forward.masks), inputs, training=False)
         loss = task.losses(record.output.double(), targets.expand(len(weights), -1)).sum()
         sent = [lane for module in record.lanes for lane in module]
-        gradients = iter(torch.autograd.grad(loss * schema.target_scale**2, sent))
+        gradients = iter(torch.autograd.grad(loss * task.loss_scale, sent))
     readers = [layers[number + 1] for number, layer in enumerate(model.network.hidden) if layer.last]
     columns = []
     for reader, module in zip(readers, record.lanes, strict=True):

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lanes.checkpoints import checkpoint, stoppable
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import Data, Split
 from lanes.declarations.settings import MAX_SAMPLES
@@ -18,6 +17,7 @@ from lanes.errors import LanesError, checked_int, choose, plain, quote
 from lanes.models.module import LaneNet, Lanes, Trace, check_model, rows_at_once
 from lanes.tasks import Task
 from lanes.threads import cpu_threads
+from lanes.watching import checkpoint, stoppable
 
 SAMPLES = 2000
 """How many samples an average is taken over, unless the caller says."""

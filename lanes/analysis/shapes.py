@@ -4,10 +4,10 @@ import numpy as np
 import xarray as xr
 
 from lanes.analysis.probe import named
-from lanes.checkpoints import checkpoint
 from lanes.errors import LanesError, checked_float, checked_int
 from lanes.models.module import LaneNet, check_model
 from lanes.models.weights import unit_shapes
+from lanes.watching import checkpoint
 
 _MAX_CELLS = 20_000_000
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lanes.errors import LanesError, choose
+from lanes.watching import report, told
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,8 +36,8 @@ def run_benchmark(
         sections = (*DEFAULT_SECTIONS, "gpu")
     rows: list[tuple] = []
     for section in [choose("benchmark section", name, SECTIONS) for name in sections]:
-        if progress is not None:
-            progress(section)
+        with told("progress", progress, "text"):
+            report(text=section)
         try:
             figures = importlib.import_module(f"lanes.bench.{section}").measure(quick)
         except LanesError as error:  # a missing browser or card must not cost the figures already taken

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lanes.bench.figure import Figure
-from lanes.sweeps.progress import Progress
+from lanes.sweeps.progress import SweepProgress
 from lanes.sweeps.runner import sweep
 
 _MODELS = ["ReLU(B)", "Sine(B)", "Tanh(B)", "ReLU-Sine(D)", "ReLU-Sine(E)"]
@@ -53,7 +53,7 @@ def _memory_while_training(runs: int, store: Path, quick: bool) -> float:
     """The peak of what Python and NumPy hold, from the sweep's start until its first runs have finished."""
     cancel, peaks = threading.Event(), []
 
-    def watch(progress: Progress) -> None:
+    def watch(progress: SweepProgress) -> None:
         if not cancel.is_set():
             peaks.append(tracemalloc.get_traced_memory()[1])
         if progress.trained >= (1 if quick else _WATCHED_RUNS):

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
-from lanes.cli.output import add_json_flag, note, print_json, print_table, progress_bar
+from lanes.cli.output import add_json_flag, note, print_json, print_table
+from lanes.watching import progress_bar, report
 
 if TYPE_CHECKING:
-    from lanes.discovery.result import Discovery, Progress
+    from lanes.discovery.result import Discovery
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,13 +29,10 @@ def run(args: argparse.Namespace) -> None:
     data = Settings(**data_settings(args)).load_data()
     check_output(args, args.save)
     check_figure_arguments(args)
-    with progress_bar(" networks") as bar:
-
-        def show(progress: "Progress") -> None:
-            bar.set_postfix_str(f"unexplained variance {progress.unexplained:.2g}", refresh=False)
-            bar.update(progress.networks - bar.n)
-
-        found = discover(data, seconds=args.seconds, seed=args.seed, observer=show)
+    with progress_bar():
+        found = discover(
+            data, seconds=args.seconds, seed=args.seed, observer=lambda p: report(p.fraction, str(p))
+        )
 
     (_print_document if args.json else _print_summary)(found)
     if args.save:

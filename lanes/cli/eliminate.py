@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
-from lanes.cli.output import add_json_flag, note, print_json, print_table, progress_bar
+from lanes.cli.output import add_json_flag, note, print_json, print_table
 from lanes.cli.training_options import add_training_arguments, engine_options, training_settings
+from lanes.watching import progress_bar
 
 if TYPE_CHECKING:
     from lanes.elimination.stages import Elimination
@@ -59,18 +60,10 @@ def run(args: argparse.Namespace) -> None:
     check_request(sized_settings(shared, args.parameters).network(), **request)
     check_output(args, args.save)
     check_figure_arguments(args)
-    with progress_bar("epoch") as bar:
-        trained = train(**settings, **engine_options(args), observer=lambda _: bar.update())
-    with progress_bar("%") as bar:
-        bar.total = 100
-
-        def show(fraction: float, text: str) -> None:
-            bar.set_description_str(text, refresh=False)
-            bar.update(round(100 * fraction) - bar.n)
-
-        result = eliminate(
-            trained, **request, control=not args.no_control, **engine_options(args), progress=show
-        )
+    with progress_bar():
+        trained = train(**settings, **engine_options(args))
+    with progress_bar():
+        result = eliminate(trained, **request, control=not args.no_control, **engine_options(args))
 
     about = {name: result.runs.attrs[name] for name in ("data", "model")}
     if args.json:

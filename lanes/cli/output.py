@@ -16,13 +16,6 @@ def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def progress_bar(unit: str) -> Any:
-    """A tqdm bar that shows only on a terminal, and clears itself."""
-    from tqdm import tqdm
-
-    return tqdm(unit=unit, disable=None, leave=False)
-
-
 def print_json(document: Any) -> None:
     print(json.dumps(_plain(document), indent=2, allow_nan=False))
 

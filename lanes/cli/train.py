@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
-from lanes.cli.output import add_json_flag, note, print_json, print_table, progress_bar
+from lanes.cli.output import add_json_flag, note, print_json, print_table
 from lanes.cli.training_options import add_training_arguments, engine_options, training_settings
+from lanes.watching import progress_bar
 
 if TYPE_CHECKING:
-    from lanes.training.loop import Training
     from lanes.training.result import Result
 
 
@@ -32,13 +32,8 @@ def run(args: argparse.Namespace) -> None:
     check_output(args, args.save)
     start = None if args.start is None else load_model(args.start)
     check_figure_arguments(args)
-    with progress_bar("epoch") as bar:
-
-        def show(training: "Training") -> None:
-            bar.total = training.settings[0].epochs
-            bar.update()
-
-        result = train(**settings, **engine_options(args), start=start, observer=show)
+    with progress_bar():
+        result = train(**settings, **engine_options(args), start=start)
 
     (_print_document if args.json else _print_summary)(result)
     if args.save:

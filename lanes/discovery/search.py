@@ -9,7 +9,6 @@ from contextlib import suppress
 import numpy as np
 import xarray as xr
 
-from lanes.checkpoints import checkpoint
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import Data, Split
 from lanes.declarations.settings import MAX_SEED
@@ -24,9 +23,10 @@ from lanes.discovery.result import Discovery, Progress, Verdict
 from lanes.discovery.samples import Samples
 from lanes.discovery.snapping import snapped, standardised
 from lanes.discovery.warm_up import wait_for_kernel
-from lanes.errors import LanesError, check_callback, check_cancel, checked_float, checked_int, quote
+from lanes.errors import LanesError, check_callback, checked_float, checked_int, quote
 from lanes.models.module import LaneNet
 from lanes.schema import Schema
+from lanes.watching import checkpoint, ended_by
 
 MAX_INPUTS = 200
 MAX_MAGNITUDE = 1e100
@@ -61,7 +61,7 @@ def discover(
         checked_int("seed", seed, 0, MAX_SEED),
     )
     check_callback("observer", observer)
-    check_cancel(cancel)
+    ended_by(cancel)  # refuses what is no event
     data = data if isinstance(data, Data) else load_data(data)
     if data.schema.classes:
         raise LanesError(

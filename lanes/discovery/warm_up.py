@@ -6,10 +6,10 @@ from functools import cache
 
 import numpy as np
 
-from lanes.checkpoints import checkpoint
 from lanes.discovery.fitting import evaluate
 from lanes.discovery.graph import Graph
 from lanes.discovery.samples import Samples
+from lanes.watching import checkpoint
 
 
 def wait_for_kernel() -> None:

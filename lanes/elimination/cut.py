@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lanes.checkpoints import stoppable
 from lanes.data.dataset import Split
 from lanes.errors import LanesError
 from lanes.models.activations import definitions_text
 from lanes.models.module import LaneNet, Lanes, Trace, rows_at_once
 from lanes.models.network import Network
 from lanes.models.weights import slots, vector_size
+from lanes.watching import stoppable
 
 # Lanes are often nearly collinear. Without a ridge they get huge weights that cancel, which Adam cannot tune.
 _RIDGE = 1e-4

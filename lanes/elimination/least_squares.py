@@ -3,18 +3,17 @@
 Everything here is in the network's own units, as in `Data.scaled`. Batch norm keeps its running statistics.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.linalg import lapack
 
-from lanes.checkpoints import stoppable
 from lanes.errors import LanesError
 from lanes.models.module import span
 from lanes.models.network import Network, Segment
 from lanes.models.weights import slots, unit_shapes, vector_size
+from lanes.watching import stoppable
 
 MAX_FREE = 5_000
 
@@ -119,13 +118,12 @@ def fit_least_squares(
     free: np.ndarray | None = None,
     steps: int = 100,
     tolerance: float = 1e-6,
-    checkpoint: Callable[[], object] | None = None,
 ) -> Fit:
     """Lower the squared error on `train` from `weights`, which stay as they are.
 
     `free` is a Boolean mask of the `network.parameters` that may move. With `validation`, the result is the
     step that did best there, the start included. It stops after `steps`, or once three steps in a row each
-    gain less than the share `tolerance`. `checkpoint` is called before each step, and may raise to cancel.
+    gain less than the share `tolerance`.
     """
     weights = np.array(weights, np.float64)
     moving = _moving(network, weights, free)
@@ -143,8 +141,6 @@ def fit_least_squares(
         for step in range(1, steps + 1):
             if not (0 < loss < np.inf and len(moving)) or idle == _PATIENCE:
                 break
-            if checkpoint is not None:
-                checkpoint()
             curvature, gradient = _normal_equations(network, weights, x, y, moving)
             # Marquardt's scaling, with a floor so that a nearly dead unit cannot take a huge step.
             diagonal = curvature.diagonal() + 1e-2 * np.median(curvature.diagonal()) + 1e-30

@@ -5,7 +5,6 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,17 +15,16 @@ from lanes.data.dataset import Data
 from lanes.declarations.settings import MAX_EPOCHS
 from lanes.elimination.cut import Refitter, check_choice, delete_lanes
 from lanes.elimination.tuning import PHASES, POLISH_PARAMETERS, Attempt, Tuner
-from lanes.errors import LanesError, check_callback, checked_int, choose
+from lanes.errors import LanesError, checked_int, choose
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.network import Network
 from lanes.tasks import Task
 from lanes.training.result import Result
+from lanes.watching import counted, report, stage, stoppable, told
 
 MOST_CANDIDATES = 16
 _MOST_FINALISTS = 4
 _REFIT_SAMPLES = 8_000
-
-Progress = Callable[[float, str], object]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +63,7 @@ def eliminate(
     engine: str = "auto",
     device: str = "auto",
     threads: int | None = None,
-    progress: Progress | None = None,
+    progress: Callable[[float, str], object] | None = None,
 ) -> Elimination:
     """Cut a model, or every seed of a `Result` at its better learning rate, down to one lane per module.
 
@@ -74,39 +72,35 @@ def eliminate(
     that follow for a small regression network. `control` gives the uncut model the same extra training.
     `progress(fraction, text)` is called often, and may raise to cancel. The original is left alone.
     """
-    check_callback("progress", progress)
     models, data = _subjects(trained, data)
-    network, report = models[0].network, progress or (lambda fraction, text: None)
+    network = models[0].network
     options = check_request(network, keep, remove, epochs, polish)
     if epochs is None:
         epochs = min(2 * (models[0].settings.get("epochs") or data.protocol.epochs), MAX_EPOCHS)
     if not Task.of(data.schema, models[0].settings).least_squares or network.parameters > POLISH_PARAMETERS:
         polish = 0  # judged by the uncut network, so that the control can always have the same
     tuner = Tuner(models, data, epochs, {"engine": engine, "device": device, "threads": threads})
-    parts = len(PHASES) + 1 + bool(polish)
-
-    def tell(part: int, text: str, fraction: float) -> None:
-        report(min((part + fraction) / parts, 1.0), f"{text}…")
-
-    refitted: list[dict[tuple[int, ...], LaneNet]] = []
-    for run, model in enumerate(models):
-        refitted.append(_candidates(model, data, options, partial(tell, 0, "Refitting", run / len(models))))
-    attempts = [
-        Attempt(run, kept, cut.network, cut.vector())
-        for run, cuts in enumerate(refitted)
-        for kept, cut in cuts.items()
-    ]
-    every = tuple(range(len(network.lanes)))
-    if control:
-        attempts += [Attempt(run, every, model.network, model.vector()) for run, model in enumerate(models)]
-    trials: list[Attempt] = []
-    for part, phase in enumerate(PHASES, 1):
-        attempts = tuner.train(attempts, phase, partial(tell, part, phase.name))
-        trials = trials or [attempt for attempt in attempts if attempt.kept != every]
-        attempts = _survivors(attempts, every)
-    for number, attempt in enumerate(attempts if polish else ()):
-        checkpoint = partial(tell, parts - 1, "Polishing", number / len(attempts))
-        attempts[number] = tuner.polish(attempt, polish, checkpoint)
+    every, parts = tuple(range(len(network.lanes))), len(PHASES) + 1 + bool(polish)
+    with told("progress", progress, "fraction", "text", often=True):
+        with stage(0, parts, "Refitting…"):
+            refitted = [_candidates(model, data, options) for model in counted(models)]
+        attempts = [
+            Attempt(run, kept, cut.network, cut.vector())
+            for run, cuts in enumerate(refitted)
+            for kept, cut in cuts.items()
+        ]
+        if control:
+            attempts += [Attempt(run, every, each.network, each.vector()) for run, each in enumerate(models)]
+        trials: list[Attempt] = []
+        for part, phase in enumerate(PHASES, 1):
+            with stage(part, parts, f"{phase.name}…"):
+                attempts = tuner.train(attempts, phase)
+            trials = trials or [attempt for attempt in attempts if attempt.kept != every]
+            attempts = _survivors(attempts, every)
+        if polish:
+            with stage(parts - 1, parts, "Polishing…"):
+                attempts = [tuner.polish(attempt, polish) for attempt in counted(attempts)]
+        report(1.0, "Done")
 
     stages, kept = [{"trained": model} for model in models], {}
     for attempt in sorted(attempts, key=lambda attempt: len(attempt.kept)):
@@ -119,7 +113,6 @@ def eliminate(
         own["control" if attempt.kept == every else "fine-tuned"] = tuned
     names = tuple(kept[run] for run in range(len(models)))
     runs = _figures(stages, names, trials, data).assign_attrs(epochs=epochs, polish=polish)
-    report(1.0, "Done")
     return Elimination(runs, names, tuple(stages))
 
 
@@ -155,23 +148,18 @@ def _subjects(trained: Result | LaneNet, data: Data | str | None) -> tuple[list[
 
 
 def _candidates(
-    model: LaneNet, data: Data, options: list[list[tuple[int, ...]]], checkpoint: Callable[[], None]
+    model: LaneNet, data: Data, options: list[list[tuple[int, ...]]]
 ) -> dict[tuple[int, ...], LaneNet]:
     """Refitted cuts. Where there are too many, a beam search by validation loss, module by module."""
     refit, modules = Refitter(model, thin(data.train, _REFIT_SAMPLES)), model.network.lane_modules
-
-    def cut(kept: tuple[int, ...]) -> LaneNet:
-        checkpoint()
-        return refit(kept)
-
     beam: list[tuple[int, ...]] = [()]
     for module, choices in enumerate(options):
         beam = [kept + choice for kept, choice in itertools.product(beam, choices)]
         if len(beam) > MOST_CANDIDATES:
             later = tuple(lane for lane, own in enumerate(modules) if own > module)
-            losses = [_score(cut(kept + later), data, "validation")[0] for kept in beam]
+            losses = [_score(refit(kept + later), data, "validation")[0] for kept in stoppable(beam)]
             beam = [beam[number] for number in np.argsort(losses)[:MOST_CANDIDATES]]
-    return {kept: cut(kept) for kept in beam}
+    return {kept: refit(kept) for kept in stoppable(beam)}
 
 
 def _survivors(attempts: Sequence[Attempt], every: tuple[int, ...]) -> list[Attempt]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from lanes.models.module import LaneNet
 from lanes.models.network import Network
 from lanes.training.loop import Training
 from lanes.training.settings import Settings
+from lanes.watching import stage
 
 POLISH_PARAMETERS = 2_000
 _POLISH_SAMPLES = 4_000
@@ -63,16 +64,14 @@ class Tuner:
         fan_in = max(len(block.source) for layer in first.network.layers for block in layer.blocks)
         self._rate = min(1e-3, 0.1 / fan_in)
 
-    def train(
-        self, attempts: Sequence[Attempt], phase: Phase, report: Callable[[float], None]
-    ) -> list[Attempt]:
+    def train(self, attempts: Sequence[Attempt], phase: Phase) -> list[Attempt]:
         """Attempts with the same network train side by side, whichever run they come from."""
         epochs, patience = math.ceil(self._epochs * phase.share), max(10, self._epochs // 10)
         groups: dict[Network, list[Attempt]] = defaultdict(list)
         for attempt in attempts:
             groups[attempt.network].append(attempt)
         trained: list[Attempt] = []
-        for network, group in groups.items():
+        for number, (network, group) in enumerate(groups.items()):
             define = definitions_text(network.definitions)
             settings = replace(
                 self._settings, model=str(network), define=define, epochs=epochs, patience=patience
@@ -83,20 +82,18 @@ class Tuner:
                 for rate in phase.rates
             ]
             weights = np.repeat([attempt.weights for attempt in group], len(phase.rates), 0)
-            done = _Share(report, len(trained) / len(attempts), len(group) / len(attempts) / epochs)
-            result = Training(runs, weights=weights, checkpoint=done.report, **self._running).run(done.step)
+            with stage(number, len(groups)):
+                result = Training(runs, weights=weights, **self._running).run()
             losses = result.runs["validation_loss"].values.reshape(len(group), -1)
             for attempt, loss, tuned in zip(group, losses, np.split(result.weights, len(group)), strict=True):
                 trained.append(replace(attempt, weights=tuned[loss.argmin()], validation_loss=loss.min()))
         return trained
 
-    def polish(self, attempt: Attempt, steps: int, checkpoint: Callable[[], None]) -> Attempt:
+    def polish(self, attempt: Attempt, steps: int) -> Attempt:
         """Levenberg–Marquardt, kept only if it helps on validation data even once rounded to float32."""
         scaled, network = self._data.scaled, attempt.network
         train, (x, y) = thin(scaled["train"], _POLISH_SAMPLES), scaled["validation"]
-        fit = fit_least_squares(
-            network, attempt.weights, train, validation=(x, y), steps=steps, checkpoint=checkpoint
-        )
+        fit = fit_least_squares(network, attempt.weights, train, validation=(x, y), steps=steps)
         with np.errstate(all="ignore"):
             weights = fit.weights.astype(np.float32)
             loss = np.mean((evaluate(network, weights, x) - y) ** 2) * self._data.schema.target_scale**2
@@ -105,18 +102,3 @@ class Tuner:
             if loss < attempt.validation_loss
             else attempt
         )
-
-
-@dataclass
-class _Share:
-    """The fraction of a phase that is done, which grows by `each` an epoch."""
-
-    callback: Callable[[float], None]
-    fraction: float
-    each: float
-
-    def step(self, _: Training) -> None:
-        self.fraction += self.each
-
-    def report(self) -> None:
-        self.callback(self.fraction)

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from lanes.checkpoints import watched_by
 from lanes.errors import LanesError
+from lanes.watching import watched_by
 
 TURN_SECONDS = 0.03
 JOBS_PER_VISITOR = 8

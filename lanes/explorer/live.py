@@ -143,7 +143,7 @@ def watched_training(
     if way == ("fused", "cpu") and not fused.is_loaded():
         job.report(text=COMPILING)
         with job.idle():  # all visitors wait for the one compilation
-            fused.load(job.checkpoint)
+            fused.load()
     job.report(text="Starting…")
     return Training(runs, checkpoint=checkpoint, **options)
 

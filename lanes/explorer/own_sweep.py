@@ -8,7 +8,7 @@ from typing import Any
 import xarray as xr
 
 from lanes.explorer.jobs import Job
-from lanes.sweeps.progress import Progress
+from lanes.sweeps.progress import SweepProgress
 from lanes.sweeps.runner import sweep
 from lanes.sweeps.store import Store
 
@@ -48,7 +48,7 @@ def run_sweep(job: Job, origins: Origins, accepted: Callable[[], None], **keywor
     """`accepted` is called with each report, the first of which shows that the keywords are sound."""
     store, due, counted = Store(), 0.0, 0
 
-    def report(progress: Progress) -> None:
+    def report(progress: SweepProgress) -> None:
         nonlocal due, counted
         accepted()
         partial = None

@@ -37,7 +37,7 @@ class OwnTable:
         if same_table and self.choices == last.choices:
             return last
         cells = limits.upload_mb * CELLS_PER_MB
-        allowed = TableLimits(limits.upload_mb, limits.samples, cells=cells, checkpoint=job.checkpoint)
+        allowed = TableLimits(limits.upload_mb, limits.samples, cells=cells)
         table, inputs = last.table if same_table else None, self.choices.get("inputs")
         try:
             table = table or read_table(self.content, name=self.name, limits=allowed, **self.reading)

@@ -8,13 +8,13 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from lanes.checkpoints import stoppable
 from lanes.data.matching import matched_inputs
 from lanes.errors import LanesError, checked_int, quote
 from lanes.models.network import Layer, Network
 from lanes.models.weights import Weights, initial_weights, trained_size, vector_size
 from lanes.schema import Schema
 from lanes.tables.frames import frame_table
+from lanes.watching import stoppable
 
 Lanes = Iterable[int | str] | int | str
 

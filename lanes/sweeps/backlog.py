@@ -2,22 +2,19 @@
 
 import math
 import random
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
 from lanes.models.activations import activation
-from lanes.sweeps.job import Job
+from lanes.sweeps.job import SweepJob
 from lanes.sweeps.plan import Plan
 from lanes.training.engines.base import Group
-from lanes.training.engines.choice import SIDE_BY_SIDE, choose_engine, fused_obstacle
-from lanes.training.engines.cuda.kernels import most_runs
-from lanes.training.engines.estimates import copies
+from lanes.training.engines.choice import choose_way, cpu_way
 
-_FUSED_WORK = 2e10  # a few seconds; the fused engine gains little from larger groups
 _MOST_RUNS = 128
 _MOST_WEIGHTS = 50_000_000  # with gradients, moments and copies, about 2 GB
-_MOST_WEIGHTS_ON_CARD = 1_000_000  # in one of the jobs that share it
 
 
 class Backlog:
@@ -56,20 +53,20 @@ class Backlog:
         """Go on in random order, so as not to train the same runs as another process at the same moment."""
         random.SystemRandom().shuffle(self._queue)
 
-    def check_engines(self) -> np.ndarray:
+    def check_engines(self) -> dict[str, np.ndarray]:
         """Refuse an engine or device that cannot do some job now, and not hours from now.
 
-        Gives the sorted keys of the runs that the torch engine takes over from the fused one.
+        Gives, for each engine that takes over from the one asked for, the sorted keys of its runs.
         """
-        taken_over = [self.keys[:0]]
+        taken_over = defaultdict(list)
         if self._local and (self._engine, self._device) != ("auto", "auto"):
             for number in self._queue:
                 places = self._unclaimed(number)
-                if len(places) and (self._placement(number)[0], self._engine) == ("torch", "fused"):
-                    taken_over.append(self._plan.keys[number].ravel()[places])
-        return np.unique(np.concatenate(taken_over))
+                if len(places) and self._engine not in (engine := self._placement(number)[0], "auto"):
+                    taken_over[engine].append(self._plan.keys[number].ravel()[places])
+        return {engine: np.unique(np.concatenate(keys)) for engine, keys in taken_over.items()}
 
-    def jobs(self, workers: int) -> Iterator[Job]:
+    def jobs(self, workers: int) -> Iterator[SweepJob]:
         while self._queue:
             number = self._queue.pop()
             if not len(self._unclaimed(number)):
@@ -82,7 +79,9 @@ class Backlog:
                 places = np.array_split(places, math.ceil(len(places) / most))[0]
                 self._claimed[np.searchsorted(self.keys, keys[places])] = True
                 runs = tuple((keys[place].decode(), *self._rate_and_seed(place)) for place in places)
-                yield Job(configuration.settings, configuration.description, functions, runs, engine, device)
+                yield SweepJob(
+                    configuration.settings, configuration.description, functions, runs, engine, device
+                )
 
     def _rate_and_seed(self, place: int) -> tuple[float, int]:
         rate, seed = divmod(place, len(self._plan.seeds))
@@ -100,17 +99,14 @@ class Backlog:
         assert configuration
         group, engine, device = Group.of([configuration.settings]), self._engine, self._device
         most = max(1, min(_MOST_RUNS, _MOST_WEIGHTS // configuration.parameters))
+        even_share = math.ceil(self.left / workers)
         if self._local:
             # Judged by all of the plan's runs, so that a resumed sweep chooses as the first did.
             runs = min(len(configuration.rates) * len(self._plan.seeds), most)
             repeats = max(1, self._all_work / (runs * configuration.work))
-            engine, device = choose_engine(copies(group, runs), engine, device, self._threads, repeats)
-        if (engine, device) == ("fused", "cuda") and self._local:
-            room = most_runs(group) // (2 * SIDE_BY_SIDE)
-            return engine, device, max(1, min(room, _MOST_WEIGHTS_ON_CARD // configuration.parameters))
-        fused = engine != "torch" and device in ("auto", "cpu") and not fused_obstacle(group)
-        if fused:
-            most = min(most, int(_FUSED_WORK / configuration.work))
-        if fused or not self._local:
-            most = min(most, math.ceil(self.left / workers))  # leave no worker idle
-        return engine, device, max(1, most)
+            way = choose_way(group.times(runs), engine, device, self._threads, repeats)
+            engine, device = way.engine, way.device
+        else:
+            way = cpu_way(group, engine if device in ("auto", "cpu") else "torch")
+            most = min(most, even_share)
+        return engine, device, max(1, way.runs_in_job(group, configuration.work, most, even_share))

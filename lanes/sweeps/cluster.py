@@ -17,7 +17,7 @@ from lanes.declarations.settings import SAMPLING
 from lanes.errors import LanesError, quote
 from lanes.models.activations import activation, activation_names, register_activation
 from lanes.sweeps.fingerprint import fingerprint
-from lanes.sweeps.job import Job, train_job
+from lanes.sweeps.job import SweepJob, train_job
 from lanes.sweeps.pool import Inbox
 from lanes.sweeps.records import Records
 from lanes.training import settings as settings_module
@@ -31,7 +31,7 @@ _registered: dict[str, tuple[bytes, Callable[..., Any]]] = {}  # on a worker
 class ClusterPool:
     """`scheduler` is an address or a `distributed.Client`, which is left open. `threads` is for each job."""
 
-    on_card = 0
+    at_once = 0
 
     def __init__(self, scheduler: Any, threads: int | None) -> None:
         self.inbox: Inbox = queue.SimpleQueue()
@@ -46,7 +46,7 @@ class ClusterPool:
         """At least one, so that an adaptive cluster sees work waiting."""
         return max(1, sum(self._ask(self._client.nthreads).values()))
 
-    def start(self, job: Job) -> None:
+    def start(self, job: SweepJob) -> None:
         for name in job.activations.keys() - self._packed.keys():
             self._packed[name] = _pack(name, job.activations[name])
         bare = replace(job, settings=replace(job.settings, data="sine", **SAMPLING), activations={})
@@ -169,7 +169,7 @@ def _same(data: Data) -> Data:
 
 
 def _train_on_worker(
-    job: Job, data: Data, packed: Mapping[str, bytes], threads: int, numerics: int
+    job: SweepJob, data: Data, packed: Mapping[str, bytes], threads: int, numerics: int
 ) -> Records:
     from distributed import get_worker
     from distributed.worker import thread_state

@@ -4,22 +4,24 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from lanes.errors import check_cancel, checked_int, choose
+from lanes.errors import choose
 from lanes.sweeps.backlog import Backlog
 from lanes.sweeps.cluster import ClusterPool
 from lanes.sweeps.plan import Plan
 from lanes.sweeps.pool import Pool, ThreadPool
-from lanes.sweeps.progress import Bar, Progress
+from lanes.sweeps.progress import SweepProgress
 from lanes.sweeps.records import Records
 from lanes.sweeps.results import result_columns
 from lanes.sweeps.store import SHARD_BYTES, open_store
-from lanes.training.engines.choice import DEVICES, ENGINES
+from lanes.training.engines.choice import DEVICES, ENGINES, checked_threads
+from lanes.watching import ended_by, had_enough, progress_bar, report, told
 
 FLUSH_SECONDS = 2.0
 _POLL_SECONDS = 0.05
@@ -39,16 +41,14 @@ class Execution:
         device: str = "auto",
         threads: int | None = None,
         scheduler: Any = None,
-        progress: bool | Callable[[Progress], None] = True,
+        progress: bool | Callable[[SweepProgress], None] = True,
         cancel: threading.Event | None = None,
         curves: bool = True,
     ) -> None:
-        check_cancel(cancel)
         self._engine, device = choose("engine", engine, ENGINES), choose("device", device, DEVICES)
-        self._threads = None if threads is None else checked_int("threads", threads, 1, 4096)
+        self._threads = checked_threads(threads)
         self._store, self._scheduler, self._present = open_store(store), scheduler, present
-        self._cancel = threading.Event() if cancel is None else cancel
-        self._observer = progress if callable(progress) else Bar() if progress else None
+        self._progress, self._cancel = progress, cancel
         self._backlog = Backlog(plan, self._engine, device, self._threads, local=scheduler is None)
         self._columns = result_columns(curves)
         self._finished = [Records.of([]).only(self._columns)]
@@ -60,20 +60,23 @@ class Execution:
         self._started = self._flushed = self._latest = time.monotonic()
 
     def run(self) -> xr.Dataset:
-        try:
+        progress = self._progress
+        shown = progress_bar(lasting=True) if progress and not callable(progress) else nullcontext()
+        with (
+            shown,
+            told("progress", progress if callable(progress) else None, "detail"),
+            ended_by(self._cancel),
+        ):
             self._take_from_store()
             self._report()
-            if self._backlog.left and not self._cancel.is_set():
+            if self._backlog.left and not had_enough():
                 self._train()
                 self._report()
-        finally:
-            if isinstance(self._observer, Bar):
-                self._observer.close()
         return self._results()
 
     def _train(self) -> None:
-        if len(taken_over := self._backlog.check_engines()):
-            self._take(taken_over, "torch", set())
+        for engine, keys in self._backlog.check_engines().items():
+            self._take(keys, engine, set())
         if self._store:
             self._store._prepare()
         pool: Pool = (
@@ -98,8 +101,8 @@ class Execution:
     def _feed(self, pool: Pool) -> None:
         workers, running, reported = pool.workers(), 0, 0.0
         jobs = self._backlog.jobs(workers)
-        while self._backlog.left and not self._cancel.is_set():
-            while running < 2 * max(workers, pool.on_card) and (job := next(jobs, None)):
+        while self._backlog.left and not had_enough():
+            while running < 2 * max(workers, pool.at_once) and (job := next(jobs, None)):
                 pool.start(job)
                 running += 1
             if not running:  # a cluster has called a job off halfway
@@ -159,13 +162,14 @@ class Execution:
         self._unsaved, self._unsaved_bytes, self._flushed = [], 0, time.monotonic()
 
     def _report(self, under_way: float = 0.0) -> None:
-        if self._observer:
-            now, left = time.monotonic(), None
-            if self._work_done:
-                pace = (self._latest - self._started) / self._work_done
-                left = max(0.0, pace * self._backlog.work_left - (now - self._latest))
-            counts = len(self._backlog.keys), self._cached, self._trained
-            self._observer(Progress(*counts, now - self._started, left, self._results, under_way))
+        now, left, total = time.monotonic(), None, len(self._backlog.keys)
+        if self._work_done:
+            pace = (self._latest - self._started) / self._work_done
+            left = max(0.0, pace * self._backlog.work_left - (now - self._latest))
+        progress = SweepProgress(
+            total, self._cached, self._trained, now - self._started, left, self._results, under_way
+        )
+        report((progress.finished + under_way) / max(total, 1), str(progress), progress)
 
     def _results(self) -> xr.Dataset:
         results = self._present(Records.join(self._finished.copy()))

@@ -40,7 +40,7 @@ class _Abandoned(Exception):
 
 
 @dataclass(frozen=True)
-class Job:
+class SweepJob:
     """`runs` has the key, learning rate and seed of each run. `activations` has the registered functions that
     the keys stand for."""
 
@@ -53,7 +53,7 @@ class Job:
 
 
 def train_job(
-    job: Job,
+    job: SweepJob,
     threads: int | None,
     deliver: Callable[[Records], None],
     abandoned: Callable[[], bool],
@@ -83,7 +83,7 @@ def train_job(
 
 
 def _harvest(
-    job: Job, training: Training, deliver: Callable[[Records], None], advance: Callable[[float], object]
+    job: SweepJob, training: Training, deliver: Callable[[Records], None], advance: Callable[[float], object]
 ) -> None:
     waiting, harvested = set(range(len(job.runs))), time.monotonic()
     while not training.finished:
@@ -99,7 +99,7 @@ def _harvest(
         advance(len(waiting) * training.epoch / (job.settings.epochs or 1))
 
 
-def _check_activations(job: Job) -> None:
+def _check_activations(job: SweepJob) -> None:
     for name, function in job.activations.items():
         if activation(name).at(0).function is not function:
             raise LanesError(
@@ -108,7 +108,7 @@ def _check_activations(job: Job) -> None:
             )
 
 
-def _records(job: Job, result: Result, runs: list[int]) -> Records:
+def _records(job: SweepJob, result: Result, runs: list[int]) -> Records:
     table = {name: result.runs[name].values for name in result.runs.data_vars}
     data = job.settings.load_data()
     x, y = (values[:STATISTICS_SAMPLES] for values in data.validation)

@@ -1,6 +1,5 @@
 """How far a sweep has come."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ from tqdm import tqdm
 
 
 @dataclass(frozen=True)
-class Progress:
+class SweepProgress:
     """Counts of runs, and the seconds spent and left. `seconds_left` is None until there is a basis for it.
 
     `results()` gives the Dataset of what has finished so far. `under_way` adds up the shares of their
@@ -35,28 +34,3 @@ class Progress:
         if self.seconds_left is not None and self.finished < self.total:
             text += f", about {tqdm.format_interval(self.seconds_left + 1)} left"
         return text
-
-
-class Bar:
-    """Shows progress on standard error, once a sweep has lasted a second."""
-
-    def __init__(self) -> None:
-        self._bar: tqdm | None = None
-
-    def __call__(self, progress: Progress) -> None:
-        if self._bar is None:
-            live = sys.stderr.isatty() or "ipykernel" in sys.modules
-            self._bar = tqdm(
-                total=progress.total,
-                bar_format="{percentage:5.1f}%|{bar:20}| {desc}",
-                delay=1,
-                mininterval=0.2 if live else 10,
-                maxinterval=60,
-                miniters=0,
-            )
-        self._bar.set_description_str(str(progress), refresh=False)
-        self._bar.update(max(0, min(progress.finished + progress.under_way, progress.total) - self._bar.n))
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()

@@ -11,7 +11,7 @@ import xarray as xr
 from lanes.sweeps.execution import Execution
 from lanes.sweeps.grid import make_grid
 from lanes.sweeps.plan import Configuration, Plan
-from lanes.sweeps.progress import Progress
+from lanes.sweeps.progress import SweepProgress
 from lanes.sweeps.results import as_grid, as_rows
 from lanes.sweeps.store import Store
 from lanes.training.settings import Settings, checked_seeds
@@ -29,7 +29,7 @@ def sweep(
     device: str = "auto",
     threads: int | None = None,
     scheduler: Any = None,
-    progress: bool | Callable[[Progress], None] = True,
+    progress: bool | Callable[[SweepProgress], None] = True,
     cancel: threading.Event | None = None,
     curves: bool = True,
     **settings: Any,
@@ -39,8 +39,8 @@ def sweep(
     `data`, `model`, `lr` and any other field of `Settings` take one value, or a list, which becomes a
     dimension. So does `parameters`, which gives each model the width nearest to that size.
     `store` is a folder, by default the user's own, or False to keep nothing. `scheduler` is the
-    address of a Dask scheduler, or a `Client`. `progress` shows a bar, or is called with a `Progress` several
-    times a second. Once `cancel` is set, the sweep returns what has finished. docs/sweeps.md has the details.
+    address of a Dask scheduler, or a `Client`. `progress` shows a bar, or is called with counts several
+    times a second. Once `cancel` is set, the sweep returns what has finished.
     """
     grid = make_grid({"data": data, "model": model, "parameters": parameters, **settings}, lr, seeds)
     return Execution(

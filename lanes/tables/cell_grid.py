@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lanes.errors import LanesError
+from lanes.watching import checkpoint
 
 TEXT = np.dtypes.StringDType()  # a quarter of the memory of Python's strings
 _CHUNK_CELLS = 200_000
@@ -16,14 +17,14 @@ _CHUNK_CELLS = 200_000
 class TableLimits:
     """The defaults hold MNIST as one CSV file. A host gives its visitors less.
 
-    `checkpoint` is called often while a file is read, and may wait or raise.
+    Each `check` is a checkpoint too.
     """
 
     megabytes: float = 250
     rows: int = 2_000_000
     columns: int = 5000
     cells: int = 50_000_000
-    checkpoint: Callable[[], None] = lambda: None
+    checkpoint: Callable[[], None] = checkpoint
 
     @property
     def bytes(self) -> int:

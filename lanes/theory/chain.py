@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lanes.checkpoints import stoppable
 from lanes.theory.committee import Committee
 from lanes.theory.hermite import expansion, values
 from lanes.theory.metropolis import FIELD, RHO, averaged_moves, example_moves
+from lanes.watching import stoppable
 
 _MOVES_A_CALL = 50_000
 _WORK_AT_ONCE = 20_000_000  # examples times moves, or random numbers

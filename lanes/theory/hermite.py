@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from numpy.polynomial import legendre
 
-from lanes.checkpoints import checkpoint, stoppable
 from lanes.errors import LanesError
 from lanes.models.activations import Activation
+from lanes.watching import checkpoint, stoppable
 
 TERMS = 4096
 _REACH = 36.0  # the root of the Gaussian density is 1e-141 here, and still a normal float

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
-from lanes.checkpoints import checkpoint
 from lanes.models.activations import LEAK, Activation
 from lanes.theory.hermite import TERMS, expansion, values
+from lanes.watching import checkpoint
 
 Curve = Callable[[np.ndarray], np.ndarray]
 _NODES, _WEIGHTS = legendre.leggauss(8)

@@ -8,12 +8,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
-from lanes.errors import LanesError, check_callback, checked_float, checked_int, choose
+from lanes.errors import LanesError, checked_float, checked_int, choose
 from lanes.theory.chain import Chain, examples
 from lanes.theory.committee import Committee, Units, alphas
 from lanes.theory.labels import labelled
 from lanes.theory.matrices import Overlaps
 from lanes.theory.mixed import lane_overlaps
+from lanes.watching import report, told
 
 ENERGIES = ("averaged", "examples")
 STARTS = ("teacher", "random")
@@ -46,7 +47,6 @@ def committee_simulation(
     `overlap` is the mean matrix R, with students matched to teachers. `progress` is called with the share
     done, and may raise to stop the run.
     """
-    check_callback("progress", progress)
     committee, grid = Committee.parse(activation, units, define), alphas(alpha)
     if math.isinf(committee.units):
         raise LanesError(
@@ -67,20 +67,22 @@ def committee_simulation(
         )
     lengths = [default_sweeps(committee, value, energy) if sweeps is None else sweeps for value in grid]
     points, done = [], 0.0
-    for value, length in zip(grid, lengths, strict=True):
-        means = []
-        for number in range(chains):
-            # A point depends on its own α and the seed, not on its neighbours.
-            rng = np.random.default_rng([seed, number, int(value.view(np.uint64))])
-            chain, readings = Chain(committee, value, N, None if averaged else beta, start, rng), []
-            for step in range(2 * _READINGS):
-                acceptance = chain.advance(math.ceil(length * N * K / (2 * _READINGS)), tune=step < _READINGS)
-                readings.append((chain.overlaps(), acceptance))
-                done += length / (2 * _READINGS * chains * sum(lengths))
-                if progress:
-                    progress(min(done, 1.0))
-            means.append(_means(committee, readings[_READINGS:], N))
-        points.append(_summary(xr.concat(means, "chain")))
+    with told("progress", progress, "fraction"):
+        for value, length in zip(grid, lengths, strict=True):
+            means = []
+            for number in range(chains):
+                # A point depends on its own α and the seed, not on its neighbours.
+                rng = np.random.default_rng([seed, number, int(value.view(np.uint64))])
+                chain, readings = Chain(committee, value, N, None if averaged else beta, start, rng), []
+                for step in range(2 * _READINGS):
+                    acceptance = chain.advance(
+                        math.ceil(length * N * K / (2 * _READINGS)), tune=step < _READINGS
+                    )
+                    readings.append((chain.overlaps(), acceptance))
+                    done += length / (2 * _READINGS * chains * sum(lengths))
+                    report(min(done, 1.0))
+                means.append(_means(committee, readings[_READINGS:], N))
+            points.append(_summary(xr.concat(means, "chain")))
     data = xr.concat(points, "alpha").assign_coords(
         alpha=grid, lane=committee.names, sweeps=("alpha", lengths)
     )

@@ -5,20 +5,20 @@ import platform
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import torch
 
 from lanes import __version__
 from lanes.errors import LanesError, quote
-from lanes.training.engines import choice, estimates, hardware, proof
-from lanes.training.engines.cuda import compiler, kernels
+from lanes.training.engines import hardware
+from lanes.training.engines.choice import DEVICES
+from lanes.training.engines.cuda import compiler
 from lanes.training.engines.cuda.card import current_card
-from lanes.training.engines.cuda.source import Variant
+from lanes.training.engines.way import Way, all_ways
+from lanes.watching import report, told
 
 _PACKAGES = "torch", "numpy", "numba", "xarray", "panel", "bokeh", "cuda-bindings"
-_WAYS = ("fused", "cpu"), ("torch", "cpu"), ("fused", "cuda"), ("torch", "cuda"), ("torch", "mps")
 _TORCH_BUILDS = "https://pytorch.org/get-started/locally/"
 
 
@@ -28,19 +28,20 @@ def run_doctor(progress: Callable[[str], None] | None = None) -> dict[str, Any]:
     Gives `versions` by name, `devices` and `engines` (each with `works` and a `detail`), and a list of
     `advice`. `progress` is told what is being tried.
     """
-    obstacles = {device: hardware.device_obstacle(device) for device in ("cpu", "cuda", "mps")}
+    obstacles = {device: hardware.device_obstacle(device) for device in DEVICES[1:]}
     devices = [
         {"device": device, "works": not obstacle, "detail": obstacle or _describe(device)}
         for device, obstacle in obstacles.items()
     ]
     engines: list[dict[str, Any]] = []
-    for engine, device in _WAYS:
+    for way in all_ways():
+        engine, device = way.engine, way.device
         if obstacles[device]:
             fault: str | None = "its device is not available"
         else:
-            if progress:
-                progress(f"the {engine} engine on {device}")
-            fault = _fault((engine, device))
+            with told("progress", progress, "text"):
+                report(text=f"the {engine} engine on {device}")
+            fault = _fault(way)
         detail = fault or "agrees with plain PyTorch"
         engines.append({"engine": engine, "device": device, "works": not fault, "detail": detail})
     versions = _versions()
@@ -71,25 +72,17 @@ def _describe(device: str) -> str:
         return f"{hardware.card_name()}, {memory}"
 
 
-def _fault(way: choice.Way) -> str | None:
-    engine, device = way
+def _fault(way: Way) -> str | None:
     try:
-        if way == ("fused", "cuda"):
-            kernels.prove_kernel(current_card(), Variant())
-        else:
-            proof.prove(partial(choice.start, way), proof.trials(batch_norm=engine == "torch"))
-        if device == "cuda":
-            estimates.time_card(engine)
+        way.examine()
     except LanesError as error:
         return str(error)
-    except (
-        Exception
-    ) as error:  # a broken installation may raise anything, and that is what we are here to say
+    except Exception as error:  # a broken installation may raise anything
         return f"{type(error).__name__}: {quote(error, 300)}"
     return None
 
 
-def _advice(no_card: str | None, versions: dict[str, str | None], working: set[choice.Way]) -> list[str]:
+def _advice(no_card: str | None, versions: dict[str, str | None], working: set[tuple[str, str]]) -> list[str]:
     advice = []
     if ("fused", "cpu") not in working:
         advice.append("For the fused engine on the CPU: pip install --upgrade numba")

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from lanes.checkpoints import current_checkpoint
 from lanes.data.dataset import Data
 from lanes.declarations.settings import SETTINGS
 from lanes.errors import LanesError, as_list, check_callback, quote
@@ -24,6 +23,7 @@ from lanes.training.further import further_settings, in_terms_of, with_schema
 from lanes.training.result import Result
 from lanes.training.schedules import Schedule
 from lanes.training.settings import Settings, sized_settings, starting_weights
+from lanes.watching import checkpoint, report, told, watched_by
 
 
 class _Cancelled(Exception):
@@ -57,17 +57,17 @@ class Training:
                 raise LanesError(
                     f"A run is {quote(run)}. Give Settings, as from `Settings(...).runs(seeds)`."
                 )
-        self._callers_checkpoint = checkpoint or current_checkpoint()
+        self._callers_checkpoint = checkpoint
         self._group = group = in_terms_of(Group.of(runs), weights)
         start = partial(_starting_weights, group, weights)
-        self._engine, self.note = start_engine(group, start, engine, device, threads)
+        self._engine, way, self.note = start_engine(group, start, engine, device, threads)
         self.settings = group.runs
-        self.engine, self.device = self._engine.name, self._engine.device
+        self.engine, self.device = way.engine, way.device
         self.epoch = 0
         self.seconds = 0.0
 
         count = len(group.runs)
-        self._units = group.data.schema.target_scale**2
+        self._units = group.task.loss_scale
         self._active = np.arange(count)
         self._status = np.full(count, "running", dtype="U9")
         self._epochs = np.zeros(count, int)
@@ -104,12 +104,12 @@ class Training:
 
     def run(self, observer: Callable[["Training"], None] | None = None) -> Result:
         """Train to the end, calling `observer` after each epoch."""
-        check_callback("observer", observer)
-        while not self.finished:
-            before = self.epoch
-            self.step()
-            if observer is not None and self.epoch > before:
-                observer(self)
+        with told("observer", observer, "detail"):
+            while not self.finished:
+                before = self.epoch
+                self.step()
+                if self.epoch > before:
+                    report(self.epoch / self._group.epochs, f"epoch {self.epoch:,}", self)
         return self.result()
 
     def step(self) -> None:
@@ -118,10 +118,11 @@ class Training:
             return
         active = self._active
         try:
-            self._checkpoint()
-            self._score_untrained(self._checkpoint)
-            started = time.perf_counter()
-            outcome = self._engine.advance(self.epoch, active, self._schedule.rates, self._checkpoint)
+            with watched_by(self._checkpoint):
+                checkpoint()
+                self._score_untrained()
+                started = time.perf_counter()
+                outcome = self._engine.advance(self.epoch, active, self._schedule.rates)
         except _Cancelled:
             self._status[active] = "cancelled"
             self._active = active[:0]
@@ -139,10 +140,10 @@ class Training:
         self.seconds += seconds
         self._run_seconds[active] += seconds / len(active)
 
-    def _score_untrained(self, checkpoint: Callable[[], None]) -> None:
+    def _score_untrained(self) -> None:
         """Epoch 0 of the curves. It is not scored on construction, when nobody could cancel it yet."""
         if not self._curves:
-            untrained = self._engine.evaluate("validation", False, checkpoint).loss
+            untrained = self._engine.evaluate("validation", False).loss
             self._best_loss = np.where(np.isfinite(untrained), untrained, np.inf)
             self._curves.append(np.stack([np.full_like(untrained, np.nan), untrained]))
 
@@ -164,7 +165,8 @@ class Training:
             self._active = active[going]
 
     def _checkpoint(self) -> None:
-        self._callers_checkpoint()
+        if self._callers_checkpoint:
+            self._callers_checkpoint()
         while not self._cancelled.is_set():
             if self._unpaused.wait(0.1):
                 break
@@ -181,11 +183,12 @@ class Training:
         A paused or cancelled training has a result too, so only `checkpoint` can hold or stop the scoring.
         """
         group = self._group
-        self._score_untrained(self._callers_checkpoint)
-        score = partial(self._engine.evaluate, best=best, checkpoint=self._callers_checkpoint)
-        test = score("test")
-        ood = np.full_like(test.loss, np.nan) if group.data.ood is None else score("ood").loss
-        validation = self._best_loss if best else score("validation").loss
+        score = partial(self._engine.evaluate, best=best)
+        with watched_by(self._callers_checkpoint):
+            self._score_untrained()
+            test = score("test")
+            ood = np.full_like(test.loss, np.nan) if group.data.ood is None else score("ood").loss
+            validation = self._best_loss if best else score("validation").loss
         curves = np.stack(self._curves, -1) * self._units
         runs = xr.Dataset(
             {

@@ -12,12 +12,12 @@ import lanes
 from lanes.bench import discovery_verdicts
 from lanes.bench.discovery_laws import LAWS, Law
 from lanes.bench.discovery_verdicts import read_equations, try_equation, try_law
-from lanes.checkpoints import watched_by
 from lanes.discovery import verdict, warm_up
 from lanes.discovery.fitting import Fitter, evaluate
 from lanes.discovery.graph import Graph, Unit
 from lanes.discovery.kernel import EXP, POWER, RELU, TANH
 from lanes.discovery.samples import Samples
+from lanes.watching import watched_by
 
 T = np.linspace(0, 10, 101).round(1)
 DECAY = (5 * np.exp(-T / 2.2)).round(3)

@@ -20,15 +20,9 @@ def card(monkeypatch):
 
 
 def test_a_card_is_named_and_brings_a_thousand_seeds(card, open_page, run_until, monkeypatch):
-    start = choice.start
-
-    def start_on_cpu(way, *given):
-        engine = start(("fused", "cpu"), *given)
-        engine.device = way[1]
-        return engine
-
-    monkeypatch.setattr(choice, "start", start_on_cpu)
-    monkeypatch.setattr(choice._Choice, "ways", lambda self: iter([("fused", "cuda")]))
+    way = choice.find_way("fused", "cuda")
+    monkeypatch.setattr(way, "start", choice.find_way("fused", "cpu").start)
+    monkeypatch.setattr(choice._Choice, "ways", lambda self: iter([way]))
     page = run_until(open_page(f"{QUICK}&seeds=1000&run=999", Host()))
     assert page.shell.status.endswith("fused engine on Pretend 9000") and page.shell.note == ""
     assert (page.state.snapshot.settings.seed, page.state.message) == (999, ("", ""))

@@ -11,7 +11,7 @@ import lanes
 from lanes import LanesError
 from lanes.sweeps import execution, export, job
 from lanes.sweeps.backlog import Backlog
-from lanes.sweeps.progress import Bar
+from lanes.watching import watched_by
 
 
 def table(name="table", shift=0.0, target="y"):
@@ -246,14 +246,7 @@ def test_data_seed_splits_a_table_as_reading_it_with_that_seed_does(sweep, task)
 
 
 def test_the_bar_moves_before_the_first_run_ends(sweep):
-    bar, stop, shown = Bar(), threading.Event(), []
-
-    def watch(progress):
-        bar(progress)
-        shown.append((progress.finished, bar._bar.n))
-        if bar._bar.n > 0:
-            stop.set()
-
-    sweep("sine", "ReLU(B)", epochs=20_000, patience=0, progress=watch, cancel=stop)
-    bar.close()
-    assert shown[-1][0] == 0 < shown[-1][1] < 2
+    shown = []
+    with watched_by(listener=shown.append, enough=lambda: shown[-1].fraction > 0):
+        sweep("sine", "ReLU(B)", epochs=20_000, patience=0)
+    assert shown[-1].detail.finished == 0 < max(report.fraction for report in shown) < 1

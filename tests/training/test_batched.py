@@ -22,6 +22,7 @@ from lanes.training.engines.batched.cohort import Cohort
 from lanes.training.engines.batched.devices import host_bound
 from lanes.training.engines.batched.engine import TorchEngine
 from lanes.training.oracle import score_plainly, train_plainly
+from lanes.watching import watched_by
 
 SMALL = {"samples": 120, "width": 8, "epochs": 3, "patience": 0}  # five batches of 16, and one of 4
 RATES = np.full(4, 1e-3)
@@ -88,7 +89,7 @@ def test_a_run_that_diverges_leaves_its_neighbours_alone(job):
 
 @pytest.mark.parametrize("job", ["random layout", "batch norm"])
 def test_a_group_trained_in_turns_gives_the_same(job, monkeypatch):
-    monkeypatch.setattr(memory, "plan", lambda group, device: memory.Plan(3, False))
+    monkeypatch.setattr(memory, "allot", lambda group, device: memory.Allotment(3, False))
     monkeypatch.setattr(memory, "evaluation_floats", lambda device: 100)
     assert_matches_oracle(Training(Settings(**SMALL | JOBS[job]).runs(5, 1e-3), engine="torch"))
 
@@ -100,9 +101,9 @@ def start(runs, device="cpu"):
 def test_finished_runs_cost_nothing_and_stay_as_they_were(monkeypatch):
     engine, sizes, train = start(runs_of({})), [], Cohort.train
     monkeypatch.setattr(Cohort, "train", lambda self, *rest: sizes.append(self.size) or train(self, *rest))
-    engine.advance(0, np.arange(4), RATES, lambda: None)
+    engine.advance(0, np.arange(4), RATES)
     before = engine.weights(best=False)
-    engine.advance(1, np.array([2]), RATES, lambda: None)
+    engine.advance(1, np.array([2]), RATES)
     assert sizes == [4, 1]
     assert (engine.weights(best=False) != before).any(1).tolist() == [False, False, True, False]
 
@@ -141,8 +142,8 @@ def test_an_epoch_stays_on_the_device_and_waits_for_it_once(job):
     def checkpoint():
         seen.append((border.operations, len(border.strays), border.downloads))
 
-    with border:
-        engine.advance(0, np.arange(4), RATES, checkpoint)
+    with border, watched_by(checkpoint):
+        engine.advance(0, np.arange(4), RATES)
     assert seen[0][0] < seen[-1][0]
     # Host tensors appear only as the uploads before the first step.
     assert {(strays, downloads) for _, strays, downloads in seen} == {(len(border.strays), 0)}
@@ -206,7 +207,7 @@ def with_graphs(monkeypatch):
 
 @pytest.mark.parametrize("job", ["random layout", "classes", "sgd", "two modules"])
 def test_replaying_one_recorded_step_trains_as_the_oracle_does(job, with_graphs, monkeypatch):
-    monkeypatch.setattr(memory, "plan", lambda group, device: memory.Plan(2, True))
+    monkeypatch.setattr(memory, "allot", lambda group, device: memory.Allotment(2, True))
     # Three runs take two turns, the second with a spare place.
     assert_matches_oracle(with_graphs(Settings(**SMALL | JOBS[job]).runs(3, 2e-3)))
     assert Recording.replays == 2 * 3 * 6 - 2 * replay.WARM_UP_STEPS
@@ -313,7 +314,7 @@ def test_cuda_matches_the_oracle(job):
 
 @pytest.mark.gpu
 def test_cuda_trains_in_turns_what_does_not_fit(monkeypatch):
-    monkeypatch.setattr(memory, "plan", lambda group, device: memory.Plan(2, False))
+    monkeypatch.setattr(memory, "allot", lambda group, device: memory.Allotment(2, False))
     assert_matches_oracle(Training(Settings(**SMALL, batch_norm=True).runs(3, 1e-3), device="cuda"))
 
 
@@ -322,7 +323,7 @@ def test_cuda_trains_in_turns_what_does_not_fit(monkeypatch):
 def test_cuda_steps_do_not_synchronise():
     engine = start(runs_of(JOBS["classes"]), "cuda")
     for epoch in range(5):
-        engine.advance(epoch, np.arange(4), RATES, lambda: None)
+        engine.advance(epoch, np.arange(4), RATES)
     torch.cuda.set_sync_debug_mode("error")
     try:
         engine._train(5, np.arange(4), 4, lambda: None)

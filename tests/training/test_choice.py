@@ -7,12 +7,14 @@ import torch
 
 from lanes import LanesError, Settings, Training
 from lanes.training import loop
-from lanes.training.engines import choice, estimates, hardware
+from lanes.training.engines import choice, hardware
 from lanes.training.engines.base import Group
 from lanes.training.engines.batched import memory
+from lanes.training.engines.batched.way import TorchOnCard
 from lanes.training.engines.choice import choose_engine
 from lanes.training.engines.cuda import card as cuda_card
 from lanes.training.engines.cuda import kernels
+from lanes.training.engines.timed_way import TimedWay
 
 
 def group(seeds=10, **settings):
@@ -36,10 +38,8 @@ def machine(monkeypatch):
         monkeypatch.setattr(cuda_card, "_card", lambda index: card)
         monkeypatch.setattr(kernels, "ready_kernel", lambda card, variant: None)
         monkeypatch.setattr(kernels, "is_proven", lambda card, variant: variant.parameters == 0)
-        monkeypatch.setattr(estimates, "is_timed", lambda engine: True)
-        monkeypatch.setattr(
-            estimates, "card_constants", lambda engine: np.multiply(constants[engine], slowness)
-        )
+        monkeypatch.setattr(TimedWay, "is_timed", lambda way: True)
+        monkeypatch.setattr(TimedWay, "constants", lambda way: np.multiply(constants[way.engine], slowness))
 
     return pretend
 
@@ -106,30 +106,30 @@ def test_a_card_that_this_torch_cannot_use_is_passed_over_by_auto_and_refused_by
 
 
 def test_timing_a_card_recovers_its_constants_and_is_done_once(machine, monkeypatch, tmp_path):
-    constants, timed = estimates.card_constants.__wrapped__, []
+    constants, timed = TimedWay.constants, []
     machine(cuda=8e9)
     monkeypatch.setenv("LANES_CACHE", str(tmp_path))
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "A card")
 
-    def step_seconds(group, start):
+    def measure(way, group):
         timed.append(group)
-        return np.dot(estimates._torch_terms(group), [1e-5, 2e-10, 1e-12])
+        return np.dot(way.terms(group), [1e-5, 2e-10, 1e-12])
 
-    monkeypatch.setattr(estimates, "_step_seconds", step_seconds)
+    monkeypatch.setattr(TimedWay, "_measure", measure)
     for _ in range(2):
-        np.testing.assert_allclose(constants("torch"), [1e-5, 2e-10, 1e-12])
+        np.testing.assert_allclose(constants(TorchOnCard()), [1e-5, 2e-10, 1e-12])
     assert len(timed) == 3
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Another card")
-    constants("torch")
+    constants(TorchOnCard())
     assert len(timed) == 6
 
 
 def test_a_group_too_large_for_the_gpu_is_split(machine):
     large = group(100, width=2048)
     machine(cuda=80e9)
-    assert memory.plan(large, "cuda") == (100, True)
+    assert memory.allot(large, "cuda") == (100, True)
     machine(cuda=4e9)
-    cohort, resident = memory.plan(large, "cuda")
+    cohort, resident = memory.allot(large, "cuda")
     assert not resident
     assert 1e9 < cohort * memory.run_bytes(large) * 3 < 4e9
 

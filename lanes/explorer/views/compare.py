@@ -28,7 +28,7 @@ from lanes.sweeps.latex import latex_table
 from lanes.sweeps.models import settings_values
 from lanes.sweeps.paired import describe_method
 from lanes.sweeps.standings import METRICS, standings
-from lanes.training.engines.choice import available_cores
+from lanes.training.engines.hardware import available_cores
 from lanes.training.settings import Settings
 
 _SOURCES = {"Thesis, reproduced": "thesis", "Your sweep": "own"}

@@ -1,7 +1,8 @@
 """What the epoch loop asks of an engine."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -73,6 +74,15 @@ class Group:
         """The blocks and lanes that all runs share."""
         return self.networks[0]
 
+    def times(self, count: int) -> "Group":
+        """A group that many times as large, to time or to estimate."""
+        return replace(self, runs=self.runs * count, networks=self.networks * count)
+
+    @property
+    def steps(self) -> int:
+        """In an epoch."""
+        return math.ceil(len(self.data.train.y) / self.batch_size)
+
     @property
     def task(self) -> Task:
         return Task.of(self.data.schema, vars(self.settings))
@@ -103,29 +113,23 @@ class Scores(NamedTuple):
 
 
 class Engine(Protocol):
-    """Built from a `Group` and starting weights (runs, vector size), which are also the first best ones."""
+    """Built from a `Group` and starting weights (runs, vector size), which are also the first best ones.
 
-    name: str
-    device: str
+    Long work calls `watching.checkpoint`, which blocks during a pause and raises once it is cancelled.
+    """
 
-    def advance(
-        self, epoch: int, active: np.ndarray, rates: np.ndarray, checkpoint: Callable[[], None]
-    ) -> Epoch:
+    def advance(self, epoch: int, active: np.ndarray, rates: np.ndarray) -> Epoch:
         """Train the runs numbered in `active` for epoch `epoch`, counted from 0, and validate them.
 
         `rates` has this epoch's learning rate for every run, active or not, in float64. A run that leaves
-        `active` never returns. `checkpoint` is called now and then during a long epoch: it blocks while
-        training is paused, and raises once it is cancelled.
+        `active` never returns.
         """
 
     def keep(self, runs: np.ndarray) -> None:
         """Remember these runs' current weights as their best."""
 
-    def evaluate(self, split: str, best: bool, checkpoint: Callable[[], None]) -> Scores:
-        """Score all runs on `data.scaled[split]`, with their best or their latest weights.
-
-        `checkpoint` is called now and then if that takes long.
-        """
+    def evaluate(self, split: str, best: bool) -> Scores:
+        """Score all runs on `data.scaled[split]`, with their best or their latest weights."""
 
     def weights(self, best: bool) -> np.ndarray:
         """A copy of all runs' best or latest weights, (runs, vector size), in float32."""

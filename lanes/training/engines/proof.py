@@ -53,7 +53,7 @@ def _compare(start: Start, group: Group) -> None:
     before = np.stack([run.build_model().vector() for run in group.runs])
     engine, runs = start(group, before.copy()), np.arange(len(before))
     rates = np.array([run.lr for run in group.runs])
-    epochs = [engine.advance(epoch, runs, rates, lambda: None) for epoch in range(group.epochs)]
+    epochs = [engine.advance(epoch, runs, rates) for epoch in range(group.epochs)]
     exact, rounded = (train_plainly(group.runs[-1], group.epochs, t) for t in (torch.float64, torch.float32))
 
     def figures(plain: Plain) -> list[np.ndarray]:

@@ -9,6 +9,7 @@ import torch
 from lanes.training.engines import choice, hardware
 from lanes.training.engines.base import Unusable
 from lanes.training.engines.batched import memory
+from lanes.training.engines.batched import way as batched_way
 from lanes.training.engines.batched.engine import TorchEngine
 from lanes.training.engines.cuda import bindings, card, compiler, kernels
 
@@ -54,7 +55,11 @@ def on_host(toolchain, monkeypatch):
     monkeypatch.setattr(hardware, "is_present", lambda device: device != "mps")
     monkeypatch.setattr(memory, "free_bytes", lambda device: 8e9)
     monkeypatch.setattr(
-        choice, "TorchEngine", lambda group, weights, _, threads: TorchEngine(group, weights, "cpu", 1)
+        batched_way, "TorchEngine", lambda group, weights, _, threads: TorchEngine(group, weights, "cpu", 1)
+    )
+    unload = card.Card._unload  # a kernel may be collected in a later test, when this driver has gone
+    monkeypatch.setattr(
+        card.Card, "_unload", lambda *given: bindings.driver.module is driver and unload(*given)
     )
     choice._warn_once.cache_clear()
     yield driver

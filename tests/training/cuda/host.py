@@ -1,7 +1,7 @@
 """A card made of this machine's threads, behind the calls of NVIDIA's driver.
 
 The product's own code compiles the kernel with NVRTC, loads it and launches it. `Driver` refuses what a real
-driver would, and runs the same source, compiled as C++, on the memory that the job points to.
+driver would, and runs the same source, compiled as C++, on the memory that the arguments point to.
 """
 
 import ctypes
@@ -18,7 +18,7 @@ import torch
 from cuda.bindings import driver as real
 
 from lanes.training.engines.cuda.card import Card
-from lanes.training.engines.cuda.records import Job
+from lanes.training.engines.cuda.records import KernelArgs
 
 COMPILER = shutil.which(os.environ.get("CXX", "g++")) or shutil.which("clang++")
 HERE = Path(__file__).parent
@@ -141,11 +141,11 @@ class Driver:
             return (INVALID,)
         if not 1 <= bx <= self.limits["MAX_THREADS_PER_BLOCK"] or shared_bytes > function.shared_bytes:
             return (INVALID,)
-        job = Job.from_buffer_copy(
-            ctypes.string_at(ctypes.c_void_p.from_address(arguments).value, ctypes.sizeof(Job))
+        args = KernelArgs.from_buffer_copy(
+            ctypes.string_at(ctypes.c_void_p.from_address(arguments).value, ctypes.sizeof(KernelArgs))
         )
-        self.launches.append(SimpleNamespace(blocks=gx, threads=bx, shared_bytes=shared_bytes, job=job))
-        stream.append((self.program(function.image), gx, bx, shared_bytes, job))
+        self.launches.append(SimpleNamespace(blocks=gx, threads=bx, shared_bytes=shared_bytes, args=args))
+        stream.append((self.program(function.image), gx, bx, shared_bytes, args))
         return self._in_context()
 
     def cuEventRecord(self, event, stream):
@@ -158,16 +158,18 @@ class Driver:
             self._run(*launch)
         return self._in_context()
 
-    def _run(self, program, blocks, threads, shared_bytes, job):
+    def _run(self, program, blocks, threads, shared_bytes, args):
         members = [
-            getattr(Job, name).offset for name, kind in Job._fields_ if issubclass(kind, ctypes._Pointer)
+            getattr(KernelArgs, name).offset
+            for name, kind in KernelArgs._fields_
+            if issubclass(kind, ctypes._Pointer)
         ]
-        addresses = {member: ctypes.c_void_p.from_buffer(job, member).value for member in members}
+        addresses = {member: ctypes.c_void_p.from_buffer(args, member).value for member in members}
         # A KeyError here is a pointer to memory that is not the card's, or has been freed.
         buffers = {member: (at, self.memory[at].nbytes()) for member, at in addresses.items() if at}
         sent = [
-            np.int64([blocks, threads, shared_bytes, len(buffers), ctypes.sizeof(job)]).tobytes(),
-            bytes(job),
+            np.int64([blocks, threads, shared_bytes, len(buffers), ctypes.sizeof(args)]).tobytes(),
+            bytes(args),
         ]
         before = {member: ctypes.string_at(*buffer) for member, buffer in buffers.items()}
         for member, content in before.items():

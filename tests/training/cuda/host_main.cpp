@@ -1,4 +1,4 @@
-// One launch. Standard input has its shape, the job, and each buffer that the job points to. The buffers go
+// One launch. Standard input has its shape, the args, and each buffer that the args points to. The buffers go
 // back to standard output. Each is allocated at its exact size, so that a sanitizer sees any access beyond it.
 
 long long number() {
@@ -9,15 +9,15 @@ long long number() {
 
 int main() {
   const long long blocks = number(), threads = number(), shared_bytes = number(), buffers = number();
-  Job job;
-  if (number() != sizeof job || fread(&job, sizeof job, 1, stdin) != 1) abort();
+  KernelArgs args;
+  if (number() != sizeof args || fread(&args, sizeof args, 1, stdin) != 1) abort();
   std::vector<std::vector<char>> memory(buffers);
   for (auto& buffer : memory) {
     const long long member = number();
     buffer.resize(number());
     if (fread(buffer.data(), 1, buffer.size(), stdin) != buffer.size()) abort();
     char* address = buffer.data();
-    memcpy(reinterpret_cast<char*>(&job) + member, &address, sizeof address);
+    memcpy(reinterpret_cast<char*>(&args) + member, &address, sizeof address);
   }
 
   blockDim.x = threads, gridDim.x = blocks;
@@ -27,9 +27,9 @@ int main() {
     block_memory = shared.data(), block_barrier = &barrier, last_yes[0] = last_yes[1] = 0;
     std::vector<std::jthread> team;
     for (unsigned thread = 0; thread < threads; thread++)
-      team.emplace_back([&job, block, thread] {
+      team.emplace_back([&args, block, thread] {
         blockIdx.x = block, threadIdx.x = thread;
-        work(job);
+        work(args);
       });
   }
   for (auto& buffer : memory) fwrite(buffer.data(), 1, buffer.size(), stdout);

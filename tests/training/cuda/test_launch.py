@@ -76,10 +76,8 @@ def take_every_path(driver, toolchain, *flags):
         engine = CudaEngine(
             group, case.build_model().vector()[None], card, fitting.fit(group, card), function
         )
-        assert np.isfinite(
-            engine.advance(0, np.arange(1), np.array([1e-3]), lambda: None).validation_loss
-        ).all()
-    assert (driver.launches[-1].threads, driver.launches[-1].job.epochs) == (32, 2)
+        assert np.isfinite(engine.advance(0, np.arange(1), np.array([1e-3])).validation_loss).all()
+    assert (driver.launches[-1].threads, driver.launches[-1].args.epochs) == (32, 2)
 
 
 def test_thread_sanitizer_finds_no_race(on_host, toolchain):
@@ -130,7 +128,7 @@ def test_all_runs_share_a_launch_unless_it_would_last_too_long(on_host, monkeypa
         training = Training(runs(7, width=2), **ON_CARD)
         on_host.launches.clear()
         training.step()
-        return [launch.blocks for launch in on_host.launches if launch.job.stop]
+        return [launch.blocks for launch in on_host.launches if launch.args.stop]
 
     assert blocks() == [7]
     monkeypatch.setattr(fitting, "WORK_PER_PROCESSOR", 1)

@@ -1,6 +1,5 @@
 """Room on the device for a fixed number of runs, and the step that trains them all."""
 
-from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -13,6 +12,7 @@ from lanes.training.engines.batched.forward import Forward, Pass
 from lanes.training.engines.batched.lane_loss import lane_entropy
 from lanes.training.engines.batched.optimiser import Optimiser
 from lanes.training.engines.batched.replay import Replay
+from lanes.watching import checkpoint
 
 _LARGE_BLOCK = 16_384
 _LONG_STEP = 2_000_000_000  # multiply-adds of a forward pass: some tenths of a second in all, on a CPU
@@ -73,7 +73,7 @@ class Cohort:
             if layer.last and group.settings.lane_loss
         ]
 
-    def train(self, epoch: int, checkpoint: Callable[[], None]) -> tuple[Tensor, Tensor]:
+    def train(self, epoch: int) -> tuple[Tensor, Tensor]:
         """One epoch. Gives the mean loss (runs,) and the mean lane shares (runs, lanes)."""
         torch.arange(len(self._positions), out=self._positions)
         self.optimiser.steps.fill_(epoch * len(self._batches))
@@ -87,12 +87,12 @@ class Cohort:
                 if self._replay:
                     self._replay(batch, partial(self._step, batch))
                 elif self._x.is_cpu and self.vectors.numel() * batch > _LONG_STEP:
-                    self._long_step(batch, checkpoint)
+                    self._long_step(batch)
                 else:
                     self._step(batch)
         return self._loss / sum(self._batches), self._shares / len(self._batches)
 
-    def _long_step(self, batch: int, checkpoint: Callable[[], None]) -> None:
+    def _long_step(self, batch: int) -> None:
         """Autograd's hooks give a checkpoint at every operation of both passes."""
 
         def passing(tensor: Tensor) -> Tensor:
@@ -100,9 +100,9 @@ class Cohort:
             return tensor.detach()
 
         with torch.autograd.graph.saved_tensors_hooks(passing, passing):
-            self._step(batch, checkpoint)
+            self._step(batch)
 
-    def _step(self, batch: int, checkpoint: Callable[[], None] = lambda: None) -> None:
+    def _step(self, batch: int) -> None:
         samples = self.order.index_select(1, self._positions[:batch]).view(-1)
         self._positions += batch
         x = torch.index_select(self._x, 0, samples, out=self._inputs[: len(samples)])
@@ -118,10 +118,10 @@ class Cohort:
             entropy, shares = lane_entropy(record.lanes, matrices, self._settings.lane_loss)
             objective = objective + self._alpha * entropy
             self._shares += shares
-        self._differentiate(objective, record, checkpoint)
+        self._differentiate(objective, record)
         self.optimiser.step(self._gradient[:, : self.optimiser.moments.shape[2]])
 
-    def _differentiate(self, objective: Tensor, record: Pass, checkpoint: Callable[[], None]) -> None:
+    def _differentiate(self, objective: Tensor, record: Pass) -> None:
         """Fill in the gradient where it lies. Autograd would allocate the largest tensors anew every step."""
         if not writes_views(objective.device):
             self._gradient.zero_()  # the optimiser has scribbled on the running statistics' places too

@@ -1,7 +1,6 @@
 """The torch engine: it keeps every run's state, and passes the active runs through a cohort."""
 
 import logging
-from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from lanes.training.engines.batched.devices import host_bound, sum_dtype, upload
 from lanes.training.engines.batched.forward import Forward
 from lanes.training.engines.batched.optimiser import moment_count
 from lanes.training.engines.batched.replay import can_replay
+from lanes.watching import checkpoint
 
 _WORK_PER_THREAD = (
     2_000_000  # multiply-adds of a forward pass; with fewer, threads mostly wait for each other
@@ -25,8 +25,6 @@ _SMALLEST_MOMENT = 1e-36
 
 class TorchEngine:
     """See `lanes.training.engines.base.Engine`."""
-
-    name = "torch"
 
     @torch.inference_mode(False)
     def __init__(self, group: Group, weights: np.ndarray, device: str, threads: int) -> None:
@@ -40,11 +38,11 @@ class TorchEngine:
                 device,
             )
         self._group, self._forward = group, Forward(group.networks, on_host)
-        self._plan = memory.plan(group, device)
+        self._allotment = memory.allot(group, device)
         # With its index, since the current CUDA device differs from thread to thread.
         self._device = torch.empty(0, device=device).device
         self._replay = device == "cuda" and not on_host and can_replay(group.network)
-        work = self._plan.cohort * group.network.parameters * group.batch_size
+        work = self._allotment.cohort * group.network.parameters * group.batch_size
         self._threads = max(1, min(threads, work // _WORK_PER_THREAD))
         self._keys = [batch_key(run.seed) for run in group.runs]
         self._lr = np.zeros((len(group.runs), 1), np.float32)
@@ -53,7 +51,7 @@ class TorchEngine:
             for name, (x, y) in group.data.scaled.items()
         }
 
-        home = self._device if self._plan.resident else "cpu"
+        home = self._device if self._allotment.resident else "cpu"
         self._latest = torch.tensor(weights, dtype=torch.float32, device="cpu").to(home)
         self._best = self._latest.clone()
         shape = moment_count(group.settings), len(weights), optimised_size(group, self._device)
@@ -61,17 +59,15 @@ class TorchEngine:
         self._cohort: Cohort | None = None
 
     @torch.inference_mode(False)
-    def advance(
-        self, epoch: int, active: np.ndarray, rates: np.ndarray, checkpoint: Callable[[], None]
-    ) -> Epoch:
+    def advance(self, epoch: int, active: np.ndarray, rates: np.ndarray) -> Epoch:
         self._lr[:, 0] = rates
         with cpu_threads(self._threads):
-            turns = np.array_split(active, -(-len(active) // self._plan.cohort))
-            parts = [self._train(epoch, runs, len(turns[0]), checkpoint) for runs in turns]
+            turns = np.array_split(active, -(-len(active) // self._allotment.cohort))
+            parts = [self._train(epoch, runs, len(turns[0])) for runs in turns]
         figures = torch.cat(parts).cpu().double().numpy()  # the epoch's one wait for the device
         return Epoch(figures[:, 0], figures[:, 1], figures[:, 2:])
 
-    def _train(self, epoch: int, runs: np.ndarray, most: int, checkpoint: Callable[[], None]) -> Tensor:
+    def _train(self, epoch: int, runs: np.ndarray, most: int) -> Tensor:
         """(runs, 2 + lanes): training loss, validation loss and lane shares. No turn has over `most` runs."""
         cohort, count = self._cohort_for(most if self._replay else len(runs)), len(runs)
         padded = np.resize(runs, cohort.size)  # spare places repeat runs, and are thrown away
@@ -83,14 +79,14 @@ class TorchEngine:
         cohort.vectors.copy_(self._latest.index_select(0, rows))
         moments = cohort.optimiser.moments.copy_(self._moments.index_select(1, rows))
 
-        loss, shares = cohort.train(epoch, checkpoint)
+        loss, shares = cohort.train(epoch)
 
         # A dead unit's moments decay into subnormal numbers and stay there, which slows many CPUs down.
         torch.hardshrink(moments, _SMALLEST_MOMENT, out=moments)
         vectors = cohort.vectors[:count]
         self._latest.index_copy_(0, rows[:count], vectors.to(rows.device))
         self._moments.index_copy_(1, rows[:count], moments[:, :count].to(rows.device))
-        validation = self._score(vectors, cohort.masks[:count], "validation", checkpoint)[:, :1]
+        validation = self._score(vectors, cohort.masks[:count], "validation")[:, :1]
         return torch.cat([loss[:count, None], validation, shares[:count]], 1)
 
     def _cohort_for(self, runs: int) -> Cohort:
@@ -106,19 +102,19 @@ class TorchEngine:
         rows = upload(runs.astype(np.int64), self._latest.device)
         self._best.index_copy_(0, rows, self._latest.index_select(0, rows))
 
-    def evaluate(self, split: str, best: bool, checkpoint: Callable[[], None]) -> Scores:
-        vectors, size = self._best if best else self._latest, self._plan.cohort
+    def evaluate(self, split: str, best: bool) -> Scores:
+        vectors, size = self._best if best else self._latest, self._allotment.cohort
         masks = upload(self._forward.masks, self._device)
         parts: list[Tensor] = []
         with cpu_threads(self._threads):
             for some, own_masks in zip(vectors.split(size), masks.split(size), strict=True):
                 if parts:
                     checkpoint()
-                parts.append(self._score(some.to(self._device), own_masks, split, checkpoint))
+                parts.append(self._score(some.to(self._device), own_masks, split))
         return Scores(*torch.cat(parts).cpu().double().numpy().T)
 
     @torch.no_grad()
-    def _score(self, vectors: Tensor, masks: Tensor, split: str, checkpoint: Callable[[], None]) -> Tensor:
+    def _score(self, vectors: Tensor, masks: Tensor, split: str) -> Tensor:
         """(runs, 2): loss and accuracy, worked out a bounded number of samples at a time."""
         runs, network, (inputs, targets) = len(vectors), self._group.network, self._splits[split]
         widest = max(network.inputs, network.width, network.outputs)

@@ -17,7 +17,7 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _CACHE_BYTES = 48 * 2**20  # on a CPU, more runs at a time only push each other out of the cache
 
 
-class Plan(NamedTuple):
+class Allotment(NamedTuple):
     """`cohort` runs train at a time. The others wait on the device if `resident`, or else on the host."""
 
     cohort: int
@@ -56,12 +56,12 @@ def run_bytes(group: Group) -> int:
     return (7 * vector_size(network) + activations + 2 * len(group.data.train.y)) * _FLOAT
 
 
-def plan(group: Group, device: str) -> Plan:
+def allot(group: Group, device: str) -> Allotment:
     """Raises if not even one run fits."""
     runs, each, free = len(group.runs), run_bytes(group), free_bytes(device)
     if device == "cpu":
         room = min(_CACHE_BYTES, int(free * _HEADROOM) - state_bytes(group))
-        return Plan(_even_share(runs, max(1, room // each)), True)
+        return Allotment(_even_share(runs, max(1, room // each)), True)
     each *= 3  # the graphs of the full and of the short batch each keep memory of their own
     data = sum(split.x.size + 2 * len(split.y) for split in group.data.splits.values()) * _FLOAT
     fixed = data + 8 * evaluation_floats(device) * _FLOAT
@@ -72,8 +72,8 @@ def plan(group: Group, device: str) -> Plan:
             f"which has {gigabytes(free)} free. Use the device 'cpu', a smaller network or a smaller batch."
         )
     if state_bytes(group) + runs * each <= room:
-        return Plan(runs, True)
-    return Plan(_even_share(runs, room // each), False)
+        return Allotment(runs, True)
+    return Allotment(_even_share(runs, room // each), False)
 
 
 def gigabytes(count: float) -> str:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from lanes.training.engines.base import Unusable
 from lanes.training.engines.cuda.bindings import driver
-from lanes.training.engines.cuda.records import Job
+from lanes.training.engines.cuda.records import KernelArgs
 
 
 class Function:
@@ -71,9 +71,11 @@ class Card:
         with self._current():
             driver("cuModuleUnload", module)
 
-    def launch(self, function: Function, blocks: int, threads: int, shared_bytes: int, job: Job) -> None:
+    def launch(
+        self, function: Function, blocks: int, threads: int, shared_bytes: int, args: KernelArgs
+    ) -> None:
         """Returns when the kernel has. Launches from several threads run side by side, a stream each."""
-        arguments = (ctypes.c_void_p * 1)(ctypes.addressof(job))
+        arguments = (ctypes.c_void_p * 1)(ctypes.addressof(args))
         with self._current():
             try:
                 stream, done = self._idle.pop()

@@ -1,7 +1,5 @@
 """The CUDA kernel's Python side: it cuts long epochs into short launches, and joins short ones."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 
@@ -10,6 +8,7 @@ from lanes.training.engines.cuda import fitting
 from lanes.training.engines.cuda.card import Card, Function
 from lanes.training.engines.cuda.memory import Memory
 from lanes.training.engines.cuda.records import Sum
+from lanes.watching import checkpoint
 
 Piece = tuple[range, range]
 """Positions of the epoch's order to train on, and samples to score after that."""
@@ -24,8 +23,6 @@ class CudaEngine:
     passes over the set with the run's best. So keeping a best, or stopping a run early, only notes a number.
     """
 
-    name, device = "fused", "cuda"
-
     def __init__(
         self, group: Group, weights: np.ndarray, card: Card, fit: fitting.Fit, function: Function
     ) -> None:
@@ -36,7 +33,7 @@ class CudaEngine:
             self._memory = Memory(group, weights, card, fit, self._threads)
         except torch.OutOfMemoryError as error:
             raise Unusable("the card's memory is full") from error
-        self._job = self._memory.job
+        self._args = self._memory.args
         self._latest, self._best = np.zeros((2, count), np.int32)
         self._ahead, self._epochs_ahead = np.zeros((0, count, 0)), _NOTHING
 
@@ -48,29 +45,27 @@ class CudaEngine:
             *((_NOTHING, each) for each in later),
         ]
         # A launch with nothing to do: if the card refuses it, another engine can still take over.
-        self._work(np.arange(1), self._latest, np.zeros(count), [(_NOTHING, _NOTHING)], 1, lambda: None)
+        self._work(np.arange(1), self._latest, np.zeros(count), [(_NOTHING, _NOTHING)], 1)
 
     def _stretches(self, split: str, batch_size: int) -> list[range]:
         samples = len(self._group.data.scaled[split].y)
         length = max(1, fitting.WORK_PER_BLOCK // self._fit.step_work) * batch_size
         return [range(first, min(first + length, samples)) for first in range(0, samples, length)]
 
-    def advance(
-        self, epoch: int, active: np.ndarray, rates: np.ndarray, checkpoint: Callable[[], None]
-    ) -> Epoch:
-        group, job = self._group, self._job
+    def advance(self, epoch: int, active: np.ndarray, rates: np.ndarray) -> Epoch:
+        group, args = self._group, self._args
         if epoch in self._epochs_ahead:
-            self._latest[active] = (self._latest[active] + 1) % job.sets
+            self._latest[active] = (self._latest[active] + 1) % args.sets
         else:
-            epochs = range(epoch, max(epoch + 1, min(epoch + job.sets - 1, group.epochs)))
+            epochs = range(epoch, max(epoch + 1, min(epoch + args.sets - 1, group.epochs)))
             if group.settings.lane_loss:
                 self._memory.alphas[: len(epochs)] = list(map(group.settings.lane_alpha_at, epochs))
-            job.epoch = epoch
+            args.epoch = epoch
             self._memory.use("scored", "validation")
-            self._ahead = self._work(active, self._latest, rates, self._epoch, len(epochs), checkpoint)
+            self._ahead = self._work(active, self._latest, rates, self._epoch, len(epochs))
             self._ahead[..., Sum.TRAIN_LOSS] /= len(group.data.train.y)
             self._ahead[..., Sum.LOSS] /= len(group.data.validation.y)
-            self._ahead[..., Sum.SHARES :] /= job.batches
+            self._ahead[..., Sum.SHARES :] /= args.batches
             self._epochs_ahead = epochs
         means = self._ahead[epoch - self._epochs_ahead.start, active]
         return Epoch(means[:, Sum.TRAIN_LOSS], means[:, Sum.LOSS], means[:, Sum.SHARES :])
@@ -78,11 +73,11 @@ class CudaEngine:
     def keep(self, runs: np.ndarray) -> None:
         self._best[runs] = self._latest[runs]
 
-    def evaluate(self, split: str, best: bool, checkpoint: Callable[[], None]) -> Scores:
+    def evaluate(self, split: str, best: bool) -> Scores:
         runs, sets = np.arange(len(self._best)), self._best if best else self._latest
         pieces = [(_NOTHING, each) for each in self._stretches(split, self._fit.variant.samples)]
         self._memory.use("scored", split)
-        (sums,) = self._work(runs, sets, np.zeros(len(runs)), pieces, 1, checkpoint)
+        (sums,) = self._work(runs, sets, np.zeros(len(runs)), pieces, 1)
         means = sums / len(self._group.data.scaled[split].y)
         return Scores(
             means[:, Sum.LOSS], np.where(self._group.task.classifies, means[:, Sum.CORRECT], np.nan)
@@ -92,22 +87,16 @@ class CudaEngine:
         return self._memory.weights(self._best if best else self._latest)
 
     def _work(
-        self,
-        runs: np.ndarray,
-        sets: np.ndarray,
-        rates: np.ndarray,
-        pieces: list[Piece],
-        epochs: int,
-        checkpoint: Callable[[], None],
+        self, runs: np.ndarray, sets: np.ndarray, rates: np.ndarray, pieces: list[Piece], epochs: int
     ) -> np.ndarray:
         """(epochs, all runs, `Sum`). Training moves `sets` on to the weights after the first epoch."""
-        job, card, fit = self._job, self._card, self._fit
-        job.epochs = epochs
-        totals = np.zeros((epochs, len(sets), Sum.SHARES + job.lane_count))
+        args, card, fit = self._args, self._card, self._fit
+        args.epochs = epochs
+        totals = np.zeros((epochs, len(sets), Sum.SHARES + args.lane_count))
         for number, (trained, scored) in enumerate(pieces):
-            job.first, job.stop = trained.start, trained.stop
-            job.scored_first, job.scored_stop = scored.start, scored.stop
-            steps = epochs * (2 + len(trained) // job.batch_size + len(scored) // fit.variant.samples)
+            args.first, args.stop = trained.start, trained.stop
+            args.scored_first, args.scored_stop = scored.start, scored.stop
+            steps = epochs * (2 + len(trained) // args.batch_size + len(scored) // fit.variant.samples)
             together = card.processors * max(1, fitting.WORK_PER_PROCESSOR // (steps * fit.step_work))
             for start in range(0, len(runs), together):
                 if number or start:
@@ -116,10 +105,10 @@ class CudaEngine:
                 turns = self._memory.turns[: len(some)]
                 turns["run"], turns["source"], turns["rate"] = some, sets[some], rates[some]
                 if trained:
-                    sets[some] = (self._best[some] + 1) % job.sets
+                    sets[some] = (self._best[some] + 1) % args.sets
                 turns["target"] = sets[some]
                 try:
-                    card.launch(self._function, len(some), self._threads, fit.shared_bytes, job)
+                    card.launch(self._function, len(some), self._threads, fit.shared_bytes, args)
                 except Unusable as error:
                     raise Unusable(f"{error}; run `lanes doctor`, or use the device 'cpu'") from error
                 totals[:, some] += self._memory.sums(len(some))

@@ -4,32 +4,16 @@ import threading
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-import numpy as np
-
 from lanes.training.engines import cache
-from lanes.training.engines.base import Group, Unusable
-from lanes.training.engines.batched import memory
-from lanes.training.engines.cuda.card import Card, Function, current_card
+from lanes.training.engines.base import Unusable
+from lanes.training.engines.cuda.card import Card, Function
 from lanes.training.engines.cuda.compiler import kernel_image, nvrtc_version
 from lanes.training.engines.cuda.engine import CudaEngine
-from lanes.training.engines.cuda.fitting import data_bytes, fit
+from lanes.training.engines.cuda.fitting import fit
 from lanes.training.engines.cuda.source import Variant, kernel_source
 from lanes.training.engines.proof import prove, trials
 
 _finding = threading.Lock()
-
-
-def start_on_card(group: Group, weights: np.ndarray) -> CudaEngine:
-    """Raises `Unusable` if the group does not fit, or the kernel does not compile, launch or agree."""
-    card = current_card()
-    fitted = fit(group, card)
-    return CudaEngine(group, weights, card, fitted, ready_kernel(card, fitted.variant))
-
-
-def most_runs(group: Group) -> int:
-    """How many runs like the group's the card's free memory holds."""
-    card = current_card()
-    return (memory.free_bytes("cuda") - data_bytes(group)) // fit(group, card).run_bytes(group, card)
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """A group's memory on the card, and the kernel's argument that points to it."""
 
 import ctypes
-import math
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,7 +13,7 @@ from lanes.training.batches import batch_key
 from lanes.training.engines.base import ADAM_BETAS, Group
 from lanes.training.engines.cuda.card import Card
 from lanes.training.engines.cuda.fitting import Fit
-from lanes.training.engines.cuda.records import Criterion, Job, Sum, Turn
+from lanes.training.engines.cuda.records import Criterion, KernelArgs, Sum, Turn
 from lanes.training.engines.cuda.tasks import make_tables
 
 _PLACES = (
@@ -33,18 +32,18 @@ _uploads: WeakKeyDictionary[Data, dict[tuple[Card, str], list[Tensor]]] = WeakKe
 
 
 class Memory:
-    """Each run has `job.sets` sets of weights, and starts with `weights` in the first.
+    """Each run has `args.sets` sets of weights, and starts with `weights` in the first.
 
-    Before a launch, fill in `turns`, `alphas` and the job's stretches. After it, read `sums`.
+    Before a launch, fill in `turns`, `alphas` and the args's stretches. After it, read `sums`.
     """
 
     @torch.inference_mode(False)
     def __init__(self, group: Group, weights: np.ndarray, card: Card, fit: Fit, threads: int) -> None:
-        self._data, self._card, self.job = group.data, card, _constants(group, fit)
+        self._data, self._card, self.args = group.data, card, _constants(group, fit)
         plan, count, epochs = fit.plan, len(group.runs), fit.epochs_at_once(group, card)
         tables = make_tables(plan, group.settings.lane_loss is not None, threads)
-        self.job.sets = epochs + 1
-        self.job.scoring_phases, self.job.training_phases = tables.scoring_phases, len(tables.phases)
+        self.args.sets = epochs + 1
+        self.args.scoring_phases, self.args.training_phases = tables.scoring_phases, len(tables.phases)
 
         numbers: dict[Network, int] = {}  # only in the R layout is there more than one
         kinds = np.array([numbers.setdefault(network, len(numbers)) for network in group.networks])
@@ -54,7 +53,7 @@ class Memory:
         first = np.zeros((count, 4 * plan.size), np.float32)
         for runs, positions in self._kinds:
             first[runs[:, None], positions] = weights[runs]
-        self._weights = card.zeros(first.size * self.job.sets).view(count, self.job.sets, -1)
+        self._weights = card.zeros(first.size * self.args.sets).view(count, self.args.sets, -1)
         self._weights[:, 0] = torch.from_numpy(first)
 
         codes = np.stack([plan.codes(network, fit.variant.activations) for network in numbers])
@@ -79,7 +78,7 @@ class Memory:
 
     def _point(self, **addresses: int) -> None:
         for name, address in addresses.items():
-            ctypes.c_void_p.from_buffer(self.job, getattr(Job, name).offset).value = address
+            ctypes.c_void_p.from_buffer(self.args, getattr(KernelArgs, name).offset).value = address
 
     def use(self, role: str, split: str) -> None:
         """Make a split the one to `train` on or to be `scored`. It is uploaded once for all groups."""
@@ -89,11 +88,11 @@ class Memory:
 
     def sums(self, blocks: int) -> np.ndarray:
         """(epochs, blocks, `Sum`) of the last launch."""
-        return self._sums[: self.job.epochs * blocks * self._columns].reshape(self.job.epochs, blocks, -1)
+        return self._sums[: self.args.epochs * blocks * self._columns].reshape(self.args.epochs, blocks, -1)
 
     def weights(self, sets: np.ndarray) -> np.ndarray:
         """(runs, vector size), each run's from the set given for it."""
-        rows = torch.from_numpy(np.arange(len(sets)) * self.job.sets + sets)
+        rows = torch.from_numpy(np.arange(len(sets)) * self.args.sets + sets)
         state = self._weights.flatten(0, 1)[rows].cpu().numpy()
         weights = np.empty((len(sets), len(self._kinds[0][1])), np.float32)
         for runs, positions in self._kinds:
@@ -101,14 +100,14 @@ class Memory:
         return weights
 
 
-def _constants(group: Group, fit: Fit) -> Job:
+def _constants(group: Group, fit: Fit) -> KernelArgs:
     settings, network, plan = group.settings, group.network, fit.plan
     decayed = settings.lane_loss in ("weights", "contribution")
-    return Job(
+    return KernelArgs(
         **{name: getattr(plan, name) for name in _PLACES},
         train_samples=len(group.data.train.y),
         batch_size=group.batch_size,
-        batches=math.ceil(len(group.data.train.y) / group.batch_size),
+        batches=group.steps,
         inputs=network.inputs,
         outputs=network.outputs,
         lane_count=len(network.lanes),

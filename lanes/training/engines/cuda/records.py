@@ -53,7 +53,7 @@ class float4(ctypes.Structure):  # CUDA's own
     _fields_ = _each(c_float, "x y z w")
 
 
-class Job(ctypes.Structure):
+class KernelArgs(ctypes.Structure):
     """The kernel's one argument."""
 
     _fields_ = [
@@ -99,7 +99,7 @@ def declarations() -> str:
     for names in (Kind, KernelLoss, Criterion, Row, Sum):
         numbers |= {member.name: member.value for member in names}
     lines = [f"constexpr int {name} = {value};" for name, value in numbers.items()]
-    for record in (Task, Phase, Lane, Turn, Job):
+    for record in (Task, Phase, Lane, Turn, KernelArgs):
         members = " ".join(f"{_c_name(field[1])} {field[0]};" for field in record._fields_)
         lines.append(f"struct {record.__name__} {{ {members} }};")
         lines.append(f'static_assert(sizeof({record.__name__}) == {ctypes.sizeof(record)}, "as in Python");')

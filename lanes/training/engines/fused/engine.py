@@ -11,7 +11,7 @@ import numpy as np
 from lanes.training.batches import batch_key
 from lanes.training.engines.base import Epoch, Group, Scores
 from lanes.training.engines.fused import kernel
-from lanes.training.engines.fused.kernel import Job, Runs, Scratch
+from lanes.training.engines.fused.kernel import Recipe, Runs, Scratch
 from lanes.training.engines.fused.lane_loss import CONTRIBUTION, CRITERIA, WEIGHTS
 from lanes.training.engines.fused.plan import MASK, BlockEntry, make_tables, round_up
 from lanes.training.engines.fused.typed import machine_code
@@ -19,6 +19,7 @@ from lanes.training.engines.fused.updates import ADAM, PENALISED, STOP
 from lanes.training.engines.fused.vector import ROW
 from lanes.training.engines.fused.waiting import Compilation, in_background, wait_for
 from lanes.training.settings import Settings
+from lanes.watching import carried, checkpoint, watched_by
 
 # Work is counted in weights times chunks, about a nanosecond each.
 _WORK_PER_CALL = 50_000_000  # between two chances to pause
@@ -26,16 +27,13 @@ _WORK_PER_THREAD = 100_000  # below this, handing over costs more than it saves
 _CHUNK_OVERHEAD = 200
 _PAGE = 4096
 
-Checkpoint = Callable[[], None]
 Split = tuple[np.ndarray, ...]
 
 
 class FusedEngine:
-    name, device = "fused", "cpu"
-
     def __init__(self, group: Group, weights: np.ndarray, threads: int) -> None:
         settings, count = group.settings, len(group.runs)
-        self._group, self._job = group, _job(group)
+        self._group, self._recipe = group, _recipe(group)
         self._typed = {entry: machine_code(entry) for entry in group.network.definitions}
         addresses = {entry: code.address for entry, code in self._typed.items()}
         self._tables, size = make_tables(group.networks, settings.lane_loss is not None, addresses)
@@ -54,7 +52,7 @@ class FusedEngine:
         self._best[:] = self._runs.weights
 
         self._samples = len(group.data.train.y)
-        self._batches = math.ceil(self._samples / group.batch_size)
+        self._batches = group.steps
         self._chunk_work = group.network.parameters + _CHUNK_OVERHEAD
         batch_work = self._chunk_work * math.ceil(group.batch_size / ROW)
         self._run_work = batch_work * self._batches
@@ -80,35 +78,35 @@ class FusedEngine:
             np.zeros(2 * len(self._group.network.lanes) + ROW),
         )
 
-    def advance(self, epoch: int, active: np.ndarray, rates: np.ndarray, checkpoint: Checkpoint) -> Epoch:
-        load(checkpoint)
+    def advance(self, epoch: int, active: np.ndarray, rates: np.ndarray) -> Epoch:
+        load()
         runs, train, validation = self._runs, self._splits["train"], self._splits["validation"]
         runs.rates[:] = rates
         runs.sums.fill(0)
         runs.shares.fill(0)
-        job = self._job._replace(epoch=epoch, alpha=self._group.settings.lane_alpha_at(epoch))
+        recipe = self._recipe._replace(epoch=epoch, alpha=self._group.settings.lane_alpha_at(epoch))
         scoring_work = self._scoring_work(validation)
         at_once = scoring_work <= _WORK_PER_CALL  # then the call that ends the epoch validates too
         together = max(1, _WORK_PER_CALL // (self._run_work + scoring_work))
 
-        def advance_some(chosen: np.ndarray, scratch: Scratch, checkpoint: Checkpoint) -> None:
+        def advance_some(chosen: np.ndarray, scratch: Scratch) -> None:
             for start in range(0, len(chosen), together):
                 for first in range(0, self._samples, self._stretch):
                     if start or first:
                         checkpoint()
                     stop = min(first + self._stretch, self._samples)
                     scored = validation if at_once and stop == self._samples else self._nothing
-                    some, stretch = chosen[start : start + together], job._replace(first=first, stop=stop)
+                    some, stretch = chosen[start : start + together], recipe._replace(first=first, stop=stop)
                     call = partial(kernel.work, self._tables, stretch, runs, some, scratch, train, scored)
                     if self._long_steps:
-                        _stoppable(call, scratch, checkpoint)
+                        _stoppable(call, scratch)
                     else:
                         call()
             if not at_once:
                 checkpoint()
-                self._score(runs, chosen, scratch, validation, checkpoint)
+                self._score(runs, chosen, scratch, validation)
 
-        self._spread(advance_some, active, checkpoint)
+        self._spread(advance_some, active)
         sums = runs.sums[active]
         return Epoch(
             sums[:, kernel.TRAIN_LOSS] / self._samples,
@@ -119,15 +117,15 @@ class FusedEngine:
     def keep(self, runs: np.ndarray) -> None:
         self._best[runs] = self._runs.weights[runs]
 
-    def evaluate(self, split: str, best: bool, checkpoint: Checkpoint) -> Scores:
-        load(checkpoint)
+    def evaluate(self, split: str, best: bool) -> Scores:
+        load()
         scored, sums = self._splits[split], np.zeros_like(self._runs.sums)
         runs = self._runs._replace(weights=self._best if best else self._runs.weights, sums=sums)
 
-        def score_some(chosen: np.ndarray, scratch: Scratch, checkpoint: Checkpoint) -> None:
-            self._score(runs, chosen, scratch, scored, checkpoint)
+        def score_some(chosen: np.ndarray, scratch: Scratch) -> None:
+            self._score(runs, chosen, scratch, scored)
 
-        self._spread(score_some, np.arange(len(sums)), checkpoint)
+        self._spread(score_some, np.arange(len(sums)))
         sums /= len(scored[1])
         return Scores(
             sums[:, kernel.LOSS], np.where(self._group.task.classifies, sums[:, kernel.CORRECT], np.nan)
@@ -136,9 +134,7 @@ class FusedEngine:
     def _scoring_work(self, split: Split) -> int:
         return self._chunk_work * math.ceil(len(split[1]) / ROW)
 
-    def _score(
-        self, runs: Runs, chosen: np.ndarray, scratch: Scratch, split: Split, checkpoint: Checkpoint
-    ) -> None:
+    def _score(self, runs: Runs, chosen: np.ndarray, scratch: Scratch, split: Split) -> None:
         """Add the chosen runs' scores to `runs.sums`, a bounded amount of work at a time."""
         together = max(1, _WORK_PER_CALL // self._scoring_work(split))
         stretch = max(1, _WORK_PER_CALL // self._chunk_work) * ROW
@@ -150,32 +146,32 @@ class FusedEngine:
                     chosen[start : start + together],
                     tuple(a[first : first + stretch] for a in split),
                 )
-                kernel.work(self._tables, self._job, runs, some, scratch, self._nothing, part)
+                kernel.work(self._tables, self._recipe, runs, some, scratch, self._nothing, part)
 
     def weights(self, best: bool) -> np.ndarray:
         return np.take(self._best if best else self._runs.weights, self._tables.positions, axis=1)
 
-    def _spread(
-        self,
-        task: Callable[[np.ndarray, Scratch, Checkpoint], None],
-        runs: np.ndarray,
-        checkpoint: Checkpoint,
-    ) -> None:
+    def _spread(self, task: Callable[[np.ndarray, Scratch], None], runs: np.ndarray) -> None:
         """Give each thread an equal share of the runs. The calling thread takes the first."""
         threads = max(1, min(len(self._scratches), len(runs), len(runs) * self._run_work // _WORK_PER_THREAD))
         shares = [
             runs[-(-t * len(runs) // threads) : -(-(t + 1) * len(runs) // threads)] for t in range(threads)
         ]
+        if threads == 1:
+            task(runs, self._scratches[0])
+            return
         failures: list[BaseException] = []
 
         def follow() -> None:
             if failures:
                 raise CancelledError
-            checkpoint()
 
-        others = [self._pool.submit(task, shares[t], self._scratches[t], follow) for t in range(1, threads)]
+        with watched_by(follow):
+            others = [
+                self._pool.submit(carried(task), shares[t], self._scratches[t]) for t in range(1, threads)
+            ]
         try:
-            task(shares[0], self._scratches[0], checkpoint)
+            task(shares[0], self._scratches[0])
             for other in others:
                 other.result()
         except BaseException as error:  # such as Ctrl-C, which reaches only this thread
@@ -185,24 +181,24 @@ class FusedEngine:
             raise
 
 
-def _stoppable(step: Callable[[], None], scratch: Scratch, checkpoint: Checkpoint) -> None:
+def _stoppable(step: Callable[[], None], scratch: Scratch) -> None:
     """One batch cannot be cut into calls, so the kernel is told to leave it."""
     future = in_background(step, "lanes-step")
     try:
-        wait_for(future, checkpoint)
+        wait_for(future)
     finally:
         scratch.rule[0, STOP] = 1
         wait([future])
         scratch.rule[0, STOP] = 0
 
 
-def _job(group: Group) -> Job:
+def _recipe(group: Group) -> Recipe:
     settings, criterion = group.settings, CRITERIA.index(group.settings.lane_loss)
     penalised = settings.l1 or settings.l2 or group.weight_decay or criterion in (WEIGHTS, CONTRIBUTION)
     flags = (0 if settings.optimiser == "sgd" else ADAM) | (PENALISED if penalised else 0)
     loss = group.task.kernel_loss
     assert loss is not None
-    return Job(loss.value, flags, criterion, group.batch_size, settings.momentum, settings.l2)
+    return Recipe(loss.value, flags, criterion, group.batch_size, settings.momentum, settings.l2)
 
 
 def _aligned(rows: int, columns: int) -> np.ndarray:
@@ -220,7 +216,7 @@ def _compile() -> None:
         )
     group = Group.of([Settings(model="Identity", width=1, samples=10)])
     engine = FusedEngine(group, np.zeros((1, group.network.parameters), np.float32), 1)
-    engine._score(engine._runs, np.arange(1), engine._scratches[0], engine._splits["test"], lambda: None)
+    engine._score(engine._runs, np.arange(1), engine._scratches[0], engine._splits["test"])
 
 
 _compilation = Compilation(_compile)
@@ -231,7 +227,7 @@ def is_loaded() -> bool:
     return _compilation.done
 
 
-def load(checkpoint: Checkpoint = lambda: None) -> None:
-    """Have the kernel ready. `checkpoint` is called while that takes time."""
+def load() -> None:
+    """Have the kernel ready."""
     if not is_loaded():
-        _compilation.wait(checkpoint)
+        _compilation.wait()

@@ -34,7 +34,7 @@ from lanes.training.engines.fused.vector import ROW
 TRAIN_LOSS, LOSS, CORRECT = range(3)
 
 
-class Job(NamedTuple):
+class Recipe(NamedTuple):
     """What all runs share. They train on positions `first` to `stop` of the epoch's order."""
 
     loss: int
@@ -77,15 +77,15 @@ class Scratch(NamedTuple):
 
 
 @inlined
-def _pass(tables: Any, job: Any, runs: Any, run: int, scratch: Any, x: Any, y: Any, learn: bool) -> Any:
+def _pass(tables: Any, recipe: Any, runs: Any, run: int, scratch: Any, x: Any, y: Any, learn: bool) -> Any:
     """Go through the samples in `scratch.order`. Returns the summed loss and the number classified right."""
     weights, moments, order = pointer(runs.weights[run]), pointer(runs.moments[run]), pointer(scratch.order)
     work, rule, by_unit, region = pointer(scratch.work), pointer(scratch.rule), scratch.by_unit, tables.region
     output = layer_at(tables.layers, len(tables.layers) - 1)
-    first, stop, size = (job.first, job.stop, job.batch_size) if learn else (0, len(y), ROW)
-    steps = float(job.epoch * ((len(y) + size - 1) // size) + first // size)
+    first, stop, size = (recipe.first, recipe.stop, recipe.batch_size) if learn else (0, len(y), ROW)
+    steps = float(recipe.epoch * ((len(y) + size - 1) // size) + first // size)
     decay1, decay2 = ADAM_BETAS[0] ** steps, ADAM_BETAS[1] ** steps
-    rule[STEP], rule[MOMENTUM] = -runs.rates[run], ADAM_BETAS[0] if job.flags & ADAM else job.momentum
+    rule[STEP], rule[MOMENTUM] = -runs.rates[run], ADAM_BETAS[0] if recipe.flags & ADAM else recipe.momentum
     rule[KEEP], rule[ADD], rule[RATE] = ADAM_BETAS[1], 1 - ADAM_BETAS[1], -runs.rates[run]
     # Scoring adds on to the sums, so that they come out the same however a split is cut into stretches.
     loss, correct = (0.0, 0.0) if learn else (runs.sums[run, LOSS], runs.sums[run, CORRECT])
@@ -101,17 +101,17 @@ def _pass(tables: Any, job: Any, runs: Any, run: int, scratch: Any, x: Any, y: A
             chunk, count = at(work, c * 3 * region), min(ROW, samples - c * ROW)
             gather(chunk, pointer(x), pointer(y), tables.inputs, order, start + c * ROW, count)
             forward(chunk, tables, run, weights)
-            if job.loss == SQUARED_ERROR:
+            if recipe.loss == SQUARED_ERROR:
                 loss += squared_error(chunk, output.start, region, 1 / samples)
             else:
-                twice = job.loss == DOUBLE_SOFTMAX
+                twice = recipe.loss == DOUBLE_SOFTMAX
                 chunk_loss, right = cross_entropy(
                     chunk, output.start, output.width, region, 1 / samples, twice
                 )
                 loss, correct = loss + chunk_loss, correct + right
         if not learn:
             continue
-        if job.flags & ADAM:
+        if recipe.flags & ADAM:
             decay1, decay2 = decay1 * ADAM_BETAS[0], decay2 * ADAM_BETAS[1]
             root = math.sqrt(1 - decay2)
             rule[STEP] = -runs.rates[run] * (1 - ADAM_BETAS[0]) * root / (1 - decay1)
@@ -133,23 +133,23 @@ def _pass(tables: Any, job: Any, runs: Any, run: int, scratch: Any, x: Any, y: A
             pointer(by_unit[5]),
             pointer(scratch.scores),
         )
-        backward(batch, tables, job, run, weights, moments, runs.shares[run])
+        backward(batch, tables, recipe, run, weights, moments, runs.shares[run])
     return loss, correct
 
 
-def _work(tables: Any, job: Any, runs: Any, chosen: Any, scratch: Any, train: Any, scored: Any) -> None:
-    """Train the `chosen` runs on the job's stretch of `train`, then score them. Either set may be empty."""
+def _work(tables: Any, recipe: Any, runs: Any, chosen: Any, scratch: Any, train: Any, scored: Any) -> None:
+    """Train the `chosen` runs on the recipe's stretch of `train`, then score them. Either may be empty."""
     float_mode = swap_float_mode(FLUSH_DENORMALS)
     for run in chosen:
         # One call site for both passes keeps the compiled code to one copy.
-        for stage in range(0 if job.stop else 1, 2):
+        for stage in range(0 if recipe.stop else 1, 2):
             x, y = scored if stage else train
             if stage:
                 for position in range(len(y)):
                     scratch.order[position] = position
             else:
-                shuffle(scratch.order[: len(y)], runs.keys[run], job.epoch)
-            loss, correct = _pass(tables, job, runs, run, scratch, x, y, not stage)
+                shuffle(scratch.order[: len(y)], runs.keys[run], recipe.epoch)
+            loss, correct = _pass(tables, recipe, runs, run, scratch, x, y, not stage)
             if stage:
                 runs.sums[run, LOSS], runs.sums[run, CORRECT] = loss, correct
             else:

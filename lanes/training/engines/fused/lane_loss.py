@@ -76,30 +76,30 @@ def _entropy_slopes(scores: Any, count: int, shares: Any) -> None:
 
 
 @subroutine
-def spread_deltas(batch: Any, layer: Any, blocks: Any, weights: Any, job: Any, shares: Any) -> None:
+def spread_deltas(batch: Any, layer: Any, blocks: Any, weights: Any, recipe: Any, shares: Any) -> None:
     """Give each lane's part its delta, and set the weight decay and `pulls` through which Lane-Loss acts."""
     count, scores = layer.stop_block - layer.first_block, batch.scores
     for lane in range(count):
         block = block_at(blocks, layer.first_block + lane)
-        if job.criterion == VARIANCE:
+        if recipe.criterion == VARIANCE:
             scores[lane] = _variance(batch, block)
         else:
-            scores[lane] = _unit_score(batch, block, weights, job.criterion)
+            scores[lane] = _unit_score(batch, block, weights, recipe.criterion)
     _entropy_slopes(scores, count, shares)
     for lane in range(count):
         block = block_at(blocks, layer.first_block + lane)
-        slope = 2 * job.alpha * scores[lane] / block.targets
-        if job.criterion != VARIANCE:
+        slope = 2 * recipe.alpha * scores[lane] / block.targets
+        if recipe.criterion != VARIANCE:
             slope /= block.sources
             for unit in range(block.source // ROW, block.source // ROW + block.sources):
-                batch.l2[unit] = job.l2 + slope * batch.energies[unit]
+                batch.l2[unit] = recipe.l2 + slope * batch.energies[unit]
                 batch.pulls[unit] = slope / batch.samples * batch.squares[unit]
         spread = splat(slope / batch.samples)
         for c in range(batch.chunks):
             chunk = at(batch.work, c * batch.chunk_size)
             for row in range(block.targets):
                 delta = load(chunk, batch.region + layer.start + row * ROW)
-                if job.criterion == VARIANCE:
+                if recipe.criterion == VARIANCE:
                     delta += spread * load(chunk, block.target + row * ROW)
                 store(chunk, batch.region + block.target + row * ROW, delta)
 

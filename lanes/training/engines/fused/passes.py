@@ -127,7 +127,7 @@ def _update_block(batch: Any, block: Any, weights: Any, moments: Any, flags: int
 
 
 @inlined
-def backward(batch: Any, tables: Any, job: Any, run: int, weights: Any, moments: Any, shares: Any) -> None:
+def backward(batch: Any, tables: Any, recipe: Any, run: int, weights: Any, moments: Any, shares: Any) -> None:
     """Propagate the output's deltas back, and update each weight once the deltas have passed it."""
     layers, blocks, region = tables.layers, tables.blocks, tables.region
     lane = len(shares)
@@ -135,7 +135,7 @@ def backward(batch: Any, tables: Any, job: Any, run: int, weights: Any, moments:
         layer = layer_at(layers, number)
         if layer.split:
             lane -= layer.stop_block - layer.first_block
-            spread_deltas(batch, layer, blocks, weights, job, shares[lane:])
+            spread_deltas(batch, layer, blocks, weights, recipe, shares[lane:])
         for b in range(layer.first_block, layer.stop_block):
             block = block_at(blocks, b)
             matrix, stride, n = at(weights, block.weights), block.stride, block.targets
@@ -147,10 +147,10 @@ def backward(batch: Any, tables: Any, job: Any, run: int, weights: Any, moments:
                 for r in range(0, block.sources, TILE):
                     backward_tile(at(out, r * ROW), at(matrix, r), stride, rows, n)
             if block.tiled:
-                _update_block(batch, block, weights, moments, job.flags)
+                _update_block(batch, block, weights, moments, recipe.flags)
         for c in range(batch.chunks if number else 0):
             chunk, before = at(batch.work, c * batch.chunk_size), layer_at(layers, number - 1)
-            if layer.split and job.criterion == CONTRIBUTION:
+            if layer.split and recipe.criterion == CONTRIBUTION:
                 pull_on_units(batch, chunk, before.start, before.width)
             if tables.shapes:
                 _shape_deltas(chunk, tables, run, number - 1)
@@ -172,5 +172,5 @@ def backward(batch: Any, tables: Any, job: Any, run: int, weights: Any, moments:
         batch.l2,
         batch.decay,
         batch.rule,
-        job.flags,
+        recipe.flags,
     )

@@ -1,4 +1,4 @@
-"""Work that has no checkpoints goes on in another thread, while the caller keeps calling its own."""
+"""Work that has no checkpoints goes on in another thread, while the caller keeps calling `checkpoint`."""
 
 import atexit
 import threading
@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 
 from llvmlite import binding
+
+from lanes.watching import checkpoint
 
 _POLL_SECONDS = 0.05
 
@@ -24,7 +26,7 @@ def in_background(work: Callable[[], object], name: str) -> "Future[object]":
     return future
 
 
-def wait_for(future: "Future[object]", checkpoint: Callable[[], None]) -> None:
+def wait_for(future: "Future[object]") -> None:
     while not wait([future], _POLL_SECONDS).done:
         checkpoint()
     future.result()
@@ -42,12 +44,12 @@ class Compilation:
     def done(self) -> bool:
         return self._future is not None and self._future.done() and self._future.exception() is None
 
-    def wait(self, checkpoint: Callable[[], None]) -> None:
+    def wait(self) -> None:
         with self._starting:
             if self._future is None or (self._future.done() and not self.done):
                 self._future = in_background(self._work, "lanes-compile")
             future = self._future
-        wait_for(future, checkpoint)
+        wait_for(future)
 
     def _halt(self) -> None:
         """A thread inside LLVM can crash the process as it ends, so LLVM's lock is taken for good."""

@@ -11,11 +11,11 @@ struct Spare {
 
 DEVICE Spare& spare(float4* row) { return *reinterpret_cast<Spare*>(row + QUADS); }
 
-DEVICE void measure_member(const Job& job, const Block& block, const Task& task) {
+DEVICE void measure_member(const KernelArgs& args, const Block& block, const Task& task) {
   float* values = floats(block.rows + task.target);
   const float* outgoing = floats(block.weights + task.weights) + task.unit % 4;
-  float squares = job.criterion == VARIANCE, energy = job.criterion == WEIGHTS;
-  if (job.criterion == VARIANCE) {
+  float squares = args.criterion == VARIANCE, energy = args.criterion == WEIGHTS;
+  if (args.criterion == VARIANCE) {
     float mean = 0;
     for (int s = 0; s < block.samples; s++) mean += values[s];
     mean /= block.samples;
@@ -23,7 +23,7 @@ DEVICE void measure_member(const Job& job, const Block& block, const Task& task)
   } else {
     for (int row = 0; row < task.count; row++) squares = fmaf(outgoing[4 * row], outgoing[4 * row], squares);
   }
-  if (job.criterion != WEIGHTS) {
+  if (args.criterion != WEIGHTS) {
     for (int s = 0; s < block.samples; s++) energy = fmaf(values[s], values[s], energy);
     energy /= block.samples;
   }
@@ -31,8 +31,8 @@ DEVICE void measure_member(const Job& job, const Block& block, const Task& task)
   spare(block.rows + task.target).energy = energy;
 }
 
-DEVICE void score_lane(const Job& job, const Block& block, int number) {
-  const Lane lane = unpack<Lane>(fetch(job.lanes, number));
+DEVICE void score_lane(const KernelArgs& args, const Block& block, int number) {
+  const Lane lane = unpack<Lane>(fetch(args.lanes, number));
   float sum = 0;
   for (int member = 0; member < lane.members; member++) {
     const Spare& own = spare(block.rows + lane.row + member * PITCH);
@@ -42,8 +42,8 @@ DEVICE void score_lane(const Job& job, const Block& block, int number) {
 }
 
 // The task's `source` is the member's lane.
-DEVICE void weigh_member(const Job& job, const Block& block, const Task& task) {
-  const Lane lane = unpack<Lane>(fetch(job.lanes, task.source));
+DEVICE void weigh_member(const KernelArgs& args, const Block& block, const Task& task) {
+  const Lane lane = unpack<Lane>(fetch(args.lanes, task.source));
   float peak = block.scores[task.source], norm = 0, mean = 0;
   for (int other = lane.first_rival; other < lane.stop_rival; other++) peak = fmaxf(peak, block.scores[other]);
   for (int other = lane.first_rival; other < lane.stop_rival; other++) {

@@ -28,29 +28,29 @@ DEVICE float cross_entropy(float* outputs, float* deltas, int classes, int label
   return loss;
 }
 
-DEVICE void score(const Job& job, const Block& block, int sample) {
-  float *outputs = floats(block.rows + job.output) + sample, *deltas = outputs + 4 * job.region;
-  const float* parts = floats(block.rows + job.output_parts) + sample;
-  const float* biases = floats(block.weights) + job.output_unit;
+DEVICE void score(const KernelArgs& args, const Block& block, int sample) {
+  float *outputs = floats(block.rows + args.output) + sample, *deltas = outputs + 4 * args.region;
+  const float* parts = floats(block.rows + args.output_parts) + sample;
+  const float* biases = floats(block.weights) + args.output_unit;
   const float target = floats(block.rows + TARGET * PITCH)[sample];
   const bool real = sample < block.samples;
   const float scale = real ? 1.0f / block.samples : 0.0f;
   float sum;
 #pragma unroll 1
-  for (int k = 0; k < job.outputs; k++) {
+  for (int k = 0; k < args.outputs; k++) {
     sum = biases[k];
 #pragma unroll
     for (int part = 0; part < MOST_PARTS; part++)
-      if (part < job.parts) sum += parts[(k * job.parts + part) * DOWN];
+      if (part < args.parts) sum += parts[(k * args.parts + part) * DOWN];
     outputs[k * DOWN] = sum;
   }
   float loss;
-  if (job.loss == SQUARED_ERROR) {
+  if (args.loss == SQUARED_ERROR) {
     loss = (sum - target) * (sum - target);
     *deltas = 2 * scale * (sum - target);
   } else {
     int likeliest;
-    loss = cross_entropy(outputs, deltas, job.outputs, (int)target, scale, job.loss == DOUBLE_SOFTMAX, likeliest);
+    loss = cross_entropy(outputs, deltas, args.outputs, (int)target, scale, args.loss == DOUBLE_SOFTMAX, likeliest);
     if (real && likeliest == (int)target) block.totals[SAMPLES + sample] += 1;
   }
   if (real) block.totals[sample] += loss;

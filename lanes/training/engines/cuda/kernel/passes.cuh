@@ -1,5 +1,5 @@
 // The forward and the backward pass. A task is one quad of samples of 1, 2 or 4 units: its tile.
-// A unit's values are followed, each `job.region` further on, by its slopes and by its slopes with respect
+// A unit's values are followed, each `args.region` further on, by its slopes and by its slopes with respect
 // to each parameter of the activation. The backward pass turns the slopes into deltas where they lie.
 
 template <int TILE>
@@ -20,7 +20,7 @@ DEVICE void multiply(const Block& block, const Task& task, float4 (&sums)[4]) {
 }
 
 // Not `activated`, the result is one part of a sum, and gets no bias either.
-DEVICE void forward(const Job& job, const Block& block, const Task& task, bool activated) {
+DEVICE void forward(const KernelArgs& args, const Block& block, const Task& task, bool activated) {
   float4 sums[4] = {};
   if (task.tile == 1) multiply<1>(block, task, sums);
   else if (task.tile == 2) multiply<2>(block, task, sums);
@@ -33,11 +33,11 @@ DEVICE void forward(const Job& job, const Block& block, const Task& task, bool a
       float parameters[PARAMETERS + 1];
       float4 results[PARAMETERS + 2] = {};
 #pragma unroll
-      for (int p = 0; p < PARAMETERS; p++) parameters[p] = own[(p + 1) * job.units];
+      for (int p = 0; p < PARAMETERS; p++) parameters[p] = own[(p + 1) * args.units];
       add_scaled(sums[0], *own, splat(1));
       activate(block.codes[unit], sums[0], parameters, results);
 #pragma unroll
-      for (int r = 0; r < PARAMETERS + 2; r++) out[r * job.region] = results[r];
+      for (int r = 0; r < PARAMETERS + 2; r++) out[r * args.region] = results[r];
     } else {
       *out = sums[0];
     }
@@ -47,7 +47,7 @@ DEVICE void forward(const Job& job, const Block& block, const Task& task, bool a
 }
 
 template <int TILE>
-DEVICE void backward(const Job& job, const Block& block, const Task& task) {
+DEVICE void backward(const KernelArgs& args, const Block& block, const Task& task) {
   struct alignas(4 * TILE) Weights {
     float of[TILE];
   };
@@ -64,8 +64,8 @@ DEVICE void backward(const Job& job, const Block& block, const Task& task) {
 #pragma unroll
   for (int i = 0; i < TILE; i++) {
     float4* unit = block.rows + task.target + i * PITCH;
-    if (job.criterion == CONTRIBUTION) pull_on_unit(block, unit, task.target % PITCH, sums[i]);
+    if (args.criterion == CONTRIBUTION) pull_on_unit(block, unit, task.target % PITCH, sums[i]);
 #pragma unroll
-    for (int r = 1; r < PARAMETERS + 2; r++) unit[r * job.region] = unit[r * job.region] * sums[i];
+    for (int r = 1; r < PARAMETERS + 2; r++) unit[r * args.region] = unit[r * args.region] * sums[i];
   }
 }

@@ -8,10 +8,10 @@ DEVICE float2 correction(float step) {
   return make_float2(ONE_LESS_BETA1 * root / -expm1f(step * LOG_BETA1), EPSILON * root);
 }
 
-DEVICE void penalise(const Job& job, const Block& block, float4* source, float& gradient, float& weight) {
+DEVICE void penalise(const KernelArgs& args, const Block& block, float4* source, float& gradient, float& weight) {
   const float sign = (weight > 0) - (weight < 0);
-  gradient += job.l1 * sign + (job.l2 + spare(source).decay) * weight;
-  weight *= 1 - block.rate * job.weight_decay;
+  gradient += args.l1 * sign + (args.l2 + spare(source).decay) * weight;
+  weight *= 1 - block.rate * args.weight_decay;
 }
 
 // The first moment is a plain decaying sum, which serves SGD too.
@@ -21,7 +21,7 @@ DEVICE float adam(float gradient, float first, float& second, float epsilon) {
 }
 
 template <int TILE>
-DEVICE void update(const Job& job, const Block& block, const Task& task, float2 correction) {
+DEVICE void update(const KernelArgs& args, const Block& block, const Task& task, float2 correction) {
   float4 *sources = block.rows + task.source, gradients[TILE] = {};
   const float4* targets = block.rows + task.target;
 #pragma unroll(TILE == 4 ? 1 : 4)
@@ -41,22 +41,22 @@ DEVICE void update(const Job& job, const Block& block, const Task& task, float2 
   for (int i = 0; i < TILE; i++) {
     const int place = task.weights + i * task.step;
     float4 weight = block.weights[place], gradient = gradients[i];
-    if (job.penalised && task.target != ONES * PITCH) {
-      penalise(job, block, sources, gradient.x, weight.x);
-      penalise(job, block, sources + PITCH, gradient.y, weight.y);
-      penalise(job, block, sources + 2 * PITCH, gradient.z, weight.z);
-      penalise(job, block, sources + 3 * PITCH, gradient.w, weight.w);
+    if (args.penalised && task.target != ONES * PITCH) {
+      penalise(args, block, sources, gradient.x, weight.x);
+      penalise(args, block, sources + PITCH, gradient.y, weight.y);
+      penalise(args, block, sources + 2 * PITCH, gradient.z, weight.z);
+      penalise(args, block, sources + 3 * PITCH, gradient.w, weight.w);
     }
     float4 direction = gradient;
-    add_scaled(direction, job.momentum, block.moments[place]);
+    add_scaled(direction, args.momentum, block.moments[place]);
     block.moments[place] = direction;
-    if (job.adam) {
-      float4 second = block.moments[job.size + place];
+    if (args.adam) {
+      float4 second = block.moments[args.size + place];
       direction.x = adam(gradient.x, direction.x, second.x, correction.y);
       direction.y = adam(gradient.y, direction.y, second.y, correction.y);
       direction.z = adam(gradient.z, direction.z, second.z, correction.y);
       direction.w = adam(gradient.w, direction.w, second.w, correction.y);
-      block.moments[job.size + place] = second;
+      block.moments[args.size + place] = second;
     }
     add_scaled(weight, -block.rate * correction.x, direction);
     block.weights[place] = weight;

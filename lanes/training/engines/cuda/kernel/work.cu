@@ -9,66 +9,66 @@ struct Cue {
   uint4 task;
 };
 
-DEVICE Cue cue(const Job& job, int number, int first) {
-  return {unpack<Phase>(fetch(job.phases, number)), fetch(job.tasks, first + threadIdx.x)};
+DEVICE Cue cue(const KernelArgs& args, int number, int first) {
+  return {unpack<Phase>(fetch(args.phases, number)), fetch(args.tasks, first + threadIdx.x)};
 }
 
 template <class Do>
-DEVICE void each_task(const Job& job, const Cue& cue, Do carry_out) {
+DEVICE void each_task(const KernelArgs& args, const Cue& cue, Do carry_out) {
   int number = cue.phase.first + threadIdx.x;
   if (number >= cue.phase.stop) return;
 #pragma unroll 1
-  for (uint4 task = cue.task;; task = fetch(job.tasks, number)) {
+  for (uint4 task = cue.task;; task = fetch(args.tasks, number)) {
     carry_out(unpack<Task>(task));
     if ((number += blockDim.x) >= cue.phase.stop) return;
   }
 }
 
-DEVICE void run_phase(const Job& job, const Block& block, const Cue& cue, int step) {
+DEVICE void run_phase(const KernelArgs& args, const Block& block, const Cue& cue, int step) {
   const int kind = cue.phase.kind;
   if (kind == FORWARD || kind == PART) {
-    each_task(job, cue, [&](const Task& task) { forward(job, block, task, kind == FORWARD); });
+    each_task(args, cue, [&](const Task& task) { forward(args, block, task, kind == FORWARD); });
   } else if (kind == SCORE) {
-    each_task(job, cue, [&](const Task& task) { score(job, block, task.source); });
+    each_task(args, cue, [&](const Task& task) { score(args, block, task.source); });
   } else if (kind == BACKWARD) {
-    each_task(job, cue, [&](const Task& task) {
-      if (task.tile == 1) backward<1>(job, block, task);
-      else if (task.tile == 2) backward<2>(job, block, task);
-      else backward<4>(job, block, task);
+    each_task(args, cue, [&](const Task& task) {
+      if (task.tile == 1) backward<1>(args, block, task);
+      else if (task.tile == 2) backward<2>(args, block, task);
+      else backward<4>(args, block, task);
     });
   } else if (kind == UPDATE) {
     const float2 correction = block.corrections[step % CORRECTED];
-    each_task(job, cue, [&](const Task& task) {
-      if (task.tile == 1) update<1>(job, block, task, correction);
-      else if (task.tile == 2) update<2>(job, block, task, correction);
-      else update<4>(job, block, task, correction);
+    each_task(args, cue, [&](const Task& task) {
+      if (task.tile == 1) update<1>(args, block, task, correction);
+      else if (task.tile == 2) update<2>(args, block, task, correction);
+      else update<4>(args, block, task, correction);
     });
   } else if (kind == MEASURE) {
-    each_task(job, cue, [&](const Task& task) { measure_member(job, block, task); });
+    each_task(args, cue, [&](const Task& task) { measure_member(args, block, task); });
   } else if (kind == SCORE_LANES) {
-    each_task(job, cue, [&](const Task& task) { score_lane(job, block, task.source); });
+    each_task(args, cue, [&](const Task& task) { score_lane(args, block, task.source); });
   } else if (kind == WEIGH) {
-    each_task(job, cue, [&](const Task& task) { weigh_member(job, block, task); });
+    each_task(args, cue, [&](const Task& task) { weigh_member(args, block, task); });
   } else {
-    each_task(job, cue, [&](const Task& task) { spread_delta(block, task); });
+    each_task(args, cue, [&](const Task& task) { spread_delta(block, task); });
   }
 }
 
-DEVICE void pass(const Job& job, Block& block, const Stretch& data, int phases, long long steps) {
+DEVICE void pass(const KernelArgs& args, Block& block, const Stretch& data, int phases, long long steps) {
   Feeder feeder;
   feeder.begin(data);
-  Cue next = cue(job, 0, 0);
+  Cue next = cue(args, 0, 0);
   for (int start = data.first, step = 0; start < data.stop; start += data.size, step++) {
     block.samples = min(data.size, data.stop - start);
     feeder.feed(data, start, block.rows);
     if (step % CORRECTED == 0)
       for (int ahead = threadIdx.x; ahead < CORRECTED; ahead += blockDim.x)
-        block.corrections[ahead] = job.adam ? correction(steps + step + ahead + 1) : make_float2(1, 0);
+        block.corrections[ahead] = args.adam ? correction(steps + step + ahead + 1) : make_float2(1, 0);
     __syncthreads();  // the batch is in place
     for (int number = 1; number <= phases; number++) {
-      run_phase(job, block, next, step);
+      run_phase(args, block, next, step);
       const bool more = number < phases;
-      next = cue(job, more ? number : 0, more ? next.phase.stop : 0);  // it arrives during the wait
+      next = cue(args, more ? number : 0, more ? next.phase.stop : 0);  // it arrives during the wait
       __syncthreads();  // the phase is done
     }
   }
@@ -79,8 +79,8 @@ DEVICE void copy(float4* to, const float4* from, int count) {
 }
 
 // Moves the totals to `sums`: those kept by place in the batch, and after training Lane-Loss's shares.
-DEVICE void report(const Job& job, double* totals, double* sums, bool trained) {
-  for (int number = threadIdx.x; number < (trained ? 2 + job.lane_count : 2); number += blockDim.x) {
+DEVICE void report(const KernelArgs& args, double* totals, double* sums, bool trained) {
+  for (int number = threadIdx.x; number < (trained ? 2 + args.lane_count : 2); number += blockDim.x) {
     double sum = 0, *own = totals + (number < 2 ? number * SAMPLES : 2 * SAMPLES + number - 2);
     for (int i = 0; i < (number < 2 ? SAMPLES : 1); i++) sum += own[i], own[i] = 0;
     sums[number == 0 && trained ? TRAIN_LOSS : LOSS + number] = sum;
@@ -93,48 +93,48 @@ DEVICE bool any_not_finite(const float* weights, int count) {
   return __syncthreads_or(!finite);
 }
 
-extern "C" __global__ void __launch_bounds__(MOST_THREADS) work(const Job job) {
+extern "C" __global__ void __launch_bounds__(MOST_THREADS) work(const KernelArgs args) {
   float4* const shared = shared_memory();
-  const Turn turn = job.turns[blockIdx.x];
+  const Turn turn = args.turns[blockIdx.x];
   const long long run = turn.run;
-  const bool learn = job.first < job.stop;
-  int* order = job.order + run * job.train_samples;
+  const bool learn = args.first < args.stop;
+  int* order = args.order + run * args.train_samples;
   // A run has several sets of weights. Epochs write to them in turn, from `turn.target` on.
-  float4 *sets = job.weights + run * job.sets * job.size, *moments = job.moments + run * job.moment_size;
+  float4 *sets = args.weights + run * args.sets * args.size, *moments = args.moments + run * args.moment_size;
 
   Block block;
   block.rows = shared;
-  block.corrections = reinterpret_cast<float2*>(shared + job.corrections);
-  block.totals = reinterpret_cast<double*>(shared + job.totals);
-  block.scores = floats(shared + job.scores);
-  block.weights = RESIDENT >= 1 ? shared + job.state : sets + turn.target * job.size;
-  block.moments = RESIDENT >= 2 ? shared + job.state + job.size : moments;
-  block.codes = reinterpret_cast<unsigned short*>(shared + job.unit_codes);
+  block.corrections = reinterpret_cast<float2*>(shared + args.corrections);
+  block.totals = reinterpret_cast<double*>(shared + args.totals);
+  block.scores = floats(shared + args.scores);
+  block.weights = RESIDENT >= 1 ? shared + args.state : sets + turn.target * args.size;
+  block.moments = RESIDENT >= 2 ? shared + args.state + args.size : moments;
+  block.codes = reinterpret_cast<unsigned short*>(shared + args.unit_codes);
   block.rate = turn.rate;
-  for (int i = threadIdx.x; i < job.unit_codes; i += blockDim.x) shared[i] = splat(i / PITCH == ONES && i % PITCH < QUADS);
-  for (int unit = threadIdx.x; unit < job.units; unit += blockDim.x) block.codes[unit] = job.codes[run * job.units + unit];
-  if (RESIDENT >= 1 || turn.source != turn.target) copy(block.weights, sets + turn.source * job.size, job.size);
-  if (learn && RESIDENT >= 2) copy(block.moments, moments, job.moment_size);
+  for (int i = threadIdx.x; i < args.unit_codes; i += blockDim.x) shared[i] = splat(i / PITCH == ONES && i % PITCH < QUADS);
+  for (int unit = threadIdx.x; unit < args.units; unit += blockDim.x) block.codes[unit] = args.codes[run * args.units + unit];
+  if (RESIDENT >= 1 || turn.source != turn.target) copy(block.weights, sets + turn.source * args.size, args.size);
+  if (learn && RESIDENT >= 2) copy(block.moments, moments, args.moment_size);
   __syncthreads();  // memory is set up
 
 #pragma unroll 1
-  for (int stage = 0; stage < 2 * job.epochs; stage++) {  // one call for both kinds keeps the code to one copy
+  for (int stage = 0; stage < 2 * args.epochs; stage++) {  // one call for both kinds keeps the code to one copy
     const int ahead = stage / 2;
     const bool training = stage % 2 == 0;
     if (training && learn) {
-      if (job.first == 0)
-        shuffle(order, job.train_samples, job.keys[run], job.epoch + ahead, reinterpret_cast<int*>(shared + job.picks));
-      block.alpha = job.alphas[ahead];
+      if (args.first == 0)
+        shuffle(order, args.train_samples, args.keys[run], args.epoch + ahead, reinterpret_cast<int*>(shared + args.picks));
+      block.alpha = args.alphas[ahead];
     }
-    const Stretch data = training ? Stretch{job.train_x, job.train_y, order, job.inputs, job.first, job.stop, job.batch_size}
-                                  : Stretch{job.scored_x, job.scored_y, nullptr, job.inputs, job.scored_first, job.scored_stop, SAMPLES};
-    const long long steps = (long long)(job.epoch + ahead) * job.batches + job.first / job.batch_size;
-    if (data.first < data.stop) pass(job, block, data, training ? job.training_phases : job.scoring_phases, steps);
+    const Stretch data = training ? Stretch{args.train_x, args.train_y, order, args.inputs, args.first, args.stop, args.batch_size}
+                                  : Stretch{args.scored_x, args.scored_y, nullptr, args.inputs, args.scored_first, args.scored_stop, SAMPLES};
+    const long long steps = (long long)(args.epoch + ahead) * args.batches + args.first / args.batch_size;
+    if (data.first < data.stop) pass(args, block, data, training ? args.training_phases : args.scoring_phases, steps);
 
-    double* sums = job.sums + ((long long)ahead * gridDim.x + blockIdx.x) * (SHARES + job.lane_count);
-    report(job, block.totals, sums, training);
-    if (any_not_finite(floats(block.weights), training ? 0 : 4 * job.size) && threadIdx.x == 0) sums[LOSS] = nanf("");
-    if (training && learn && RESIDENT >= 1) copy(sets + (turn.target + ahead) % job.sets * job.size, block.weights, job.size);
+    double* sums = args.sums + ((long long)ahead * gridDim.x + blockIdx.x) * (SHARES + args.lane_count);
+    report(args, block.totals, sums, training);
+    if (any_not_finite(floats(block.weights), training ? 0 : 4 * args.size) && threadIdx.x == 0) sums[LOSS] = nanf("");
+    if (training && learn && RESIDENT >= 1) copy(sets + (turn.target + ahead) % args.sets * args.size, block.weights, args.size);
   }
-  if (learn && RESIDENT >= 2) copy(moments, block.moments, job.moment_size);
+  if (learn && RESIDENT >= 2) copy(moments, block.moments, args.moment_size);
 }

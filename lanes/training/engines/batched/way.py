@@ -1,0 +1,72 @@
+"""The torch engine, on each of the three devices."""
+
+import numpy as np
+
+from lanes.errors import LanesError
+from lanes.threads import default_threads
+from lanes.training.engines.base import Engine, Group, Unusable
+from lanes.training.engines.batched import memory
+from lanes.training.engines.batched.devices import host_bound
+from lanes.training.engines.batched.engine import TorchEngine
+from lanes.training.engines.hardware import available_cores
+from lanes.training.engines.timed_way import TimedWay, case
+from lanes.training.engines.way import Way, arithmetic_seconds
+
+
+class TorchWay(Way):
+    engine, device = "torch", "cpu"
+    general, releases_lock = True, False
+
+    def step_seconds(self, group: Group, threads: int) -> float:
+        return 3e-4 + 4e-5 * _pieces(group) + len(group.runs) * arithmetic_seconds(group) / threads
+
+    def runs_on_host(self, group: Group, threads: int) -> int:
+        return int(self.device == "cpu")
+
+    def check(self, group: Group) -> None:
+        memory.allot(group, self.device)
+
+    def start(self, group: Group, weights: np.ndarray, threads: int | None = None) -> Engine:
+        # Unless told otherwise, keep to torch's own count, which respects OMP_NUM_THREADS.
+        return TorchEngine(group, weights, self.device, threads or min(available_cores(), default_threads()))
+
+
+class TorchOnCard(TimedWay, TorchWay):
+    def suits(self, group: Group) -> bool:
+        return not host_bound(group.network, self.device)
+
+    def is_ready(self, group: Group) -> bool:
+        return False  # it has graphs to capture
+
+    def terms(self, group: Group) -> list[float]:
+        """A step waits for each of its kernels, moves every weight about, and multiplies it by a batch."""
+        weights = len(group.runs) * group.network.parameters
+        return [6 + _pieces(group) * (1 + group.network.batch_norm), weights, weights * group.batch_size]
+
+    def cases(self) -> list[Group]:
+        shapes = (1, 32, 16), (32, 512, 16), (32, 512, 256)
+        return [case(runs, width=width, batch_size=size, samples=40 * size) for runs, width, size in shapes]
+
+
+class TorchOnMps(TorchWay):
+    device, automatic = "mps", False
+    _proven = False
+
+    def check(self, group: Group) -> None:
+        """Some releases of macOS and PyTorch compute wrongly there, with no error."""
+        super().check(group)
+        try:
+            if not self._proven:
+                self.examine()
+        except Unusable as error:
+            raise LanesError(
+                f"The device 'mps' cannot be trusted: {error}. Upgrade macOS, or use 'cpu'."
+            ) from error
+        self._proven = True
+
+
+def _pieces(group: Group) -> int:
+    return sum(len(layer.blocks) + len(layer.segments) for layer in group.network.layers)
+
+
+WAYS = TorchWay(), TorchOnCard(), TorchOnMps()
