@@ -1,6 +1,9 @@
-"""One measured figure."""
+"""One measured figure, and a stopwatch."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -24,3 +27,10 @@ class Figure:
         if self.at_least is not None:
             return bool(self.value >= self.at_least)
         return None if self.at_most is None else bool(self.value <= self.at_most)
+
+
+def seconds_of(function: Callable[..., object], *arguments: Any, **keywords: Any) -> float:
+    """The wall clock of one call."""
+    started = time.perf_counter()
+    function(*arguments, **keywords)
+    return time.perf_counter() - started

@@ -6,8 +6,8 @@ from typing import Any
 from unittest.mock import patch
 
 from lanes.bench import peers
-from lanes.bench.figure import Figure
-from lanes.bench.timing import RUNS, bench_runs, engine_epoch, race
+from lanes.bench.figure import Figure, seconds_of
+from lanes.bench.timing import DQL, RUNS, bench_runs, engine_epoch, race
 from lanes.errors import LanesError
 from lanes.sweeps.runner import sweep
 from lanes.threads import cpu_threads
@@ -18,14 +18,7 @@ from lanes.training.loop import Training, train
 from lanes.training.settings import Settings
 
 MANY = 1000
-_DQL = "Tanh-Identity-ReLU-Sine(DQL)"
-_SWEPT = [
-    "ReLU(B)",
-    "Sine(B)",
-    "Tanh(B)",
-    "GELU(B)",
-    *(f"ReLU-Sine({code})" for code in ("D", "E", "S", "MM")),
-]
+_SWEPT = ["ReLU(B)", "Sine(B)", "Tanh(B)", "GELU(B)", *(f"ReLU-Sine({c})" for c in ("D", "E", "S", "MM"))]
 
 
 def measure(quick: bool) -> list[Figure]:
@@ -74,7 +67,7 @@ def _headline(quick: bool) -> list[Figure]:
 
 def _shapes(quick: bool) -> list[Figure]:
     shapes: dict[str, dict[str, Any]] = {f"width {width}": {"width": width} for width in (8, 32, 128, 512)}
-    shapes["DQL at 32 with Lane-Loss"] = {"model": _DQL, "lane_loss": "contribution"}
+    shapes["DQL at 32 with Lane-Loss"] = {"model": DQL, "lane_loss": "contribution"}
     shapes["ReLU-Snake(D) at 32"] = {"model": "ReLU-Snake(D)"}
     figures = []
     for name, shape in list(shapes.items())[: 2 if quick else None]:
@@ -107,21 +100,15 @@ def _whole_jobs(quick: bool) -> list[Figure]:
 
     launch = Card.launch
     with patch.object(Card, "launch", timed_launch):
-        whole = _seconds(train, seeds=MANY, lr=1e-3, **shared, **on_card)
+        whole = seconds_of(train, seeds=MANY, lr=1e-3, **shared, **on_card)
         longest = max(ended - started for started, ended, _ in launches)
         launches.clear()
-        swept = _seconds(sweep, **grid, **on_card)
+        swept = seconds_of(sweep, **grid, **on_card)
     runs = len(_SWEPT) * 4 * 20
     return [
         Figure(f"lanes.train, {MANY:,} runs of {shared['epochs']} epochs", whole, "s"),
         Figure("its longest launch", longest * 1e3, "ms", at_most=100),
         Figure(f"a sweep of {runs} runs, twenty to a configuration", swept, "s"),
         Figure("its runs in flight, on average", sum((b - a) * n for a, b, n in launches) / swept, ""),
-        Figure("it against all CPU cores", _seconds(sweep, **grid, device="cpu") / swept, "×"),
+        Figure("it against all CPU cores", seconds_of(sweep, **grid, device="cpu") / swept, "×"),
     ]
-
-
-def _seconds(function: Any, **arguments: Any) -> float:
-    started = time.perf_counter()
-    function(**arguments)
-    return time.perf_counter() - started

@@ -5,12 +5,10 @@ import time
 import numpy as np
 
 from lanes.bench.figure import Figure
-from lanes.bench.timing import bench_runs, engine_epoch, race
+from lanes.bench.timing import DQL, bench_runs, engine_epoch, race
 from lanes.declarations.settings import LANE_LOSSES
 from lanes.models.activations import BUILT_IN, PREDEFINED
 from lanes.training.engines.hardware import available_cores
-
-DQL = "Tanh-Identity-ReLU-Sine(DQL)"
 
 
 def measure(quick: bool) -> list[Figure]:

@@ -4,9 +4,8 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 
-from lanes.bench.figure import Figure
+from lanes.bench.figure import Figure, seconds_of
 
 _LOAD = """
 import time
@@ -28,9 +27,8 @@ def measure(quick: bool) -> list[Figure]:
 
 
 def _help_seconds() -> float:
-    started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "lanes", "--help"], stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - started
+    command = [sys.executable, "-m", "lanes", "--help"]
+    return seconds_of(subprocess.run, command, stdout=subprocess.DEVNULL, check=True)
 
 
 def _load_seconds(cache: str) -> float:

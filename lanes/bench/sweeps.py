@@ -3,12 +3,11 @@
 import gc
 import tempfile
 import threading
-import time
 import tracemalloc
 from pathlib import Path
 from typing import Any
 
-from lanes.bench.figure import Figure
+from lanes.bench.figure import Figure, seconds_of
 from lanes.sweeps.progress import SweepProgress
 from lanes.sweeps.runner import sweep
 
@@ -44,9 +43,7 @@ def _grid(runs: int, epochs: int) -> dict[str, Any]:
 
 
 def _seconds(grid: dict[str, Any], store: Path) -> float:
-    started = time.perf_counter()
-    sweep(**grid, store=store, progress=False)
-    return time.perf_counter() - started
+    return seconds_of(sweep, **grid, store=store, progress=False)
 
 
 def _memory_while_training(runs: int, store: Path, quick: bool) -> float:

@@ -3,7 +3,7 @@
 import math
 import time
 
-from lanes.bench.figure import Figure
+from lanes.bench.figure import Figure, seconds_of
 from lanes.theory import critical, curve, hermite, kernels, mixed_critical
 from lanes.theory.branches import committee_branches
 from lanes.theory.simulation import committee_simulation
@@ -43,6 +43,4 @@ def measure(quick: bool) -> list[Figure]:
 def _seconds(name: str, K: float) -> float:
     for cached in _CACHES:
         cached.cache_clear()
-    start = time.perf_counter()
-    committee_branches(name, K)
-    return time.perf_counter() - start
+    return seconds_of(committee_branches, name, K)

@@ -11,6 +11,7 @@ from lanes.training.settings import Settings
 
 Name = TypeVar("Name", bound=Hashable)
 RUNS = 10
+DQL = "Tanh-Identity-ReLU-Sine(DQL)"
 
 
 def bench_runs(**settings: Any) -> list[Settings]:

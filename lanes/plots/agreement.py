@@ -1,10 +1,7 @@
 """Our mean test loss against the published one, a point for each row of a table."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool, Range1d
 
 from lanes.plots import style
 from lanes.plots.key import Key
@@ -14,24 +11,17 @@ class Plot:
     """`data` has `data`, `model`, `width`, `paper` and `mean` along one dimension."""
 
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 480) -> None:
-        axes: dict[str, Any] = {
-            "x_axis_type": "log",
-            "y_axis_type": "log",
-            "x_range": Range1d(start=1, end=10),
-            "y_range": Range1d(start=1, end=10),
-        }
         title, labels = (
             "The band is a factor 10 either way",
             ("the thesis's mean test loss", "our mean test loss"),
         )
-        self.figure = style.figure(title, *labels, width=width, height=height, **axes)
-        self._band = ColumnDataSource({"x": [], "low": [], "high": []})
-        self._points = ColumnDataSource({name: [] for name in ("x", "y", "colour", "row", "text")})
+        self.figure = style.figure(title, *labels, width=width, height=height, log="xy")
+        self._band = style.source("x", "low", "high")
+        self._points = style.source("x", "y", "colour", "row", "text")
         self.figure.varea("x", "low", "high", source=self._band, color=style.GRID, alpha=0.7)
         self.figure.line("x", "x", source=self._band, color=style.MUTED)
         points = self.figure.scatter("x", "y", source=self._points, color="colour", size=6, alpha=0.8)
-        tooltips = [("row", "@row"), ("thesis, ours", "@text")]
-        self.figure.add_tools(HoverTool(renderers=[points], tooltips=tooltips, visible=False))
+        style.hover(self.figure, [points], [("row", "@row"), ("thesis, ours", "@text")])
         self._key = Key(self.figure, points)
         self.update(data)
 

@@ -1,10 +1,8 @@
 """Horizontal bars, one a row, with their names and values written on them so that they fit a small card."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from bokeh.models import ColumnDataSource, Range1d
 
 from lanes.plots import style
 
@@ -14,18 +12,13 @@ _TEXT_ROOM = 0.12  # keeps the longest bar clear of its value
 class Bars:
     def __init__(self, title: str, *, log: bool, width: int | None, height: int | None) -> None:
         self._log = log
-        options: dict[str, Any] = {
-            "x_range": Range1d(start=0.1, end=1),
-            "y_range": Range1d(),
-            "tools": "save",
-        }
-        options["x_axis_type"] = "log" if log else "linear"
-        self.figure = style.figure(title, aspect=2.2, width=width, height=height, **options)
+        self.figure = style.figure(
+            title, aspect=2.2, width=width, height=height, log="x" if log else "", tools="save"
+        )
         self.figure.yaxis.visible = self.figure.ygrid.visible = False
         if not log:
             self.figure.xaxis.ticker.desired_num_ticks = 4
-        names = ("row", "start", "end", "colour", "outline", "name", "text", "left", "right")
-        self.bars = ColumnDataSource({name: [] for name in names})
+        self.bars = style.source("row", "start", "end", "colour", "outline", "name", "text", "left", "right")
         self.figure.hbar(
             "row", 0.8, "end", "start", source=self.bars, fill_color="colour", fill_alpha=0.5,
             line_color="outline", line_width=1.5,

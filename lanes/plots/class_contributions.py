@@ -6,10 +6,10 @@ import xarray as xr
 from lanes.plots import style
 from lanes.plots.contributions import footnote
 from lanes.plots.input_plane import values
-from lanes.plots.table import Table
+from lanes.plots.matrix import Matrix
 
 
-class Plot(Table):
+class Plot(Matrix):
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 240) -> None:
         labels = "Lift of the right class's logit", "class", "lane"
         super().__init__(labels, style.ColourScale("diverging"), width, height, aspect=2.4)

@@ -5,13 +5,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import (
-    ColumnDataSource,
-    CustomJSTickFormatter,
-    HoverTool,
-    Range1d,
-    Row,
-)
+from bokeh.models import CustomJSTickFormatter, Row
 from bokeh.models.annotations import Legend, LegendItem, Span
 
 from lanes.errors import LanesError, choose
@@ -119,15 +113,12 @@ def _series(data: xr.Dataset, names: tuple[str, ...]) -> list[tuple[str, str, st
 class _Panel:
     def __init__(self, quantity: str, width: int | None, height: int | None) -> None:
         label, self._names = PANELS[quantity]
-        ranges: dict[str, Any] = {"x_range": Range1d(), "y_range": Range1d()}
-        self.figure = plot = style.figure(
-            "", LONG_NAMES["alpha"], label, width=width, height=height, **ranges
-        )
+        self.figure = plot = style.figure("", LONG_NAMES["alpha"], label, width=width, height=height)
         plot.axis.formatter = exact_numbers()
         plot.xaxis.ticker.desired_num_ticks = 4
         self.pointer = Span(dimension="height", line_width=7, line_alpha=0.12, visible=False)
         plot.add_layout(self.pointer)
-        self._marks, self._lines, self._points = (ColumnDataSource() for _ in range(3))
+        self._marks, self._lines, self._points = (style.source() for _ in range(3))
         plot.vspan(x="alpha", line_color="colour", line_alpha=0.55, source=self._marks)
         plot.text(
             "alpha", "y", "name", source=self._marks, text_font_size="10px", text_color=style.INK,
@@ -140,9 +131,9 @@ class _Panel:
         plot.segment("alpha", "low", "alpha", "high", color=style.INK, source=self._points)
         plot.scatter("alpha", "y", size=6, fill_color="colour", line_color=style.INK, source=self._points)
         tips = [("state", "@state"), ("α", "$snap_x{0.[00000000]}"), (label, "$snap_y{0.[000000]}")]
-        plot.add_tools(HoverTool(renderers=[lines], tooltips=tips, line_policy="nearest", visible=False))
+        style.hover(plot, [lines], tips, line_policy="nearest")
         # The legend's samples come from lines without points.
-        self._samples = ColumnDataSource()
+        self._samples = style.source()
         self._sample = plot.multi_line(
             "xs", "xs", color="colour", line_dash="dash", line_width=2, source=self._samples
         )
@@ -160,24 +151,16 @@ class _Panel:
         span: tuple[float, float],
         zoomed: bool,
     ) -> None:
-        lines: dict[str, list[Any]] = {key: [] for key in ("xs", "ys", "colour", "dash", "width", "state")}
-        points: dict[str, list[Any]] = {key: [] for key in ("alpha", "y", "low", "high", "colour")}
-        key = {}
+        stretches, dots, key = [], [], {}
         for name, label, colour, data in _series(theory, self._names) if theory is not None else ():
             key[label] = (colour, "solid")
-            for row in _runs(data.sortby("alpha"), name, colour):
-                for column, value in zip(lines.values(), row, strict=True):
-                    column.append(value)
+            stretches += _runs(data.sortby("alpha"), name, colour)
         for name, label, colour, data in _series(simulation, self._names) if simulation is not None else ():
             key[label] = (colour, "solid")
-            y, error = (
-                np.abs(data[name].values) if name == "delta" else data[name].values,
-                data[f"{name}_error"].values,
-            )
-            for column, values in zip(
-                points.values(), (data.alpha.values, y, y - error, y + error, [colour] * len(y)), strict=True
-            ):
-                column.extend(values)
+            y, error = _drawn(data, name), data[f"{name}_error"].values
+            dots += list(zip(data.alpha.values, y, y - error, y + error, itertools.repeat(colour)))
+        lines = style.by_column(stretches, "xs", "ys", "colour", "dash", "width", "state")
+        points = style.by_column(dots, "alpha", "y", "low", "high", "colour")
         if self._names == ("eps_g",):
             key |= {name: (style.INK, dash) for name, dash in DASHES.items() if dash in lines["dash"]}
             key |= {"R < S": (_ANTI, "solid")} if _ANTI in lines["colour"] else {}
@@ -217,14 +200,16 @@ class _Panel:
                 if np.isfinite(alpha):
                     shown = name if apart or alpha == b else ""
                     rows.append((alpha, self.figure.y_range.reset_end, shown, align, style.lane_colour(lane)))
-        columns = ("alpha", "y", "name", "align", "colour")
-        self._marks.data = {name: [row[i] for row in rows] for i, name in enumerate(columns)}
+        self._marks.data = style.by_column(rows, "alpha", "y", "name", "align", "colour")
+
+
+def _drawn(data: xr.Dataset, name: str) -> np.ndarray:
+    return np.abs(data[name].values) if name == "delta" else data[name].values
 
 
 def _runs(data: xr.Dataset, name: str, colour: str) -> list[tuple]:
     """One line for each stretch of a branch with the same stability."""
-    alpha, rows = data.alpha.values, []
-    values = np.abs(data[name].values) if name == "delta" else data[name].values
+    alpha, values, rows = data.alpha.values, _drawn(data, name), []
     for branch, y, verdicts in zip(data.branch.values, values, data.stability.values, strict=True):
         edges = [0, *np.flatnonzero(verdicts[1:] != verdicts[:-1]) + 1, len(alpha)]
         for start, end in itertools.pairwise(edges):

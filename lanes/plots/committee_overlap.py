@@ -1,10 +1,7 @@
 """The overlap of every student unit with every teacher unit."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool, Range1d
 
 from lanes.errors import LanesError
 from lanes.plots import style
@@ -14,11 +11,8 @@ class Plot:
     """Draws `overlap` at the last α of a simulation, or of one branch of mixed lanes."""
 
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 320) -> None:
-        ranges: dict[str, Any] = {"x_range": Range1d(), "y_range": Range1d()}
-        self.figure = plot = style.figure(
-            "", "teacher unit", "student unit", width=width, height=height, **ranges
-        )
-        self._source, scale = ColumnDataSource(), style.ColourScale("diverging")
+        self.figure = plot = style.figure("", "teacher unit", "student unit", width=width, height=height)
+        self._source, scale = style.source(), style.ColourScale("diverging")
         scale.fit([1])
         colour = {"field": "R", "transform": scale.mapper}
         cells = plot.rect(
@@ -28,7 +22,7 @@ class Plot:
             "teacher", "student", "text", source=self._source, text_color="ink", text_font_size="10px",
             text_align="center", text_baseline="middle",
         )  # fmt: skip
-        plot.add_tools(HoverTool(renderers=[cells], tooltips=[("overlap", "@R{0.0000}")], visible=False))
+        style.hover(plot, [cells], [("overlap", "@R{0.0000}")])
         plot.add_layout(scale.bar("overlap"), "right")
         plot.grid.visible = False
         for axis in plot.axis:

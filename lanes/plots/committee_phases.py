@@ -1,10 +1,7 @@
 """The phase diagram of a committee machine, over its number of hidden units."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, Range1d
 from bokeh.models.annotations import Label, Span
 
 from lanes.plots import style
@@ -17,9 +14,8 @@ class Plot:
     """Sizes are evenly spaced. Filled points are first-order transitions, and hollow ones second order."""
 
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 320) -> None:
-        ranges: dict[str, Any] = {"x_range": Range1d(), "y_range": Range1d()}
-        self.figure = plot = style.figure("", LONG_NAMES["K"], "α", width=width, height=height, **ranges)
-        self._source = source = ColumnDataSource()
+        self.figure = plot = style.figure("", LONG_NAMES["K"], "α", width=width, height=height)
+        self._source = source = style.source()
         self._pointer = Span(dimension="height", line_width=7, line_alpha=0.12, visible=False)
         self._areas = [
             plot.varea("x", low, high, fill_alpha=shade, source=source)
@@ -35,7 +31,7 @@ class Plot:
             ("order", "@order"),
             *((label, f"@{name}_text") for name, (label, _) in _LINES.items()),
         ]
-        plot.add_tools(HoverTool(renderers=[points], tooltips=tips, visible=False))
+        style.hover(plot, [points], tips)
         self._names = [
             Label(x=0, y=0, text=text, text_font_size="11px") for text in ("unspecialised", "specialised")
         ]
@@ -69,8 +65,7 @@ class Plot:
         self._notice.text = "" if exists else "There is no transition."
         for name, share in zip(self._names, (0.03, 0.9), strict=True):
             name.update(x=x[-1] / 2, y=low + share * (high - low), text_align="center", visible=exists)
-        self.figure.xaxis.ticker = FixedTicker(ticks=x.tolist())
-        self.figure.xaxis.major_label_overrides = dict(zip(x.tolist(), sizes, strict=True))
+        style.set_ticks(self.figure.xaxis[0], dict(enumerate(sizes)))
         style.set_range(self.figure.x_range, (-0.3, x[-1] + 0.3))
         style.set_range(self.figure.y_range, (low, high))
 

@@ -1,10 +1,7 @@
 """The free energy along R − S, with its minima marked."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, Range1d
 
 from lanes.plots import style
 from lanes.theory.labels import LONG_NAMES
@@ -14,11 +11,8 @@ class Plot:
     """One line for each α and lane. Lower α are paler."""
 
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 320) -> None:
-        ranges: dict[str, Any] = {"x_range": Range1d(), "y_range": Range1d()}
-        self.figure = plot = style.figure(
-            "", LONG_NAMES["delta"], "f − f(R = S)", width=width, height=height, **ranges
-        )
-        self._lines, self._minima = ColumnDataSource({"label": []}), ColumnDataSource()
+        self.figure = plot = style.figure("", LONG_NAMES["delta"], "f − f(R = S)", width=width, height=height)
+        self._lines, self._minima = style.source("label"), style.source()
         plot.hspan(y=0, line_color=style.MUTED, line_alpha=0.5)
         plot.multi_line("xs", "ys", color="colour", line_width=2.5, legend_field="label", source=self._lines)
         plot.scatter("x", "y", size=8, fill_color="colour", line_color=style.INK, source=self._minima)
@@ -43,13 +37,9 @@ class Plot:
             # The walls rise far above the wells and barriers, which are what matters.
             heights += [-y.min(), 2 * y[1:-1][turns == -2].max(initial=0), 2 * np.quantile(y, 0.4)]
             heights += [2 * y[1:-1][turns == 2].max(initial=0)]
-        self._lines.data = _columns(lines, "xs", "ys", "colour", "label")
-        self._minima.data = _columns(minima, "x", "y", "colour")
+        self._lines.data = style.by_column(lines, "xs", "ys", "colour", "label")
+        self._minima.data = style.by_column(minima, "x", "y", "colour")
         style.set_range(self.figure.x_range, style.limits(delta, pad=0))
         style.set_range(
             self.figure.y_range, style.limits([float(excess.min()), 1.3 * max(heights)], pad=0.08)
         )
-
-
-def _columns(rows: list[tuple], *names: str) -> dict[str, list]:
-    return {name: [row[i] for row in rows] for i, name in enumerate(names)}

@@ -1,9 +1,6 @@
 """A few runs' validation curves, each in a colour of its own."""
 
-from typing import Any
-
 import xarray as xr
-from bokeh.models import ColumnDataSource, Range1d
 
 from lanes.plots import style
 from lanes.plots.key import Key
@@ -13,13 +10,8 @@ class Plot:
     """Of `validation_curve` (run, epoch). `run` names the curves; `attrs["colours"]` may colour them."""
 
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 300) -> None:
-        ranges: dict[str, Any] = {
-            "x_range": Range1d(),
-            "y_range": Range1d(start=0.1, end=1),
-            "y_axis_type": "log",
-        }
-        self.figure = style.figure("", "epoch", "validation loss", width=width, height=height, **ranges)
-        self.lines = ColumnDataSource({"epoch": [], "loss": [], "colour": []})
+        self.figure = style.figure("", "epoch", "validation loss", width=width, height=height, log="y")
+        self.lines = style.source("epoch", "loss", "colour")
         lines = self.figure.multi_line("epoch", "loss", source=self.lines, color="colour", line_width=1.5)
         self._key = Key(self.figure, lines, "top_right")
         self.update(data)

@@ -5,10 +5,10 @@ from bokeh import palettes
 
 from lanes.plots import style
 from lanes.plots.input_plane import values
-from lanes.plots.table import Table
+from lanes.plots.matrix import Matrix
 
 
-class Plot(Table):
+class Plot(Matrix):
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 380) -> None:
         scale = style.ColourScale("linear", palettes.Blues256[::-1])
         super().__init__((" ", "predicted", "actual"), scale, width, height, "share of the row", aspect=1.15)

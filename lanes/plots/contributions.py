@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool
 from bokeh.palettes import interp_palette
 from bokeh.transform import transform
 
 from lanes.plots import style
 from lanes.plots.input_plane import NOT_FINITE, sliced, values
-from lanes.plots.tiles import Tiles, set_ticks
+from lanes.plots.tiles import Tiles
 
 # The two classes have these colours in the decision regions.
 _LOG_ODDS = interp_palette((style.category_colour(0), "#FFFFFF", style.category_colour(1)), 255)
@@ -36,16 +35,15 @@ class Plot(Tiles):
         super().__init__(" ", "", "", width, height, aspect=3.4)
         self._centre = centre
         self.scale = style.ColourScale("diverging")
-        self.maps = ColumnDataSource({name: [] for name in ("image", "x", "y", "caption", "mean")})
-        self.samples = ColumnDataSource({"x": [], "y": [], "value": []})
+        self.maps = style.source("image", "x", "y", "caption", "mean")
+        self.samples = style.source("x", "y", "value")
         maps = self.figure.image(source=self.maps, dw=1, dh=1, color_mapper=self.scale.mapper)
         colour = transform("value", self.scale.mapper)
         self._dots = self.figure.scatter(
             "x", "y", source=self.samples, fill_color=colour, line_color=style.MUTED, line_width=0.4
         )
         self.figure.add_layout(self.scale.bar(), "right")
-        tooltips = [("map", "@caption"), ("colour", "@image"), ("mean", "@mean")]
-        self.figure.add_tools(HoverTool(renderers=[maps], tooltips=tooltips, visible=False))
+        style.hover(self.figure, [maps], [("map", "@caption"), ("colour", "@image"), ("mean", "@mean")])
         self._notice = style.notice(self.figure)
         self.update(data)
 
@@ -99,7 +97,7 @@ class Plot(Tiles):
             low, high = attrs["view"]
             digits = 2 - math.floor(math.log10(high - low))
             ends = (f"{round(value, digits) + 0.0:g}".replace("-", "−") for value in (low, high))
-            set_ticks(axis, dict(enumerate(ends)))
+            style.set_ticks(axis, dict(enumerate(ends)))
 
 
 def parts(data: xr.Dataset) -> tuple[np.ndarray, list[Part]]:

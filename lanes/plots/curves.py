@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, Range1d
 from bokeh.models.annotations import Legend, LegendItem, Span
 
 from lanes.plots import style
@@ -21,18 +20,13 @@ class Plot:
     """
 
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 320) -> None:
-        ranges: dict[str, Any] = {
-            "x_range": Range1d(),
-            "y_range": Range1d(start=0.1, end=1),
-            "y_axis_type": "log",
-        }
-        self.figure = style.figure("", "epoch", "loss", width=width, height=height, **ranges)
+        self.figure = style.figure("", "epoch", "loss", width=width, height=height, log="y")
         self.figure.toolbar.active_drag = None
         self.figure.xaxis.ticker.min_interval = 1
         # One line with gaps draws, and travels to the browser, much faster than a line for each run.
-        self.all_runs = ColumnDataSource({"epoch": [], "loss": []})
-        self.picked = ColumnDataSource({"epoch": [], "validation": [], "training": []}, name="picked run")
-        self.band = ColumnDataSource({"epoch": [], "low": [], "high": []})
+        self.all_runs = style.source("epoch", "loss")
+        self.picked = style.source("epoch", "validation", "training", name="picked run")
+        self.band = style.source("epoch", "low", "high")
         band = self.figure.varea("epoch", "low", "high", source=self.band, color=_OTHERS, alpha=0.3)
         others = self.figure.line("epoch", "loss", source=self.all_runs, color=_OTHERS, alpha=0.6)
         training = self.figure.line("epoch", "training", source=self.picked, color=_TRAINING, line_width=1.5)

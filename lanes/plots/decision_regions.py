@@ -2,7 +2,6 @@
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool
 
 from lanes.plots import style
 from lanes.plots.input_plane import InputPlane, placement, sliced, values
@@ -14,8 +13,8 @@ _MARKERS = np.array(["circle", "triangle", "square", "diamond", "inverted_triang
 class Plot(InputPlane):
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 360) -> None:
         super().__init__(width, height, aspect=1.05)
-        self.map = ColumnDataSource({name: [] for name in ("image", "x", "y", "dw", "dh")})
-        self.samples = ColumnDataSource({name: [] for name in ("x", "y", "colour", "marker", "name")})
+        self.map = style.source("image", "x", "y", "dw", "dh")
+        self.samples = style.source("x", "y", "colour", "marker", "name")
         self.figure.image_rgba(source=self.map)
         dots = self.figure.scatter(
             "x",
@@ -27,7 +26,7 @@ class Plot(InputPlane):
             line_color="white",
             line_width=0.5,
         )
-        self.figure.add_tools(HoverTool(renderers=[dots], tooltips=[("class", "@name")], visible=False))
+        style.hover(self.figure, [dots], [("class", "@name")])
         self._key = Key(self.figure, dots)
         self.update(data)
 

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool
 from bokeh.transform import transform
 
 from lanes.plots import style
@@ -15,8 +14,8 @@ class Plot(InputPlane):
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 360) -> None:
         super().__init__(width, height, aspect=1.15)
         self.scale = style.ColourScale("log", style.HEAT)
-        self.map = ColumnDataSource({name: [] for name in ("image", "x", "y", "dw", "dh")})
-        self.samples = ColumnDataSource({"x": [], "y": [], "error": []})
+        self.map = style.source("image", "x", "y", "dw", "dh")
+        self.samples = style.source("x", "y", "error")
         image = self.figure.image(source=self.map, color_mapper=self.scale.mapper)
         colour = transform("error", self.scale.mapper)
         self._dots = dots = self.figure.scatter(
@@ -24,8 +23,7 @@ class Plot(InputPlane):
         )
         self.figure.add_layout(self.scale.bar(), "right")
         for renderer, field in (image, "@image"), (dots, "@error"):
-            tooltips = [("at", "$x, $y"), ("squared error", field)]
-            self.figure.add_tools(HoverTool(renderers=[renderer], tooltips=tooltips, visible=False))
+            style.hover(self.figure, [renderer], [("at", "$x, $y"), ("squared error", field)])
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:

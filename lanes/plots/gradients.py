@@ -1,34 +1,24 @@
 """Activation gradients by layer and lane as bars, with gradient × activation as diamonds, on a log axis."""
 
 import math
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, Range1d
 
 from lanes.plots import style
 from lanes.plots.input_plane import values
-from lanes.plots.tiles import set_ticks
 
 _MOST_NAMES = 16
 
 
 class Plot:
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 300) -> None:
-        options: dict[str, Any] = {
-            "x_range": Range1d(),
-            "y_range": Range1d(start=0.1, end=1),
-            "tools": "save",
-        }
         title = "Gradient (bars), × activation (◆)"
         self.figure = style.figure(
-            title, "layer", "mean |∂L/∂a|", aspect=2, width=width, height=height, y_axis_type="log", **options
+            title, "layer", "mean |∂L/∂a|", aspect=2, width=width, height=height, log="y", tools="save"
         )
         self.figure.xgrid.visible = False
-        self.figure.xaxis.ticker = FixedTicker(ticks=[])
-        names = ("x", "floor", "gradient", "product", "colour", "lane", "label")
-        self.bars = ColumnDataSource({name: [] for name in names})
+        self.bars = style.source("x", "floor", "gradient", "product", "colour", "lane", "label")
         bars = self.figure.vbar(
             "x", 0.9, "gradient", "floor", source=self.bars, color="colour", fill_alpha=0.5
         )
@@ -46,7 +36,7 @@ class Plot:
             line_color="white",
         )
         tooltips = [("lane", "@lane"), ("gradient", "@gradient"), ("× activation", "@product")]
-        self.figure.add_tools(HoverTool(renderers=[bars], tooltips=tooltips, visible=False))
+        style.hover(self.figure, [bars], tooltips)
         self._notice = style.notice(self.figure)
         self.update(data)
 
@@ -74,5 +64,5 @@ class Plot:
         style.set_range(self.figure.y_range, (low, high))
         numbers = values(data, "layer")
         ticks = {x[layer == n].mean(): str(numbers[n]) for n in np.unique(layer)[:: 1 + len(numbers) // 12]}
-        set_ticks(self.figure.xaxis[0], ticks)
+        style.set_ticks(self.figure.xaxis[0], ticks)
         self._notice.text = "" if finite else "The gradients are not finite."

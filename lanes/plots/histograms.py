@@ -2,11 +2,10 @@
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool
 
 from lanes.plots import style
 from lanes.plots.input_plane import values
-from lanes.plots.tiles import PITCH, Tiles, set_ticks
+from lanes.plots.tiles import PITCH, Tiles
 
 _FLOOR = 0.16
 """Under the bars of a tile stand its bounds, and above them its caption."""
@@ -26,9 +25,8 @@ class Plot(Tiles):
             height,
             aspect=2,
         )
-        names = ("left", "right", "bottom", "top", "colour", "from", "to", "share")
-        self.bars = ColumnDataSource({name: [] for name in names})
-        self.bounds = ColumnDataSource({"x": [], "y": [], "text": [], "anchor": []})
+        self.bars = style.source("left", "right", "bottom", "top", "colour", "from", "to", "share")
+        self.bounds = style.source("x", "y", "text", "anchor")
         bars = self.figure.quad(source=self.bars, fill_color="colour", line_color=None)
         self.figure.text(
             "x",
@@ -40,8 +38,7 @@ class Plot(Tiles):
             text_font_size="10px",
             text_color=style.MUTED,
         )
-        tooltips = [("activation", "@from to @to"), ("share", "@share{0.00%}")]
-        self.figure.add_tools(HoverTool(renderers=[bars], tooltips=tooltips, visible=False))
+        style.hover(self.figure, [bars], [("activation", "@from to @to"), ("share", "@share{0.00%}")])
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:
@@ -82,7 +79,7 @@ class Plot(Tiles):
             "anchor": ["bottom_left"] * len(x) + ["bottom_right"] * len(x),
         }
         ticks = {n * PITCH + 0.5: str(number) for n, number in enumerate(values(data, "layer"))}
-        set_ticks(self.figure.xaxis[0], ticks)
+        style.set_ticks(self.figure.xaxis[0], ticks)
 
 
 def _caption(name: str, off: bool, wordy: bool, dead: float, saturated: float, finite: float) -> str:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool
 
 from lanes.plots import style
 from lanes.plots.input_plane import InputPlane, values
@@ -24,13 +23,13 @@ class Line(NamedTuple):
 class InputLines(InputPlane):
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 320) -> None:
         super().__init__(width, height, aspect=2)
-        self.samples = ColumnDataSource({"x": [], "y": [], "colour": []})
-        self.lines = ColumnDataSource({name: [] for name in ("x", *Line._fields)})
+        self.samples = style.source("x", "y", "colour")
+        self.lines = style.source("x", *Line._fields)
         self.figure.scatter("x", "y", source=self.samples, size=4, color="colour", alpha=0.6, line_color=None)
         lines = self.figure.multi_line(
             "x", "y", source=self.lines, line_color="colour", line_width="width", line_dash="dash"
         )
-        self.figure.add_tools(HoverTool(renderers=[lines], tooltips="@name: $snap_y", visible=False))
+        style.hover(self.figure, [lines], "@name: $snap_y")
         self._key = Key(self.figure, lines)
         self.update(data)
 
@@ -42,7 +41,7 @@ class InputLines(InputPlane):
         if "target" in data:
             lines = [Line("target", values(data, "target"), PALE, 5), *lines]
         lines = [line._replace(y=style.finite(line.y)) for line in lines]
-        columns = {name: [getattr(line, name) for line in lines] for name in Line._fields}
+        columns = style.by_column(lines, *Line._fields)
         self.lines.data = {"x": [values(data, "x")] * len(lines), **columns}
         self._key.show(columns["name"])
         self.figure.yaxis.axis_label = style.plain(y_label, 30)

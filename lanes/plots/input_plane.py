@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import Range1d
 from bokeh.models.annotations import BoxAnnotation
 
 from lanes.plots import style
@@ -17,9 +16,7 @@ class InputPlane:
     """A figure over `x`, and over `y` if the data has it, with the training range outlined."""
 
     def __init__(self, width: int | None, height: int | None, aspect: float) -> None:
-        self.figure = style.figure(
-            " ", x_range=Range1d(), y_range=Range1d(), width=width, height=height, aspect=aspect
-        )
+        self.figure = style.figure(" ", width=width, height=height, aspect=aspect)
         # White under the dashes, so that they show on dark colours too.
         self._boxes = [
             BoxAnnotation(fill_alpha=0, line_color="white", line_alpha=1, line_width=1.5),
@@ -59,8 +56,11 @@ def sliced(title: str, data: xr.Dataset) -> str:
 
 def placement(data: xr.Dataset) -> dict[str, Any]:
     """The columns that put one image over the whole view."""
-    (left, right), (bottom, top) = data.variables["x"].attrs["view"], data.variables["y"].attrs["view"]
-    return {"x": [left], "y": [bottom], "dw": [right - left], "dh": [top - bottom]}
+    return covering(data.variables["x"].attrs["view"], data.variables["y"].attrs["view"])
+
+
+def covering(x: tuple[float, float], y: tuple[float, float]) -> dict[str, Any]:
+    return {"x": [x[0]], "y": [y[0]], "dw": [x[1] - x[0]], "dh": [y[1] - y[0]]}
 
 
 def values(data: xr.Dataset, name: str) -> np.ndarray:

@@ -2,11 +2,10 @@
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool, Range1d
 from contourpy import contour_generator
 
 from lanes.plots import style
-from lanes.plots.input_plane import values
+from lanes.plots.input_plane import covering, values
 from lanes.plots.key import Key
 
 _LEVELS = 12
@@ -15,15 +14,13 @@ _PATH = "#FF7F2A"
 
 class Plot:
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 420) -> None:
-        self.figure = style.figure(
-            " ", x_range=Range1d(), y_range=Range1d(), width=width, height=height, aspect=1.2
-        )
+        self.figure = style.figure(" ", width=width, height=height, aspect=1.2)
         self.figure.grid.visible = False
         self.scale = style.ColourScale("log")
-        self.map = ColumnDataSource({name: [] for name in ("image", "x", "y", "dw", "dh")})
-        self.contours = ColumnDataSource({"xs": [], "ys": []})
-        self.path = ColumnDataSource({"x": [], "y": []})
-        self.marks = ColumnDataSource({"x": [], "y": [], "marker": [], "size": []})
+        self.map = style.source("image", "x", "y", "dw", "dh")
+        self.contours = style.source("xs", "ys")
+        self.path = style.source("x", "y")
+        self.marks = style.source("x", "y", "marker", "size")
         image = self.figure.image(source=self.map, color_mapper=self.scale.mapper)
         self.figure.multi_line("xs", "ys", source=self.contours, line_color="white", line_alpha=0.45)
         self.figure.line("x", "y", source=self.path, line_color=style.INK, line_width=3.5, line_join="round")
@@ -39,8 +36,7 @@ class Plot:
             line_color=style.INK,
         )
         self.figure.add_layout(self.scale.bar(), "right")
-        tooltips = [("at", "$x, $y"), ("loss", "@image")]
-        self.figure.add_tools(HoverTool(renderers=[image], tooltips=tooltips, visible=False))
+        style.hover(self.figure, [image], [("at", "$x, $y"), ("loss", "@image")])
         self._key = Key(self.figure, marks, "top_right")
         self._notice = style.notice(self.figure)
         self.update(data)
@@ -48,14 +44,7 @@ class Plot:
     def update(self, data: xr.Dataset) -> None:
         a, b, loss = values(data, "a"), values(data, "b"), values(data, "loss")
         drawn = self.scale.fit(loss, decades=12, least=1e-4)
-        (left, right), (bottom, top) = (_edges(a), _edges(b))
-        self.map.data = {
-            "image": [drawn],
-            "x": [left],
-            "y": [bottom],
-            "dw": [right - left],
-            "dh": [top - bottom],
-        }
+        self.map.data = {"image": [drawn], **covering(_edges(a), _edges(b))}
         lines = _contours(a, b, drawn)
         self.contours.data = {"xs": [line[:, 0] for line in lines], "ys": [line[:, 1] for line in lines]}
         x, y = style.finite(values(data, "path_a")), style.finite(values(data, "path_b"))
@@ -65,8 +54,8 @@ class Plot:
         self.marks.data = {name: column[:count] for name, column in marks.items()}
         self._key.show(["model", "start"][:count])
 
-        style.set_range(self.figure.x_range, (left, right))
-        style.set_range(self.figure.y_range, (bottom, top))
+        style.set_range(self.figure.x_range, _edges(a))
+        style.set_range(self.figure.y_range, _edges(b))
         self.figure.xaxis.axis_label = style.plain(data.variables["a"].attrs["long_name"])
         self.figure.yaxis.axis_label = style.plain(data.variables["b"].attrs["long_name"])
         name, centre = data.variables["loss"].attrs["long_name"], loss[np.abs(b).argmin(), np.abs(a).argmin()]

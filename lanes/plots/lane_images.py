@@ -2,11 +2,10 @@
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource
 
 from lanes.plots import style
 from lanes.plots.input_plane import values
-from lanes.plots.tiles import PITCH, Tiles, set_ticks
+from lanes.plots.tiles import PITCH, Tiles
 
 
 class Plot(Tiles):
@@ -20,7 +19,7 @@ class Plot(Tiles):
             "saliency": style.ColourScale("linear", style.HEAT),
             "weights": style.ColourScale("diverging"),
         }
-        self.images = {name: ColumnDataSource({"image": [], "x": [], "y": []}) for name in self.scales}
+        self.images = {name: style.source("image", "x", "y") for name in self.scales}
         for name, title in ("saliency", "saliency"), ("weights", "weight ÷ largest"):
             scale = self.scales[name]
             self.figure.image(source=self.images[name], dw=1, dh=1, color_mapper=scale.mapper)
@@ -45,5 +44,5 @@ class Plot(Tiles):
                 "x": x[chosen],
                 "y": y[chosen],
             }
-        set_ticks(self.figure.xaxis[0], {n * PITCH + 0.5: str(n or "saliency") for n in range(columns)})
-        set_ticks(self.figure.yaxis[0], dict(zip(y[column == 0] + 0.5, names, strict=True)))
+        style.set_ticks(self.figure.xaxis[0], {n * PITCH + 0.5: str(n or "saliency") for n in range(columns)})
+        style.set_ticks(self.figure.yaxis[0], dict(zip(y[column == 0] + 0.5, names, strict=True)))

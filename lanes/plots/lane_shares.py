@@ -1,16 +1,12 @@
 """Lane-Loss's share of each lane by epoch, stacked: one band of height 1 for each module."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, FixedTicker, Range1d
 
 from lanes.errors import LanesError
 from lanes.plots import style
 from lanes.plots.curves import MOST_POINTS
 from lanes.plots.key import Key
-from lanes.plots.tiles import set_ticks
 
 _GAP = 0.08
 
@@ -19,12 +15,10 @@ class Plot:
     """Of `Result.runs`. `attrs["run"]` is the run shown, by default the best."""
 
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 260) -> None:
-        ranges: dict[str, Any] = {"x_range": Range1d(), "y_range": Range1d()}
-        self.figure = style.figure("", "epoch", "share", width=width, height=height, tools="save", **ranges)
+        self.figure = style.figure("", "epoch", "share", width=width, height=height, tools="save")
         self.figure.grid.visible = False
         self.figure.xaxis.ticker.min_interval = 1
-        self.figure.yaxis.ticker = FixedTicker(ticks=[])
-        self.bands = ColumnDataSource({"xs": [], "ys": [], "colour": []})
+        self.bands = style.source("xs", "ys", "colour")
         bands = self.figure.patches(
             "xs", "ys", source=self.bands, fill_color="colour", fill_alpha=0.75, line_color="white"
         )
@@ -62,7 +56,7 @@ class Plot:
         self._key.show(distinct, [labels.index(label) for label in distinct])
         count = modules.max() + 1
         middles = {0.5 - module * (1 + _GAP): f"module {module + 1}" for module in range(count)}
-        set_ticks(self.figure.yaxis[0], middles if count > 1 else {0: "0", 0.5: "0.5", 1: "1"})
+        style.set_ticks(self.figure.yaxis[0], middles if count > 1 else {0: "0", 0.5: "0.5", 1: "1"})
         style.set_range(self.figure.x_range, (0, epochs.max(initial=1)))
         style.set_range(self.figure.y_range, ((1 - count) * (1 + _GAP), 1))
         self._notice.text = "" if len(known) else "No epoch has finished."

@@ -2,11 +2,10 @@
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool
 
 from lanes.errors import LanesError
 from lanes.plots import style
-from lanes.plots.tiles import PITCH, Tiles, set_ticks
+from lanes.plots.tiles import PITCH, Tiles
 
 MOST_TILES = 64
 _MOST_CURVES = 64  # in one tile
@@ -19,13 +18,13 @@ class Plot(Tiles):
 
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 380) -> None:
         super().__init__("Learnt shapes; dashed, the start", "input z", "activation", width, height, aspect=4)
-        self.starts = ColumnDataSource({"xs": [], "ys": []})
-        self.curves = ColumnDataSource({"xs": [], "ys": [], "colour": [], "alpha": [], "unit": []})
+        self.starts = style.source("xs", "ys")
+        self.curves = style.source("xs", "ys", "colour", "alpha", "unit")
         self.figure.multi_line("xs", "ys", source=self.starts, color=style.MUTED, line_dash="dashed")
         curves = self.figure.multi_line(
             "xs", "ys", source=self.curves, color="colour", line_alpha="alpha", line_width=2
         )
-        self.figure.add_tools(HoverTool(renderers=[curves], tooltips="@unit", visible=False, limit=3))
+        style.hover(self.figure, [curves], "@unit", limit=3)
         self.rows = 0
         self.update(data)
 
@@ -94,7 +93,7 @@ class Plot(Tiles):
             (self.figure.yaxis[0], self.rows, up(outputs), outputs),
         ):
             labels = list(zip(places, map(style.number, ticks), strict=True))
-            set_ticks(axis, {n * PITCH + place: text for n in range(count) for place, text in labels})
+            style.set_ticks(axis, {n * PITCH + place: text for n in range(count) for place, text in labels})
 
 
 def _share(count: int) -> str:

@@ -1,20 +1,11 @@
 """The look that all figures share, and the pieces that keep them readable whatever the numbers are."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
-from bokeh import palettes, plotting
-from bokeh.models import (
-    BasicTicker,
-    CustomJSTicker,
-    CustomJSTickFormatter,
-    LinearColorMapper,
-    LogAxis,
-    LogColorMapper,
-    NoOverlap,
-)
+from bokeh import models, palettes, plotting
 from bokeh.models.annotations import ColorBar, Label
 from numpy.typing import ArrayLike
 
@@ -81,18 +72,23 @@ def figure(
     width: int | None = None,
     height: int | None = 320,
     aspect: float | None = None,
+    log: str = "",
     **options: Any,
 ) -> Any:
     """A Bokeh figure in the house style. A width or height of None fills the space there is.
 
     `aspect` stops a figure of fixed height from stretching to more than that many times as wide.
-    Other keywords go to `bokeh.plotting.figure`, such as `y_axis_type="log"` or `x_range`.
+    `log` names the logarithmic axes: "x", "y" or "xy". Ranges do not follow the data, but `set_range`.
+    Other keywords go to `bokeh.plotting.figure`.
     """
     defaults: dict[str, Any] = {
         "tools": TOOLS,
         "toolbar_location": "above" if title else "right",  # beside the title it takes little room
         "min_border": 6,
     }
+    for side in "xy":
+        defaults[f"{side}_axis_type"] = "log" if side in log else "linear"
+        defaults[f"{side}_range"] = models.Range1d(start=0.1, end=1) if side in log else models.Range1d()
     if aspect and height and width is None:
         defaults["max_width"] = round(aspect * height)
     plot: Any = plotting.figure(title=plain(title, 120), **(defaults | size(width, height) | options))
@@ -113,8 +109,10 @@ def figure(
             major_tick_out=3,
             minor_tick_line_color=None,
         )
-        if isinstance(axis, LogAxis):
-            axis.update(ticker=CustomJSTicker(major_code=_LOG_TICKS), major_label_policy=NoOverlap())
+        if isinstance(axis, models.LogAxis):
+            axis.update(
+                ticker=models.CustomJSTicker(major_code=_LOG_TICKS), major_label_policy=models.NoOverlap()
+            )
         if type(axis.formatter).__name__ in ("BasicTickFormatter", "LogTickFormatter"):
             axis.formatter = short_numbers()
     for grid in plot.grid:
@@ -129,9 +127,34 @@ def size(width: int | None, height: int | None) -> dict[str, Any]:
     return {"width": width, "height": height, "sizing_mode": mode}
 
 
-def short_numbers() -> CustomJSTickFormatter:
+def short_numbers() -> models.CustomJSTickFormatter:
     """Ticks such as `0.25` and `2e-5`, where Bokeh would write `2.000e-5`."""
-    return CustomJSTickFormatter(code=_SHORT_NUMBER)
+    return models.CustomJSTickFormatter(code=_SHORT_NUMBER)
+
+
+def source(*columns: str, name: str | None = None) -> models.ColumnDataSource:
+    """An empty source for glyphs, which an update fills."""
+    return models.ColumnDataSource({column: [] for column in columns}, name=name)
+
+
+def by_column(rows: Sequence[tuple], *columns: str) -> dict[str, Any]:
+    """Rows as a source's data."""
+    return {name: [row[i] for row in rows] for i, name in enumerate(columns)}
+
+
+def hover(plot: Any, renderers: list[Any], tooltips: str | list[tuple[str, str]], **options: Any) -> None:
+    """Tooltips that are always on, with no button in the toolbar."""
+    plot.add_tools(models.HoverTool(renderers=renderers, tooltips=tooltips, visible=False, **options))
+
+
+def set_ticks(axis: Any, labels: dict[float, str], limit: int = 24) -> None:
+    """Exactly these ticks, with at most `limit` characters each."""
+    labels = {float(place): plain(text, limit) for place, text in labels.items()}
+    if not isinstance(axis.ticker, models.FixedTicker):
+        axis.ticker = models.FixedTicker(ticks=[])
+    if labels != axis.major_label_overrides:
+        axis.ticker.ticks = list(labels)
+        axis.major_label_overrides = labels
 
 
 def tidy_legend(plot: Any, location: str = "top_right") -> None:
@@ -223,13 +246,15 @@ class ColourScale:
     def __init__(self, kind: Literal["linear", "log", "diverging"] = "linear", palette: Any = None) -> None:
         self.kind = kind
         palette = palette or (DIVERGING if kind == "diverging" else SEQUENTIAL)
-        mapper = LogColorMapper if kind == "log" else LinearColorMapper
+        mapper = models.LogColorMapper if kind == "log" else models.LinearColorMapper
         self.mapper: Any = mapper(palette=palette, low=0.1, high=1, nan_color=MISSING)
 
     def bar(self, title: str = "") -> ColorBar:
         """A slim bar, for `figure.add_layout(bar, "right")`."""
         ticker = (
-            CustomJSTicker(major_code=_LOG_TICKS) if self.kind == "log" else BasicTicker(desired_num_ticks=4)
+            models.CustomJSTicker(major_code=_LOG_TICKS)
+            if self.kind == "log"
+            else models.BasicTicker(desired_num_ticks=4)
         )
         bar = ColorBar(color_mapper=self.mapper, ticker=ticker, formatter=short_numbers(), width=8)
         bar.update(padding=4, label_standoff=3, major_label_text_font_size="10px", major_tick_line_color=None)

@@ -1,15 +1,11 @@
 """Each lane's activation gradient across the widths of a sweep (Fig. 5.10 of Brändle 2023)."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, Range1d
 
 from lanes.errors import choose
 from lanes.plots import style
 from lanes.plots.key import Key
-from lanes.plots.tiles import set_ticks
 from lanes.sweeps.standings import standings
 
 
@@ -29,25 +25,16 @@ class Plot:
         height: int | None = 320,
     ) -> None:
         self._data_set, self._model = data_set, model
-        options: dict[str, Any] = {
-            "x_range": Range1d(),
-            "y_range": Range1d(start=0.1, end=1),
-            "y_axis_type": "log",
-            "tools": "save",
-        }
         self.figure = figure = style.figure(
-            " ", "width", "mean |∂L/∂a|", width=width, height=height, **options
+            " ", "width", "mean |∂L/∂a|", width=width, height=height, log="y", tools="save"
         )
         figure.xgrid.visible = False
-        figure.xaxis.ticker = FixedTicker(ticks=[])
-        names = ("x", "thickness", "floor", "median", "low", "high", "colour", "lane", "text")
-        self.bars = ColumnDataSource({name: [] for name in names})
+        self.bars = style.source("x", "thickness", "floor", "median", "low", "high", "colour", "lane", "text")
         bars = figure.vbar(
             "x", "thickness", "median", "floor", source=self.bars, fill_color="colour", line_color="white"
         )
         figure.segment("x", "low", "x", "high", source=self.bars, color=style.INK)
-        tooltips = [("lane", "@lane"), ("median", "@text")]
-        figure.add_tools(HoverTool(renderers=[bars], tooltips=tooltips, visible=False))
+        style.hover(figure, [bars], [("lane", "@lane"), ("median", "@text")])
         self._key = Key(figure, bars, "top_right")
         self.update(data)
 
@@ -73,7 +60,7 @@ class Plot:
         }
         style.set_range(self.figure.x_range, (-0.6, max(table.sizes["row"], 1) - 0.4))
         style.set_range(self.figure.y_range, (floor, top))
-        set_ticks(self.figure.xaxis[0], dict(enumerate(map(str, table["width"].values))))
+        style.set_ticks(self.figure.xaxis[0], dict(enumerate(map(str, table["width"].values))))
         title = f"{table['name'].values[0]} on {table['data'].values[0]}" if len(row) else "No finished runs"
         self.figure.title.text = style.plain(title, 90)
         self._key.show(names[:lanes])

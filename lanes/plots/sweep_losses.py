@@ -5,15 +5,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import (
-    Column,
-    ColumnDataSource,
-    FixedTicker,
-    HoverTool,
-    Range1d,
-    Row,
-    TapTool,
-)
+from bokeh.models import Column, FixedTicker, Row, TapTool
 from bokeh.models.annotations import Legend, LegendItem
 
 from lanes.plots import style
@@ -70,17 +62,15 @@ class _Panel:
         self.log, self._on_pick = log, on_pick
         self._rows = xr.Dataset()
         self._names: Sequence[str] = []
-        axes: dict[str, Any] = {"x_axis_type": "log", "y_axis_type": "log" if log else "linear"}
-        ranges: dict[str, Any] = {"x_range": Range1d(start=10, end=100), "y_range": Range1d(start=0.1, end=1)}
-        self.figure = figure = style.figure(" ", "parameters", height=height, **axes, **ranges)
+        self.figure = figure = style.figure(" ", "parameters", height=height, log="xy" if log else "x")
         figure.xaxis.formatter = style.short_numbers()
         figure.xaxis.ticker = FixedTicker(
             ticks=[step * 10**power for power in range(9) for step in (1, 2, 5)]
         )
         shared = ("x", "y", "colour", "row", "seed", "name", "text")
-        self.lines = ColumnDataSource({name: [] for name in ("xs", "ys", "colour", "dash")})
-        self.seeds = ColumnDataSource({name: [] for name in shared}, name="seeds")
-        self.medians = ColumnDataSource({name: [] for name in (*shared, "low", "high")}, name="medians")
+        self.lines = style.source("xs", "ys", "colour", "dash")
+        self.seeds = style.source(*shared, name="seeds")
+        self.medians = style.source(*shared, "low", "high", name="medians")
         same: dict[str, Any] = {"color": "colour", "nonselection_alpha": 1}
         dots = figure.scatter(
             "x", "y", source=self.seeds, size=4, **same | {"alpha": 0.3, "nonselection_alpha": 0.3}
@@ -89,7 +79,7 @@ class _Panel:
         self._drawn = figure.multi_line("xs", "ys", source=self.lines, line_width=2, line_dash="dash", **same)
         points = figure.scatter("x", "y", source=self.medians, size=9, line_color="white", **same)
         tooltips = [("model", "@name"), ("run", "@text")]
-        figure.add_tools(HoverTool(renderers=[points, dots], tooltips=tooltips, visible=False, limit=2))
+        style.hover(figure, [points, dots], tooltips, limit=2)
         if on_pick:
             figure.add_tools(TapTool(renderers=[points, dots], mode="replace", visible=False))
             figure.on_event("selectiongeometry", self._picked)

@@ -1,15 +1,11 @@
 """How far each model of a sweep falls behind the best, data set by data set."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, Range1d
 from bokeh.transform import transform
 
 from lanes.errors import choose
 from lanes.plots import style
-from lanes.plots.tiles import set_ticks
 from lanes.sweeps.standings import robustness, standings
 
 _WORST = 1e6  # all beyond this looks the same
@@ -31,16 +27,13 @@ class Plot:
     ) -> None:
         self._most, by = most, choose("grouping", by, ("model", "layout"))
         self._by = "name" if by == "model" else by
-        options: dict[str, Any] = {"x_range": Range1d(), "y_range": Range1d(), "tools": "save"}
-        self.figure = figure = style.figure("", "data set", by, width=width, height=height, **options)
+        self.figure = figure = style.figure("", "data set", by, width=width, height=height, tools="save")
         figure.grid.visible = False
-        for axis in figure.axis:
-            axis.ticker = FixedTicker(ticks=[])
         data = standings(data, metric)
         self._metric = data.attrs["metric"]
         self._ratios = self._metric != "accuracy"
         self._scale = style.ColourScale("log" if self._ratios else "linear", style.SEQUENTIAL)
-        self.cells = ColumnDataSource({name: [] for name in ("x", "y", "value", "text", "ink", "cell")})
+        self.cells = style.source("x", "y", "value", "text", "ink", "cell")
         colour = transform("value", self._scale.mapper)
         cells = figure.rect("x", "y", 1, 1, source=self.cells, fill_color=colour, line_color="white")
         figure.text(
@@ -48,8 +41,7 @@ class Plot:
         )
         label = "median loss ÷ the best's" if self._ratios else "points of accuracy behind the best"
         figure.add_layout(self._scale.bar(label), "right")
-        tooltips = [("cell", "@cell"), (label, "@text")]
-        figure.add_tools(HoverTool(renderers=[cells], tooltips=tooltips, visible=False))
+        style.hover(figure, [cells], [("cell", "@cell"), (label, "@text")])
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:
@@ -71,9 +63,9 @@ class Plot:
         }
         style.set_range(self.figure.x_range, (-0.5, max(len(sets), 1) - 0.5))
         style.set_range(self.figure.y_range, (0.5 - max(len(names), 1), 0.5))
-        set_ticks(self.figure.xaxis[0], {x: style.plain(name, 16) for x, name in enumerate(sets)})
-        labels = {-float(y): style.plain(name, 38) for y, name in enumerate(names)}  # with the layout's code
-        self.figure.yaxis.major_label_overrides, self.figure.yaxis.ticker.ticks = labels, list(labels)
+        style.set_ticks(self.figure.xaxis[0], {x: style.plain(name, 16) for x, name in enumerate(sets)})
+        # Long enough for the layout's code.
+        style.set_ticks(self.figure.yaxis[0], {-float(y): name for y, name in enumerate(names)}, 38)
         self.figure.xaxis.major_label_orientation = 0.5 if len(sets) > 4 else "horizontal"
 
 

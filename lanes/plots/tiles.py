@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from bokeh.models import ColumnDataSource, FixedTicker, Range1d
+from bokeh.models import FixedTicker
 
 from lanes.plots import style
 
@@ -19,15 +18,12 @@ class Tiles:
     def __init__(
         self, title: str, x_label: str, y_label: str, width: int | None, height: int | None, aspect: float
     ) -> None:
-        ranges: dict[str, Any] = {"x_range": Range1d(), "y_range": Range1d()}
-        self.figure = style.figure(
-            title, x_label, y_label, width=width, height=height, aspect=aspect, **ranges
-        )
+        self.figure = style.figure(title, x_label, y_label, width=width, height=height, aspect=aspect)
         self.figure.grid.visible = False
         self.figure.outline_line_color = None
         for axis in self.figure.axis:
             axis.update(ticker=FixedTicker(ticks=[]), axis_line_color=None)
-        self.frames = ColumnDataSource({name: [] for name in ("x", "y", "top", "caption", "colour")})
+        self.frames = style.source("x", "y", "top", "caption", "colour")
         self.figure.block(
             "x",
             "y",
@@ -69,11 +65,3 @@ class Tiles:
             style.set_range(self.figure.x_range, (-0.02, x.max() + 1.02))
             style.set_range(self.figure.y_range, (-0.02, y.max() + 1.02))
         return x, y
-
-
-def set_ticks(axis: Any, labels: dict[float, str]) -> None:
-    """Exactly these ticks, on an axis whose ticker is a `FixedTicker`."""
-    labels = {float(place): style.plain(text, 24) for place, text in labels.items()}
-    if labels != axis.major_label_overrides:
-        axis.ticker.ticks = list(labels)
-        axis.major_label_overrides = labels

@@ -2,7 +2,7 @@
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool
+from bokeh.models import HoverTool
 
 from lanes.plots import style
 
@@ -17,11 +17,9 @@ class Plot:
             "mean squared error",
             width=width,
             height=height,
-            x_range=(0, 1),
-            y_range=(0.1, 1),
-            y_axis_type="log",
+            log="y",
         )
-        self.source, self.chosen = ColumnDataSource(), ColumnDataSource()
+        self.source, self.chosen = style.source(), style.source()
         colour, accent = style.category_colour(0), style.category_colour(5)
         training = {"color": style.MUTED, "line_dash": "dashed", "legend_label": "training"}
         figure.step("size", "train_loss", source=self.source, mode="after", **training)

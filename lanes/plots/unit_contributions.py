@@ -1,36 +1,23 @@
 """A lane's whole contribution as a bar, beside that of its average unit as a diamond."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, Range1d
 
 from lanes.plots import style
-from lanes.plots.tiles import set_ticks
 
 
 class Plot:
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 260) -> None:
-        ranges: dict[str, Any] = {
-            "x_range": Range1d(start=0.1, end=1),
-            "y_range": Range1d(),
-            "x_axis_type": "log",
-        }
         title = "Whole lane (bar), its varying part (|), one unit (◆)"
-        self.figure = style.figure(
-            title, "|contribution|", width=width, height=height, tools="save", **ranges
-        )
+        self.figure = style.figure(title, "|contribution|", width=width, height=height, tools="save", log="x")
         self.figure.ygrid.visible = False
-        self.figure.yaxis.ticker = FixedTicker(ticks=[])
-        names = ("row", "floor", "whole", "varying", "unit", "colour", "lane")
-        self.bars = source = ColumnDataSource({name: [] for name in names})
+        self.bars = source = style.source("row", "floor", "whole", "varying", "unit", "colour", "lane")
         bars = self.figure.hbar("row", 0.8, "whole", "floor", source=source, color="colour", fill_alpha=0.5)
         marks = {"source": source, "size": 11, "color": style.INK}
         self.figure.scatter("varying", "row", marker="dash", angle=np.pi / 2, line_width=2, **marks)
         self.figure.scatter("unit", "row", marker="diamond", line_color="white", **marks)
         tooltips = [("lane", "@lane"), ("whole", "@whole"), ("varying", "@varying"), ("one unit", "@unit")]
-        self.figure.add_tools(HoverTool(renderers=[bars], tooltips=tooltips, visible=False))
+        style.hover(self.figure, [bars], tooltips)
         self._notice = style.notice(self.figure)
         self.update(data)
 
@@ -47,7 +34,9 @@ class Plot:
         }
         style.set_range(self.figure.x_range, (low, high))
         style.set_range(self.figure.y_range, (rows[-1] - 0.6, 0.6))
-        set_ticks(self.figure.yaxis[0], {row: style.plain(n, 18) for row, n in zip(rows, names, strict=True)})
+        style.set_ticks(
+            self.figure.yaxis[0], {row: style.plain(n, 18) for row, n in zip(rows, names, strict=True)}
+        )
         self._notice.text = (
             "" if np.isfinite(figures["whole"]).any() else "No lane contributes a finite amount."
         )

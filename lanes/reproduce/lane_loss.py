@@ -1,7 +1,7 @@
 """Brändle's Lane-Loss experiments (§5.3), with a third criterion, and elimination with and without repair."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -58,11 +58,12 @@ def section(request: Request) -> Section:
                 sweep(name, MODELS[name], width=width, seeds=request.seeds, **settings, **request.running)
             )
             about = {"data": name, "criterion": criterion or "none", "alpha": alpha if criterion else ""}
-            rows.append(about | _measure(runs, name, criterion is not None))
+            cuts = _deletions(runs, name) if criterion else {}
+            rows.append(about | _measure(runs, list(cuts.values())))
             if criterion and alpha == "scheduled":
                 choices.append(_titled(chosen_lanes(runs), f"{name}: {criterion}"))
             if (criterion, alpha) == ("contribution", "scheduled"):
-                deletions.append(_before_and_after_deletion(runs, name))
+                deletions.append(_before_and_after(runs, cuts))
             if (name, criterion, alpha) == (example, "contribution", "scheduled"):
                 shown = sweep_model(runs)
         figures.append(row(choices))
@@ -102,36 +103,40 @@ def section(request: Request) -> Section:
     return Section(_TITLE, summary, blocks, findings)
 
 
-def _before_and_after_deletion(runs: xr.Dataset, name: str) -> np.ndarray:
-    """(2, seeds) test losses. A run that diverged chose no lanes, so nothing is deleted from it."""
-    losses = np.tile(runs["test_loss"].fillna(np.inf).values, (2, 1))
-    for number, seed in enumerate(runs["seed"].values.tolist()):
+class _Deletion(NamedTuple):
+    """The lanes that a run chose, their mean share, and its test loss without the others."""
+
+    kept: str
+    share: float
+    loss: float
+
+
+def _deletions(runs: xr.Dataset, name: str) -> dict[int, _Deletion]:
+    """By seed. A run that diverged chose no lanes, so nothing is deleted from it."""
+    found = {}
+    for seed in runs["seed"].values.tolist():
         if runs["lane_share"].sel(seed=seed).notnull().all():
             choice = chosen_lanes(runs.sel(seed=seed))
-            unchosen = choice["lane"].values[choice["chosen"].values == 0].tolist()
-            losses[1, number] = _loss_without(sweep_model(runs, seed=seed), name, unchosen)
-    return losses
+            kept, lanes = choice["chosen"].values > 0, choice["lane"].values
+            loss = _loss_without(sweep_model(runs, seed=seed), name, lanes[~kept].tolist())
+            found[seed] = _Deletion(", ".join(lanes[kept]), choice["share"].values[kept].mean(), loss)
+    return found
 
 
-def _measure(runs: xr.Dataset, name: str, with_lane_loss: bool) -> dict[str, Any]:
-    figures: dict[str, Any] = {
+def _before_and_after(runs: xr.Dataset, cuts: dict[int, _Deletion]) -> np.ndarray:
+    """(2, seeds) test losses."""
+    before = runs["test_loss"].fillna(np.inf).to_series()
+    return np.array([before, [cuts[seed].loss if seed in cuts else loss for seed, loss in before.items()]])
+
+
+def _measure(runs: xr.Dataset, cuts: list[_Deletion]) -> dict[str, Any]:
+    commonest = Counter(cut.kept for cut in cuts).most_common(1)
+    return {
         "test loss": float(np.median(runs["test_loss"].fillna(np.inf))),
         "OOD loss": float(np.median(runs["ood_loss"].fillna(np.inf))),
-    }
-    deleted, shares, choices = [], [], Counter[str]()
-    for seed in runs["seed"].values.tolist() if with_lane_loss else ():
-        run = runs.sel(seed=seed)
-        if run["lane_share"].isnull().any():  # diverged
-            continue
-        choice = chosen_lanes(run)
-        kept, lanes = choice["chosen"].values > 0, choice["lane"].values
-        deleted.append(_loss_without(sweep_model(runs, seed=seed), name, lanes[~kept].tolist()))
-        shares.append(choice["share"].values[kept].mean())
-        choices[", ".join(lanes[kept])] += 1
-    return figures | {
-        "deleted": float(np.median(deleted)) if deleted else np.nan,
-        "largest share": float(np.median(shares)) if shares else np.nan,
-        "commonest choice": "".join(f"{lanes} ({count})" for lanes, count in choices.most_common(1)),
+        "deleted": float(np.median([cut.loss for cut in cuts])) if cuts else np.nan,
+        "largest share": float(np.median([cut.share for cut in cuts])) if cuts else np.nan,
+        "commonest choice": "".join(f"{lanes} ({count})" for lanes, count in commonest),
     }
 
 
@@ -165,6 +170,6 @@ def _cut(name: str, width: int, request: Request) -> dict[str, Any]:
 
 
 def _titled(choice: xr.Dataset, title: str) -> Any:
-    figure = plot(choice, width=320, height=230)
+    figure: Any = plot(choice, width=320, height=230)
     figure.title.text = title
     return figure

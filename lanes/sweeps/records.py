@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class Column(NamedTuple):
+class Variable(NamedTuple):
     """A column has one entry for each `run`. Or it has several, along `point`, `lane` or `weight`: the runs'
     entries then follow one another, and the column `point_count` (and so on) says how many each has."""
 
@@ -17,33 +17,33 @@ class Column(NamedTuple):
 
 
 COLUMNS = {
-    "key": Column("run", "S", "key in the store"),
-    "settings": Column("run", "S", "settings but for lr and seed, as JSON"),
-    "lr": Column("run", "f8", "learning rate"),
-    "seed": Column("run", "i4", "seed"),
-    "status": Column("run", "S", "status"),
-    "engine": Column("run", "S", "engine"),
-    "device": Column("run", "S", "device"),
-    "numerics": Column("run", "i4", "numerics version"),
-    "finished": Column("run", "f8", "Unix time at the run's end"),
-    "parameters": Column("run", "i4", "parameters"),
-    "epochs": Column("run", "i4", "epochs trained"),
-    "best_epoch": Column("run", "i4", "epoch with the lowest validation loss"),
-    "validation_loss": Column("run", "f8", "validation loss"),
-    "test_loss": Column("run", "f8", "test loss"),
-    "ood_loss": Column("run", "f8", "OOD loss"),
-    "accuracy": Column("run", "f8", "test accuracy"),
-    "seconds": Column("run", "f8", "training time (s)"),
-    "point_count": Column("run", "i4", "points on the run's curves"),
-    "lane_count": Column("run", "i4", "lanes of the run's network"),
-    "weight_count": Column("run", "i4", "length of the run's weight vector"),
-    "train_curve": Column("point", "f8", "training loss"),
-    "validation_curve": Column("point", "f8", "validation loss"),
-    "lane_gradient": Column("lane", "f8", "mean |∂L/∂a|"),
-    "lane_gradient_activation": Column("lane", "f8", "mean |a ∂L/∂a|"),
-    "lane_contribution": Column("lane", "f8", "spread of the lane's contribution"),
-    "lane_share": Column("lane", "f8", "Lane-Loss share in the last epoch"),
-    "weights": Column("weight", "f4", "best-validation weights"),
+    "key": Variable("run", "S", "key in the store"),
+    "settings": Variable("run", "S", "settings but for lr and seed, as JSON"),
+    "lr": Variable("run", "f8", "learning rate"),
+    "seed": Variable("run", "i4", "seed"),
+    "status": Variable("run", "S", "status"),
+    "engine": Variable("run", "S", "engine"),
+    "device": Variable("run", "S", "device"),
+    "numerics": Variable("run", "i4", "numerics version"),
+    "finished": Variable("run", "f8", "Unix time at the run's end"),
+    "parameters": Variable("run", "i4", "parameters"),
+    "epochs": Variable("run", "i4", "epochs trained"),
+    "best_epoch": Variable("run", "i4", "epoch with the lowest validation loss"),
+    "validation_loss": Variable("run", "f8", "validation loss"),
+    "test_loss": Variable("run", "f8", "test loss"),
+    "ood_loss": Variable("run", "f8", "OOD loss"),
+    "accuracy": Variable("run", "f8", "test accuracy"),
+    "seconds": Variable("run", "f8", "training time (s)"),
+    "point_count": Variable("run", "i4", "points on the run's curves"),
+    "lane_count": Variable("run", "i4", "lanes of the run's network"),
+    "weight_count": Variable("run", "i4", "length of the run's weight vector"),
+    "train_curve": Variable("point", "f8", "training loss"),
+    "validation_curve": Variable("point", "f8", "validation loss"),
+    "lane_gradient": Variable("lane", "f8", "mean |∂L/∂a|"),
+    "lane_gradient_activation": Variable("lane", "f8", "mean |a ∂L/∂a|"),
+    "lane_contribution": Variable("lane", "f8", "spread of the lane's contribution"),
+    "lane_share": Variable("lane", "f8", "Lane-Loss share in the last epoch"),
+    "weights": Variable("weight", "f4", "best-validation weights"),
 }
 
 

@@ -1,14 +1,12 @@
 """A matrix as coloured cells with named rows and columns."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from bokeh.models import ColumnDataSource, CustomJS, FixedTicker, HoverTool, Range1d
+from bokeh.models import CustomJS
 from bokeh.transform import transform
 
 from lanes.plots import style
-from lanes.plots.tiles import set_ticks
 
 _MOST_TICKS = 30
 # Only the browser knows how large a stretched figure is.
@@ -21,7 +19,7 @@ axis.major_label_orientation = 5.5 * Math.min(16, longest(cells.data.column)) > 
 """
 
 
-class Table:
+class Matrix:
     """Numbers are written in the cells when there is room. Pointing at a cell always gives them."""
 
     def __init__(
@@ -34,14 +32,10 @@ class Table:
         *,
         aspect: float,
     ) -> None:
-        options: dict[str, Any] = {"x_range": Range1d(), "y_range": Range1d(), "tools": "save"}
-        self.figure = style.figure(*labels, width=width, height=height, aspect=aspect, **options)
+        self.figure = style.figure(*labels, width=width, height=height, aspect=aspect, tools="save")
         self.figure.grid.visible = False
-        for axis in self.figure.axis:
-            axis.ticker = FixedTicker(ticks=[])
         self.scale = scale
-        names = ("x", "y", "value", "row", "column", "text", "ink")
-        self.cells = ColumnDataSource({name: [] for name in names})
+        self.cells = style.source("x", "y", "value", "row", "column", "text", "ink")
         colour = transform("value", scale.mapper)
         cells = self.figure.rect(
             "x", "y", 1, 1, source=self.cells, fill_color=colour, line_color=None, dilate=True
@@ -54,8 +48,7 @@ class Table:
         for model, name in (self.figure, "inner_width"), (self.figure, "inner_height"), (self.cells, "data"):
             model.js_on_change(name, fit)
         self.figure.add_layout(scale.bar(colour_label), "right")
-        tooltips = [(labels[2], "@row"), (labels[1], "@column"), ("value", "@text")]
-        self.figure.add_tools(HoverTool(renderers=[cells], tooltips=tooltips, visible=False))
+        style.hover(self.figure, [cells], [(labels[2], "@row"), (labels[1], "@column"), ("value", "@text")])
 
     def draw(
         self,
@@ -81,4 +74,4 @@ class Table:
         style.set_range(self.figure.y_range, (0.5 - len(rows), 0.5))
         for axis, names, sign in (self.figure.xaxis[0], columns, 1), (self.figure.yaxis[0], rows, -1):
             every = range(0, len(names), 1 + (len(names) - 1) // _MOST_TICKS)
-            set_ticks(axis, {sign * number: style.plain(names[number], 16) for number in every})
+            style.set_ticks(axis, {sign * number: style.plain(names[number], 16) for number in every})
