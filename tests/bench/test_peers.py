@@ -1,8 +1,11 @@
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from lanes import Settings, Training
-from lanes.bench import peers
+from lanes.bench import batched, peers
 from lanes.bench.figure import Figure
 from lanes.bench.timing import bench_runs
 
@@ -24,6 +27,21 @@ def test_the_plain_loop_does_the_same_work_as_the_torch_engine_with_batch_norm()
     for number in range(2):
         training.step()
         np.testing.assert_allclose(epoch(number), training.result(best=False).runs.validation_loss, rtol=1e-3)
+
+
+def test_the_benchmark_times_a_step_of_one_run_on_either_side(monkeypatch):
+    """On a clock that only the work moves. An epoch has two steps, and the first is slow."""
+    clock = SimpleNamespace(now=0, process_time=lambda: clock.now)
+
+    def epoch_of(runs, seconds):
+        durations = itertools.chain([1000], itertools.repeat(seconds * len(runs)))
+        return lambda *_: setattr(clock, "now", clock.now + next(durations))
+
+    monkeypatch.setattr(batched, "time", clock)
+    monkeypatch.setattr(batched, "plain_loop", lambda runs: epoch_of(runs, 8))
+    monkeypatch.setattr(batched, "Training", lambda runs, **_: SimpleNamespace(step=epoch_of(runs, 6)))
+    plain, together, ratio = batched._images_on_one_core(128)
+    assert (plain.value, together.value, ratio.value, ratio.met) == (4e6, 3e6, 0.75, False)
 
 
 def test_a_figure_knows_whether_it_meets_its_target():

@@ -1,12 +1,14 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
-from hypothesis import given
 from hypothesis import strategies as st
 
 from lanes import Lane, LaneNet, LanesError, Network
 from lanes.data.sets.synthetic import TARGETS
 from lanes.models.layouts import ModelName, build_network
 from lanes.reference import table
+from tests.fuzzing import fuzz
 
 
 def test_parameter_counts_equal_every_synthetic_row_of_the_thesis():
@@ -112,13 +114,20 @@ def test_lanes_are_found_by_name_or_number():
 
 
 PIECES = ["ReLU", "Sine", "log", "exp", *"-()[]|>+: DQSRE", "MM", "0", "4", "999999999", "²", "\0"]
+WHOLE_PIECES = ["4", "Sine:3", "+Sine:2", " > ReLU:3", " | Tanh:1", "] [Erf:2"]
 
 
-@given(st.one_of(st.text(), st.lists(st.sampled_from(PIECES), max_size=14).map("".join)))
+@fuzz(
+    st.text()
+    | st.one_of(
+        st.lists(st.sampled_from(pieces), max_size=most) for pieces, most in [(PIECES, 14), (WHOLE_PIECES, 3)]
+    ).map("".join),
+    examples=100,
+)
 def test_any_text_gives_a_network_or_a_message(text):
-    for candidate in (text, f"[{text}]", f"[ReLU:{text}]", f"ReLU-{text}(R)"):
-        try:
-            network = build_network(candidate, 12)
-        except LanesError:
-            continue
-        assert Network.parse(str(network)) == network
+    networks = []
+    for candidate in (text, f"[{text}]", f"[ReLU:{text}]", f"[ReLU:4{text}]", f"ReLU-{text}(R)"):
+        with suppress(LanesError):
+            networks.append(build_network(candidate, 12))
+    assert [Network.parse(str(network)) for network in networks] == networks
+    return any(len(str(network)) > len("[ReLU:444]") for network in networks)

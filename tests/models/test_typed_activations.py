@@ -247,7 +247,7 @@ def test_what_was_built_keeps_its_definition_when_the_name_is_registered_anew(tm
 @pytest.mark.parametrize("engine", ["fused", "torch"])
 def test_a_parameter_without_effect_stays_at_its_start(engine):
     result = lanes.train("max", "Own", define="Own = z + a^0, a = 3", seeds=1, engine=engine, **SMALL)
-    assert (lanes.learnt_shapes(result.model()).learnt == 3).all()
+    assert np.unique(lanes.learnt_shapes(result.model()).learnt).tolist() == [3]
 
 
 def test_code_that_nothing_uses_is_freed():

@@ -40,6 +40,5 @@ def test_every_result_draws():
     for figure in figures:
         assert json_item(figure)
         for panel in figure.select({"type": Plot}):
-            assert np.isfinite(
-                [panel.x_range.start, panel.x_range.end, panel.y_range.start, panel.y_range.end]
-            ).all()
+            for axis in panel.x_range, panel.y_range:  # a range that was never set has no place to reset to
+                assert axis.reset_start is not None and 0 < abs(axis.end - axis.start) < np.inf

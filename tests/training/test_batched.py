@@ -14,7 +14,6 @@ from torch.utils._pytree import tree_leaves
 
 import lanes
 from lanes import Settings, Training, register_activation
-from lanes.bench import batched as benchmark
 from lanes.models import activations
 from lanes.training.engines.base import Group
 from lanes.training.engines.batched import cohort, memory, optimiser, replay
@@ -294,11 +293,6 @@ def test_an_activation_that_holds_cpu_tensors_is_noticed(own_registry):
     register_activation("Free", lambda z: z.tanh() * 2)
     network = Settings(model="Held-Free(D)").network()
     assert (host_bound(network, "meta"), host_bound(network, "cpu")) == (["Held"], [])
-
-
-def test_the_benchmark_gives_its_ratio():
-    plain, batched, ratio = benchmark._images_on_one_core(128)
-    assert ratio.value == pytest.approx(batched.value / plain.value)
 
 
 @pytest.mark.gpu
