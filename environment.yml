@@ -6,39 +6,43 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - bokeh>=3.9,<3.10
+  - cachetools>=5.3
   - chardet>=7.4
-  - contourpy
-  - h5netcdf
-  - h5py
-  - ipykernel
-  - ipywidgets
-  - jinja2
+  - contourpy>=1.2.1
+  - h5netcdf>=1.3
+  - h5py>=3.11
+  - ipykernel>=6.29
+  - ipywidgets>=8.1
+  - jinja2>=3.1
   - jupyter_bokeh>=4,<5
-  - numba>=0.61
+  - lazy-loader>=0.4
+  - numba>=0.62,<0.69
   - numpy>=2
-  - pandas
+  - pandas>=2.2.2
   - panel>=1.9,<1.10
-  - platformdirs
-  - pooch
-  - psutil
-  - pylatexenc
+  - platformdirs>=4
+  - pooch>=1.8
+  - psutil>=5.9.4
+  - pylatexenc>=2.10
   - python-calamine>=0.6
   - pytorch>=2.11
-  - requests
-  - safetensors
+  - requests>=2.33
+  - safetensors>=0.4.3
   - scipy>=1.15
-  - sympy
-  - threadpoolctl
-  - tqdm
-  - uncompresspy
+  - sympy>=1.13.3
+  - threadpoolctl>=3.5
+  - tqdm>=4.66
+  - uncompresspy>=0.4
   - voila>=0.5
   - xarray>=2025.9.1
   - xlrd>=2
   # For clusters, the notebooks and the tests
   - distributed
+  - griffe>=1.5
   - hypothesis
   - jupyterlab
   - mpmath
+  - mypy
   - nbclient
   - nbformat
   - openpyxl

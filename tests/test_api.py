@@ -3,6 +3,8 @@
 import argparse
 import inspect
 import json
+import pkgutil
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +12,7 @@ from pathlib import Path
 import lanes
 from lanes.cli import COMMANDS, build_parser
 
+ROOT = Path(__file__).parents[1]
 RECORD = Path(__file__).parent / "fixtures" / "api.json"
 
 
@@ -54,6 +57,43 @@ def test_nothing_recorded_has_gone_or_changed():
 
 def test_the_record_has_all_that_is_public():
     assert json.loads(RECORD.read_text()) == current()
+
+
+def test_a_type_checker_sees_the_real_type_of_every_name(tmp_path):
+    """Other libraries are left unread, which would take a minute."""
+    lines = ["import lanes", *(f"reveal_type(lanes.{name})" for name in lanes.__all__)]
+    lines += [
+        "reveal_type(lanes.train().model().network.lanes[0].widths)",
+        "lanes.train(seeds=2.5)",
+        "lanes.trian",
+    ]
+    (tmp_path / "script.py").write_text("\n".join(lines))
+    (tmp_path / "mypy.ini").write_text(
+        f"[mypy]\nmypy_path = {ROOT}\nno_site_packages = true\nignore_missing_imports = true\n"
+        "incremental = false\n[mypy-lanes.*]\nignore_errors = true\n"
+    )
+    done = subprocess.run(
+        [sys.executable, "-m", "mypy", "script.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    *types, chained = re.findall(r'Revealed type is "(.*)"', done.stdout)
+    for name, revealed in zip(lanes.__all__, types, strict=True):
+        thing = getattr(lanes, name)
+        assert revealed.startswith("def ("), name
+        assert not inspect.isclass(thing) or revealed.endswith(f"-> {thing.__module__}.{name}")
+    assert chained.replace("builtins.", "") == "tuple[int, ...]"
+    assert re.findall(r"error: .*\[([\w-]+)\]$", done.stdout, re.M) == ["arg-type", "attr-defined"]
+
+
+def test_no_name_is_also_a_modules():
+    """Importing that module would put it in the name's place."""
+    assert not set(lanes.__all__) & {module.name for module in pkgutil.iter_modules(lanes.__path__)}
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "lanes", "--help"]
+    imported = set(re.findall(r"\| +(\w+)", subprocess.run(command, capture_output=True, text=True).stderr))
+    assert "lanes" in imported
+    assert not imported & {"torch", "numpy", "numba", "pandas", "bokeh", "panel"}
 
 
 def test_compute_nodes_need_no_page_or_netcdf_library(tmp_path):

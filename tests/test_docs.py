@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import os
 import re
 import shlex
 from itertools import takewhile
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from lanes.cli import COMMANDS, build_parser
+from lanes.plots.browser import find_chromium
 
 ROOT = Path(__file__).parents[1]
 every_page = pytest.mark.parametrize(
@@ -24,7 +26,15 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
     for block in blocks(page, "python"):
+        if "save_figure" in block and not (find_chromium() or os.environ.get("CI")):
+            continue
         exec(compile(block, page.name, "exec"), names)
+
+
+@every_page
+def test_no_python_escapes_those_tests(page):
+    languages = re.findall(r"^ *```(.*)", page.read_text(encoding="utf-8"), re.M)[::2]
+    assert not [name for name in languages if "py" in name.lower() and name != "python"]
 
 
 @every_page

@@ -20,13 +20,14 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if name.startswith("lanes/")} == expected
-    assert "lanes/sweeps/thesis.nc" in expected
+    assert {"lanes/sweeps/thesis.nc", "lanes/__init__.pyi", "lanes/py.typed"} <= expected
 
 
 def test_the_conda_environment_has_every_dependency():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     conda_names = {"torch": "pytorch", "dask[distributed]": "distributed"}
-    listed = set(re.findall(r"- ([\w-]+)", (ROOT / "environment.yml").read_text()))
+    listed = set(re.findall(r"- ([^;\s]+)", (ROOT / "environment.yml").read_text()))
     for requirement in project["dependencies"] + project["optional-dependencies"]["test"]:
-        name = requirement.split(">")[0]
-        assert conda_names.get(name, name) in listed
+        name, bounds = re.match(r"([^>;]+)([^;]*)", requirement).groups()
+        assert conda_names.get(name, name) + bounds in listed
+    assert all(">=" in requirement for requirement in project["dependencies"])

@@ -23,11 +23,29 @@ def lane_ablation(
     split: str = "test",
     samples: int | None = None,
 ) -> xr.Dataset:
-    """The `loss` and its `increase`, and a classifier's `accuracy` and `accuracy_lost`, with lanes off.
+    """Score the model with lanes off. Such a lane outputs zero, and nothing is retrained.
 
-    The dimension `without` starts with `"nothing"`, the whole model. Then comes each of `sets`, by default
-    each lane alone, and then `off` unless it is among them; `attrs["off"]` is its label. A lane that is off
-    outputs zero, and nothing is retrained.
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    data
+        Its data set, or the name or formula of one.
+    off
+        One more set of lanes to score without, by number or by name. `attrs["off"]` is its label.
+    sets
+        The sets of lanes to switch off in turn. By default each lane alone.
+    split
+        "test", "validation", "train" or "ood". Use "validation" to choose a model or a lane by the result.
+    samples
+        At most so many samples of the split are used, the same ones every time. None takes all.
+
+    Returns
+    -------
+    xr.Dataset
+        The `loss` and its `increase`, and a classifier's `accuracy` and `accuracy_lost` from 0 to 1, along
+        `without`. That starts with "nothing", the whole model; then come `sets`, and `off` unless it is among
+        them.
     """
     probe = Probe(model, data, off)
     names = probe.network.lane_names

@@ -14,9 +14,26 @@ from lanes.tasks import decisions
 def confusion_matrix(
     model: LaneNet, data: Data | str, *, off: Lanes = (), split: str = "test", samples: int | None = None
 ) -> xr.Dataset:
-    """`count` and `share` of each `actual` class by `predicted` class, and the `accuracy`, from 0 to 1.
+    """Which classes a classifier confuses.
 
-    A sample whose logits are not finite is wrong, and counts under no predicted class.
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    data
+        Its data set, or the name or formula of one.
+    off
+        Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+    split
+        "test", "validation", "train" or "ood". Use "validation" to choose a model or a lane by the result.
+    samples
+        At most so many samples of the split are used, the same ones every time. None takes all.
+
+    Returns
+    -------
+    xr.Dataset
+        `count` and `share` of each `actual` class by `predicted` class, and the `accuracy`, from 0 to 1. A
+        sample whose logits are not finite is wrong, and counts under no predicted class.
     """
     probe = Probe(model, data, off)
     if not probe.task.classifies:

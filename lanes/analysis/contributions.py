@@ -34,16 +34,36 @@ def lane_contributions(
     inputs: Inputs = None,
     at: Held = None,
 ) -> xr.Dataset:
-    """Each lane's `contribution` over the input plane. Summed over `lane`, plus `bias`, it is the `output`.
+    """What each lane adds to the output, over the input plane.
 
-    `by="activation"` divides the last layer by activation instead, which suits layouts of one mixed lane.
-    Lanes of earlier modules reach the output only through later ones, so they have an `effect` instead: the
-    output less what it would be with that lane off. `view`, `inputs` and `at` are as for `error_map`, but the
-    view is by default the training range.
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    data
+        Its data set, or the name or formula of one.
+    off
+        Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+    by
+        How units are grouped: "lane"; "activation", which divides the one mixed lane of layouts E and R; or
+        "auto", by lane if there are several.
+    view
+        (low, high) in the user's units, or one such pair for each axis. By default the training range.
+    resolution
+        Cells along each axis. Values are taken at their centres.
+    inputs
+        The one or two inputs on the axes `x` and `y`, by name or number. By default the first two.
+    at
+        Values for the other inputs, as in `{"x3": 0.5}`. By default their training medians.
 
-    A classifier's maps are of its logits, by `class`, and are left out if it has more than two inputs and
-    none is chosen. It also has `by_class`: how far a lane lifts the right class above the mean of all
-    classes, averaged over the test samples of that class.
+    Returns
+    -------
+    xr.Dataset
+        `contribution` over (`lane`, `y`, `x`), in the user's units. Summed over `lane`, plus `bias`, it is
+        the `output`. Lanes of earlier modules have an `effect` instead: the output less what it would be with
+        that lane off. A classifier's maps are of its logits, by `class`, and are left out if it has more than
+        two inputs and none is chosen. It also has `by_class`: how far a lane lifts the right class above the
+        mean of all classes, averaged over the test samples of that class.
     """
     probe = Probe(model, data, off)
     groups, earlier, coords = _lanes(probe, by)

@@ -38,10 +38,35 @@ def lane_curvature(
     samples: int | None = SAMPLES,
     progress: Callable[[float], None] | None = None,
 ) -> xr.Dataset:
-    """The top `eigenvalue` of the loss's Hessian in each lane's own weights, and `overall` in all weights.
+    """How sharp the minimum is in each lane's own weights.
 
-    Top means largest, not largest in size. A lane owns its units' incoming weights and biases, and its
-    weights to the output. `seed` only starts the iteration. `progress` is called often with the share done.
+    A lane owns its units' incoming weights and biases, and its weights to the output.
+
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    data
+        Its data set, or the name or formula of one.
+    off
+        Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+    by
+        How units are grouped: "lane"; "activation", which divides the one mixed lane of layouts E and R; or
+        "auto", by lane if there are several.
+    seed
+        Only starts the iteration.
+    split
+        "test", "validation", "train" or "ood". Use "validation" to choose a model or a lane by the result.
+    samples
+        At most so many samples of the split are used, the same ones every time. None takes all.
+    progress
+        Called often with the share done, from 0 to 1. It may raise to stop.
+
+    Returns
+    -------
+    xr.Dataset
+        The top `eigenvalue` of the loss's Hessian by `lane`, and `overall` in all weights. Top means largest,
+        not largest in size. It is NaN if the loss is not finite or the iteration does not converge.
     """
     probe, seed = Probe(model, data, off), checked_int("seed", seed, 0, MAX_SEED)
     size = probe.network.parameters

@@ -24,13 +24,33 @@ def error_map(
     inputs: Inputs = None,
     at: Held = None,
 ) -> xr.Dataset:
-    """The `prediction`, `target` and squared `error` over the input plane, in the user's units.
+    """Where in the input plane the model is wrong.
 
-    `view` is (low, high), or one such pair for each axis; by default it includes the OOD range. `inputs`
-    names the one or two axes, and the others are held at the values in `at` or at their training medians.
-    Where the true function is unknown, held-out samples stand in for it: `sample_error` at `sample_x`,
-    `sample_y`. A classifier gives its decision regions, `prediction` and `probability`; with more than two
-    inputs and none chosen, its confusion matrix.
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    data
+        Its data set, or the name or formula of one.
+    off
+        Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+    view
+        (low, high) in the user's units, or one such pair for each axis. By default the training and OOD
+        ranges.
+    resolution
+        Cells along each axis. Values are taken at their centres.
+    inputs
+        The one or two inputs on the axes `x` and `y`, by name or number. By default the first two.
+    at
+        Values for the other inputs, as in `{"x3": 0.5}`. By default their training medians.
+
+    Returns
+    -------
+    xr.Dataset
+        The `prediction`, `target` and squared `error` over (`y`, `x`), in the user's units. Where the true
+        function is unknown, held-out samples stand in for it: `sample_error` at `sample_x`, `sample_y`. A
+        classifier gives its decision regions, `prediction` and `probability`; with more than two inputs and
+        none chosen, its confusion matrix.
     """
     probe = Probe(model, data, off)
     if probe.task.classifies and inputs is None and probe.network.inputs > 2:

@@ -20,10 +20,30 @@ def activation_gradients(
     split: str = "test",
     samples: int | None = SAMPLES,
 ) -> xr.Dataset:
-    """`gradient`, the mean of |∂L/∂a|, and `gradient_x_activation`, that of |a·∂L/∂a|, by layer and lane.
+    """How much the loss depends on each lane.
 
-    L is one sample's loss, and the mean runs over samples and a lane's units. Layers count from 1. A lane is
-    NaN in layers that it does not reach, and 0 if it is off. `by="activation"` groups units by activation.
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    data
+        Its data set, or the name or formula of one.
+    off
+        Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+    by
+        How units are grouped: "lane"; "activation", which divides the one mixed lane of layouts E and R; or
+        "auto", by lane if there are several.
+    split
+        "test", "validation", "train" or "ood". Use "validation" to choose a model or a lane by the result.
+    samples
+        At most so many samples of the split are used, the same ones every time. None takes all.
+
+    Returns
+    -------
+    xr.Dataset
+        `gradient`, the mean of |∂L/∂a|, and `gradient_x_activation`, that of |a·∂L/∂a|, over
+        (`layer`, `lane`). L is one sample's loss, and the mean runs over samples and a lane's units. Layers
+        count from 1. A lane is NaN in layers that it does not reach, and 0 if it is off.
     """
     probe = Probe(model, data, off)
     layers = unit_groups(probe.network, by)

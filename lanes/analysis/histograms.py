@@ -30,11 +30,33 @@ def activation_histograms(
     split: str = "test",
     samples: int | None = SAMPLES,
 ) -> xr.Dataset:
-    """For each layer and lane: the `share` of activations in each `bin` from `low` to `high`.
+    """How each lane's activations are spread, and whether it is dead or saturated.
 
-    `dead` is the share of units whose activation varies by no more than 1e-6 over the samples. `saturated`
-    is the share of activations in a tail, with under 5 % of the steepest slope, of a function that levels
-    off at both ends, such as Tanh. A lane is NaN in layers that it does not reach.
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    data
+        Its data set, or the name or formula of one.
+    off
+        Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+    by
+        How units are grouped: "lane"; "activation", which divides the one mixed lane of layouts E and R; or
+        "auto", by lane if there are several.
+    bins
+        The number of bins in each histogram.
+    split
+        "test", "validation", "train" or "ood". Use "validation" to choose a model or a lane by the result.
+    samples
+        At most so many samples of the split are used, the same ones every time. None takes all.
+
+    Returns
+    -------
+    xr.Dataset
+        Over (`layer`, `lane`): the `share` of activations in each `bin` from `low` to `high`. `dead` is the
+        share of units whose activation varies by no more than 1e-6 over the samples. `saturated` is the share
+        of activations in a tail, with under 5 % of the steepest slope, of a function that levels off at both
+        ends, such as Tanh. A lane is NaN in layers that it does not reach.
     """
     probe, bins = Probe(model, data, off), checked_int("bins", bins, 1, 10_000)
     hidden, layers = probe.network.hidden, unit_groups(probe.network, by)

@@ -24,12 +24,34 @@ def lane_images(
     split: str = "test",
     samples: int | None = 256,
 ) -> xr.Dataset:
-    """The first-layer `weights` and the input `saliency` of each lane that reads the image.
+    """What each lane that reads an image looks for in it.
 
     A sample's score is the logit of its class less the mean of all logits. A lane's saliency is the mean size
     of that part of the score's gradient which passes through the lane, per unit of the scaled pixel.
-    Its weights are those of the `units` units with the largest mean |activation × gradient|, by `rank`;
-    `unit` gives their numbers in the layer.
+
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    data
+        Its data set of images, or the name of one.
+    off
+        Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+    by
+        How units are grouped: "lane"; "activation", which divides the one mixed lane of layouts E and R; or
+        "auto", by lane if there are several.
+    units
+        How many units of each lane are shown: those with the largest mean |activation × gradient|.
+    split
+        "test", "validation", "train" or "ood". Use "validation" to choose a model or a lane by the result.
+    samples
+        At most so many samples of the split are used, the same ones every time. None takes all.
+
+    Returns
+    -------
+    xr.Dataset
+        `saliency` over (`lane`, `channel`, `row`, `column`), and the first layer's `weights`, by `rank` too.
+        `unit` gives those units' numbers in the layer.
     """
     probe = Probe(model, data, off)
     shape = probe.data.image_shape

@@ -40,15 +40,48 @@ def loss_landscape(
     samples: int | None = SAMPLES,
     progress: Callable[[float], None] | None = None,
 ) -> xr.Dataset:
-    """The `loss` at the model's weights plus `a` times one direction plus `b` times another.
+    """The loss on a plane through the model's weights.
 
-    The `"random"` plane has filter-normalised directions, drawn from `seed`, and reaches `span` each way. The
-    `"lanes"` plane confines each to one of two `lanes`. The `"path"` plane is the closest to `path`, the flat
-    weights (steps, size) met in training; at a `span` of 1 it just holds the path. Without `path` the model
-    is trained again to find it. `plane` is by default the one that `path` or `lanes` implies.
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    data
+        Its data set, or the name or formula of one.
+    plane
+        "random", for filter-normalised directions; "lanes", which confines each to one lane; or "path", the
+        plane closest to the training path. By default the one that `path` or `lanes` implies, or else the
+        first.
+    path
+        The flat weights met in training, (steps, vector size). Without them, the "path" plane trains the
+        model again to find them.
+    lanes
+        The two lanes of the "lanes" plane, by name or number. By default the last module's first two.
+    by
+        How units are grouped: "lane"; "activation", which divides the one mixed lane of layouts E and R; or
+        "auto", by lane if there are several.
+    span
+        How far the plane reaches each way. At 1 a step is as long as the weights, or the plane just holds the
+        path.
+    resolution
+        Points along each axis. An even number is raised by one, so that the model is the middle point.
+    seed
+        Draws the directions.
+    off
+        Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+    split
+        "test", "validation", "train" or "ood". Use "validation" to choose a model or a lane by the result.
+    samples
+        At most so many samples of the split are used, the same ones every time. None takes all.
+    progress
+        Called with the share done, from 0 to 1, after every point. It may raise to stop.
 
-    An even `resolution` is raised by one, so that the model itself is the middle point. `progress` is called
-    with the share done after every point.
+    Returns
+    -------
+    xr.Dataset
+        The `loss` over (`b`, `a`), at the model's weights plus `a` times one direction plus `b` times the
+        other. A path adds its places `path_a` and `path_b`, and the share of it that each direction has
+        `explained`.
     """
     probe = Probe(model, data, off)
     plane = _plane(plane, path, lanes)

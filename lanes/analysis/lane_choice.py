@@ -18,7 +18,15 @@ from lanes.watching import stoppable
 def chosen_lanes(trained: Result | xr.Dataset) -> xr.Dataset:
     """How many runs ended with each lane as the largest share of its module (Brändle's Figs. 5.15–5.20).
 
-    It takes the result of `lanes.train`, or one configuration of a sweep, trained with Lane-Loss.
+    Parameters
+    ----------
+    trained
+        The result of `train`, or one configuration of a sweep, trained with Lane-Loss.
+
+    Returns
+    -------
+    xr.Dataset
+        By `lane`: the number of runs that have `chosen` it, and its mean final `share`.
     """
     runs = trained.runs if isinstance(trained, Result) else trained
     if not isinstance(runs, xr.Dataset) or "lane_share" not in runs or runs["lane_share"].isnull().all():
@@ -57,10 +65,25 @@ def unit_contributions(
 ) -> xr.Dataset:
     """What a lane's units send on one by one, beside what they send together (Brändle's Figs. 5.22, 5.23).
 
-    A unit's contribution is its last activation times an outgoing weight. `unit` is their mean magnitude,
-    `whole` the mean magnitude of their sum, and `varying` the same once the sum's median is taken off: the
-    part that no bias can replace. Means are over validation samples, or at the one input `at`, and over the
-    next layer's units. The last module's are in the user's units.
+    A unit's contribution is its last activation times an outgoing weight.
+
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    data
+        Its data set, or the name or formula of one.
+    at
+        One input (inputs,) in the user's units, to take in place of the validation samples.
+    samples
+        At most so many validation samples are used. None takes all.
+
+    Returns
+    -------
+    xr.Dataset
+        By `lane`: `unit` is the contributions' mean magnitude, `whole` the mean magnitude of their sum, and
+        `varying` the same once the sum's median is taken off: the part that no bias can replace. Means are
+        over samples and the next layer's units. The last module's are in the user's units.
     """
     probe = Probe(model, data)
     network = probe.network

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,20 +10,36 @@ import pandas as pd
 from lanes.data.matching import matched_inputs
 from lanes.errors import LanesError
 from lanes.models.module import LaneNet, check_model
-from lanes.tables.frames import frame_table
-from lanes.tables.table import read_table
+from lanes.tables.frames import Tabular, frame_table
+from lanes.tables.table import File, read_table
 
 
-def predict(model: LaneNet, table: Any, *, probabilities: bool = False, **reading: Any) -> pd.DataFrame:
-    """One row for each row of a file, DataFrame or array: the value in the user's units, or the class.
+def predict(
+    model: LaneNet, table: File | Tabular, *, probabilities: bool = False, **reading: Any
+) -> pd.DataFrame:
+    """Apply a model to a table.
 
-    Columns are matched by name, and others ignored. With `probabilities`, a classifier also gives a column
-    for each class. A model with several outputs gives y1, y2 and so on.
-    Other keywords describe a file's format, as for `lanes.read_data`.
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    table
+        A file as for `read_data`, a DataFrame, or an array (samples, inputs), in the user's units. Columns
+        are matched by name, and others ignored.
+    probabilities
+        Whether a classifier also gives a column for each class.
+    **reading
+        A file's `sheet`, `header_row`, `separator`, `decimal` or `encoding`, as for `read_data`.
+
+    Returns
+    -------
+    pd.DataFrame
+        For each row of the table, the value in the user's units, or the class. A model with several outputs
+        gives y1, y2 and so on.
     """
     schema = check_model(model).schema
     if isinstance(table, str | os.PathLike | bytes) or hasattr(table, "read"):
-        read, index = read_table(table, **reading), None
+        read, index = read_table(cast(File, table), **reading), None
         gaps = ["Rows without data lie between the others, and get no prediction."]
         for note in (*read.notes, *gaps * bool(np.any(np.diff(read.rows) > 1))):
             logging.getLogger("lanes").warning("%s: %s", read.name, note)

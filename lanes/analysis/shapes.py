@@ -13,11 +13,24 @@ _MAX_CELLS = 20_000_000
 
 
 def learnt_shapes(model: LaneNet, *, reach: float = 4.0, points: int = 101) -> xr.Dataset:
-    """Each learnable unit's activation over `z`, as it is (`value`) and as it began (`start`).
+    """The shape that each learnable unit's activation has taken.
 
-    `z` has `points` values from -`reach` to `reach`. `learnt` holds the parameters, by `unit` and
-    `parameter`, and is NaN for another activation's. A unit has a `layer`, counted from 1, a `lane`, an
-    `activation`, and its `number` in the layer. Without learnable activations there are no units.
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    reach
+        The activation's input `z` runs from −`reach` to `reach`.
+    points
+        The number of values of `z`.
+
+    Returns
+    -------
+    xr.Dataset
+        The activation over (`unit`, `z`), as it is (`value`) and as it began (`start`). `learnt` holds the
+        parameters over (`unit`, `parameter`), and is NaN for another activation's. A unit has a `layer`,
+        counted from 1, a `lane`, an `activation`, and its `number` in the layer. Without learnable
+        activations there are no units.
     """
     network = check_model(model).network
     reach = checked_float("reach", reach, 1e-9, 1e9)

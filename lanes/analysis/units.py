@@ -21,9 +21,30 @@ def unit_maps(
     inputs: Inputs = None,
     at: Held = None,
 ) -> xr.DataArray:
-    """Activations by (layer, unit, y, x), without y for one input. Narrow layers are padded with NaN.
+    """What each unit responds to, over the input plane.
 
-    The options are those of `lane_contributions`.
+    Parameters
+    ----------
+    model
+        The trained model. It is not changed.
+    data
+        Its data set, or the name or formula of one.
+    off
+        Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+    view
+        (low, high) in the user's units, or one such pair for each axis. By default the training range.
+    resolution
+        Cells along each axis. Values are taken at their centres.
+    inputs
+        The one or two inputs on the axes `x` and `y`, by name or number. By default the first two.
+    at
+        Values for the other inputs, as in `{"x3": 0.5}`. By default their training medians.
+
+    Returns
+    -------
+    xr.DataArray
+        Activations over (`layer`, `unit`, `y`, `x`), without `y` for one input. Narrow layers are padded with
+        NaN.
     """
     probe = Probe(model, data, off)
     network, plane = probe.network, Plane(probe.data, view, resolution, inputs, at)

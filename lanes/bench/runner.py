@@ -23,10 +23,23 @@ def run_benchmark(
     quick: bool = False,
     progress: Callable[[str], None] | None = None,
 ) -> "pd.DataFrame":
-    """One row for each figure: section, name, value, unit, target, and whether that is met.
+    """Measure this machine against the project's targets.
 
-    The default `sections` gain `gpu` where there is a CUDA card.
-    `quick` takes fewer and smaller measurements. `progress` is told each section's name as it begins.
+    Parameters
+    ----------
+    sections
+        Any of "engines", "kernel", "startup", "batched", "gpu", "sweeps", "theory", "discovery" and "page".
+        The default gains "gpu" where there is a CUDA card.
+    quick
+        Take fewer and smaller measurements.
+    progress
+        Called with each section's name as it begins.
+
+    Returns
+    -------
+    pd.DataFrame
+        A row for each figure: `section`, `name`, `value`, `unit`, `target`, and whether that is `met`.
+        `attrs["machine"]` describes the machine.
     """
     import pandas as pd
 

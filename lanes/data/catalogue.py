@@ -1,8 +1,9 @@
 """Data sets by name."""
 
 import threading
-from collections.abc import Hashable
 from contextlib import nullcontext
+
+from cachetools import LRUCache, cached
 
 from lanes.data.dataset import Data, Sampling, Source
 from lanes.data.sets import plane, real
@@ -20,8 +21,6 @@ CACHED_SETS = 12
 CACHED_BYTES = 1_500_000_000  # the paper's four real sets take 1.2 GB
 
 _DOWNLOADS = {name: threading.Lock() for name, source in SOURCES.items() if source.download_mb}
-_cache: dict[Hashable, Data] = {}
-_cache_lock = threading.Lock()
 
 
 def is_formula(name: str) -> bool:
@@ -61,31 +60,45 @@ def load_data(
     ood_range: Interval | None = None,
     seed: int = 0,
 ) -> Data:
-    """A named data set, or a formula such as `y = sin(x1)*x2^2`.
+    """A built-in data set, or samples of a formula.
 
-    `samples` counts training, validation and test samples together.
+    Parameters
+    ----------
+    name
+        A data set's name, or a formula such as `y = sin(x1)*x2^2`.
+    samples
+        Training, validation and test samples together; of a real set, a random part. None leaves it to the
+        set.
+    noise
+        The standard deviation of Gaussian noise on the target, as a share of the target's own. For classes in
+        the plane it moves the points, as a share of their spread.
+    range, ood_range
+        (low, high) of every input, in and out of distribution. Only for synthetic sets and formulas.
+    seed
+        Decides the samples and their split.
+
+    Returns
+    -------
+    Data
+        Its splits. The value is cached and shared, so leave its arrays unchanged.
     """
     source, sampling = find_source(name), Sampling(samples, noise, range, ood_range, seed)
     source.check(sampling)
-    key = source.name, sampling, data_folder() if source.download_mb else None
     # Two threads must not fetch the same files, but a download should not hold up other data sets.
     with _DOWNLOADS.get(source.name, nullcontext()):
-        return _remember(key, _cache.get(key) or source.load(sampling))
+        return _loaded(source, sampling)
 
 
-def _remember(key: Hashable, data: Data) -> Data:
-    """Keep the data sets used last, up to a number and a size."""
-    with _cache_lock:
-        if key in _cache:
-            data = _cache[key] = _cache.pop(key)
-            return data
-        _cache[key] = data
-        while len(_cache) > CACHED_SETS or (
-            len(_cache) > 1 and sum(map(_size, _cache.values())) > CACHED_BYTES
-        ):
-            del _cache[next(iter(_cache))]
-    return data
+def _room(data: Data) -> int:
+    """A small set takes up its share of the cache, which bounds their number. A huge one fits alone."""
+    size = sum(split.x.nbytes for split in data.splits.values())
+    return min(max(size, CACHED_BYTES // CACHED_SETS), CACHED_BYTES)
 
 
-def _size(data: Data) -> int:
-    return sum(split.x.nbytes for split in data.splits.values())
+@cached(
+    LRUCache(CACHED_BYTES, _room),
+    key=lambda source, sampling: (source.name, sampling, data_folder() if source.download_mb else None),
+    lock=threading.Lock(),
+)
+def _loaded(source: Source, sampling: Sampling) -> Data:
+    return source.load(sampling)

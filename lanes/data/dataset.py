@@ -63,11 +63,35 @@ DEFAULT_SAMPLING = Sampling()
 class Data:
     """Splits and what they mean. Treat the arrays as read-only: runs share them.
 
-    `truth` is the noise-free target as a function of (samples, inputs), where one is known. `range` and
-    `ood_range` are where inputs were drawn, if they were. `image_shape` is (channels, height, width).
-    `notes` tell users what they might not expect: columns left out, or that the files were incomplete.
-    For an upload, `reading` holds the keywords with which `lanes.read_data` makes the same of that file.
-    For a table, `order` has the place in it of each training, validation and test row, as `seed` split them.
+    `load_data`, `make_data` and `read_data` make one.
+
+    Parameters
+    ----------
+    name
+        What results and figures call it.
+    schema
+        The names of inputs, target and classes, and the scaling between the user's units and the network's.
+    train, validation, test
+        Each has `x` (samples, inputs) and `y` (samples,) in the user's units. For classes, `y` holds their
+        numbers.
+    ood
+        The out-of-distribution split, if there is one.
+    protocol
+        The learning rates, batch size, epochs, patience and batch norm that training defaults to.
+    truth
+        The noise-free target (samples,) as a function of (samples, inputs), where one is known.
+    range, ood_range
+        (low, high) between which inputs were drawn, if they were.
+    image_shape
+        (channels, height, width), if the inputs are pixels.
+    notes
+        What users might not expect: columns left out, or that the files were incomplete.
+    reading
+        For an upload, the keywords with which `read_data` makes the same of that file.
+    order
+        For a table, the place in it of each training, validation and test row.
+    seed
+        The seed that split the table so.
     """
 
     name: str
@@ -92,6 +116,7 @@ class Data:
 
     @property
     def splits(self) -> dict[str, Split]:
+        """The splits by name: "train", "validation", "test", and "ood" if there is one."""
         splits = {"train": self.train, "validation": self.validation, "test": self.test}
         return splits if self.ood is None else splits | {"ood": self.ood}
 

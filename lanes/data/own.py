@@ -2,18 +2,19 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from lanes.data.dataset import Data
 from lanes.data.preparation import table_data
 from lanes.errors import LanesError, quote
-from lanes.tables.frames import frame_table
+from lanes.tables.frames import Tabular, frame_table
 from lanes.tables.table import File, read_table
 
 
 def make_data(
-    x: Any,
-    y: Any = None,
+    x: Tabular,
+    y: ArrayLike | None = None,
     *,
     names: Sequence[str] | None = None,
     name: str = "data",
@@ -26,12 +27,40 @@ def make_data(
     drop_incomplete: bool = False,
     seed: int = 0,
 ) -> Data:
-    """A data set from a DataFrame, or an array of shape (samples, inputs) whose columns `names` can name.
+    """A data set from a DataFrame or arrays. Rows are split 70/15/15, and scaled by the training split.
 
-    The target is `y`, or the column named `target`, or else the last one. `inputs` defaults to all other
-    columns of numbers, an index apart. `task` is regression or classification, and is inferred if not given.
-    `ood_column` holds out the `ood_share` of rows that lie outermost in that column, on its high side, its
-    low side or both. `seed` decides the split of the rest. Whatever was inferred is in the result's `notes`.
+    Parameters
+    ----------
+    x
+        A DataFrame, or an array of shape (samples, inputs).
+    y
+        The targets, of shape (samples,). Without them, the target is a column of `x`.
+    names
+        Names for the columns of `x`.
+    name
+        What results and figures call the data set.
+    target
+        The column to predict, if `y` is not given. By default the last.
+    inputs
+        The input columns; one of text gives an input for each category. By default all other columns of
+        numbers or true/false, an index apart.
+    task
+        "regression" or "classification". By default it is inferred from the target.
+    ood_column
+        A column whose outermost rows are held out, as the out-of-distribution split.
+    ood_share
+        The share of the rows that `ood_column` holds out.
+    ood_side
+        The end from which they are taken: "high", "low" or "both".
+    drop_incomplete
+        Leave out rows with a missing cell, rather than refuse the table.
+    seed
+        Decides the split.
+
+    Returns
+    -------
+    Data
+        Its `notes`, which are also logged, say whatever was inferred.
     """
     if y is not None and target is not None:
         raise LanesError(f"Both y and target={quote(target)} were given. Give the values or a column's name.")
@@ -70,10 +99,33 @@ def read_data(
     drop_incomplete: bool = False,
     seed: int = 0,
 ) -> Data:
-    """A data set from a CSV, TSV, xlsx, xls or ods file, given as a path, bytes or an open file.
+    """A data set from a CSV, TSV, xlsx, xls or ods file. Its format is found from the content, unless given.
 
-    `sheet`, `header_row` (0 for none), `separator`, `decimal` (point or comma) and `encoding` are found from
-    the content unless given. The other keywords are those of `make_data`.
+    Parameters
+    ----------
+    file
+        A path, bytes, or a file open for reading bytes.
+    target
+        The column to predict. By default the last that is not hidden.
+    name
+        What results and figures call the data set. By default the file's name.
+    sheet
+        A workbook's sheet. By default the first with a table.
+    header_row
+        The row with the names, counted from 1. With 0 there is none, and they are x1, x2, … and y.
+    separator
+        One character, "tab" or "space".
+    decimal
+        "point" or "comma".
+    encoding
+        A name such as "cp1250".
+    inputs, task, ood_column, ood_share, ood_side, drop_incomplete, seed
+        As for `make_data`.
+
+    Returns
+    -------
+    Data
+        Its `notes`, which are also logged, say whatever was inferred or left out.
     """
     table = read_table(
         file,

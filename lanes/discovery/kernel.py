@@ -3,6 +3,8 @@
 This is Levenberg–Marquardt with variable projection: the output weights are solved for exactly at every
 step, so a new unit needs no guess at its amplitude. Steps are taken about the centre of the data, so neither
 the scale nor the offset of an input matters. Arrays are laid out as in `graph.Graph`.
+
+Elimination's solver cannot serve: it takes a dense torch model, whose overhead would swamp these fits.
 """
 
 import math

@@ -53,8 +53,28 @@ def discover(
 ) -> Discovery:
     """Search for the smallest lane network that fits regression data, and write it as a formula.
 
-    The search ends early once a fit is exact or only noise is left. `observer` is called many times a second.
-    Setting `cancel` ends the search with the best found so far.
+    The search ends early once a fit is exact or only noise is left. It sees no test or OOD samples.
+
+    Parameters
+    ----------
+    data
+        A data set with a numeric target, or the name or formula of one.
+    seconds
+        The time that the search may take.
+    seed
+        Decides the search's random choices.
+    observer
+        Called many times a second with a value that has the `fraction` of the time spent, the `networks`
+        fitted, and the share of the variance that the best leaves `unexplained`.
+    cancel
+        Once it is set, the search ends with the best found so far.
+
+    Returns
+    -------
+    Discovery
+        Its `verdict` is "exact", "approximation" or "nothing found", and `summary` says so in words. It has
+        the `formula` as text, also as `latex` and a SymPy `expression`; the `model` that equals it; its
+        `validation_loss` in the target's units squared; and in `trade_off` the best network of each size.
     """
     seconds, seed = (
         checked_float("seconds", seconds, 0.1, MAX_SECONDS),

@@ -1,6 +1,8 @@
 """Levenberg–Marquardt in float64, for a regression network and its flat weight vector.
 
 Everything here is in the network's own units, as in `Data.scaled`. Batch norm keeps its running statistics.
+Discovery has a solver of its own, for thousands of tiny sparse fits. This one takes a few steps on one dense
+network, whose activations may be any torch function and so cannot be compiled.
 """
 
 from typing import NamedTuple

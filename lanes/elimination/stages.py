@@ -29,8 +29,18 @@ _REFIT_SAMPLES = 8_000
 
 @dataclass(frozen=True, eq=False)
 class Elimination:
-    """`runs` holds the figures along `run` and `stage`. `kept` names each run's remaining lanes, and `models`
-    has its model at each stage."""
+    """What `eliminate` returns.
+
+    Parameters
+    ----------
+    runs
+        `parameters`, `validation_loss`, `test_loss`, `ood_loss` and `accuracy` over (`run`, `stage`), and
+        each candidate's `trial_loss`.
+    kept
+        For each run, the names of its remaining lanes.
+    models
+        For each run, its model at each stage.
+    """
 
     runs: xr.Dataset
     kept: tuple[tuple[str, ...], ...]
@@ -42,7 +52,20 @@ class Elimination:
         return int(self.runs["validation_loss"].sel(stage="fine-tuned").fillna(np.inf).values.argmin())
 
     def model(self, run: int | None = None, stage: str = "fine-tuned") -> LaneNet:
-        """By default, the finished smaller model of the best run."""
+        """One run's model at one stage.
+
+        Parameters
+        ----------
+        run
+            Its number, from 0. By default `best_run`.
+        stage
+            "trained", "deleted", "refitted", "fine-tuned", or "control" if there is one.
+
+        Returns
+        -------
+        LaneNet
+            By default the finished smaller model.
+        """
         run = self.best_run if run is None else checked_int("run", run, 0, len(self.models) - 1)
         return self.models[run][choose("stage", stage, self.models[run])]
 
@@ -65,12 +88,38 @@ def eliminate(
     threads: int | None = None,
     progress: Callable[[float, str], object] | None = None,
 ) -> Elimination:
-    """Cut a model, or every seed of a `Result` at its better learning rate, down to one lane per module.
+    """Cut a network down to one lane per module, and fine-tune it. The original is left alone.
 
-    The lanes are picked by validation loss, unless `keep` or `remove` names them. `epochs` bounds the
-    fine-tuning; by default it is twice the model's own limit. `polish` counts the Levenberg–Marquardt steps
-    that follow for a small regression network. `control` gives the uncut model the same extra training.
-    `progress(fraction, text)` is called often, and may raise to cancel. The original is left alone.
+    Parameters
+    ----------
+    trained
+        A model, or a `Result`, of which every seed is cut at the better learning rate.
+    data
+        The data set to tune on, or its name. A model needs it, and a `Result` brings its own.
+    keep
+        Lanes to keep, by number or by name (`Sine`; `2:Sine` in a second module). A module with none named
+        keeps the one that is best by validation loss.
+    remove
+        Lanes to remove. All others stay.
+    epochs
+        The most epochs of fine-tuning. By default twice the model's own limit.
+    polish
+        The Levenberg–Marquardt steps that follow, for a small regression network.
+    control
+        Whether the uncut model gets the same extra training, for comparison. That takes most of the time.
+    engine
+        "fused", "torch", or "auto" for the one that is estimated to finish first.
+    device
+        "cpu", "cuda", "mps", or "auto" to choose between the first two.
+    threads
+        The most CPU threads to use. None leaves the number to the engine.
+    progress
+        Called often with the share done, from 0 to 1, and a text. It may raise to cancel.
+
+    Returns
+    -------
+    Elimination
+        Each run's model and figures at every stage.
     """
     models, data = _subjects(trained, data)
     network = models[0].network

@@ -12,7 +12,17 @@ from IPython.utils.capture import capture_output
 def interact(*, manual: bool = False, **controls: Any) -> Callable[[Any], Any]:
     """A decorator like `ipywidgets.interact` that is safe under nbclient and `nbconvert --execute`.
 
-    Each keyword gives the control for that argument. With `manual`, a button runs the function.
+    Parameters
+    ----------
+    manual
+        Run the function by a button, and not on every change.
+    **controls
+        The control for each argument of that name, as for ipywidgets.
+
+    Returns
+    -------
+    callable
+        The decorator. It displays the controls, and gives the function back with them as `widget`.
     """
 
     def decorate(function: Any) -> Any:

@@ -30,10 +30,21 @@ def explore(
     origins: Sequence[str] = (),
     **limits: int,
 ) -> None:
-    """Serve the explorer until interrupted. Further keywords limit visitors, such as `width=128`.
+    """Serve the explorer until interrupted.
 
-    Without a `port`, the first free one from 5006 is taken. `origins` are the hosts, such as
-    `lab.example.org` or `10.0.0.5:5006`, by which visitors reach it other than as localhost.
+    Parameters
+    ----------
+    port
+        By default the first free one from 5006.
+    browser
+        Whether to open it in a browser.
+    address
+        The address of this machine to listen at.
+    origins
+        The hosts, such as `lab.example.org` or `10.0.0.5:5006`, by which visitors reach it other than as
+        localhost.
+    **limits
+        What a visitor may ask for at most, such as `width=128`. docs/hosting.md lists them.
     """
     host = Host(Limits.from_environment(limits))
     port = _free_port(address, port)

@@ -24,9 +24,17 @@ _NO_FAULT = re.compile(
 
 
 def explorer_view(link: str | None = None) -> Any:
-    """The explorer: a widget in a notebook or under Voilà, and elsewhere a Panel view to serve.
+    """The explorer, for a notebook or a server of your own.
 
-    It opens on `link`, a URL of the explorer or its query; by default on the address that it is served at.
+    Parameters
+    ----------
+    link
+        A URL of the explorer, or its query, to open on. By default the address that it is served at.
+
+    Returns
+    -------
+    widget or view
+        A widget in a notebook or under Voilà, and elsewhere a Panel view to serve.
     """
     query = None if link is None else link.partition("?")[2] if "?" in link else link
     if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:

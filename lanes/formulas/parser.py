@@ -1,6 +1,7 @@
 """Typed formulas: a parser that knows only the operators, functions and constants listed here.
 
-No text ever reaches Python's own parser, and all arithmetic is in float64, so `9^9^9^9` costs nothing.
+It is our own because the text may be a visitor's: SymPy's parser evaluates it as Python, and Python's own
+can be crashed by deep nesting. All arithmetic is in float64, so `9^9^9^9` costs nothing.
 """
 
 import math

@@ -239,10 +239,18 @@ def definitions_text(definitions: Definitions) -> str:
 def register_activation(
     name: str, function: str | Callable[[Tensor], Tensor], *, colour: str | None = None
 ) -> None:
-    """Make a function usable by `name` wherever an activation is named, in place of any earlier one.
+    """Make a function usable wherever an activation is named.
 
-    Text such as `z + sin(a*z)^2/a, a = 1` trains on every engine, with its parameters learnt for each unit.
-    An elementwise, differentiable torch function trains on the torch engine, and stays as it is.
+    Parameters
+    ----------
+    name
+        Its name. An earlier registration of that name is replaced.
+    function
+        Text such as `z + sin(a*z)^2/a, a = 1`, which trains on every engine, with its parameters learnt for
+        each unit. Or an elementwise, differentiable torch function, which trains on the torch engine and
+        stays as it is.
+    colour
+        Its colour in figures, as "#RRGGBB". By default a spare one.
     """
     if problem := _name_problem(name):
         raise LanesError(problem)

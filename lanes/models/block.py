@@ -14,11 +14,27 @@ from lanes.models.sizing import nearest_width
 
 
 class LaneBlock(nn.Module):
-    """Maps (..., inputs) to (..., outputs), in place of a stack such as `Linear`, `ReLU`, `Linear`.
+    """Lanes for any torch model, in place of a stack such as `Linear`, `ReLU`, `Linear`.
 
-    `model`, `width`, `batch_norm` and `define` are those of `Settings`. `depth` counts hidden layers.
-    `parameters` overrides `width` with that which comes nearest to so many. Weights are drawn from torch's
-    generator. The units of an R layout are those of seed 0, so that a `state_dict` fits every such block.
+    Weights are drawn from torch's generator. The units of an R layout are those of seed 0, so that a
+    `state_dict` fits every such block.
+
+    Parameters
+    ----------
+    inputs, outputs
+        The size of the last dimension, going in and coming out.
+    model
+        A name such as "ReLU-Sine(D)", or a hand-built `Network` or its text.
+    width
+        Units in a hidden layer.
+    depth
+        The number of hidden layers. By default the layout's own.
+    parameters
+        Overrides `width` with that which comes nearest to so many parameters.
+    batch_norm
+        Whether batch norm comes before every hidden activation.
+    define
+        Typed activations that `model` names, such as "Bump = exp(-z^2)".
     """
 
     def __init__(
@@ -62,6 +78,18 @@ class LaneBlock(nn.Module):
         self._inputs = self.network.inputs
 
     def forward(self, x: Tensor) -> Tensor:
+        """Run the block.
+
+        Parameters
+        ----------
+        x
+            Inputs of shape (..., inputs).
+
+        Returns
+        -------
+        Tensor
+            Outputs of shape (..., outputs).
+        """
         if not torch.jit.is_tracing() and x.shape[-1:] != (self._inputs,):  # slicing would let more pass
             raise LanesError(
                 f"The input has shape {tuple(x.shape)}. Give one of shape (..., {self._inputs})."
@@ -88,4 +116,11 @@ class LaneBlock(nn.Module):
         self._bind()
 
     def extra_repr(self) -> str:
+        """What torch prints within the module's `repr`.
+
+        Returns
+        -------
+        str
+            The network's text.
+        """
         return str(self.network)

@@ -27,7 +27,15 @@ _PROBE = (-2.3, -0.7, -0.1, 0.4, 1.1, 3.2)
 
 
 def save_model(model: LaneNet, path: str | os.PathLike[str]) -> None:
-    """Write a model file. An existing file is replaced only once the new one is whole."""
+    """Write a model file.
+
+    Parameters
+    ----------
+    model
+        The model, which is saved with its network, scaling and settings.
+    path
+        The safetensors file to write. An existing one is replaced only once the new one is whole.
+    """
     write_file(check_destination(path), model_bytes(check_model(model)))
 
 
@@ -50,7 +58,18 @@ def model_bytes(model: LaneNet) -> bytes:
 
 
 def load_model(path: str | os.PathLike[str]) -> LaneNet:
-    """Read a model file, onto the CPU. Nothing in the file is executed."""
+    """Read a model file. Nothing in it is executed.
+
+    Parameters
+    ----------
+    path
+        A file that `save_model` wrote.
+
+    Returns
+    -------
+    LaneNet
+        The model, on the CPU and in evaluation mode.
+    """
     path = as_path("The model file", path)
     if not path.is_file():
         raise LanesError(

@@ -65,12 +65,24 @@ class LaneLayer(nn.Module):
 
 
 class LaneNet(nn.Module):
-    """Maps (..., inputs) to (..., outputs), both in the user's units. A classifier gives logits.
+    """A network as a torch module, from (..., inputs) to (..., outputs), both in the user's units.
 
-    `weights` is the flat vector of `lanes.models.weights`, and gives a model in evaluation mode. Without it
-    the model is in training mode, with weights drawn from `seed`, or if none is given from torch's generator.
-    `settings` records how the model was trained. `shapes` has the activations' own parameters, as
-    (parameters, units) under keys such as `0_1`, for the second segment of the first layer.
+    Its `shapes` has the activations' own parameters, as (parameters, units) under keys such as `0_1`, for the
+    second segment of the first layer.
+
+    Parameters
+    ----------
+    network
+        What to build.
+    schema
+        The names and scaling of inputs and target, as in `Data.schema`. By default x1, x2, …, unscaled.
+    weights
+        Flat weights (vector size,), as from `vector`. With them the model starts in evaluation mode, and
+        without them in training mode.
+    seed
+        Draws the weights, if none are given. When it is left out, torch's generator does.
+    settings
+        A record of how the model was trained, as from `Settings.to_dict`.
     """
 
     def __init__(
@@ -105,14 +117,41 @@ class LaneNet(nn.Module):
         self.train(weights is None)
 
     def forward(self, x: Tensor, off: Lanes = ()) -> Tensor:
-        """`off` names lanes whose output is replaced by zero."""
+        """Run the network.
+
+        Parameters
+        ----------
+        x
+            Inputs of shape (..., inputs), in the user's units.
+        off
+            Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+
+        Returns
+        -------
+        Tensor
+            (..., outputs) in the user's units. A classifier gives logits.
+        """
         output = self.trace(x, off).output
         if (self.schema.target_scale, self.schema.target_shift) == (1, 0):
             return output
         return output.to(torch.result_type(output, x)) * self.schema.target_scale + self.schema.target_shift
 
     def trace(self, x: Tensor, off: Lanes = ()) -> Trace:
-        """The forward pass with every hidden layer kept. `x` is in the user's units."""
+        """The forward pass with every hidden layer kept.
+
+        Parameters
+        ----------
+        x
+            Inputs of shape (..., inputs), in the user's units.
+        off
+            Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+
+        Returns
+        -------
+        Trace
+            `preactivations` and `activations`, each a list with (..., width) for every hidden layer, and the
+            `output` (..., outputs) in the network's own units.
+        """
         silent = self.network.find_lanes(off)
         # Slicing and broadcasting would let a wrong number of columns pass.
         if not torch.jit.is_tracing() and x.shape[-1:] != (self.network.inputs,):
@@ -142,10 +181,21 @@ class LaneNet(nn.Module):
         return self.shapes[key].unbind() if key in self.shapes else ()
 
     def predict(self, x: ArrayLike, off: Lanes = ()) -> np.ndarray:
-        """(samples,) values, or for a classifier (samples, classes) probabilities, from (samples, inputs).
+        """Predict in evaluation mode, without gradients.
 
-        Several outputs give (samples, outputs). A DataFrame's columns go by their names, and may hold the
-        categories that the model was trained on.
+        Parameters
+        ----------
+        x
+            An array (samples, inputs) in the user's units, or a DataFrame. Its columns go by their names, and
+            may hold the categories that the model was trained on.
+        off
+            Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+
+        Returns
+        -------
+        np.ndarray
+            Values (samples,), or with several outputs (samples, outputs). A classifier gives probabilities
+            (samples, classes).
         """
         rows = self._rows(x)
         device, was_training = next(self.parameters()).device, self.training
@@ -190,15 +240,41 @@ class LaneNet(nn.Module):
         )
 
     def block(self, layer: int, number: int = 0) -> nn.Linear:
-        """The `Linear` for `network.layers[layer].blocks[number]`."""
+        """The weights of `network.layers[layer].blocks[number]`.
+
+        Parameters
+        ----------
+        layer
+            The layer, counted from 0. The output layer is −1.
+        number
+            The lane's place in its module, from 0. A module's first layer and the output have only block 0.
+
+        Returns
+        -------
+        nn.Linear
+            The model's own module, not a copy.
+        """
         return self.get_submodule(f"layers.{layer % len(self.layers)}.blocks.{number}")  # type: ignore[return-value]
 
     def vector(self) -> np.ndarray:
-        """A copy of all weights and running statistics, flat."""
+        """Copy all weights and running statistics.
+
+        Returns
+        -------
+        np.ndarray
+            The flat weights, (vector size,).
+        """
         flat = torch.cat([tensor.detach().flatten() for tensor in self._tensors()])
         return Weights.of(flat.cpu().numpy(), self.schema if self.settings else None)
 
     def load_vector(self, vector: np.ndarray) -> None:
+        """Set all weights and running statistics, in place.
+
+        Parameters
+        ----------
+        vector
+            Flat weights (vector size,), as `vector` gives them.
+        """
         vector, size = np.asarray(vector), vector_size(self.network)
         if vector.shape != (size,):
             raise LanesError(f"The weights have shape {vector.shape}. This network needs ({size},).")
@@ -214,6 +290,13 @@ class LaneNet(nn.Module):
         return [*trained, padding, *(buffer for buffer in self.buffers() if buffer.is_floating_point())]
 
     def extra_repr(self) -> str:
+        """What torch prints within the module's `repr`.
+
+        Returns
+        -------
+        str
+            The network's text.
+        """
         return str(self.network)
 
 

@@ -25,7 +25,13 @@ Units = tuple[tuple[str, int], ...]
 class Lane:
     """A stack of layers, densely connected within the lane and not at all to the lanes beside it.
 
-    It keeps the `definitions` of its typed activations, so that registering a name anew does not change it.
+    Parameters
+    ----------
+    layers
+        For each layer its (activation, units) pairs, as in `[[("ReLU", 8)], [("ReLU", 2), ("Sine", 2)]]`.
+    definitions
+        Typed activations that `layers` may name. It keeps those it uses, so that registering a name anew does
+        not change it.
     """
 
     layers: tuple[Units, ...]
@@ -52,12 +58,28 @@ class Lane:
 
     @classmethod
     def of(cls, activation: str | Activation | Pair, width: int, depth: int = 2) -> "Lane":
-        """A lane with one activation and one width throughout."""
+        """A lane with one activation and one width throughout.
+
+        Parameters
+        ----------
+        activation
+            The activation's name.
+        width
+            Units in each layer.
+        depth
+            The number of layers.
+
+        Returns
+        -------
+        Lane
+            The new lane.
+        """
         units: Any = ((activation, width),)
         return cls((units,) * checked_int("A lane's depth", depth, 1, MAX_DEPTH))
 
     @property
     def widths(self) -> tuple[int, ...]:
+        """The units in each of its layers."""
         return tuple(sum(count for _, count in units) for units in self.layers)
 
     @property
@@ -119,6 +141,15 @@ class Network:
     """Modules in series, each of lanes side by side, then one linear output.
 
     Every lane of a module reads all of the module before it. Lanes are numbered through all modules.
+
+    Parameters
+    ----------
+    modules
+        For each module its lanes, which must be equally deep, as in `[[first, second]]`.
+    inputs, outputs
+        How many values go in, and come out. Training sets both to fit its data.
+    batch_norm
+        Whether batch norm comes before every hidden activation.
     """
 
     modules: tuple[tuple[Lane, ...], ...]
@@ -165,7 +196,23 @@ class Network:
         batch_norm: bool = False,
         definitions: Definitions = (),
     ) -> "Network":
-        """The network that `str(network)` wrote: `[…]` a module, `|` between lanes, `>` between layers."""
+        """Read the text that `str(network)` writes.
+
+        Parameters
+        ----------
+        text
+            Such as `[ReLU:8 > ReLU:8 | Sine:4 > Sine:4]`: `[…]` is a module, `|` stands between lanes and `>`
+            between layers.
+        inputs, outputs, batch_norm
+            As for `Network`.
+        definitions
+            The typed activations that the text names, as in `Network.definitions`.
+
+        Returns
+        -------
+        Network
+            The network described.
+        """
         checked_int("The length of a network's text", len(text), 0, MAX_TEXT)
         compact = "".join(text.split())
         if not (compact.startswith("[") and compact.endswith("]")):
@@ -181,6 +228,7 @@ class Network:
 
     @property
     def depth(self) -> int:
+        """The number of hidden layers."""
         return sum(len(module[0].layers) for module in self.modules)
 
     @property
@@ -190,6 +238,7 @@ class Network:
 
     @cached_property
     def lanes(self) -> tuple[Lane, ...]:
+        """The lanes of all modules, in the order of their numbers."""
         return tuple(lane for module in self.modules for lane in module)
 
     @cached_property
@@ -205,12 +254,12 @@ class Network:
 
     @cached_property
     def lane_modules(self) -> tuple[int, ...]:
-        """The module that each lane is in."""
+        """The module that each lane is in, counted from 0."""
         return tuple(number for number, module in enumerate(self.modules) for _ in module)
 
     @cached_property
     def lane_names(self) -> tuple[str, ...]:
-        """`Sine`; `ReLU+Sine` if mixed, `Sine#2` for a repeat, `2:Sine` in the second of two modules."""
+        """Such as `Sine`; `ReLU+Sine` if mixed, `Sine#2` for a repeat, `2:Sine` in a second module."""
         seen: Counter[str] = Counter()
         names = []
         for lane, module in zip(self.lanes, self.lane_modules, strict=True):
@@ -220,7 +269,18 @@ class Network:
         return tuple(names)
 
     def find_lanes(self, lanes: Iterable[int | str] | int | str | None) -> tuple[int, ...]:
-        """The numbers, sorted, of lanes given by name or number."""
+        """Look lanes up.
+
+        Parameters
+        ----------
+        lanes
+            One lane or several, by name or by number from 0. None stands for no lane.
+
+        Returns
+        -------
+        tuple of int
+            Their numbers, sorted and each once.
+        """
         given = [] if lanes is None else as_list(lanes)
         numbers = {
             self.lane_names.index(choose("lane", lane, self.lane_names))
@@ -252,20 +312,23 @@ class Network:
 
     @property
     def hidden(self) -> tuple[Layer, ...]:
+        """The hidden layers."""
         return self.layers[:-1]
 
     @cached_property
     def parameters(self) -> int:
+        """The number of trained values: weights, biases, and those of batch norm and of activations."""
         dense = sum((len(b.source) + 1) * len(b.target) for layer in self.layers for b in layer.blocks)
         return dense + self.normalised_units * 2 + self.shape_parameters
 
     @cached_property
     def shape_parameters(self) -> int:
-        """Those of its parameters that belong to activations."""
+        """How many of its parameters belong to activations."""
         return sum(s.learnt * len(s.units) for layer in self.hidden for s in layer.segments)
 
     @property
     def normalised_units(self) -> int:
+        """The number of units with batch norm: all hidden ones, or none."""
         return sum(layer.width for layer in self.hidden) if self.batch_norm else 0
 
 

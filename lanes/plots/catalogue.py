@@ -4,16 +4,37 @@ import importlib
 import inspect
 import pkgutil
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from lanes.errors import LanesError, choose
 
+if TYPE_CHECKING:
+    import xarray as xr
+    from bokeh.models import LayoutDOM
 
-def plot(data: Any, kind: str | None = None, **options: Any) -> Any:
-    """The Bokeh figure for a result, to hand to `bokeh.io.show` or `bokeh.io.save`.
+    from lanes.discovery.result import Discovery
+    from lanes.elimination.stages import Elimination
+    from lanes.training.result import Result
 
-    `kind` is by default the one the result names in `attrs["plot"]`. Options are those of that kind, such as
-    `width` and `height` in pixels.
+Drawable: TypeAlias = "xr.Dataset | Result | Elimination | Discovery"
+
+
+def plot(data: Drawable, kind: str | None = None, **options: Any) -> "LayoutDOM":
+    """Draw a result.
+
+    Parameters
+    ----------
+    data
+        What an analysis, a sweep, the theory, `train`, `eliminate` or `discover` returned.
+    kind
+        The figure's name, such as "sweep_robustness". By default the one in the result's `attrs["plot"]`.
+    **options
+        Those of that kind, such as `width` and `height` in pixels, where None fills the space.
+
+    Returns
+    -------
+    LayoutDOM
+        A Bokeh figure or layout, for `bokeh.io.show`, `bokeh.io.save` or `save_figure`.
     """
     return make_plot(data, kind, **options).figure
 

@@ -15,7 +15,7 @@ from bokeh.resources import Resources
 from lanes.errors import LanesError, checked_float, checked_int
 from lanes.files import check_destination, write_file
 from lanes.plots.browser import chromium
-from lanes.plots.catalogue import plot
+from lanes.plots.catalogue import Drawable, plot
 
 SUFFIXES = (".pdf", ".svg", ".png")
 MAX_SIDE, MAX_PIXELS = 10_000, 100_000_000
@@ -41,12 +41,27 @@ _EXPORT = """async (item) => {
 
 
 def save_figure(
-    figure: Any, path: str | os.PathLike[str], kind: str | None = None, *, dpi: float = 300, **options: Any
+    figure: "LayoutDOM | Drawable",
+    path: str | os.PathLike[str],
+    kind: str | None = None,
+    *,
+    dpi: float = 300,
+    **options: Any,
 ) -> None:
-    """Write a figure to `path`, which ends in .pdf, .svg or .png. It needs Playwright and a browser.
+    """Write a figure as PDF, SVG or PNG. It needs Playwright and a browser.
 
-    `figure` is a Bokeh figure or layout, or a result that `plot` draws with `kind` and `options`. 96 of its
-    pixels make an inch, and a PNG has `dpi` dots to that.
+    Parameters
+    ----------
+    figure
+        A Bokeh figure or layout, or a result that `plot` draws.
+    path
+        The file to write, which ends in .pdf, .svg or .png.
+    kind
+        As for `plot`, if `figure` is a result.
+    dpi
+        A PNG's dots to the inch. 96 of the figure's pixels make an inch.
+    **options
+        As for `plot`, if `figure` is a result.
     """
     path, scale = check_destination(path, SUFFIXES), checked_float("dpi", dpi, 24, 2400) / _PIXELS_PER_INCH
     for side in {"width", "height"} & options.keys():

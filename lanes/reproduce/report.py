@@ -4,7 +4,7 @@ import importlib
 import os
 import time
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -20,6 +20,9 @@ from lanes.sweeps.export import RUNS_ARE_SAFE, SUFFIXES, save_results
 from lanes.sweeps.runner import sweep_rows
 from lanes.sweeps.store import Store
 from lanes.training.settings import MAX_SEEDS
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 PARTS = {"appendix": "appendix", "takeaways": "takeaways", "lane-loss": "lane_loss", "theory": "theory"}
 """Each part's module in this package."""
@@ -40,14 +43,40 @@ def run_reproduction(
     engine: str = "auto",
     device: str = "auto",
     threads: int | None = None,
-    scheduler: Any = None,
+    scheduler: "str | Client | None" = None,
     progress: bool = True,
 ) -> dict[str, Any]:
-    """Run the experiments up to `width`, write the report to `out`, and return its findings as plain values.
+    """Run the papers' experiments, and write a report on how they came out.
 
-    `data` defaults to the nine synthetic sets; real ones run only when named. `model` narrows the rows of
-    Appendix C. With either, `parts` defaults to the appendix alone, and else to all. `results` is a file for
-    the runs of appendix and takeaways. The other keywords are those of `sweep`.
+    Parameters
+    ----------
+    out
+        The HTML file to write.
+    width
+        The widest networks to train, in units a layer.
+    seeds
+        The number of seeds for each row and learning rate.
+    data
+        Data sets of the thesis. By default the nine synthetic ones; real ones run only when named.
+    model
+        Run only these models' rows of Appendix C.
+    parts
+        Any of "appendix", "takeaways", "lane-loss" and "theory". By default all, or with `data` or `model`
+        the first.
+    results
+        A .nc or .csv file for the runs of the first two parts.
+    store
+        A folder or `Store`. By default `LANES_STORE`, or else the user's data directory.
+    engine, device, threads, scheduler
+        As for `sweep`.
+    progress
+        Whether to show a bar.
+
+    Returns
+    -------
+    dict
+        Plain values: the `report`'s path, `width`, `seeds`, `seconds`, and `parts`, each with a `title`, a
+        `summary` and its findings.
     """
     out = check_destination(out, (".html", ".htm"))
     results = None if results is None else check_destination(results, SUFFIXES)

@@ -1,7 +1,6 @@
 """A sweep's standings as a LaTeX table, for a paper."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from pylatexenc.latexencode import UnicodeToLatexEncoder
 from lanes.errors import LanesError
 from lanes.sweeps.paired import describe_method
 from lanes.sweeps.standings import METRICS, standings
+from lanes.sweeps.summary import Baseline
 
 _PAGE_ROWS = 36  # a longer table would run off the page
 _ENCODER = UnicodeToLatexEncoder(
@@ -19,11 +19,29 @@ _ENCODER = UnicodeToLatexEncoder(
 
 
 def latex_table(
-    results: xr.Dataset, *, against: Any = None, metric: str = "test_loss", confidence: float = 0.95
+    results: xr.Dataset,
+    *,
+    against: Baseline | None = None,
+    metric: str = "test_loss",
+    confidence: float = 0.95,
 ) -> str:
-    """LaTeX source of a table with a row for each configuration at its best learning rate.
+    """A table with a row for each configuration at its best learning rate.
 
-    `results` are those of `sweep`. The keywords are those of `summarise`; `against` adds the comparison.
+    Parameters
+    ----------
+    results
+        What `sweep` returned, or a selection of it.
+    against
+        The baseline to compare with: a model, or labels such as `{"optimiser": "adam"}`.
+    metric
+        What is shown and compared: "test_loss", "ood_loss", "validation_loss" or "accuracy".
+    confidence
+        The level of the intervals, from 0.5 to 0.9999.
+
+    Returns
+    -------
+    str
+        LaTeX source, which needs the packages booktabs and graphicx.
     """
     if isinstance(results, xr.Dataset) and "statistic" in results.dims:
         raise LanesError("This is a summary. Give the results of the sweep, and against= if you compare.")

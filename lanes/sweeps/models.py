@@ -30,8 +30,23 @@ _WEIGHTS = ["key", "finished", "weight_count", "weights"]
 def sweep_model(
     results: xr.Dataset, *, store: Store | str | os.PathLike[str] | bool | None = None, **labels: Any
 ) -> LaneNet:
-    """The model of the run with these labels, such as `width=16, seed=3`. Where they leave several runs, that
-    with the lowest validation loss. A run of a named data set that the store lacks is trained again."""
+    """The model of one run of a sweep. A run of a named data set that the store lacks is trained again.
+
+    Parameters
+    ----------
+    results
+        What `sweep` returned, or a selection of it.
+    store
+        The folder or `Store` with its weights, or False for none. By default the one that the sweep used.
+    **labels
+        Such as `width=16, seed=3`. Where they leave several runs, that with the lowest validation loss is
+        taken.
+
+    Returns
+    -------
+    LaneNet
+        The model with its best-validation weights, on the CPU.
+    """
     run = pick_run(results, **labels)
     described, key = json.loads(run["settings"].item()), run["key"].item()
     for name, digest in described["activations"].items():

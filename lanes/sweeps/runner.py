@@ -4,10 +4,12 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
+from lanes.data.dataset import Data
+from lanes.models.network import Network
 from lanes.sweeps.execution import Execution
 from lanes.sweeps.grid import make_grid
 from lanes.sweeps.plan import Configuration, Plan
@@ -16,10 +18,13 @@ from lanes.sweeps.results import as_grid, as_rows
 from lanes.sweeps.store import Store
 from lanes.training.settings import Settings, checked_seeds
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 
 def sweep(
-    data: Any = "sine",
-    model: Any = "ReLU-Sine(D)",
+    data: str | Data | Iterable[str | Data] = "sine",
+    model: str | Network | Iterable[str | Network] = "ReLU-Sine(D)",
     *,
     seeds: int | Iterable[int] = 10,
     lr: float | Iterable[float] | None = None,
@@ -28,7 +33,7 @@ def sweep(
     engine: str = "auto",
     device: str = "auto",
     threads: int | None = None,
-    scheduler: Any = None,
+    scheduler: "str | Client | None" = None,
     progress: bool | Callable[[SweepProgress], None] = True,
     cancel: threading.Event | None = None,
     curves: bool = True,
@@ -36,11 +41,47 @@ def sweep(
 ) -> xr.Dataset:
     """Train what the store lacks of a grid, and return all of the grid.
 
-    `data`, `model`, `lr` and any other field of `Settings` take one value, or a list, which becomes a
-    dimension. So does `parameters`, which gives each model the width nearest to that size.
-    `store` is a folder, by default the user's own, or False to keep nothing. `scheduler` is the
-    address of a Dask scheduler, or a `Client`. `progress` shows a bar, or is called with counts several
-    times a second. Once `cancel` is set, the sweep returns what has finished.
+    A list in place of one value becomes a dimension of the result.
+
+    Parameters
+    ----------
+    data
+        Data sets, or their names or formulas.
+    model
+        Names such as "ReLU-Sine(D)", or hand-built networks.
+    seeds
+        A number n, for seeds 0 to n − 1, or the seeds themselves.
+    lr
+        One learning rate or several. By default all those of the data set's protocol.
+    parameters
+        In place of `width`, one size or a list: each model gets the width that comes nearest on each data
+        set.
+    store
+        A folder or `Store`, or False to keep nothing. By default `LANES_STORE`, or else the user's data
+        directory.
+    engine
+        "fused", "torch", or "auto" for the one that is estimated to finish first.
+    device
+        "cpu", "cuda", "mps", or "auto" to choose between the first two.
+    threads
+        The most CPU threads to use. None leaves the number to the engine.
+    scheduler
+        The address of a Dask scheduler, or a `Client`, to train on a cluster.
+    progress
+        Whether to show a bar. Or a function, called several times a second with a value that has the runs
+        `total`, `cached`, `trained` and `under_way`, `seconds_left`, and `results()` so far.
+    cancel
+        Once it is set, the sweep returns what has finished. Ctrl-C stores that too, and then raises.
+    curves
+        Whether the result holds the learning curves. The store has them regardless.
+    **settings
+        Any other field of `Settings` but `seed`, each as one value or a list.
+
+    Returns
+    -------
+    xr.Dataset
+        `status`, `validation_loss`, `test_loss`, `ood_loss`, `accuracy`, curves and the lanes' statistics,
+        over the swept settings, `lr` and `seed`. docs/sweeps.md lists every variable.
     """
     grid = make_grid({"data": data, "model": model, "parameters": parameters, **settings}, lr, seeds)
     return Execution(

@@ -36,9 +36,14 @@ class DamagedShardWarning(UserWarning):
 
 
 class Store:
-    """The runs kept in the folder `path`: by default `LANES_STORE`, or else the user's data directory.
+    """The runs kept in a folder.
 
-    `damaged` maps each unreadable shard met so far to what is wrong with it.
+    The attribute `damaged` maps each unreadable shard met so far to what is wrong with it.
+
+    Parameters
+    ----------
+    path
+        The folder. By default `LANES_STORE`, or else one in the user's data directory.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
@@ -55,9 +60,19 @@ class Store:
         return f"Store({str(self.path)!r})"
 
     def runs(self, *, stale: bool = False, **settings: Any) -> xr.Dataset:
-        """Settings and figures along the dimension `run`, of all runs or of those with these settings.
+        """List stored runs.
 
-        Give a setting as one value or a list. `stale` picks the runs of an earlier numerics version.
+        Parameters
+        ----------
+        stale
+            Only those of an earlier numerics version.
+        **settings
+            Only those with these settings, each given as one value or a list.
+
+        Returns
+        -------
+        xr.Dataset
+            Settings and figures along the dimension `run`.
         """
         selection = Selection(settings, stale)
         parts = [records for _, records in self._each(lambda shard: shard.read(LISTED))]
@@ -65,7 +80,20 @@ class Store:
         return listing(records.take(np.flatnonzero(selection.matches(records))))
 
     def delete(self, *, everything: bool = False, stale: bool = False, **settings: Any) -> int:
-        """Remove the runs that `runs` lists for the same keywords, or `everything`. Returns their number."""
+        """Remove stored runs.
+
+        Parameters
+        ----------
+        everything
+            Remove all. It must be given if nothing else is, and not otherwise.
+        stale, **settings
+            Remove the runs that `runs` lists for these.
+
+        Returns
+        -------
+        int
+            How many were removed.
+        """
         selection = Selection(settings, stale)
         if everything == bool(settings or stale):
             raise LanesError(
@@ -104,7 +132,13 @@ class Store:
                     leftover.unlink()
 
     def shards(self) -> list[Path]:
-        """The files that hold runs, oldest first."""
+        """List the files that hold runs.
+
+        Returns
+        -------
+        list of Path
+            Oldest first.
+        """
         self._check()
         return sorted(path for path in self._folder.glob("*.nc") if not path.name.startswith("."))
 

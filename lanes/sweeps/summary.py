@@ -1,5 +1,6 @@
 """From runs to conclusions: the learning rate by validation loss, and seeds summarised with intervals."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,11 @@ import xarray as xr
 from scipy import stats
 
 from lanes.errors import LanesError, checked_float, choose
+from lanes.models.network import Network
 from lanes.sweeps.baselines import compare
+
+Baseline = str | Network | Mapping[str, object]
+"""A model, or labels of a sweep."""
 
 METRICS = {
     "test_loss": "test loss",
@@ -69,7 +74,15 @@ def comparison(best: xr.Dataset, against: Any, metric: str, confidence: float) -
 def best_lr(results: xr.Dataset) -> xr.Dataset:
     """Keep, for each configuration, the learning rate with the lowest mean validation loss over seeds.
 
-    `lr` turns from a dimension into a coordinate that says which was kept.
+    Parameters
+    ----------
+    results
+        What `sweep` returned, or a selection of it.
+
+    Returns
+    -------
+    xr.Dataset
+        The same variables. `lr` turns from a dimension into a coordinate that says which was kept.
     """
     check_results(results)
     if "lr" not in results.dims:
@@ -83,16 +96,34 @@ def best_lr(results: xr.Dataset) -> xr.Dataset:
 
 
 def summarise(
-    results: xr.Dataset, *, confidence: float = 0.95, against: Any = None, metric: str = "test_loss"
+    results: xr.Dataset,
+    *,
+    confidence: float = 0.95,
+    against: Baseline | None = None,
+    metric: str = "test_loss",
 ) -> xr.Dataset:
-    """Replace the dimension `seed` by `statistic`, and count the finished `runs` and those that `diverged`.
+    """Statistics over seeds, and comparisons with a baseline. A diverged run counts, with its best weights.
 
-    `mean_low` to `mean_high` is a bootstrap interval, and `median_low` to `median_high` an exact one from the
-    seeds' order, which at 95 % takes six seeds. A diverged run counts, with its best-validation weights.
+    Parameters
+    ----------
+    results
+        What `sweep` returned, or a selection of it.
+    confidence
+        The level of the intervals, from 0.5 to 0.9999.
+    against
+        The baseline: a model, or labels such as `{"optimiser": "adam"}`. Each configuration is then taken at
+        its best learning rate, and compared with the baseline that has its other settings.
+    metric
+        What is compared: "test_loss", "ood_loss", "validation_loss" or "accuracy".
 
-    `against` is a model, or labels such as `{"optimiser": "adam"}`. Each configuration is then taken at its
-    best learning rate, and its `metric` compared with that of the baseline that has its other settings:
-    `ratio` from `ratio_low` to `ratio_high` over `pairs` of seeds, a corrected `p_value`, and a `verdict`.
+    Returns
+    -------
+    xr.Dataset
+        The figures with the dimension `statistic` in place of `seed`, and counts of the finished `runs` and
+        of those that `diverged`. `mean_low` to `mean_high` is a bootstrap interval, and `median_low` to
+        `median_high` an exact one from the seeds' order, which at 95 % takes six seeds. A comparison adds
+        `ratio`, from `ratio_low` to `ratio_high` over `pairs` of seeds, a corrected `p_value`, and a
+        `verdict`.
     """
     check_results(results, "seed")
     confidence = checked_float("confidence", confidence, 0.5, 0.9999)

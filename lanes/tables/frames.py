@@ -1,14 +1,18 @@
 """Arrays and DataFrames as tables."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from lanes.errors import LanesError, as_list
 from lanes.tables.cell_grid import TEXT
 from lanes.tables.table import Column, Table, clean_name
+
+Tabular: TypeAlias = pd.DataFrame | ArrayLike | Mapping[str, ArrayLike] | Sequence[Mapping[str, object]]
+"""Rows of samples, columns by name, or records."""
 
 _READY = (pd.DataFrame, pd.Series, pd.Categorical, Mapping, list)
 

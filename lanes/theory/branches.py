@@ -26,15 +26,31 @@ _STATIONARY = 1e-5  # rounding error alone gives about 1e-16 α K
 def committee_branches(
     activation: str, units: Units, *, alpha: ArrayLike | None = None, define: str | Iterable[str] = ""
 ) -> xr.Dataset:
-    """The stationary states over (`branch`, `alpha`): `R`, `S`, `C`, `delta`, `eps_g`, `entropy` and `f`.
+    """The stationary states of a committee over α.
 
     The branches are unspecialised (R = S), specialised (R > S), antispecialised (R < S) and the barrier
-    between the first two; K = 1 has a single one. A branch is NaN where it does not exist. `stability` is
-    "stable", "metastable" or "unstable", by `eigenvalue`, the lowest of the full Hessian; `gradient` says how
-    exactly the state is stationary. By default `alpha` spans the transition and resolves it however narrow.
+    between the first two; K = 1 has a single one. For mixed lanes, a branch is named after its specialised
+    lanes.
 
-    For mixed lanes, such as "ReLU-Erf", a branch is named after its specialised lanes. The overlaps then have
-    the dimension `lane`, and `overlap` holds the whole matrix R.
+    Parameters
+    ----------
+    activation
+        An activation's name, or several joined as in "ReLU-Erf" for a committee of mixed lanes.
+    units
+        The number K of hidden units: 1 to 100, or inf. Mixed lanes take up to 8 in all, or a number for each
+        lane.
+    alpha
+        One or more values of the load α. By default they span the transition, and resolve it however narrow.
+    define
+        Typed activations, such as "Bump = exp(-z^2)". Their parameters keep their starting values.
+
+    Returns
+    -------
+    xr.Dataset
+        `R`, `S`, `C`, `delta`, `eps_g`, `entropy` and `f` over (`branch`, `alpha`), NaN where a branch does
+        not exist. `stability` is "stable", "metastable" or "unstable", by `eigenvalue`, the lowest of the
+        full Hessian; `gradient` says how exactly the state is stationary. For mixed lanes the overlaps have
+        the dimension `lane`, and `overlap` holds the whole matrix R.
     """
     committee = Committee.parse(activation, units, define)
     grid = None if alpha is None else alphas(alpha)

@@ -23,10 +23,27 @@ def committee_profile(
     delta: ArrayLike | None = None,
     define: str | Iterable[str] = "",
 ) -> xr.Dataset:
-    """`f` over (`alpha`, `delta`), with R − S held at `delta` and the other overlaps at their minimum.
+    """The free energy along R − S, with the other overlaps at their minimum.
 
-    `excess` is f less its value at R = S. For mixed lanes there is one profile for each `lane` of two units
-    or more, along its own R − S.
+    Parameters
+    ----------
+    activation
+        An activation's name, or several joined as in "ReLU-Erf" for a committee of mixed lanes.
+    units
+        The number K of hidden units: 1 to 100, or inf. Mixed lanes take up to 8 in all, or a number for each
+        lane.
+    alpha
+        One or more values of the load α = βP/(NK), for P examples, N inputs and inverse temperature β.
+    delta
+        The values at which R − S is held, between −1 and 1. By default −0.6 to 0.97, in steps of 0.01.
+    define
+        Typed activations, such as "Bump = exp(-z^2)". Their parameters keep their starting values.
+
+    Returns
+    -------
+    xr.Dataset
+        `f` over (`alpha`, `delta`), and `excess`, which is f less its value at R = S. Mixed lanes have a
+        profile for each `lane` of two units or more, along its own R − S.
     """
     committee = Committee.parse(activation, units, define)
     if max(committee.sizes) == 1:

@@ -37,15 +37,42 @@ def committee_simulation(
     progress: Callable[[float], object] | None = None,
     define: str | Iterable[str] = "",
 ) -> xr.Dataset:
-    """`R`, `S`, `C` and `eps_g` of a student with `inputs` inputs, over `alpha`, and `R_error` and so on.
+    """Sample a finite student by Metropolis moves, to set beside the theory.
 
-    `energy` is "averaged" (P·ε_g, the theory's own limit) or "examples": the training error on P = αNK/β
-    random examples at inverse temperature `beta`. Each of `chains` independent chains tries `sweeps` moves
-    for each weight and discards the first half; errors are standard errors over the chains.
+    Parameters
+    ----------
+    activation
+        An activation's name, or several joined as in "ReLU-Erf" for a committee of mixed lanes.
+    units
+        The number K of hidden units, 1 to 100. Mixed lanes take up to 8 in all, or a number for each lane.
+    alpha
+        One or more values of the load α = βP/(NK), for P examples, N inputs and inverse temperature β.
+    energy
+        "averaged" for P·ε_g, the theory's own limit, or "examples" for the training error on P = αNK/β random
+        examples.
+    inputs
+        The number N of inputs, at least 4K. By default it grows with K, from 400, or with examples from 100.
+    beta
+        The inverse temperature β, with examples.
+    sweeps
+        Moves tried for each weight in a chain, of which the first half is discarded. By default it grows with
+        α.
+    chains
+        The number of independent chains, at least 2.
+    start
+        "teacher" or "random". Between α_a and α_c the two can end differently.
+    seed
+        A point depends on this and its own α alone.
+    progress
+        Called with the share done, from 0 to 1. It may raise to stop the run.
+    define
+        Typed activations, such as "Bump = exp(-z^2)". Their parameters keep their starting values.
 
-    A chain starts at the teacher or at `start="random"`. Between α_a and α_c the two can end differently.
-    `overlap` is the mean matrix R, with students matched to teachers. `progress` is called with the share
-    done, and may raise to stop the run.
+    Returns
+    -------
+    xr.Dataset
+        `R`, `S`, `C`, `delta` and `eps_g` over `alpha`, with standard errors over the chains as `R_error` and
+        so on. `overlap` is the mean matrix R, with students matched to teachers.
     """
     committee, grid = Committee.parse(activation, units, define), alphas(alpha)
     if math.isinf(committee.units):

@@ -25,9 +25,33 @@ def committee_state(
     alpha: float = 1.0,
     define: str | Iterable[str] = "",
 ) -> xr.Dataset:
-    """`eps_g`, `entropy` and `f` = αKε_g − s, of the numbers R, S and C or of the K × K matrices R and Q.
+    """The generalisation error, entropy and free energy of given overlaps.
 
-    S and C are 0, and Q is the identity, unless given. For K = ∞ only R counts, and s and f are per unit.
+    Parameters
+    ----------
+    activation
+        An activation's name, or several joined as in "ReLU-Erf" for a committee of mixed lanes.
+    units
+        The number K of hidden units: 1 to 100, or inf. Mixed lanes take up to 8 in all, or a number for each
+        lane.
+    R
+        A student unit's overlap with its own teacher, or the (K, K) matrix of students by teachers. For K = ∞
+        only the number counts.
+    S
+        Its overlap with each other teacher, if `R` is a number. By default 0.
+    C
+        Its overlap with each other student. By default 0.
+    Q
+        In place of `C`, the (K, K) matrix of the students' overlaps, symmetric with 1 on its diagonal.
+    alpha
+        The load α = βP/(NK), for P examples, N inputs and inverse temperature β.
+    define
+        Typed activations, such as "Bump = exp(-z^2)". Their parameters keep their starting values.
+
+    Returns
+    -------
+    xr.Dataset
+        The scalars `eps_g`, `entropy` s and `f` = αKε_g − s. For K = ∞, s and f are per unit.
     """
     committee = Committee.parse(activation, units, define)
     alpha, K = checked_float("alpha", alpha, 0, ALPHA_RANGE[1]), committee.units

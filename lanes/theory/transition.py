@@ -18,15 +18,25 @@ PHASE_UNITS = (2, 3, 4, 5, 7, 10, 15, 20, 35, 60, 100, math.inf)
 
 
 def committee_transition(activation: str, units: Units, *, define: str | Iterable[str] = "") -> xr.Dataset:
-    """The specialisation transition of a soft committee machine with `units` hidden units: 1 to 100, or inf.
+    """The specialisation transition of a soft committee machine.
 
-    `order` is "first", "second" or "none". A specialised minimum of the free energy appears at `alpha_a` and
-    is the lowest from `alpha_b`, where R − S jumps by `jump`. The unspecialised one ends at `alpha_c`.
-    Without a transition these are NaN. `attrs["statement"]` gives the finding in words.
+    Parameters
+    ----------
+    activation
+        An activation's name, or several joined as in "ReLU-Erf" for a committee of mixed lanes.
+    units
+        The number K of hidden units: 1 to 100, or inf. Mixed lanes take up to 8 in all, or a number for each
+        lane.
+    define
+        Typed activations, such as "Bump = exp(-z^2)". Their parameters keep their starting values.
 
-    A name such as "ReLU-Erf" mixes lanes: give up to 8 units in all, or a number for each lane. The result
-    then has the dimension `lane`. Here and in the other functions of the theory, `define` spells out typed
-    activations, which count with their starting parameters.
+    Returns
+    -------
+    xr.Dataset
+        `order` is "first", "second" or "none". A specialised minimum of the free energy appears at `alpha_a`
+        and is the lowest from `alpha_b`, where R − S jumps by `jump`. The unspecialised one ends at
+        `alpha_c`. Without a transition these are NaN. Mixed lanes add the dimension `lane`.
+        `attrs["statement"]` gives the finding in words.
     """
     committee = Committee.parse(activation, units, define)
     try:
@@ -43,7 +53,22 @@ def committee_transition(activation: str, units: Units, *, define: str | Iterabl
 def committee_phases(
     activation: str, units: Iterable[float] = PHASE_UNITS, *, define: str | Iterable[str] = ""
 ) -> xr.Dataset:
-    """The phase diagram of one activation: the variables of `committee_transition` over `K`."""
+    """The phase diagram of one activation.
+
+    Parameters
+    ----------
+    activation
+        Its name.
+    units
+        The numbers K of hidden units, each 1 to 100, or inf.
+    define
+        Typed activations, such as "Bump = exp(-z^2)". Their parameters keep their starting values.
+
+    Returns
+    -------
+    xr.Dataset
+        The variables of `committee_transition` over `K`.
+    """
     sizes = as_list(units)
     if not sizes:
         raise LanesError("units is empty. Give at least one number of hidden units.")

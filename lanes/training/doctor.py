@@ -25,8 +25,16 @@ _TORCH_BUILDS = "https://pytorch.org/get-started/locally/"
 def run_doctor(progress: Callable[[str], None] | None = None) -> dict[str, Any]:
     """Try every engine on every device, each for a few steps beside plain PyTorch, and time the card anew.
 
-    Gives `versions` by name, `devices` and `engines` (each with `works` and a `detail`), and a list of
-    `advice`. `progress` is told what is being tried.
+    Parameters
+    ----------
+    progress
+        Called with a text on what is being tried.
+
+    Returns
+    -------
+    dict
+        `versions` by name, the lists `devices` and `engines`, whose entries have `works` and a `detail`, and
+        a list of `advice`.
     """
     obstacles = {device: hardware.device_obstacle(device) for device in DEVICES[1:]}
     devices = [

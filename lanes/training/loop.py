@@ -33,11 +33,25 @@ class _Cancelled(Exception):
 class Training:
     """Runs that differ only in learning rate and seed, advanced together one epoch at a time.
 
-    `weights` (runs, vector size) continues from trained weights instead of fresh ones. Those of a result or
-    a model keep the scaling that they were trained with, also on other rows. `checkpoint` is called
-    before each epoch, and now and then within a long epoch or a long `result`, from any of the engine's
-    threads; it may block or raise. `pause`, `resume` and `cancel` may be called from any thread; all else
-    belongs to the one that steps, or to its observer.
+    `pause`, `resume` and `cancel` may be called from any thread; all else belongs to the one that steps, or
+    to its observer. The attribute `epoch` counts the epochs done, and `seconds` their wall clock.
+
+    Parameters
+    ----------
+    runs
+        The runs, as from `Settings.runs`.
+    engine
+        "fused", "torch", or "auto" for the one that is estimated to finish first.
+    device
+        "cpu", "cuda", "mps", or "auto" to choose between the first two.
+    threads
+        The most CPU threads to use. None leaves the number to the engine.
+    weights
+        (runs, vector size), to continue from in place of fresh weights. Those of a result or a model keep the
+        scaling that they were trained with, also on other rows.
+    checkpoint
+        Called before each epoch, and now and then within a long epoch or a long `result`, from any of the
+        engine's threads. It may block or raise.
     """
 
     def __init__(
@@ -82,6 +96,7 @@ class Training:
 
     @property
     def finished(self) -> bool:
+        """Whether every run has ended."""
         return not len(self._active)
 
     @property
@@ -95,6 +110,7 @@ class Training:
             self._unpaused.clear()
 
     def resume(self) -> None:
+        """Go on after `pause`."""
         self._unpaused.set()
 
     def cancel(self) -> None:
@@ -103,7 +119,18 @@ class Training:
         self._unpaused.set()
 
     def run(self, observer: Callable[["Training"], None] | None = None) -> Result:
-        """Train to the end, calling `observer` after each epoch."""
+        """Train to the end.
+
+        Parameters
+        ----------
+        observer
+            Called with this training after each epoch.
+
+        Returns
+        -------
+        Result
+            The runs with their best-validation weights.
+        """
         with told("observer", observer, "detail"):
             while not self.finished:
                 before = self.epoch
@@ -174,13 +201,34 @@ class Training:
             raise _Cancelled
 
     def weights(self, best: bool = True) -> np.ndarray:
-        """(runs, vector size): each run's best-validation or latest weights, for `Settings.build_model`."""
+        """Copy the runs' weights.
+
+        Parameters
+        ----------
+        best
+            Take each run's best-validation weights, or if false its latest.
+
+        Returns
+        -------
+        np.ndarray
+            (runs, vector size). A row suits `Settings.build_model`.
+        """
         return Weights.of(self._engine.weights(best), self._group.data.schema)
 
     def result(self, best: bool = True) -> Result:
-        """The runs as they stand, scored with their best-validation weights, or with their latest.
+        """Score the runs as they stand.
 
         A paused or cancelled training has a result too, so only `checkpoint` can hold or stop the scoring.
+
+        Parameters
+        ----------
+        best
+            Take each run's best-validation weights, or if false its latest.
+
+        Returns
+        -------
+        Result
+            Their figures, curves and weights so far.
         """
         group = self._group
         score = partial(self._engine.evaluate, best=best)
@@ -244,9 +292,36 @@ def train(
 ) -> Result:
     """Train one model for every seed and learning rate.
 
-    `parameters`, in place of `width`, picks the width that comes nearest to that size. With `start`, every
-    run trains that model further: it brings its network and keeps its scaling, and seeds only order the
-    batches. Other keywords are fields of `Settings`.
+    Parameters
+    ----------
+    data
+        A data set, or the name or formula of one.
+    model
+        A name such as "ReLU-Sine(D)", or a hand-built `Network` or its text.
+    seeds
+        A number n, for seeds 0 to n − 1, or the seeds themselves.
+    lr
+        One learning rate or several. By default all those of the data set's protocol.
+    parameters
+        In place of `width`: the width is taken that comes nearest to so many parameters.
+    start
+        A model that every run trains further. It brings its network and keeps its scaling, and seeds only
+        order the batches.
+    engine
+        "fused", "torch", or "auto" for the one that is estimated to finish first.
+    device
+        "cpu", "cuda", "mps", or "auto" to choose between the first two.
+    threads
+        The most CPU threads to use. None leaves the number to the engine.
+    observer
+        Called with the `Training` after each epoch.
+    **settings
+        Any other field of `Settings` but `seed`.
+
+    Returns
+    -------
+    Result
+        A run for each learning rate and seed, with its best-validation weights.
     """
     if "seed" in settings:
         raise LanesError(f"train takes seeds, not seed. For that one run, give seeds=[{settings['seed']}].")

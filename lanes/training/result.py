@@ -13,10 +13,24 @@ from lanes.training.settings import Settings
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """A group of runs at one moment. `runs` holds their figures and curves along the dimension `run`.
+    """A group of runs at one moment, as `train` returns it.
 
-    `weights` is (runs, vector size). `seconds` is the wall clock of training and validation.
-    `note` says why, if another engine took over from the one that should have trained.
+    Parameters
+    ----------
+    settings
+        Those of each run.
+    runs
+        Along the dimension `run`: `status`, `epochs`, `best_epoch`, `seconds`, `validation_loss`,
+        `test_loss`, `ood_loss` and `accuracy`, and by `epoch` too, `train_curve` and `validation_curve`. A
+        regression's losses are mean squared errors in the user's units.
+    weights
+        (runs, vector size).
+    engine, device
+        Where the runs trained.
+    seconds
+        The wall clock of training and validation.
+    note
+        Why, if another engine took over from the one that should have trained.
     """
 
     settings: tuple[Settings, ...]
@@ -29,6 +43,7 @@ class Result:
 
     @property
     def parameters(self) -> int:
+        """The number of parameters of one run's network."""
         return self.settings[0].network().parameters
 
     @property
@@ -37,12 +52,29 @@ class Result:
         return int(np.argmin(self.runs["validation_loss"].fillna(np.inf).values))
 
     def model(self, run: int | None = None) -> LaneNet:
-        """A run's model, on the CPU. By default, that of the run with the lowest validation loss."""
+        """Build a run's model.
+
+        Parameters
+        ----------
+        run
+            Its number, from 0. By default that of the run with the lowest validation loss.
+
+        Returns
+        -------
+        LaneNet
+            A new model, on the CPU and in evaluation mode.
+        """
         run = self.best_run if run is None else checked_int("run", run, 0, len(self.settings) - 1)
         return self.settings[run].build_model(self.weights[run])
 
     def table(self) -> pd.DataFrame:
-        """One row for each run."""
+        """List the runs.
+
+        Returns
+        -------
+        pd.DataFrame
+            A row for each: `seed`, `lr`, `status`, `epochs`, the three losses and `accuracy`.
+        """
         columns = ("seed", "lr", "status", "epochs", "validation_loss", "test_loss", "ood_loss", "accuracy")
         return pd.DataFrame({name: self.runs[name].values for name in columns})
 

@@ -80,27 +80,53 @@ class Settings(SettingFields):
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Settings":
-        """Like `Settings(**values)`, with a clear error for a name that is no setting."""
+        """Like `Settings(**values)`, with a clear error for a name that is no setting.
+
+        Parameters
+        ----------
+        values
+            Settings by name. Those left out take their defaults.
+
+        Returns
+        -------
+        Settings
+            The checked value.
+        """
         return cls(**{choose("setting", name, SETTINGS): value for name, value in values.items()})
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, fit for JSON. A `Data` is represented by its name."""
+        """Plain values, fit for JSON.
+
+        Returns
+        -------
+        dict
+            Every setting by name. A `Data` is represented by its name.
+        """
         return {name: getattr(self, name) for name in SETTINGS} | {"data": self.data_name}
 
     @property
     def data_name(self) -> str:
+        """The data set's name or formula."""
         return self.data.name if isinstance(self.data, Data) else self.data
 
     @property
     def definitions(self) -> Definitions:
+        """The typed activations that `define` spells out."""
         return parse_definitions(self.define)
 
     @property
     def protocol(self) -> Protocol:
+        """The data set's own learning rates, batch size, epochs, patience and batch norm."""
         return (self.data if isinstance(self.data, Data) else find_source(self.data)).protocol
 
     def resolved(self) -> "Settings":
-        """These settings with the protocol filled in. Of its learning rates, the first is taken."""
+        """Fill in what was left to the protocol or the layout.
+
+        Returns
+        -------
+        Settings
+            These settings with those values. Of the protocol's learning rates, the first is taken.
+        """
         protocol = self.protocol
         defaults: dict[str, Any] = {
             "lr": protocol.learning_rates[0],
@@ -115,9 +141,19 @@ class Settings(SettingFields):
         return replace(self, **missing) if missing else self
 
     def runs(self, seeds: int | Iterable[int], lr: float | Iterable[float] | None = None) -> list["Settings"]:
-        """Resolved settings for each learning rate and seed. A number of seeds means 0 up to that number.
+        """Make a group of runs, for `Training`.
 
-        Without `lr`, the settings' own is run, or failing that all of the protocol's.
+        Parameters
+        ----------
+        seeds
+            A number n, for seeds 0 to n − 1, or the seeds themselves.
+        lr
+            One learning rate or several. By default the settings' own, or failing that all of the protocol's.
+
+        Returns
+        -------
+        list of Settings
+            Resolved settings for each learning rate and, within it, each seed.
         """
         chosen = checked_seeds(seeds)
         if lr is None:
@@ -128,6 +164,13 @@ class Settings(SettingFields):
         return list(dict.fromkeys(replace(base, lr=rate, seed=seed) for rate in rates for seed in chosen))
 
     def load_data(self) -> Data:
+        """Load the run's data.
+
+        Returns
+        -------
+        Data
+            Sampled or split as these settings say.
+        """
         if isinstance(self.data, Data):
             return split_by(self.data, self.data_seed) if self.data_seed else self.data
         return load_data(
@@ -140,7 +183,13 @@ class Settings(SettingFields):
         )
 
     def network(self) -> Network:
-        """The run's network, sized for its data. Only the R layout depends on the seed."""
+        """Describe the run's network.
+
+        Returns
+        -------
+        Network
+            Sized for the data. Only the R layout depends on the seed.
+        """
         schema = self.load_data().schema
         return build_network(
             self.model,
@@ -154,7 +203,18 @@ class Settings(SettingFields):
         )
 
     def build_model(self, weights: np.ndarray | None = None) -> LaneNet:
-        """The run's model with these flat weights, or as it is before training."""
+        """Build the run's model.
+
+        Parameters
+        ----------
+        weights
+            Flat weights (vector size,), such as a row of `Result.weights`. By default those before training.
+
+        Returns
+        -------
+        LaneNet
+            The model, on the CPU and in evaluation mode.
+        """
         data, network = self.load_data(), self.network()
         weights = starting_weights(self, network, data) if weights is None else weights
         kept, schema = schema_of(weights), data.schema
@@ -163,7 +223,18 @@ class Settings(SettingFields):
         return LaneNet(network, schema, weights=weights, settings=self.resolved().to_dict())
 
     def sized(self, parameters: int) -> "Settings":
-        """These settings at the width that gives most nearly so many parameters."""
+        """Choose the width by a size.
+
+        Parameters
+        ----------
+        parameters
+            The number of parameters wanted.
+
+        Returns
+        -------
+        Settings
+            These settings at the width that comes nearest.
+        """
         if is_hand_built(self.model):
             raise LanesError(
                 f"parameters chooses a width, but {quote(self.model)} has its own. Name a model such as "
@@ -174,7 +245,18 @@ class Settings(SettingFields):
         return replace(self, width=nearest_width(name, narrowest, parameters))
 
     def lane_alpha_at(self, epoch: int) -> float:
-        """Lane-Loss's weight in an epoch counted from 0. It stops growing before float32 overflows."""
+        """Lane-Loss's weight, which grows with the epochs.
+
+        Parameters
+        ----------
+        epoch
+            Counted from 0.
+
+        Returns
+        -------
+        float
+            The weight in that epoch. It stops growing before float32 overflows.
+        """
         with np.errstate(over="ignore"):
             growth = min(float(np.float64(self.lane_alpha_growth) ** epoch), 1e200)
         return min(self.lane_alpha * growth, MAX_LANE_ALPHA)

@@ -1,4 +1,6 @@
 import math
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -88,15 +90,19 @@ def test_plane_problems_are_balanced_and_separable_until_noise_is_added(name, ru
 def test_the_seed_decides_the_samples(name):
     first = lanes.load_data(name, samples=100, seed=1)
     assert lanes.load_data(name, samples=100, seed=1) is first
-    catalogue._cache.clear()
+    catalogue._loaded.cache_clear()
     assert lanes.load_data(name, samples=100, seed=1).digest == first.digest
     assert lanes.load_data(name, samples=100, seed=2).digest != first.digest
 
 
-def test_the_cache_is_bounded_by_size(monkeypatch):
-    monkeypatch.setattr(catalogue, "CACHED_BYTES", 700_000)
-    loaded = [lanes.load_data("sine", seed=seed) for seed in range(4)]
-    assert list(catalogue._cache.values()) == loaded[-2:]
+@pytest.mark.parametrize(("megabytes", "kept"), [(1, 12), (700, 2), (2000, 1)])
+def test_the_cache_is_bounded_by_number_and_by_size(megabytes, kept):
+    small = lanes.load_data("sine", samples=10)
+    split = small.train._replace(x=np.broadcast_to(np.uint8(0), (megabytes, 10**6)))  # takes no memory
+    source = SimpleNamespace(name="made up", download_mb=0, load=lambda _: replace(small, train=split))
+    loaded = [catalogue._loaded(source, seed) for seed in range(20)]
+    assert list(catalogue._loaded.cache.values()) == loaded[-kept:]
+    catalogue._loaded.cache_clear()
 
 
 @pytest.mark.parametrize(("spelling", "name"), [("FashionMNIST", "fashion-mnist"), ("CIFAR-10", "cifar10")])

@@ -1,4 +1,7 @@
-"""Lane-Loss for many runs at once."""
+"""Lane-Loss for many runs at once, in torch, so that it runs on any device and with any activation.
+
+The fused engine has its own, since a compiled kernel cannot call torch. The tests hold both to the oracle.
+"""
 
 import math
 

@@ -1,6 +1,7 @@
 """Lane-Loss in the kernel: α times the entropy of a softmax over the scores of a module's lanes.
 
 It acts on the split layer after the module, whose blocks each hold one lane's outgoing weights.
+A compiled kernel cannot call torch, so this stands apart from `batched/lane_loss.py`.
 """
 
 import math

@@ -1,0 +1,57 @@
+"""The public API. Type checkers read these imports, and `lazy_loader` makes each on first use."""
+
+from .analysis.ablation import lane_ablation as lane_ablation
+from .analysis.classes import confusion_matrix as confusion_matrix
+from .analysis.contributions import lane_contributions as lane_contributions
+from .analysis.curvature import lane_curvature as lane_curvature
+from .analysis.error_map import error_map as error_map
+from .analysis.gradients import activation_gradients as activation_gradients
+from .analysis.histograms import activation_histograms as activation_histograms
+from .analysis.images import lane_images as lane_images
+from .analysis.landscape import loss_landscape as loss_landscape
+from .analysis.lane_choice import chosen_lanes as chosen_lanes
+from .analysis.lane_choice import unit_contributions as unit_contributions
+from .analysis.prediction import predict as predict
+from .analysis.shapes import learnt_shapes as learnt_shapes
+from .analysis.units import unit_maps as unit_maps
+from .bench.runner import run_benchmark as run_benchmark
+from .data.catalogue import load_data as load_data
+from .data.dataset import Data as Data
+from .data.own import make_data as make_data
+from .data.own import read_data as read_data
+from .discovery.search import discover as discover
+from .elimination.stages import Elimination as Elimination
+from .elimination.stages import eliminate as eliminate
+from .errors import LanesError as LanesError
+from .explorer.interaction import interact as interact
+from .explorer.server import explore as explore
+from .explorer.session import explorer_view as explorer_view
+from .models.activations import register_activation as register_activation
+from .models.block import LaneBlock as LaneBlock
+from .models.files import load_model as load_model
+from .models.files import save_model as save_model
+from .models.module import LaneNet as LaneNet
+from .models.network import Lane as Lane
+from .models.network import Network as Network
+from .plots.catalogue import plot as plot
+from .plots.export import save_figure as save_figure
+from .reproduce.report import run_reproduction as run_reproduction
+from .sweeps.latex import latex_table as latex_table
+from .sweeps.models import sweep_model as sweep_model
+from .sweeps.runner import sweep as sweep
+from .sweeps.store import Store as Store
+from .sweeps.summary import best_lr as best_lr
+from .sweeps.summary import summarise as summarise
+from .theory.branches import committee_branches as committee_branches
+from .theory.profile import committee_profile as committee_profile
+from .theory.simulation import committee_simulation as committee_simulation
+from .theory.state import committee_state as committee_state
+from .theory.transition import committee_phases as committee_phases
+from .theory.transition import committee_transition as committee_transition
+from .training.doctor import run_doctor as run_doctor
+from .training.loop import Training as Training
+from .training.loop import train as train
+from .training.result import Result as Result
+from .training.settings import Settings as Settings
+
+__version__: str
