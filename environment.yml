@@ -7,7 +7,7 @@ dependencies:
   - python>=3.11,<3.14
   - bokeh>=3.9,<3.10
   - cachetools>=5.3
-  - chardet>=7.4
+  - chardet>=7.4.1
   - contourpy>=1.2.1
   - h5netcdf>=1.3
   - h5py>=3.11
@@ -30,6 +30,7 @@ dependencies:
   - safetensors>=0.4.3
   - scipy>=1.15
   - sympy>=1.13.3
+  - tabulate>=0.9
   - threadpoolctl>=3.5
   - tqdm>=4.66
   - uncompresspy>=0.4

@@ -14,7 +14,10 @@ class LanesError(ValueError):
 def quote(value: object, limit: int = 60) -> str:
     """A value as it appears in a message, cut short if it would drown the rest."""
     value = plain(value)
-    text = repr(str(value)) if isinstance(value, str) else str(value)
+    return shortened(repr(str(value)) if isinstance(value, str) else str(value), limit)
+
+
+def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
@@ -23,10 +26,14 @@ def plain(value: Any) -> Any:
     return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
-def as_list(value: Any) -> list[Any]:
+def as_list(value: object) -> list[Any]:
     """One value or an iterable of them, as a list of plain values. Text is one value."""
     value = plain(value)
     return list(map(plain, value)) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def listed_if_given(value: object) -> list[Any]:
+    return [] if value is None else as_list(value)
 
 
 def check_callback(what: str, value: object) -> None:

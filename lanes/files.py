@@ -10,11 +10,11 @@ from pathlib import Path
 from lanes.errors import LanesError, quote
 
 
-def as_path(what: str, path: object) -> Path:
+def as_path(what: str, path: object, wanted: str = "a path") -> Path:
     if isinstance(path, str | os.PathLike) and str(path) and "\0" not in str(path):
         with suppress(RuntimeError):  # ~ before a name that no user has
             return Path(path).expanduser()
-    raise LanesError(f"{what} is {quote(path)}. Give a path.")
+    raise LanesError(f"{what} is {quote(path)}. Give {wanted}.")
 
 
 def check_destination(path: str | os.PathLike[str], suffixes: tuple[str, ...] = ()) -> Path:

@@ -167,6 +167,6 @@ def _take_apart(probe: Probe, x: np.ndarray, groups: dict[str, np.ndarray], earl
     return _Parts(array(torch.cat(batches, -1)) * probe.model.schema.target_scale, effect, output)
 
 
-def _index(units: np.ndarray) -> Any:
+def _index(units: np.ndarray) -> slice | np.ndarray:
     """Neighbouring units as a slice, which spares torch a copy."""
     return slice(units[0], units[-1] + 1) if units[-1] - units[0] + 1 == len(units) else units

@@ -31,7 +31,7 @@ def random_directions(network: Network, centre: np.ndarray, seed: int) -> Direct
     return Directions(_normalised(network, centre, seed, [True, True]), ("direction 1", "direction 2"))
 
 
-def lane_directions(network: Network, centre: np.ndarray, seed: int, lanes: Any, by: str) -> Directions:
+def lane_directions(network: Network, centre: np.ndarray, seed: int, lanes: object, by: str) -> Directions:
     """The same, each confined to the weights of one lane. By default, the last module's first two."""
     masks = weight_masks(network, by)
     names = list(masks)

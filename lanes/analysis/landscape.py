@@ -119,7 +119,7 @@ def loss_landscape(
     return xr.Dataset({"loss": named(("b", "a"), loss, probe.task.loss_name), **variables}, coords, attrs)
 
 
-def _plane(plane: str | None, path: Any, lanes: Any) -> str:
+def _plane(plane: str | None, path: object, lanes: object) -> str:
     implied = [name for name, given in (("path", path), ("lanes", lanes)) if given is not None]
     plane = choose("plane", plane or (*implied, "random")[0], PLANES)
     for name in implied:

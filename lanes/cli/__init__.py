@@ -1,6 +1,6 @@
 """The `lanes` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`.
 
-Those modules import the library inside `run`, so that `--help` answers at once.
+They use the lazy names of `lanes`, or import inside `run`, so that `--help` answers at once.
 """
 
 import argparse
@@ -42,6 +42,10 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
         if name == command:
             module = importlib.import_module(f"lanes.cli.{name}")
             module.add_arguments(subparser)
+            if name not in ("explore", "plot"):  # which print no result
+                subparser.add_argument(
+                    "--json", action="store_true", help="print one JSON document, not a table"
+                )
             subparser.set_defaults(run=module.run)
     return parser
 

@@ -3,7 +3,7 @@
 import argparse
 
 from lanes.bench.runner import DEFAULT_SECTIONS, SECTIONS, run_benchmark
-from lanes.cli.output import add_json_flag, note, print_json, print_table
+from lanes.cli.output import note, print_json, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--all", action="store_const", const=SECTIONS, dest="section", help="run every section"
     )
     parser.add_argument("--quick", action="store_true", help="take fewer and smaller measurements")
-    add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> None:

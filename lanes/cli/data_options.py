@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import lanes
 from lanes.cli.setting_flags import add_setting_flag, flag, given_flags
 from lanes.declarations.settings import SAMPLING
-from lanes.errors import LanesError, quote
+from lanes.errors import LanesError, listed_if_given, quote
 from lanes.files import as_path, check_destination
 
 # Keyword of `lanes.read_data`: how argparse takes it.
@@ -67,8 +68,9 @@ def data_settings(args: argparse.Namespace) -> dict[str, Any]:
     given = given_flags(args, SAMPLING)
     for name in given.keys() & {"range", "ood_range"}:
         given[name] = tuple(map(parse_constant, given[name]))
+    named, formulas = listed_if_given(args.data), listed_if_given(args.formula)
     many = isinstance(args.data or args.formula, list)
-    chosen = [*_listed(args.data), *(str(parse_formula(text)) for text in _listed(args.formula))]
+    chosen = [*named, *(str(parse_formula(text)) for text in formulas)]
     if not chosen:
         raise LanesError(
             "No data was chosen. Pass --data NAME (such as sine or digits), --data FILE or --formula EXPR."
@@ -76,14 +78,14 @@ def data_settings(args: argparse.Namespace) -> dict[str, Any]:
     if len(chosen) > 1 and not many:
         raise LanesError("Both --data and --formula were given. Pass one of them.")
 
-    files, options = list(filter(_is_file, _listed(args.data))), given_flags(args, _CHOOSING | _READING)
+    files, options = list(filter(_is_file, named)), given_flags(args, _CHOOSING | _READING)
     if options and not files:
         raise LanesError(
             f"{flag(next(iter(options)))} applies to a table. Pass --data FILE, or leave it out."
         )
     if options.keys() & {"ood_share", "ood_side"} and "ood_column" not in options:
         raise LanesError("--ood-share and --ood-side need a column to hold out. Pass --ood-column COLUMN.")
-    seeds = _listed(given.pop("data_seed", 0)) if len(files) == len(chosen) else [0]
+    seeds = listed_if_given(given.pop("data_seed", 0)) if len(files) == len(chosen) else [0]
     if files and (foreign := sorted(given.keys() - {"data_seed"})):
         raise LanesError(
             f"{flag(foreign[0])} applies to named data sets and formulas, but {files[0]} is a table. "
@@ -102,7 +104,7 @@ def check_output(args: argparse.Namespace, path: str | None, suffixes: tuple[str
     if path is None:
         return None
     output = check_destination(path, suffixes)
-    for table in filter(_is_file, _listed(args.data)):
+    for table in filter(_is_file, listed_if_given(args.data)):
         with suppress(OSError):  # one of the two does not exist
             if output.samefile(as_path("--data", table)):
                 raise LanesError(f"Writing {quote(path, 200)} would destroy the data. Name another file.")
@@ -111,12 +113,11 @@ def check_output(args: argparse.Namespace, path: str | None, suffixes: tuple[str
 
 def _tables(path: str, paths: list[str], seeds: list[int], options: dict[str, Any]) -> list[Any]:
     """The file, split by each seed. Each gets a name of its own, since a sweep's results go by it."""
-    from lanes.data.own import read_data
 
     name = _file_name(path) if [*map(_file_name, paths)].count(_file_name(path)) == 1 else path
     file = sys.stdin.buffer.read() if path == "-" else path
     return [
-        read_data(file, name=f"{name} (split {seed})" if len(seeds) > 1 else name, seed=seed, **options)
+        lanes.read_data(file, name=f"{name} (split {seed})" if len(seeds) > 1 else name, seed=seed, **options)
         for seed in seeds
     ]
 
@@ -141,7 +142,3 @@ def _add_flags(parser: argparse.ArgumentParser, title: str, flags: dict[str, dic
     group = parser.add_argument_group(title)
     for name, description in flags.items():
         group.add_argument(flag(name), **description)
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]

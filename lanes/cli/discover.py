@@ -3,9 +3,11 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
+import lanes
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
-from lanes.cli.output import add_json_flag, note, print_json, print_table
+from lanes.cli.output import note, print_json, print_table
+from lanes.errors import shortened
 from lanes.watching import progress_bar, report
 
 if TYPE_CHECKING:
@@ -18,25 +20,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="seed of the search (default: 0)")
     parser.add_argument("--save", metavar="FILE", help="save the network that was found")
     add_figure_arguments(parser)
-    add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.discovery.search import discover
-    from lanes.models.files import save_model
-    from lanes.training.settings import Settings
 
-    data = Settings(**data_settings(args)).load_data()
+    data = lanes.Settings(**data_settings(args)).load_data()
     check_output(args, args.save)
     check_figure_arguments(args)
     with progress_bar():
-        found = discover(
+        found = lanes.discover(
             data, seconds=args.seconds, seed=args.seed, observer=lambda p: report(p.fraction, str(p))
         )
 
     (_print_document if args.json else _print_summary)(found)
     if args.save:
-        save_model(found.model, args.save)
+        lanes.save_model(found.model, args.save)
         note(f"Saved the network to {args.save}.")
     draw_figure(args, found)
 
@@ -75,8 +73,6 @@ def _print_summary(found: "Discovery") -> None:
     print(f"LaTeX:            {found.latex}\n")
     print("The best network of each size:")
     rows = _trade_off(found)
-    width = min(60, max(len(row["formula"]) for row in rows))
     for row in rows:
-        text = row["formula"]
-        row["formula"] = text.ljust(width) if len(text) <= width else text[: width - 1] + "…"
-    print_table(rows)
+        row["formula"] = shortened(row["formula"], 60)
+    print_table(rows, left=["formula"])

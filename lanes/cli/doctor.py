@@ -2,17 +2,17 @@
 
 import argparse
 
-from lanes.cli.output import add_json_flag, note, print_json
+import lanes
+from lanes.cli.output import note, print_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_json_flag(parser)
+    """It has none of its own."""
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.training.doctor import run_doctor
 
-    report = run_doctor(progress=lambda what: note(f"Trying {what}…"))
+    report = lanes.run_doctor(progress=lambda what: note(f"Trying {what}…"))
     if args.json:
         print_json(report)
         return

@@ -1,16 +1,14 @@
 """`lanes eliminate`."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import lanes
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
-from lanes.cli.output import add_json_flag, note, print_json, print_table
+from lanes.cli.output import note, print_json, print_table
 from lanes.cli.training_options import add_training_arguments, engine_options, training_settings
 from lanes.watching import progress_bar
-
-if TYPE_CHECKING:
-    from lanes.elimination.stages import Elimination
 
 _FIELDS = {
     "trained": "before",
@@ -25,14 +23,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
     add_training_arguments(parser)
     group = parser.add_argument_group("elimination")
-    lanes = group.add_mutually_exclusive_group()
-    lanes.add_argument(
+    choice = group.add_mutually_exclusive_group()
+    choice.add_argument(
         "--keep",
         nargs="+",
         metavar="LANE",
         help="such as Sine, or 1:Sine 2:ReLU (default: by validation loss)",
     )
-    lanes.add_argument("--remove", nargs="+", metavar="LANE", help="remove these lanes, and keep all others")
+    choice.add_argument("--remove", nargs="+", metavar="LANE", help="remove these lanes, and keep all others")
     group.add_argument(
         "--tune-epochs", type=int, metavar="N", help="most epochs of fine-tuning (default: twice --epochs)"
     )
@@ -44,13 +42,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--save", metavar="FILE", help="save the smaller model with the lowest validation loss"
     )
     add_figure_arguments(parser)
-    add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.elimination.stages import check_request, eliminate
-    from lanes.models.files import save_model
-    from lanes.training.loop import train
+    from lanes.elimination.stages import check_request
     from lanes.training.settings import sized_settings
 
     settings = data_settings(args) | training_settings(args)
@@ -61,9 +56,9 @@ def run(args: argparse.Namespace) -> None:
     check_output(args, args.save)
     check_figure_arguments(args)
     with progress_bar():
-        trained = train(**settings, **engine_options(args))
+        trained = lanes.train(**settings, **engine_options(args))
     with progress_bar():
-        result = eliminate(trained, **request, control=not args.no_control, **engine_options(args))
+        result = lanes.eliminate(trained, **request, control=not args.no_control, **engine_options(args))
 
     about = {name: result.runs.attrs[name] for name in ("data", "model")}
     if args.json:
@@ -71,13 +66,13 @@ def run(args: argparse.Namespace) -> None:
     else:
         _print_summary(result)
     if args.save:
-        save_model(result.model(), args.save)
+        lanes.save_model(result.model(), args.save)
         seed, kept = result.runs["seed"].values[result.best_run], result.kept[result.best_run]
         note(f"Saved seed {seed}, cut to {', '.join(kept)}, to {args.save}.")
     draw_figure(args, result)
 
 
-def _rows(result: "Elimination") -> list[dict[str, Any]]:
+def _rows(result: "lanes.Elimination") -> list[dict[str, Any]]:
     rows = []
     for number, kept in enumerate(result.kept):
         run = result.runs.isel(run=number)
@@ -89,7 +84,7 @@ def _rows(result: "Elimination") -> list[dict[str, Any]]:
     return rows
 
 
-def _print_summary(result: "Elimination") -> None:
+def _print_summary(result: "lanes.Elimination") -> None:
     runs, rows = result.runs, _rows(result)
     print(f"{runs.attrs['model']} on {runs.attrs['data']}, learning rate {rows[0]['lr']:g}. Test loss:\n")
     print_table(

@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+import lanes
 from lanes.cli.output import note
 from lanes.errors import LanesError, choose
 
@@ -27,7 +28,5 @@ def check_figure_arguments(args: argparse.Namespace) -> None:
 
 def draw_figure(args: argparse.Namespace, result: Any, **options: Any) -> None:
     if args.figure is not None:
-        from lanes.plots.export import save_figure
-
-        save_figure(result, args.figure, args.kind, **options)
+        lanes.save_figure(result, args.figure, args.kind, **options)
         note(f"Drew {args.figure}.")

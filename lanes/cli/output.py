@@ -1,6 +1,5 @@
 """Results go to standard output, as JSON or a table. Notes and progress go to standard error."""
 
-import argparse
 import json
 import math
 import sys
@@ -8,25 +7,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 
-def add_json_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print one JSON document instead of a table")
-
-
 def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def print_json(document: Any) -> None:
+def print_json(document: object) -> None:
     print(json.dumps(_plain(document), indent=2, allow_nan=False))
 
 
-def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
-    """Rows with the same keys. A column with no value in any row is left out."""
-    columns = [[name, *(_cell(_plain(row[name])) for row in rows)] for name in (rows[0] if rows else ())]
-    columns = [column for column in columns if set(column[1:]) != {"-"}]
-    widths = [max(map(len, column)) for column in columns]
-    for line in zip(*columns, strict=True):
-        print("  ".join(cell.rjust(width) for cell, width in zip(line, widths, strict=True)))
+def print_table(rows: Sequence[Mapping[str, Any]], left: Sequence[str] = ()) -> None:
+    """Rows with the same keys. A column with no value is dropped. Those in `left` are flush left."""
+    from tabulate import tabulate  # slow to import
+
+    columns = {name: [_cell(_plain(row[name])) for row in rows] for name in (rows[0] if rows else ())}
+    if columns := {name: cells for name, cells in columns.items() if set(cells) != {"-"}}:
+        sides = ["left" if name in left else "right" for name in columns]
+        print(tabulate(columns, "keys", "plain", colalign=sides, disable_numparse=True))
 
 
 def _plain(value: Any) -> Any:
@@ -40,7 +36,7 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(_cell, value))
     return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -5,6 +5,7 @@ import inspect
 import json
 from typing import Any
 
+import lanes
 from lanes.cli.data_options import add_data_arguments, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
 from lanes.errors import LanesError, choose, quote
@@ -57,8 +58,6 @@ def run(args: argparse.Namespace) -> None:
 
 def _computed(args: argparse.Namespace, options: dict[str, Any]) -> Any:
     """Takes the function's own keywords out of `options`."""
-    import lanes
-
     name = choose("function", args.what.replace("-", "_"), _FUNCTIONS)
     function = getattr(lanes, name)
     parameters = inspect.signature(function).parameters

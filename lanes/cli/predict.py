@@ -4,8 +4,9 @@ import argparse
 import io
 import sys
 
+import lanes
 from lanes.cli.data_options import add_reading_arguments, reading_options
-from lanes.cli.output import add_json_flag, print_json
+from lanes.cli.output import print_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,17 +15,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "table", metavar="TABLE", help="CSV, TSV or a workbook with the inputs; - is standard input"
     )
     parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
-    add_json_flag(parser)
     add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes import load_model
-    from lanes.analysis.prediction import predict
     from lanes.tables.export import frame_csv
 
     table = sys.stdin.buffer if args.table == "-" else args.table
-    frame = predict(load_model(args.model), table, probabilities=args.probabilities, **reading_options(args))
+    frame = lanes.predict(
+        lanes.load_model(args.model), table, probabilities=args.probabilities, **reading_options(args)
+    )
     if args.json:
         print_json({"predictions": frame.to_dict("records")})
         return

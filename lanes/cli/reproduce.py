@@ -2,7 +2,8 @@
 
 import argparse
 
-from lanes.cli.output import add_json_flag, note, print_json
+import lanes
+from lanes.cli.output import note, print_json
 from lanes.cli.store_options import add_running_arguments, noting_damage, running_options
 from lanes.cli.training_options import add_engine_arguments
 
@@ -30,15 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--results", metavar="FILE", help="also write the runs of appendix and takeaways, as .nc or .csv")
     add_running_arguments(parser)
     add_engine_arguments(parser)
-    add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.reproduce.report import run_reproduction
 
     chosen = {name: getattr(args, name) for name in ("width", "seeds", "data", "model", "parts", "results")}
     with noting_damage():
-        findings = run_reproduction(args.out, **chosen, **running_options(args))
+        findings = lanes.run_reproduction(args.out, **chosen, **running_options(args))
     if args.json:
         print_json(findings)
     else:

@@ -3,7 +3,8 @@
 import argparse
 from typing import Any
 
-from lanes.cli.output import add_json_flag, note, print_json, print_table
+import lanes
+from lanes.cli.output import note, print_json, print_table
 from lanes.cli.store_options import add_store_flag, noting_damage
 from lanes.cli.training_options import add_define_argument
 from lanes.errors import LanesError
@@ -20,13 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--stale", action="store_true", help="those of an earlier numerics version")
     group.add_argument("--all", action="store_true", help="every run")
     add_store_flag(parser)
-    add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.sweeps.store import Store
 
-    store = Store(args.store)
+    store = lanes.Store(args.store)
     chosen = {name: getattr(args, name) for name in (*_FILTERS, "define", "stale") if getattr(args, name)}
     document: dict[str, Any] = {"store": str(store.path)}
     with noting_damage():

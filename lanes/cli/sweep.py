@@ -6,9 +6,10 @@ import re
 from contextlib import suppress
 from typing import Any
 
+import lanes
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
-from lanes.cli.output import add_json_flag, note, print_json, print_table
+from lanes.cli.output import note, print_json, print_table
 from lanes.cli.store_options import add_running_arguments, noting_damage, running_options
 from lanes.cli.training_options import add_training_arguments, training_settings
 from lanes.errors import LanesError, choose, quote
@@ -26,7 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="FILE", help="write all results to FILE.nc, or the runs to FILE.csv")
     parser.add_argument("--no-curves", action="store_true", help="leave the learning curves out of the file")
     add_figure_arguments(parser)
-    add_json_flag(parser)
     add = parser.add_argument_group("comparison").add_argument
     add(
         "--against", nargs="+", metavar="BASELINE", help="one of the models, or settings as in optimiser=adam"
@@ -39,7 +39,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from lanes.sweeps.export import RUNS_ARE_SAFE, SUFFIXES, save_results
-    from lanes.sweeps.runner import sweep
     from lanes.sweeps.summary import METRICS
 
     out, latex = check_output(args, args.out, SUFFIXES), check_output(args, args.latex, (".tex",))
@@ -54,15 +53,13 @@ def run(args: argparse.Namespace) -> None:
     if netcdf:
         importlib.import_module("h5netcdf")  # if it is missing, say so before the training
     with noting_damage():
-        results = sweep(**settings, **running_options(args), curves=netcdf and not args.no_curves)
+        results = lanes.sweep(**settings, **running_options(args), curves=netcdf and not args.no_curves)
     for reason in results.attrs["skipped"].splitlines():
         note(f"Skipped: {reason}")
     if out is not None:
         save_results(results, out)
     if latex is not None:
-        from lanes.sweeps.latex import latex_table
-
-        write_file(latex, latex_table(results, against=against, metric=metric).encode(), RUNS_ARE_SAFE)
+        write_file(latex, lanes.latex_table(results, against=against, metric=metric).encode(), RUNS_ARE_SAFE)
 
     rows, about = _configurations(results, against, metric)
     counts = {name: results.attrs[name] for name in ("runs_total", "runs_trained", "runs_cached")}

@@ -5,8 +5,9 @@ import contextlib
 import math
 import textwrap
 
+import lanes
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
-from lanes.cli.output import add_json_flag, print_json, print_table
+from lanes.cli.output import print_json, print_table
 from lanes.cli.training_options import add_define_argument
 
 _COLUMNS = ("order", "alpha_a", "alpha_b", "alpha_c", "jump")
@@ -25,22 +26,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_define_argument(parser)
     add_figure_arguments(parser)
-    add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.theory.branches import committee_branches
-    from lanes.theory.transition import committee_transition
 
     check_figure_arguments(args)
     sizes = [_number(text) for text in args.units]
-    found = committee_transition(args.activation, sizes, define=args.define)
+    found = lanes.committee_transition(args.activation, sizes, define=args.define)
     if args.figure:
-        draw_figure(args, committee_branches(args.activation, sizes, define=args.define))
+        draw_figure(args, lanes.committee_branches(args.activation, sizes, define=args.define))
     mixed = "lane" in found.dims
     names = ("lane", "units", *_COLUMNS) if mixed else _COLUMNS
-    lanes = [found.sel(lane=lane) for lane in found.lane] if mixed else [found]
-    rows = [{name: lane[name].item() for name in names} for lane in lanes]
+    each = [found.sel(lane=lane) for lane in found.lane] if mixed else [found]
+    rows = [{name: lane[name].item() for name in names} for lane in each]
     if args.json:
         # With mixed lanes the fields at the top are those of the lane that specialises first.
         first = min(rows, key=lambda row: (row["order"] == "none", row["alpha_b"]))

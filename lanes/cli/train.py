@@ -1,16 +1,14 @@
 """`lanes train`."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import lanes
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
-from lanes.cli.output import add_json_flag, note, print_json, print_table
+from lanes.cli.output import note, print_json, print_table
 from lanes.cli.training_options import add_training_arguments, engine_options, training_settings
 from lanes.watching import progress_bar
-
-if TYPE_CHECKING:
-    from lanes.training.result import Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,33 +19,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--save", metavar="FILE", help="save the run with the lowest validation loss")
     add_figure_arguments(parser)
-    add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.models.files import load_model, save_model
-    from lanes.training.loop import train
 
     settings = data_settings(args) | training_settings(args)
     check_output(args, args.save)
-    start = None if args.start is None else load_model(args.start)
+    start = None if args.start is None else lanes.load_model(args.start)
     check_figure_arguments(args)
     with progress_bar():
-        result = train(**settings, **engine_options(args), start=start)
+        result = lanes.train(**settings, **engine_options(args), start=start)
 
     (_print_document if args.json else _print_summary)(result)
     if args.save:
-        save_model(result.model(), args.save)
+        lanes.save_model(result.model(), args.save)
         best = result.settings[result.best_run]
         note(f"Saved seed {best.seed} at learning rate {best.lr:g} to {args.save}.")
     draw_figure(args, result)
 
 
-def _rows(result: "Result") -> list[dict[str, Any]]:
+def _rows(result: "lanes.Result") -> list[dict[str, Any]]:
     return result.table().to_dict("records")
 
 
-def _print_document(result: "Result") -> None:
+def _print_document(result: "lanes.Result") -> None:
     first = result.settings[0]
     print_json(
         {
@@ -65,7 +60,7 @@ def _print_document(result: "Result") -> None:
     )
 
 
-def _print_summary(result: "Result") -> None:
+def _print_summary(result: "lanes.Result") -> None:
     first = result.settings[0]
     print(f"{first.model} on {first.data_name}: {result.parameters:,} parameters at width {first.width}")
     where = f"{result.engine} engine on {result.device}"

@@ -1,13 +1,14 @@
 """The one description of a network, which the module, the engines, the diagram and elimination all read."""
 
+import itertools
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from lanes.errors import LanesError, as_list, checked_int, choose, quote
+from lanes.errors import LanesError, checked_int, choose, listed_if_given, quote
 from lanes.models.activations import Activation, Definitions, Pair, activation, typed_among
 
 MAX_WIDTH = 65_536
@@ -260,13 +261,10 @@ class Network:
     @cached_property
     def lane_names(self) -> tuple[str, ...]:
         """Such as `Sine`; `ReLU+Sine` if mixed, `Sine#2` for a repeat, `2:Sine` in a second module."""
-        seen: Counter[str] = Counter()
-        names = []
-        for lane, module in zip(self.lanes, self.lane_modules, strict=True):
-            name = (f"{module + 1}:" if len(self.modules) > 1 else "") + "+".join(lane.activations)
-            seen[name] += 1
-            names.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
-        return tuple(names)
+        return told_apart(
+            (f"{module + 1}:" if len(self.modules) > 1 else "") + "+".join(lane.activations)
+            for lane, module in zip(self.lanes, self.lane_modules, strict=True)
+        )
 
     def find_lanes(self, lanes: Iterable[int | str] | int | str | None) -> tuple[int, ...]:
         """Look lanes up.
@@ -281,12 +279,11 @@ class Network:
         tuple of int
             Their numbers, sorted and each once.
         """
-        given = [] if lanes is None else as_list(lanes)
         numbers = {
             self.lane_names.index(choose("lane", lane, self.lane_names))
             if isinstance(lane, str)
             else checked_int("A lane's number", lane, 0, len(self.lanes) - 1)
-            for lane in given
+            for lane in listed_if_given(lanes)
         }
         return tuple(sorted(numbers))
 
@@ -354,3 +351,9 @@ def _place_units(
             stop += count
         lanes[number] = range(start, stop)
     return tuple(segments), lanes
+
+
+def told_apart(names: Iterable[str]) -> tuple[str, ...]:
+    """The second of a name becomes `name#2`."""
+    counts: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+    return tuple(name if (count := next(counts[name])) == 1 else f"{name}#{count}" for name in names)

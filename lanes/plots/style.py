@@ -9,6 +9,7 @@ from bokeh import models, palettes, plotting
 from bokeh.models.annotations import ColorBar, Label
 from numpy.typing import ArrayLike
 
+from lanes.errors import shortened
 from lanes.models.activations import activation_colour
 
 INK = "#222222"
@@ -51,8 +52,7 @@ return text.replace("e+", "e").replace(/^-/, "−")
 
 def plain(text: object, limit: int = 60) -> str:
     """A user's text for a title, axis label, legend or tick. Bokeh would typeset `$$…$$` and `\\(…\\)`."""
-    line = " ".join(str(text).split())
-    line = line if len(line) <= limit else line[: limit - 1] + "…"
+    line = shortened(" ".join(str(text).split()), limit)
     return re.sub(r"(\$(?=\$)|\\(?=[\[\]()]))", "\\1\u2060", line)
 
 
@@ -164,7 +164,7 @@ def tidy_legend(plot: Any, location: str = "top_right") -> None:
         legend.update(glyph_height=12, glyph_width=16, label_height=12, spacing=1, padding=4, margin=4)
 
 
-def notice(plot: Any) -> Label:
+def notice(plot: models.Plot) -> Label:
     """An empty label in a figure's corner. Set its `text` to say why there is nothing to see."""
     label = Label(x=8, y=8, x_units="screen", y_units="screen", text="", text_font_size="11px")
     label.update(text_color=INK, background_fill_color="white", background_fill_alpha=0.85)
@@ -233,7 +233,7 @@ def log_limits(
     return 10 ** (low - margin), 10 ** (high + margin)
 
 
-def set_range(axis_range: Any, bounds: tuple[float, float]) -> None:
+def set_range(axis_range: models.Range1d, bounds: tuple[float, float]) -> None:
     """Move a `Range1d`, and what the reset tool returns to. Unchanged bounds leave a user's zoom alone."""
     start, end = map(float, bounds)
     if (axis_range.reset_start, axis_range.reset_end) != (start, end):
@@ -243,7 +243,9 @@ def set_range(axis_range: Any, bounds: tuple[float, float]) -> None:
 class ColourScale:
     """A colour mapper with its bars. `diverging` is symmetric about zero. NaN is drawn grey."""
 
-    def __init__(self, kind: Literal["linear", "log", "diverging"] = "linear", palette: Any = None) -> None:
+    def __init__(
+        self, kind: Literal["linear", "log", "diverging"] = "linear", palette: Sequence[str] | None = None
+    ) -> None:
         self.kind = kind
         palette = palette or (DIVERGING if kind == "diverging" else SEQUENTIAL)
         mapper = models.LogColorMapper if kind == "log" else models.LinearColorMapper

@@ -135,7 +135,7 @@ class _Panel:
                 for number, name in enumerate(names)
             ]
 
-    def _picked(self, _: Any) -> None:
+    def _picked(self, _: object) -> None:
         hits = [(source, source.selected.indices) for source in (self.medians, self.seeds)]
         for source, _ in hits:
             source.selected.indices = []

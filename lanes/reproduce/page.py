@@ -48,7 +48,7 @@ def render(request: Request, sections: Mapping[str, Section], seconds: float) ->
     return jinja2.Environment(autoescape=True).from_string(source).render(variables)
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, float):
         return "–" if pd.isna(value) else style.number(value)
     return "–" if value is None else str(value)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from lanes.errors import LanesError, checked_int, choose
+from lanes.errors import LanesError, checked_int, choose, listed_if_given
 from lanes.files import check_destination, write_file
 from lanes.models.layouts import ModelName
 from lanes.models.network import MAX_WIDTH
@@ -80,7 +80,7 @@ def run_reproduction(
     """
     out = check_destination(out, (".html", ".htm"))
     results = None if results is None else check_destination(results, SUFFIXES)
-    chosen = [choose("part", name, PARTS) for name in _listed(parts)]
+    chosen = [choose("part", name, PARTS) for name in listed_if_given(parts)]
     chosen = chosen or (["appendix"] if data or model else list(PARTS))
     if results and not {"appendix", "takeaways"} & set(chosen):
         raise LanesError(
@@ -88,13 +88,15 @@ def run_reproduction(
         )
     if model and "appendix" not in chosen:
         raise LanesError("model chooses rows of the part appendix. Add that part, or leave the model out.")
-    sets = [choose("data set of the thesis", name, rows.SYNTHETIC + rows.REAL) for name in _listed(data)]
+    sets = [
+        choose("data set of the thesis", name, rows.SYNTHETIC + rows.REAL) for name in listed_if_given(data)
+    ]
     running = {"engine": engine, "device": device, "threads": threads, "scheduler": scheduler}
     request = Request(
         max_width=checked_int("width", width, 1, MAX_WIDTH),
         seeds=checked_int("seeds", seeds, 1, MAX_SEEDS),
         data=tuple(dict.fromkeys(sets)) or rows.SYNTHETIC,
-        models=tuple(str(ModelName.parse(name)) for name in _listed(model)),
+        models=tuple(str(ModelName.parse(str(name))) for name in listed_if_given(model)),
         running=running
         | {"store": store if isinstance(store, Store) else Store(store), "progress": progress},
     )
@@ -119,10 +121,6 @@ def run_reproduction(
             for name, section in sections.items()
         },
     }
-
-
-def _listed(names: Names) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else [str(name) for name in names]
 
 
 def _all_runs(request: Request, parts: list[str]) -> xr.Dataset:

@@ -19,7 +19,7 @@ from lanes.reproduce.rows import LABELS, SIMPLE, TAKEAWAY_MODELS, takeaway_setti
 from lanes.reproduce.section import Heading, Request, Section
 from lanes.sweeps.runner import sweep_rows
 from lanes.sweeps.standings import standings
-from lanes.sweeps.summary import RESAMPLES, bootstrap_tail
+from lanes.sweeps.summary import bootstrap_tail, resamples
 
 VERDICTS = ("supported", "undecided", "contradicted")
 
@@ -106,8 +106,7 @@ def _judge(claim: Claim, seeds: int) -> dict[str, Any]:
 def _resampled_means(values: np.ndarray) -> np.ndarray:
     """(..., draws) from (..., seeds): the mean, and then that of each resampling."""
     seeds = values.shape[-1]
-    draws = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES)
-    return values @ np.vstack([np.ones(seeds), draws]).T / seeds
+    return values @ np.vstack([np.ones(seeds), resamples(seeds)]).T / seeds
 
 
 def _logs(results: xr.Dataset, metric: str) -> xr.DataArray:

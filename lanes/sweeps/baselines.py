@@ -9,6 +9,7 @@ import xarray as xr
 
 from lanes.declarations.settings import SETTINGS
 from lanes.errors import LanesError, plain, quote
+from lanes.models.network import Network
 from lanes.sweeps.grid import dimension_name
 from lanes.sweeps.listing import has_label
 from lanes.sweeps.paired import BASELINE, holm, paired_ratios, verdicts
@@ -24,8 +25,11 @@ COMPARED = {
 }
 _CHOOSABLE = [dimension_name(name) for name in SETTINGS if name not in ("data", "lr", "seed")]
 
+Baseline = str | Network | Mapping[str, object]
+"""A model, or labels of a sweep."""
 
-def compare(best: xr.Dataset, values: xr.DataArray, against: Any, confidence: float) -> xr.Dataset:
+
+def compare(best: xr.Dataset, values: xr.DataArray, against: Baseline, confidence: float) -> xr.Dataset:
     """`COMPARED` for each configuration of `best`, which has one learning rate for each.
 
     `values` is the metric of each run. `pairing` numbers the distinct comparisons.
@@ -71,7 +75,7 @@ def compare(best: xr.Dataset, values: xr.DataArray, against: Any, confidence: fl
     return compared.assign_attrs(against=called, comparisons=comparisons, confidence=confidence)
 
 
-def baseline_labels(against: Any) -> dict[str, Any]:
+def baseline_labels(against: Baseline) -> dict[str, Any]:
     """A model stands for its label."""
     given = against if isinstance(against, Mapping) else {"model": plain(against)}
     labels = {dimension_name(name): label for name, label in given.items()}

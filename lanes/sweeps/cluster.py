@@ -33,7 +33,7 @@ class ClusterPool:
 
     at_once = 0
 
-    def __init__(self, scheduler: Any, threads: int | None) -> None:
+    def __init__(self, scheduler: object, threads: int | None) -> None:
         self.inbox: Inbox = queue.SimpleQueue()
         self.under_way: dict[int, float] = {}  # workers report only finished runs
         self._client, self._threads = _connect(scheduler), threads or 1
@@ -118,7 +118,7 @@ def _lost() -> LanesError:
     )
 
 
-def _connect(scheduler: Any) -> Any:
+def _connect(scheduler: object) -> Any:
     try:
         from distributed import Client
     except ImportError:

@@ -1,12 +1,12 @@
 """Carrying out a plan: take what the store has, train the rest, and store it as it comes."""
 
+import os
 import queue
 import threading
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -19,7 +19,7 @@ from lanes.sweeps.pool import Pool, ThreadPool
 from lanes.sweeps.progress import SweepProgress
 from lanes.sweeps.records import Records
 from lanes.sweeps.results import result_columns
-from lanes.sweeps.store import SHARD_BYTES, open_store
+from lanes.sweeps.store import SHARD_BYTES, Store, open_store
 from lanes.training.engines.choice import DEVICES, ENGINES, checked_threads
 from lanes.watching import ended_by, had_enough, progress_bar, report, told
 
@@ -36,11 +36,11 @@ class Execution:
         plan: Plan,
         present: Callable[[Records], xr.Dataset],
         *,
-        store: Any = None,
+        store: Store | str | os.PathLike[str] | bool | None = None,
         engine: str = "auto",
         device: str = "auto",
         threads: int | None = None,
-        scheduler: Any = None,
+        scheduler: object = None,
         progress: bool | Callable[[SweepProgress], None] = True,
         cancel: threading.Event | None = None,
         curves: bool = True,

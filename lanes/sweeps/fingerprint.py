@@ -59,9 +59,9 @@ class _Walk:
 
     def __init__(self) -> None:
         self.modules: set[str] = set()
-        self._seen: dict[Any, Any] = {}  # holds the values too, so that no id is used twice
+        self._seen: dict[object, object] = {}  # holds the values too, so that no id is used twice
 
-    def describe(self, value: Any, read: tuple[str, ...], depth: int) -> Iterator[str]:
+    def describe(self, value: object, read: tuple[str, ...], depth: int) -> Iterator[str]:
         """`read` has the names that the code at hand uses: of a module, only these attributes count."""
         if isinstance(value, _PLAIN):
             yield repr(value)
@@ -79,18 +79,18 @@ class _Walk:
         else:
             yield "again"
 
-    def _is_new(self, value: Any, read: tuple[str, ...]) -> bool:
+    def _is_new(self, value: object, read: tuple[str, ...]) -> bool:
         mark = (id(value), read if isinstance(value, ModuleType) else ())
         new = mark not in self._seen
         self._seen[mark] = value
         return new
 
-    def _parts(self, value: Any, read: tuple[str, ...]) -> Iterator[tuple[Any, tuple[str, ...]]]:
+    def _parts(self, value: object, read: tuple[str, ...]) -> Iterator[tuple[object, tuple[str, ...]]]:
         if isinstance(value, FunctionType) and not _is_library(value.__module__):
             read = _names_read(value.__code__)
         return ((part, read) for part in self._contents(value, read))
 
-    def _contents(self, value: Any, read: tuple[str, ...]) -> list[Any]:
+    def _contents(self, value: object, read: tuple[str, ...]) -> list[object]:
         if isinstance(value, tuple | list):
             return list(value)
         if isinstance(value, Mapping):
@@ -120,11 +120,11 @@ class _Walk:
         slots = [getattr(value, slot, None) for slot in getattr(type(value), "__slots__", ())]
         return [type(value), name if isinstance(name, str) else None, getattr(value, "__dict__", None), slots]
 
-    def _globals(self, namespace: Mapping[str, Any], read: tuple[str, ...]) -> list[Any]:
+    def _globals(self, namespace: Mapping[str, Any], read: tuple[str, ...]) -> list[object]:
         self.modules.add(str(namespace.get("__name__")))
         return [(name, namespace[name]) for name in read if name in namespace]
 
-    def _function(self, function: FunctionType, read: tuple[str, ...]) -> list[Any]:
+    def _function(self, function: FunctionType, read: tuple[str, ...]) -> list[object]:
         if _is_library(function.__module__):
             return [function.__module__, function.__qualname__, getattr(function, "__wrapped__", None)]
         closure = [_cell_contents(cell) for cell in function.__closure__ or ()]
@@ -137,7 +137,7 @@ class _Walk:
             self._globals(function.__globals__, read),
         ]
 
-    def _class(self, kind: type) -> list[Any]:
+    def _class(self, kind: type) -> list[object]:
         if _is_library(kind.__module__):
             return [kind.__module__, kind.__qualname__]
         self.modules.add(kind.__module__)
@@ -149,7 +149,7 @@ class _Walk:
         return [kind.__bases__, members]
 
 
-def _cell_contents(cell: CellType) -> Any:
+def _cell_contents(cell: CellType) -> object:
     try:
         return cell.cell_contents
     except ValueError:  # the variable has no value yet

@@ -3,7 +3,6 @@
 import itertools
 import math
 import numbers
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,7 @@ from lanes.data.preparation import split_by
 from lanes.declarations.settings import SETTINGS
 from lanes.errors import LanesError, checked_int, choose, plain, quote
 from lanes.models.layouts import is_hand_built
-from lanes.models.network import MAX_PARAMETERS
+from lanes.models.network import MAX_PARAMETERS, told_apart
 from lanes.sweeps.keys import DATA_SETTINGS
 from lanes.sweeps.plan import MAX_RUNS, Configuration, Plan, check_size, checked_rates
 from lanes.training.settings import Settings, checked_seeds, sized_settings
@@ -41,7 +40,7 @@ def dimension_name(setting: str) -> str:
     return {"epochs": "max_epochs", "parameters": "target_parameters"}.get(setting, setting)
 
 
-def values_of(name: str, given: Any) -> list[Any] | None:
+def values_of(name: str, given: object) -> list[Any] | None:
     """The values to sweep, or None if `given` is a single one."""
     if isinstance(given, np.ndarray | xr.DataArray):
         given = given.data.tolist() if isinstance(given, xr.DataArray) else given.tolist()
@@ -62,13 +61,15 @@ def labels(values: Sequence[Any]) -> np.ndarray:
     return np.array([_text(value) for value in values], str)
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, tuple | list):
         return f"{value[0]:.12g} to {value[1]:.12g}"
     return value.name if isinstance(value, Data) else "none" if value is None else str(value)
 
 
-def make_grid(given: Mapping[str, Any], lr: Any, seeds: Any) -> Grid:
+def make_grid(
+    given: Mapping[str, Any], lr: float | Iterable[float] | None, seeds: int | Iterable[int]
+) -> Grid:
     """A combination that cannot be trained is skipped. A value that fits in no combination is an error."""
     if "seed" in given:
         raise LanesError(f"sweep takes seeds, not seed. Give seeds={quote(given['seed'])} as a list.")
@@ -131,11 +132,11 @@ def make_grid(given: Mapping[str, Any], lr: Any, seeds: Any) -> Grid:
     return Grid(plan, dimensions, fixed, tuple(skipped))
 
 
-def _at_seed_zero(data: Any) -> Any:
+def _at_seed_zero(data: object) -> object:
     return split_by(data, 0) if isinstance(data, Data) and data.seed else data
 
 
-def _identity(value: Any) -> Any:
+def _identity(value: object) -> object:
     return value if isinstance(value, Data | tuple) else repr(value)
 
 
@@ -175,14 +176,7 @@ def _refuse_unusable(
 
 def _distinct(names: np.ndarray) -> np.ndarray:
     """Two tables may have one name. The second becomes `name#2`."""
-    if len(set(names.tolist())) == len(names):
-        return names
-    seen: Counter[str] = Counter()
-    distinct = []
-    for name in map(str, names):
-        seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
-    return np.array(distinct)
+    return names if len(set(names.tolist())) == len(names) else np.array(told_apart(map(str, names)))
 
 
 def _fixed(plan: Plan, names: Iterable[str]) -> dict[str, Any]:

@@ -8,9 +8,9 @@ import xarray as xr
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 
 from lanes.errors import LanesError
+from lanes.sweeps.baselines import Baseline
 from lanes.sweeps.paired import describe_method
 from lanes.sweeps.standings import METRICS, standings
-from lanes.sweeps.summary import Baseline
 
 _PAGE_ROWS = 36  # a longer table would run off the page
 _ENCODER = UnicodeToLatexEncoder(

@@ -57,7 +57,7 @@ def as_stored(name: str, value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def same_label(name: str, one: Any, other: Any) -> bool:
+def same_label(name: str, one: object, other: object) -> bool:
     """Only its own sweep knows the letter case of a typed activation."""
     one, other = as_stored(name, one), as_stored(name, other)
     return str(one).lower() == str(other).lower() if name == "model" else bool(one == other)
@@ -72,7 +72,7 @@ def _fits(name: str, stored: Any, wanted: list[Any]) -> bool:
     return set(_definitions(stored)) <= set(wanted) if name == "define" else stored in wanted
 
 
-def has_label(results: xr.Dataset, name: str, wanted: Any) -> xr.DataArray:
+def has_label(results: xr.Dataset, name: str, wanted: object) -> xr.DataArray:
     """Where the coordinate `name` has this value, in any spelling. It has to occur."""
     if name not in results.coords:
         known = [str(name) for name in results.coords if name not in ("epoch", "lane", "lane_name")]

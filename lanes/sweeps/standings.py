@@ -10,6 +10,7 @@ import xarray as xr
 from lanes.declarations.settings import SETTINGS
 from lanes.errors import choose
 from lanes.models.layouts import is_hand_built
+from lanes.sweeps.baselines import Baseline
 from lanes.sweeps.grid import dimension_name
 from lanes.sweeps.summary import (
     METRICS,
@@ -25,7 +26,7 @@ from lanes.sweeps.summary import (
 
 
 def standings(
-    results: xr.Dataset, metric: str = "test_loss", against: Any = None, confidence: float = 0.95
+    results: xr.Dataset, metric: str = "test_loss", against: Baseline | None = None, confidence: float = 0.95
 ) -> xr.Dataset:
     """One `row` for each configuration that has a finished run. Standings are returned as they are.
 

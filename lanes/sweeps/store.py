@@ -8,7 +8,7 @@ import os
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,8 +17,8 @@ import numpy as np
 import platformdirs
 import xarray as xr
 
-from lanes.errors import LanesError, quote
-from lanes.files import write_atomically
+from lanes.errors import LanesError
+from lanes.files import as_path, write_atomically
 from lanes.sweeps.listing import LISTED, Selection, listing
 from lanes.sweeps.records import COLUMNS, Records
 from lanes.sweeps.shard import FORMAT, DamagedShardError, Shard, check_format, write_shard
@@ -49,9 +49,7 @@ class Store:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         if path is None:
             path = os.environ.get("LANES_STORE") or platformdirs.user_data_path("lanes", False) / "store"
-        if not isinstance(path, str | os.PathLike) or not str(path) or "\0" in str(path):
-            raise LanesError(f"The store is {quote(path)}. Give the path of a folder.")
-        self.path = Path(path).expanduser().absolute()
+        self.path = as_path("The store", path, "the path of a folder").absolute()
         self.damaged: dict[Path, str] = {}
         self._marker, self._folder = self.path / "lanes-store.json", self.path / "shards"
         self._check()
@@ -225,7 +223,7 @@ class Store:
                     seen.add(path)
                     again |= not (yield from self._one(path, read))
 
-    def _one(self, path: Path, read: Callable[[Shard], T]) -> Any:
+    def _one(self, path: Path, read: Callable[[Shard], T]) -> Generator[tuple[Path, T], None, bool]:
         """Yields the path and its reading unless the shard is damaged. Returns whether it was there."""
         try:
             value = read(Shard(path))

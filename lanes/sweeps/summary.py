@@ -1,18 +1,11 @@
 """From runs to conclusions: the learning rate by validation loss, and seeds summarised with intervals."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import xarray as xr
 from scipy import stats
 
 from lanes.errors import LanesError, checked_float, choose
-from lanes.models.network import Network
-from lanes.sweeps.baselines import compare
-
-Baseline = str | Network | Mapping[str, object]
-"""A model, or labels of a sweep."""
+from lanes.sweeps.baselines import Baseline, compare
 
 METRICS = {
     "test_loss": "test loss",
@@ -64,7 +57,7 @@ def metric_values(results: xr.Dataset, metric: str) -> xr.DataArray:
     return results[metric].astype(float) if metric == "accuracy" else scores(results, metric).rename(metric)
 
 
-def comparison(best: xr.Dataset, against: Any, metric: str, confidence: float) -> xr.Dataset:
+def comparison(best: xr.Dataset, against: Baseline, metric: str, confidence: float) -> xr.Dataset:
     """Each configuration against its baseline, for results that have been through `best_lr`."""
     confidence = checked_float("confidence", confidence, 0.5, 0.9999)
     compared = compare(best, metric_values(best, metric), against, confidence)
@@ -175,14 +168,18 @@ def _describe(ordered: np.ndarray, confidence: float) -> np.ndarray:
     count, unknown = ordered.shape[1], np.full((2, len(ordered)), np.nan)
     mean_limits = median_limits = unknown
     if count > 1:
-        draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
         tail = bootstrap_tail(count, confidence)
-        mean_limits = np.quantile(ordered @ (draws.T / count), [tail, 1 - tail], axis=1)
+        mean_limits = np.quantile(ordered @ (resamples(count).T / count), [tail, 1 - tail], axis=1)
     outside = np.count_nonzero(stats.binom.cdf(np.arange(count), count, 0.5) <= (1 - confidence) / 2)
     if outside:
         median_limits = ordered[:, [outside - 1, -outside]].T
     low, lower, median, upper, high = np.quantile(ordered, [0, 0.25, 0.5, 0.75, 1], axis=1)
     return np.stack([ordered.mean(1), *mean_limits, median, *median_limits, low, lower, upper, high], 1)
+
+
+def resamples(count: int) -> np.ndarray:
+    """(resamples, count): how often each seed is drawn. They are the same every time."""
+    return np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
 
 
 def bootstrap_tail(count: int, confidence: float) -> float:

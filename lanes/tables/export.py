@@ -36,7 +36,7 @@ def frame_csv(frame: "pd.DataFrame") -> str:
     return csv_text(list(frame.columns), frame.itertuples(index=False, name=None))
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> object:
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, int | float):
         return "" if isinstance(value, float) and math.isnan(value) else value

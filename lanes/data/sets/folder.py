@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO
 
 import platformdirs
 
@@ -105,7 +105,7 @@ class Files:
             raise LanesError(f"{problem}, and LANES_OFFLINE forbids downloads. {self.remedy()}")
         import pooch  # slow to import
 
-        def checked(url: str, temporary: str, cache: Any) -> None:
+        def checked(url: str, temporary: str, cache: pooch.Pooch) -> None:
             """Pooch gives the file its name only once this returns, so a bad download leaves nothing."""
             Path(temporary).unlink()  # only its owner could read it; made anew, it follows the umask
             pooch.HTTPDownloader(True, 2**16, timeout=TIMEOUT_SECONDS)(url, temporary, cache)
