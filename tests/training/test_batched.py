@@ -268,7 +268,7 @@ class Calls(TorchDispatchMode):
 def test_no_product_on_a_gpu_has_an_inner_size_of_one(job):
     engine = start(runs_of(job | {"batch_size": 40}), "meta")
     with Calls() as calls:
-        engine._train(0, np.arange(4), 4, lambda: None)
+        engine._train(0, np.arange(4), 4)
     inner = [
         args[0].shape[2] for function, args, _ in calls.seen if function.overloadpacket is torch.ops.aten.bmm
     ]
@@ -281,7 +281,7 @@ def test_on_apples_gpus_only_copies_write_into_views(job, monkeypatch):
     monkeypatch.setattr(optimiser, "_MANY_PARAMETERS", np.inf)  # that path is the CPU's
     job = JOBS[job] | {"batch_norm": True} | ({"optimiser": "sgd"} if job == "two modules" else {})
     with Calls() as calls:
-        start(runs_of(job))._train(0, np.arange(4), 4, lambda: None)
+        start(runs_of(job))._train(0, np.arange(4), 4)
     writes = [(f, keywords.get("out", args[0])) for f, args, keywords in calls.seen if f._schema.is_mutable]
     assert {f for f, target in writes if not target.is_contiguous()} == {torch.ops.aten.copy_.default}
     assert_matches_oracle(Training(runs_of(job), engine="torch", device="cpu"))
@@ -320,7 +320,7 @@ def test_cuda_steps_do_not_synchronise():
         engine.advance(epoch, np.arange(4), RATES)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        engine._train(5, np.arange(4), 4, lambda: None)
+        engine._train(5, np.arange(4), 4)
     finally:
         torch.cuda.set_sync_debug_mode("default")
 
