@@ -2,7 +2,7 @@
 
 import argparse
 
-from lanes.explorer.limits import MEANINGS, Limits
+from lanes.explorer.hosting.limits import MEANINGS, Limits
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

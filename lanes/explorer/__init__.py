@@ -1,1 +1,1 @@
-"""The page: its state and its Panel views."""
+"""The page: what its visitors share, each one's state, and the widgets and tabs that show it."""

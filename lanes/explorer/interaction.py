@@ -1,15 +1,17 @@
 """Controls for a function in a notebook, which also runs where no browser is attached."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import ipywidgets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 from IPython.utils.capture import capture_output
 
+Function = TypeVar("Function", bound=Callable[..., object])
 
-def interact(*, manual: bool = False, **controls: Any) -> Callable[[Any], Any]:
+
+def interact(*, manual: bool = False, **controls: object) -> Callable[[Function], Function]:
     """A decorator like `ipywidgets.interact` that is safe under nbclient and `nbconvert --execute`.
 
     Parameters
@@ -25,9 +27,10 @@ def interact(*, manual: bool = False, **controls: Any) -> Callable[[Any], Any]:
         The decorator. It displays the controls, and gives the function back with them as `widget`.
     """
 
-    def decorate(function: Any) -> Any:
-        function.widget = _Interactive(function, {"auto_display": True, "manual": manual}, **controls)
-        display(function.widget)
+    def decorate(function: Function) -> Function:
+        widget = _Interactive(function, {"auto_display": True, "manual": manual}, **controls)
+        function.widget = widget  # type: ignore[attr-defined]
+        display(widget)
         return function
 
     return decorate
@@ -37,7 +40,7 @@ class _Interactive(ipywidgets.interactive):
     """An output widget has the client collect its content and send it back. When nbclient does so while a
     cell runs, it can miss the cell's end and wait for ever. So while one runs, the kernel collects it."""
 
-    def update(self, *change: Any) -> None:
+    def update(self, *change: object) -> None:
         if not _cell_is_running():
             super().update(*change)
             return

@@ -11,11 +11,10 @@ from panel.io.server import get_server
 from tornado.web import RequestHandler
 
 from lanes.errors import LanesError, checked_int, quote
-from lanes.explorer.host import Host
-from lanes.explorer.limits import Limits
-from lanes.explorer.page import view_classes
+from lanes.explorer.hosting.host import Host
+from lanes.explorer.hosting.limits import Limits
 from lanes.explorer.session import prepare_process, session_view
-from lanes.training.engines.fused import engine as fused
+from lanes.training.engines.way import all_ways
 
 PORT = 5006
 _SPARE_PORTS = 20
@@ -49,7 +48,6 @@ def explore(
     host = Host(Limits.from_environment(limits))
     port = _free_port(address, port)
     prepare_process()
-    view_classes()
     local = ["localhost", "127.0.0.1", *([] if ":" in address else [address])]
     if not origins and address != "localhost" and not _is_loopback(address):
         local += [socket.gethostname(), socket.getfqdn()]
@@ -61,11 +59,11 @@ def explore(
         title="lanes",
         show=browser,
         extra_patterns=[(r"/explorer/?", _ToRoot)],
-        websocket_max_message_size=(host.limits.upload_mb * 4 // 3 + 8) * 2**20,  # uploads come as base64
         unused_session_lifetime_milliseconds=_FORGET_MS,
         check_unused_sessions_milliseconds=1000,
     )
-    threading.Thread(target=fused.load, name="lanes-warm-up", daemon=True).start()
+    for way in all_ways():
+        threading.Thread(target=way.prepare, name="lanes-warm-up", daemon=True).start()
     host.warm_up()
     name = "localhost" if address in ("127.0.0.1", "0.0.0.0") else address
     print(f"The explorer is at http://{name}:{port}/ (Ctrl+C stops it).", file=sys.stderr, flush=True)

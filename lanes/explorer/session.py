@@ -1,26 +1,20 @@
 """Where a page lives: in a server's session, under Voilà, or in a notebook."""
 
-import logging
 import os
-import re
 from typing import Any
 from urllib.parse import urlencode
 
 import panel as pn
 from tornado.ioloop import PeriodicCallback
-from tornado.websocket import WebSocketClosedError
 
-from lanes.explorer.host import Host, default_host
-from lanes.explorer.memory import return_freed_memory
-from lanes.explorer.notebook import as_widget, in_kernel
+from lanes.explorer.compat.notebook import as_widget, in_kernel
+from lanes.explorer.compat.server import Connection, drop_false_alarms
+from lanes.explorer.hosting.host import Host, default_host
+from lanes.explorer.hosting.memory import return_freed_memory
 from lanes.explorer.page import Page
-from lanes.explorer.shell import Shell
+from lanes.explorer.widgets.frame.shell import Shell
 
 _WATCH_MS = 250
-_GOING_AWAY = 1001
-_NO_FAULT = re.compile(
-    r"Failed sending message as connection was closed|Could not parse value .* parameter (pin\d\.)?model\."
-)
 
 
 def explorer_view(link: str | None = None) -> Any:
@@ -57,11 +51,11 @@ def session_view(host: Host, query: str | None = None) -> Shell:
     context: Any = pn.state.curdoc and pn.state.curdoc.session_context
     # Bokeh would keep the session for a while, in case its browser comes back.
     page.on_goodbye = lambda: context.session.request_expiration()
-    sockets: set[Any] = set()
-    watch = PeriodicCallback(lambda: check_connection(page, context.session, sockets), _WATCH_MS)
+    connection = Connection(context)
+    watch = PeriodicCallback(lambda: check_connection(page, connection), _WATCH_MS)
     watch.start()
 
-    def end(_: Any) -> None:
+    def end(_: object) -> None:
         watch.stop()
         page.close()
 
@@ -69,32 +63,16 @@ def session_view(host: Host, query: str | None = None) -> Shell:
     return page.shell
 
 
-def check_connection(page: Page, session: Any, sockets: set[Any]) -> None:
-    """A goodbye is lost if the tab closes under a frame, but its socket still says that it went away.
-
-    A visitor who is cut off without a word may come back, so their training only pauses.
-    """
-    if session is None or page.state.closed:
-        return
-    if session.connection_count:
-        sockets.clear()
-        sockets.update(connection._socket for connection in session._subscribed_connections)
-    elif any(socket.close_code == _GOING_AWAY for socket in sockets):
+def check_connection(page: Page, connection: Connection) -> None:
+    """A visitor who is cut off without a word may come back, so their training only pauses."""
+    status = None if page.state.closed else connection.status()
+    if status == "closed":
         page.leave()
-    elif sockets and page.state.playing:
-        page.state.pause()
+    elif status == "lost" and page.state.player.playing:
+        page.state.player.pause()
 
 
 def prepare_process() -> None:
     """Fit this process for visitors who come and go. Calling it again changes nothing."""
     return_freed_memory()
-    for name in ("asyncio", "bokeh.server.views.ws", "panel.io.document", "panel.util"):
-        logging.getLogger(name).addFilter(_is_news)
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    """Bokeh and Panel report two things that are no faults: a tab that closes while a frame is on its way,
-    and a hand-built network in a link, which they take for a broken list."""
-    if record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError):
-        return False
-    return not _NO_FAULT.match(str(record.msg))
+    drop_false_alarms()

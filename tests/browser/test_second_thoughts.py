@@ -7,6 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 import lanes
+from lanes.sweeps.bundled import thesis_results
+from lanes.sweeps.standings import standings
 
 TINY = "width=4&seeds=1&epochs=1&samples=100"
 # Bokeh builds a tab's widgets one after the other. This makes it as slow as it is on a busy machine.
@@ -18,6 +20,8 @@ SLOW_WIDGETS = """() => {
     return build.call(this)
   }
 }"""
+ROBUSTNESS_CELLS = """() => [...Bokeh.index.all_views()].findLast(
+  ({model}) => model.data_source?.data.cell && model.data_source.data.ink).model.data_source.data.text"""
 
 
 @pytest.fixture
@@ -126,6 +130,18 @@ def test_a_slowly_built_tab_and_pins_across_a_reload(visitor):
     assert not visitor.faults
 
 
+def test_the_gallerys_discover_link_opens_after_its_eliminate_link(regular):
+    page = regular.follow(f"tab=gallery&{TINY}").page
+    page.get_by_role("link", name="Elimination that works").click()
+    expect(regular.card("Units and lanes").locator("canvas").first).to_be_visible()
+    regular.tab("Gallery")
+    page.get_by_role("link", name="A formula from the samples").click()
+    expect(page.get_by_text("Searches poly-v2")).to_be_visible()
+    expect(regular.button("Discover")).to_be_enabled()
+    expect(page.get_by_role("status")).to_contain_text(re.compile("Training|Finished"))
+    expect(page.locator(".page.outdated")).to_have_count(0)
+
+
 def test_a_link_opens_at_its_epoch_though_few_are_kept(regular):
     page = regular.follow(
         "tab=discover&model=ReLU(B)&width=256&seeds=10&samples=20&epochs=30&patience=0&epoch=5"
@@ -164,6 +180,15 @@ def test_compare_keeps_a_formulas_range_and_its_results(regular):
     expect(
         page.get_by_text("cancelled before any run had finished. These results are from before")
     ).to_be_visible()
+
+
+def test_robustness_in_accuracy_counts_points_behind_a_perfect_model(regular):
+    page = regular.follow(f"tab=compare&{TINY}&compare.metric=accuracy").page
+    assert (standings(thesis_results(), "accuracy")["median"] == 1).any()
+    expect(regular.card("Leaderboard")).to_contain_text("accuracy over seeds", ignore_case=True)
+    regular.settle()
+    points = [float(text) for text in page.evaluate(ROBUSTNESS_CELLS) if text]
+    assert min(points) == 0 < max(points) <= 100
 
 
 def test_a_cancelled_landscape_is_not_the_one_before(regular):

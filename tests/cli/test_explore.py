@@ -4,7 +4,7 @@ import pytest
 
 from lanes import LanesError
 from lanes.explorer import server
-from lanes.explorer.limits import Limits
+from lanes.explorer.hosting.limits import Limits
 
 
 def test_flags_win_over_the_environment_and_that_over_defaults(cli, monkeypatch):

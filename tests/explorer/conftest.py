@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from lanes.explorer.host import Host
-from lanes.explorer.limits import Limits
+from lanes.explorer.hosting.host import Host
+from lanes.explorer.hosting.limits import Limits
 from lanes.explorer.page import Page
 
 
@@ -17,7 +17,7 @@ def run_until():
             busy = page.tick()
             if condition() if condition else not busy:
                 return page
-            assert time.monotonic() < deadline, page.state.message
+            assert time.monotonic() < deadline, page.state.messages.line
             time.sleep(0.005)
 
     return run

@@ -11,11 +11,12 @@ import pytest
 from tornado.websocket import WebSocketClosedError
 
 from lanes.explorer import session
+from lanes.explorer.compat.server import Connection
 
 # A job's thread allocates 100 MB in small pieces. They become garbage, but for the last, which pins the heap.
 LITTER = """
 import gc, sys, threading, psutil
-from lanes.explorer.memory import return_freed_memory
+from lanes.explorer.hosting.memory import return_freed_memory
 if sys.argv[1] == "on":
     return_freed_memory()
 kept = []
@@ -48,15 +49,17 @@ def test_a_closed_connection_is_not_logged_but_other_faults_are(caplog, monkeypa
 
 @pytest.mark.parametrize(("code", "closed"), [(None, False), (1001, True)], ids=["cut off", "tab closed"])
 def test_work_stops_when_no_browser_is_left_even_before_its_first_frame(open_page, run_until, code, closed):
-    page, sockets = open_page("width=4&samples=100&epochs=10000&patience=0&pace=50"), set()
+    page, context = open_page("width=4&samples=100&epochs=10000&patience=0&pace=50"), SimpleNamespace()
+    watched = Connection(context)
     connection = SimpleNamespace(_socket=Mock(close_code=code))
     nobody, somebody = (
         SimpleNamespace(connection_count=count, _subscribed_connections=[connection] * count)
         for count in (0, 1)
     )
-    for browsers in nobody, somebody:  # at first it has yet to connect
-        session.check_connection(page, browsers, sockets)
-        assert page.state.playing and not page.state.closed
-    session.check_connection(page, nobody, sockets)
+    for context.session in nobody, somebody:  # at first it has yet to connect
+        session.check_connection(page, watched)
+        assert page.state.player.playing and not page.state.closed
+    context.session = nobody
+    session.check_connection(page, watched)
     assert page.state.closed == closed
-    assert closed or run_until(page).state.status == "Paused"
+    assert closed or run_until(page).state.player.status == "Paused"

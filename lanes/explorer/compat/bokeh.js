@@ -1,0 +1,47 @@
+// What leans on the internals of BokehJS.
+
+/** Bokeh builds a new tab's widgets over several turns. Changing one meanwhile throws, and loses the rest of the frame. */
+function isBuilt(view) {
+  const children = view.child_views ?? []
+  return children.length === (view.child_models ?? []).length && children.every((child) => child.el.parentNode && isBuilt(child))
+}
+
+/** Bokeh asks CSS for every colour and font each time it paints, which nearly doubles the time. We set none. */
+function skipCssLookups() {
+  const visuals = Bokeh.require("core/visuals/visual").VisualProperties?.prototype
+  if (visuals?._get_css_value) visuals._get_css_value = () => ""
+}
+
+/** A legend may be painted before its glyph has the new rows. Bokeh then throws, though the next paint is right. */
+function spareEarlyLegends() {
+  const renderer = Bokeh.require("models/renderers/glyph_renderer").GlyphRendererView.prototype, draw = renderer.draw_legend
+  if (draw.name === "spared") return
+  renderer.draw_legend = function spared(...given) {
+    try { draw.apply(this, given) } catch (error) { if (!(error instanceof RangeError)) throw error }
+  }
+}
+
+/** A figure, given as JSON, rendered off screen. */
+async function asSvg(figure) {
+  const stage = h("div", {style: "position: fixed; left: -9999px; top: 0; width: 720px"})
+  document.body.append(stage)
+  const [view] = (await Bokeh.embed.embed_item(JSON.parse(figure), stage)).roots
+  const plots = (each) => each.frame ? [each] : (each.child_views ?? []).flatMap(plots)
+  // A legend beside a plot is measured after Bokeh calls itself finished, so lay out until all is still.
+  for (let frames = null, before = ""; frames !== before;) {
+    do await new Promise((resolve) => setTimeout(resolve, 30)); while (!view.has_finished())
+    for (const each of plots(view)) each.invalidate_layout()
+    await view.ready
+    before = frames
+    frames = plots(view).map((each) => each.frame.bbox.toString()).join()
+  }
+  const svg = view.export("svg").ctx.get_serialized_svg(true)
+  view.remove()
+  stage.remove()
+  return svg
+}
+
+/** For a view whose size never depends on its content: a change within it need not lay out, and repaint, all others. */
+function isolateLayout(view) {
+  Object.defineProperty(view, "is_managed", {value: false, configurable: true})
+}

@@ -1,0 +1,1 @@
+"""What one visitor has asked for and is shown, one subject a file. It knows no widget."""

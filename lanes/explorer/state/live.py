@@ -1,0 +1,260 @@
+"""A training that the page can watch, pause, step and scrub through."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lanes.data.catalogue import find_source
+from lanes.data.dataset import Data
+from lanes.explorer.hosting.jobs import running_job
+from lanes.explorer.hosting.limits import Limits
+from lanes.explorer.state.setup import Setup
+from lanes.models.module import LaneNet
+from lanes.training.engines import hardware
+from lanes.training.engines.base import Group
+from lanes.training.engines.choice import choose_way, find_way
+from lanes.training.loop import Training
+from lanes.training.result import Result
+from lanes.training.settings import Settings
+from lanes.watching import checkpoint, report
+
+HISTORY_BYTES = 64_000_000
+SLOW_EPOCH = 1e9  # weights times samples: about a tenth of a second
+CHOOSING = "Checking the GPU for this network…"
+COMPILING = "Preparing the training kernel. The first time it is compiled, which needs no internet."
+
+
+class WeightHistory:
+    """All runs' weights by epoch. Past the memory budget only every second is kept, then every fourth.
+
+    The epoch `held` is kept regardless.
+    """
+
+    def __init__(self, budget: int = HISTORY_BYTES) -> None:
+        self.held: int | None = None
+        self._budget, self._stride = budget, 1
+        self._kept: list[tuple[int, np.ndarray]] = []
+
+    def wants(self, epoch: int) -> bool:
+        return epoch % self._stride == 0 or epoch == self.held
+
+    def add(self, epoch: int, weights: np.ndarray) -> None:
+        self._kept.append((epoch, weights))
+        if len(self._kept) > max(2, self._budget // weights.nbytes):
+            self._stride *= 2
+            self._kept = [entry for entry in self._kept if self.wants(entry[0])]
+
+    def until(self, epoch: int) -> list[tuple[int, np.ndarray]]:
+        return [entry for entry in self._kept if entry[0] <= epoch]
+
+    def clear(self) -> None:
+        self._kept = []
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A training at one moment: `result` is scored with the best weights, and `latest` are the newest."""
+
+    result: Result
+    latest: np.ndarray
+    epoch: int
+    finished: bool
+    data: Data
+    history: WeightHistory
+    device: str  # as a visitor knows it: a card by its name
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """One run at one epoch, as the tabs show it. A job may keep it: only its `path` ever changes,
+    which is forgotten once another training is shown.
+    """
+
+    frame: Frame
+    run: int
+    epoch: int
+    weights: np.ndarray
+    off: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, frame: Frame, run: int, epoch: int | None, off: tuple[int, ...]) -> "Snapshot":
+        """Without an epoch: the newest weights of a run still training, the best of one that ended."""
+        runs = frame.result.runs.variables
+        last, best = int(runs["epochs"].values[run]), int(runs["best_epoch"].values[run])
+        status = runs["status"].values[run]
+        if epoch is None:
+            epoch = last if status == "running" else best
+        epoch = min(epoch, max(last - 1, 0) if status == "diverged" else last)
+        if epoch == best:
+            weights = frame.result.weights
+        elif epoch == last:
+            weights = frame.latest
+        else:
+            epoch, weights = frame.history.until(epoch)[-1]
+        return cls(frame, run, epoch, weights[run], off)
+
+    @property
+    def result(self) -> Result:
+        """All seeds, as they stand."""
+        return self.frame.result
+
+    @property
+    def settings(self) -> Settings:
+        """This run's own, resolved and with its seed."""
+        return self.result.settings[self.run]
+
+    @property
+    def data(self) -> Data:
+        return self.frame.data
+
+    @property
+    def finished(self) -> bool:
+        return self.frame.finished
+
+    @property
+    def at_best(self) -> bool:
+        """Whether the run has ended, and this is its best epoch."""
+        run = self.result.runs.isel(run=self.run)
+        return bool(run["status"] != "running" and self.epoch == run["best_epoch"])
+
+    @cached_property
+    def model(self) -> LaneNet:
+        return self.settings.build_model(self.weights)
+
+    def path(self) -> tuple[np.ndarray, np.ndarray]:
+        """The epochs kept, from 0 up to this one, and the run's weights at each: (epochs, vector size)."""
+        kept = self.frame.history.until(self.epoch - 1)
+        epochs = [epoch for epoch, _ in kept] + [self.epoch]
+        return np.array(epochs), np.stack([weights[self.run] for _, weights in kept] + [self.weights])
+
+
+def start_training(
+    runs: Sequence[Settings],
+    limits: Limits,
+    engine: str = "auto",
+    device: str = "auto",
+    rest: Callable[[], None] | None = None,
+) -> Training:
+    """A training within the host's limits, with reports of what its start is waiting for."""
+    report(text=_loading(runs[0]))
+    limits.require("weights", runs[0].network().parameters * len(runs))
+    group = Group.of(runs)
+    if card := hardware.is_present("cuda") and device != "cpu":
+        report(text=CHOOSING)
+    with running_job().idle() if card else nullcontext():  # it may compile and prove a kernel for the card
+        way = choose_way(group, engine, device)
+    if not way.is_ready(group):
+        report(text=COMPILING)
+        with running_job().idle():  # all visitors wait for the one compilation
+            way.prepare()
+    report(text="Starting…")
+    return Training(runs, engine=engine, device=device, checkpoint=rest)
+
+
+class LiveTraining:
+    """`work` runs as a job and publishes frames. The page's thread steers it and takes the frames."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.pace = 0
+        self.history = WeightHistory()
+        self._settings, self._seeds, self._limits = setup.settings, setup.seeds, setup.limits
+        self._options = setup.computing
+        self._steered = threading.Condition()
+        self._stop_at: float = math.inf
+        self._epoch = 0
+        self._resting = self._ended = self._scoring = False
+        self._frame: Frame | None = None
+        self._wanted = True
+
+    @property
+    def resting(self) -> bool:
+        """Whether it is paused and has published all there is."""
+        return self._resting and self._frame is None
+
+    def play(self) -> None:
+        self._steer(math.inf)
+
+    def pause(self) -> None:
+        self._steer(0)
+
+    def step(self) -> None:
+        self._steer(max(self._epoch, 0 if self._stop_at == math.inf else self._stop_at) + 1)
+
+    def take(self) -> Frame | None:
+        """The newest frame, once. Taking it asks for the next, so that none is made that nobody draws."""
+        with self._steered:
+            if self._stop_at == 0 and not (self._resting or self._ended):
+                return None  # just paused: the frame on which it rests is about to replace this one
+            frame, self._frame, self._wanted = self._frame, None, True
+        return frame
+
+    def work(self) -> None:
+        self._job = running_job()  # the engine's other threads rest too
+        first = self._settings.resolved()
+        runs = first.runs(range(first.seed, first.seed + self._seeds))
+        training = start_training(runs, self._limits, **self._options, rest=self._rest)
+        self._data = first.load_data()
+        self._device = (training.device == "cuda" and hardware.card_name()) or training.device
+        self.history.add(0, training.weights(best=False))
+        # The first frame of a quick training waits for the first epoch, which is less than drawing takes.
+        work = training.settings[0].network().parameters * self._seeds * len(self._data.train.y)
+        published = -1
+        if find_way(training.engine, training.device).general or work > SLOW_EPOCH:
+            report(text="Starting: scoring the untrained network…")
+            published = self._publish(training)
+        while True:
+            with self._steered:
+                stopping = training.finished or training.epoch >= self._stop_at
+            if training.epoch != published and (stopping or (training.epoch and self._wanted)):
+                published = self._publish(training)
+            if training.finished:
+                return
+            if stopping:
+                self._rest()
+            began = time.monotonic()
+            training.step()
+            self._epoch = training.epoch
+            if self.history.wants(training.epoch):
+                self.history.add(training.epoch, training.weights(best=False))
+            if pace := self.pace:
+                published = self._publish(training)
+                with self._job.idle(), self._steered:
+                    self._steered.wait(began + 1 / pace - time.monotonic())
+
+    def _publish(self, training: Training) -> int:
+        latest = training.weights(best=False)
+        self._scoring = True
+        result = training.result()
+        self._scoring = False
+        frame = Frame(
+            result, latest, training.epoch, training.finished, self._data, self.history, self._device
+        )
+        with self._steered:
+            self._frame, self._wanted, self._ended = frame, False, frame.finished
+        return training.epoch
+
+    def _steer(self, stop_at: float) -> None:
+        with self._steered:
+            self._stop_at, self._resting = stop_at, False
+            self._steered.notify_all()
+
+    def _rest(self) -> None:
+        """Waits while paused. Also called within a long epoch, so that Pause need not wait for its end."""
+        if self._epoch >= self._stop_at and not self._scoring:  # a pause rests on a frame, not before it
+            with self._job.idle(), self._steered:
+                while self._epoch >= self._stop_at:
+                    checkpoint()
+                    self._resting = True
+                    self._steered.wait(0.5)
+
+
+def _loading(settings: Settings) -> str:
+    if isinstance(settings.data, str) and not (source := find_source(settings.data)).at_hand():
+        return f"Downloading {source.name} ({source.download_mb} MB), this once…"
+    return "Loading the data…"

@@ -1,0 +1,239 @@
+"""What a tab of the page is."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import panel as pn
+import param
+import xarray as xr
+
+from lanes.errors import LanesError, checked_int
+from lanes.explorer.hosting.jobs import Job
+from lanes.explorer.state.live import Snapshot
+from lanes.explorer.state.visitor import VisitorState
+from lanes.explorer.widgets.basics import JobBar
+from lanes.explorer.widgets.card import PlotCard
+from lanes.explorer.widgets.style import style_widgets
+from lanes.models.files import model_bytes
+from lanes.models.module import LaneNet
+
+T = TypeVar("T")
+Results = dict[str, xr.Dataset | str]
+"""For each card a result, or the reason why there is none."""
+
+
+class ModelOffer(NamedTuple):
+    """A model that a tab has made, for the page's Download menu."""
+
+    label: str
+    file: str
+    model: LaneNet
+
+
+def choice(label: str, objects: dict[str, T] | list[T], default: T | None = None) -> "param.Selector[T]":
+    """A tab's parameter with one of these values, by default the first."""
+    first = next(iter(objects.values() if isinstance(objects, dict) else objects))
+    return param.Selector(objects=objects, default=first if default is None else default, label=label)
+
+
+class Tab(param.Parameterized):
+    """A tab. Declare its controls as parameters, lay it out in `build`, and draw in `refresh`.
+
+    Every visitor has an instance of each tab, so `__init__` must be cheap. `build` is called when the tab
+    is first opened. `refresh` is called only while it is visible: once after `build`, and then whenever one
+    of its own parameters, or a parameter of the state named in `follows`, has changed. Both run on the page's
+    thread, which serves all visitors: hand anything slower than a few milliseconds to `compute` or `start`.
+    """
+
+    key: ClassVar[str]
+    """Its name in links, which must never change."""
+    title: ClassVar[str]
+    summary: ClassVar[str]
+    """One line on what the tab shows."""
+    follows: ClassVar[tuple[str, ...]] = ("snapshot",)
+    """A tab that follows `snapshot` has the training controls above it, and is not refreshed without one."""
+    link: ClassVar[tuple[str, ...]] = ()
+    """Its parameters that belong in the URL. Their bounds and choices hold for what arrives there."""
+
+    def __init__(self, state: VisitorState) -> None:
+        super().__init__()
+        self.state = state
+        self.job: Job | None = None
+        self.cards: dict[str, PlotCard] = {}
+        self._stale, self._putting = True, False
+        self._computing: Job | None = None
+        self._subject_asked: object = None
+        self._subject_drawn: object = None
+        self.param.watch(self.invalidate, list(self.param))
+        state.watch(self.invalidate, self.follows)
+
+    @property
+    def shown(self) -> Snapshot:
+        """The run shown, which a tab that follows `snapshot` has from its first `refresh` on."""
+        assert self.state.player.snapshot is not None
+        return self.state.player.snapshot
+
+    def build(self) -> pn.viewable.Viewable:
+        raise NotImplementedError
+
+    def refresh(self) -> None:
+        """Bring what `build` made up to date, in place."""
+
+    def stopped(self) -> None:
+        """The visitor has cancelled the job that `start` began, or it has failed. Take down what is stale."""
+
+    def leave(self) -> None:
+        """The visitor has chosen another tab."""
+
+    def offer(self) -> ModelOffer | None:
+        """The model that it has made of the run shown, if any."""
+        return None
+
+    def close(self) -> None:
+        """The visitor has left. Jobs are cancelled already; release anything else."""
+
+    def invalidate(self, *_: object) -> None:
+        """Ask for a `refresh`."""
+        self._stale = True
+        self.state.wake()
+
+    def compute(self, work: Callable[[], T], draw: Callable[[T], None]) -> None:
+        """For `refresh`: run `work()` in the background, then `draw(value)`. The next refresh waits."""
+        self._computing = self.state.work.submit(work, draw)
+
+    def start(self, work: Callable[[], T], draw: Callable[[T], None]) -> None:
+        """Run a long job in place of this tab's last one, shown by `self.progress`.
+
+        `work()` must touch no widget, figure or parameter. What it tells `watching.report` is shown. `draw`
+        runs on the page's thread, with each value given to `publish`, and with the one returned.
+        """
+        self.cancel()
+        self.job = self.state.work.submit(work, draw, draw)
+
+    def cancel(self) -> None:
+        """Drop the job, as one that is no longer wanted."""
+        if self.job is not None:
+            self.job.cancel()
+        self.job = None
+
+    @property
+    def busy(self) -> bool:
+        """Whether the job's outcome is still to come. The job itself may have ended."""
+        return self.job is not None and not self.job.cancelled and self.state.work.awaits(self.job)
+
+    @cached_property
+    def progress(self) -> JobBar:
+        """A bar with the job's words and a Cancel button, to place in the layout. It is empty when idle."""
+        return JobBar(lambda: self.job.cancel() if self.job else None)
+
+    def guarded(self, action: Callable[..., object]) -> Callable[..., None]:
+        """`action` as a widget's callback: its errors go to the message line."""
+
+        def call(*arguments: object) -> None:
+            with self.state.messages.reporting(), pn.io.unlocked():
+                action(*arguments)
+            self.state.wake()
+
+        return call
+
+    def button(self, label: str, action: Callable[[], object], *, primary: bool = False) -> pn.widgets.Button:
+        """A button that clears the message line and calls `action()`, guarded."""
+
+        def click(_: object) -> None:
+            self.state.messages.say("")
+            action()
+
+        button = pn.widgets.Button(label=label, color="primary" if primary else "default", align="end")
+        button.on_click(self.guarded(click))
+        return style_widgets(button)
+
+    def fill_cards(self, results: Mapping[str, xr.Dataset | str]) -> None:
+        for name, result in results.items():
+            self.cards[name].fill(result)
+
+    def download_button(self, card: str, name: str) -> pn.widgets.Button:
+        """It sends the model on offer, by way of one of the cards."""
+
+        def send() -> None:
+            if offer := self.offer():
+                self.cards[card].send_file(f"{name}.safetensors", model_bytes(offer.model))
+
+        return self.button("Download model", send)
+
+    def on_edit(self, widget: param.Parameterized, action: Callable[[Any], object]) -> None:
+        """Call `action(value)`, guarded, when the visitor changes the widget, but not when `put` does."""
+        widget.param.watch(lambda event: self._putting or self.guarded(action)(event.new), "value")
+
+    def put(self, widget: param.Parameterized, **values: object) -> None:
+        self._putting = True
+        try:
+            widget.param.update(**values)
+        finally:
+            self._putting = False
+
+    def select(self, name: str, width: int) -> pn.widgets.Select:
+        return pn.widgets.Select.from_param(self.param[name], width=width)
+
+    def text_input(self, name: str, **options: Any) -> pn.widgets.TextInput:
+        return pn.widgets.TextInput.from_param(self.param[name], **options)
+
+    def menu(
+        self, name: str, width: int, choose: Callable[[str, Any], None] | None = None
+    ) -> pn.widgets.Select:
+        """A select whose options come later, by `put`. A choice sets the parameter, or goes to `choose`."""
+        select = pn.widgets.Select(label=self.param[name].label, width=width)
+        self.on_edit(select, partial(choose or partial(setattr, self), name))
+        return select
+
+    def number_input(self, name: str, width: int) -> pn.widgets.IntInput:
+        """A field for a whole-numbered parameter. Left empty, it goes back to its value with a message."""
+        parameter = self.param[name]
+        low, high = parameter.bounds
+        field = pn.widgets.IntInput(
+            label=parameter.label, value=getattr(self, name), start=low, end=high, width=width
+        )
+
+        def typed(value: int | None) -> None:
+            if value is None:
+                field.value = getattr(self, name)
+                raise LanesError(f"{field.label} was empty, so it stays {field.value}. Give a whole number.")
+            setattr(self, name, checked_int(field.label, value, low, high))
+
+        self.on_edit(field, typed)
+        self.param.watch(lambda event: setattr(field, "value", event.new), name)
+        return field
+
+    def tick(self) -> None:
+        """The page calls this for each frame while the tab is visible."""
+        ready = "snapshot" not in self.follows or self.state.player.snapshot is not None
+        if self.job is not None and not self.busy and (self.job.cancelled or self.job.error):
+            self.job = None
+            self.stopped()
+        self._note_drawn()
+        if self._stale and ready and not self.state.work.awaits(self._computing):
+            self._stale, self._computing = False, None
+            self.refresh()
+            self._subject_asked = self._subject_wanted()
+            self._note_drawn()
+        if "progress" in vars(self):
+            self.progress.follow(self.job if self.busy else None)
+
+    @property
+    def outdated(self) -> bool:
+        """Whether its cards still show what the controls said before. The page then fades them."""
+        waiting = "snapshot" in self.follows and self.state.player.fresh is None
+        return waiting or self._subject_drawn != self._subject_wanted()
+
+    @property
+    def awaiting(self) -> bool:
+        """Whether the last `refresh` has yet to draw."""
+        return self.state.work.awaits(self._computing)
+
+    def _subject_wanted(self) -> object:
+        shown = self.state.player.snapshot if "snapshot" in self.follows else None
+        return shown and shown.frame.history, [getattr(self, name) for name in self.link]
+
+    def _note_drawn(self) -> None:
+        if not self.awaiting:
+            self._subject_drawn = self._subject_asked

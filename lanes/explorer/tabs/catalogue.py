@@ -1,0 +1,15 @@
+"""The tabs, in the page's order."""
+
+from lanes.explorer.tabs.compare.tab import CompareTab
+from lanes.explorer.tabs.discover.tab import DiscoverTab
+from lanes.explorer.tabs.eliminate import EliminateTab
+from lanes.explorer.tabs.gallery.tab import GalleryTab
+from lanes.explorer.tabs.inside import InsideTab
+from lanes.explorer.tabs.landscape import LandscapeTab
+from lanes.explorer.tabs.own_data.tab import OwnDataTab
+from lanes.explorer.tabs.pins.tab import PinsTab
+from lanes.explorer.tabs.theory import TheoryTab
+from lanes.explorer.tabs.train.tab import TrainTab
+
+_OF_THE_RUN = TrainTab, InsideTab, LandscapeTab, EliminateTab, DiscoverTab
+TABS = *_OF_THE_RUN, PinsTab, CompareTab, TheoryTab, OwnDataTab, GalleryTab

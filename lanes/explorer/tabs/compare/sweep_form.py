@@ -1,0 +1,105 @@
+"""What a visitor typed for a sweep, as keywords for `lanes.sweep` within the host's limits."""
+
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import parse_qsl
+
+import xarray as xr
+
+from lanes.data.dataset import Data
+from lanes.declarations.settings import SAMPLING, SETTINGS
+from lanes.errors import LanesError, checked_int, choose, quote
+from lanes.explorer.hosting.limits import Limits
+from lanes.explorer.state.values import encode, read_value
+from lanes.sweeps.grid import dimension_name
+from lanes.training.settings import Settings, sized_settings
+
+MAX_TEXT = 4000
+_ELSEWHERE = ("data", "model", "define", "width", "parameters", "seed")
+_SWEPT = [name for name in SETTINGS if name not in _ELSEWHERE]
+
+
+def read_form(models: str, widths: str, more: str, parameters: str = "") -> dict[str, list[Any]]:
+    """`more` is as in `lr=0.01,0.001; lane_loss=none,weights; range=0 to 1,0 to 2`.
+
+    `parameters`, if any are given, take the place of the widths.
+    """
+    checked_int(
+        "The length of the sweep's description", len(models + widths + more + parameters), 0, MAX_TEXT
+    )
+    size, label, sizes = (
+        ("parameters", "Parameters", parameters) if parameters.strip() else ("width", "Widths", widths)
+    )
+    axes: dict[str, list[Any]] = {
+        "model": _items("Models", models, ",;"),
+        size: [read_value(label, text, int) for text in _items(label, sizes, r",;\s")],
+    }
+    for part in filter(str.strip, more.split(";")):
+        name, equals, values = part.partition("=")
+        if not equals:
+            raise LanesError(
+                f"Cannot read {quote(part.strip())}. Write settings as in lr=0.01,0.001; depth=2,4."
+            )
+        name = choose("setting", name.replace("-", "_"), _SWEPT)
+        axes[name] = [
+            None if text.lower() == "none" else read_value(name, text.replace(" to ", ","))
+            for text in _items(name, values, ",")
+        ]
+    return axes
+
+
+def baselines(results: xr.Dataset) -> dict[str, dict[str, Any]]:
+    """What a sweep can be compared against, by label: each model, and each value of another setting."""
+    found = {model: {"model": model} for model in results["model"].values.ravel().tolist()}
+    for name in _SWEPT:
+        if name != "lr" and dimension_name(name) in results.dims:
+            found |= {
+                f"{name}={value}": {name: value} for value in results[dimension_name(name)].values.tolist()
+            }
+    return found
+
+
+def write_sampling(origin: dict[str, Any]) -> str:
+    """A formula and how it is sampled, as a query."""
+    return encode({name: value for name, value in origin.items() if value})
+
+
+def read_sampling(query: str, limits: Limits) -> dict[str, Any]:
+    given = dict(parse_qsl(query))
+    sampling = {name: read_value(name, given[name]) for name in SAMPLING if name in given}
+    limits.require("samples", sampling.get("samples", 0))
+    return {"data": given.get("data", "")} | sampling
+
+
+def _items(what: str, text: str, separators: str) -> list[str]:
+    items = [item.strip() for item in re.split(f"[{separators}]", text) if item.strip()]
+    if not items:
+        raise LanesError(f"{what} is empty. Give one value or several, with commas between.")
+    return items
+
+
+def within_limits(
+    data: Sequence[str | Data], axes: dict[str, list[Any]], seeds: int, limits: Limits, define: str = ""
+) -> dict[str, Any]:
+    """The keywords, once every combination has passed. A setting with one value gets no dimension."""
+    protocols = [Settings(each).protocol for each in data]
+    others = {name: values for name, values in axes.items() if name != "lr"}
+    rates = sum(len(axes.get("lr") or protocol.learning_rates) for protocol in protocols)
+    limits.require("sweep_runs", rates * seeds * math.prod(map(len, others.values())))
+    if "epochs" not in axes and max(protocol.epochs for protocol in protocols) > limits.epochs:
+        others["epochs"] = [limits.epochs]
+    for samples in filter(None, axes.get("samples", ())):  # before a width is sought, which loads the data
+        limits.require("samples", samples)
+    for each, *values in itertools.product(data, *others.values()):
+        try:
+            chosen = {"data": each, "define": define, **dict(zip(others, values, strict=True))}
+            parameters = chosen.pop("parameters", None)
+            settings = sized_settings(chosen, parameters)
+        except LanesError:
+            continue  # the sweep skips it, or says what is wrong
+        limits.check(settings, seeds)
+    swept = {name: v if len(v) > 1 or name in _ELSEWHERE else v[0] for name, v in (axes | others).items()}
+    return swept | {"data": list(data), "seeds": seeds, "define": define}

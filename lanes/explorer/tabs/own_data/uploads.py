@@ -1,0 +1,87 @@
+"""The pieces of the Data tab that draw themselves in the browser. All text in them stays text."""
+
+import base64
+from collections.abc import Callable
+from typing import Any
+
+import param
+
+from lanes.errors import LanesError
+from lanes.explorer.state.visitor import VisitorState
+from lanes.explorer.widgets.component import Component
+from lanes.tables.table import Table, clean_name
+
+PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 20, 100, 40
+
+
+class FileDrop(Component):
+    """Takes a file in pieces, up to the host's limit, and calls `done(name, content)`. It stays in memory."""
+
+    caption = param.String()
+    received = param.Integer(0, doc="Counts the files, so that the browser knows when one has arrived")
+
+    assets = ("upload.js", "own_data.css")
+
+    def __init__(self, state: VisitorState, done: Callable[[str, bytes], None], **params: Any) -> None:
+        super().__init__(**params)
+        self._state, self._done = state, done
+        self._offer: dict[str, Any] = {}
+        self._content = bytearray()
+
+    def receive(self, data: dict[str, Any]) -> None:
+        with self._state.messages.reporting():
+            self._take(data)
+        self._state.wake()
+
+    def _take(self, message: dict[str, Any]) -> None:
+        if "size" in message:
+            self._offer, self._content = {}, bytearray()
+            self._state.messages.say("")
+            self._state.limits.require("upload_mb", message["size"] / 1e6)
+            self._offer = message
+        elif message["number"] != self._offer.get("number"):
+            return
+        else:
+            piece = base64.b64decode(message["base64"])
+            if not 0 < len(piece) <= self._offer["size"] - len(self._content):
+                self._offer, self._content = {}, bytearray()
+                raise LanesError("The file changed while it was being sent. Choose it again.")
+            self._content += piece
+        if len(self._content) < self._offer["size"]:
+            self.send({"number": message["number"], "offset": len(self._content)})
+            return
+        name, content = clean_name(str(self._offer["name"])) or "upload", bytes(self._content)
+        self._offer, self._content = {}, bytearray()
+        self.received += 1
+        self._done(name, content)
+
+
+class TablePreview(Component):
+    """A table's first rows. Ticking a column sends its position, and whether it is ticked."""
+
+    table = param.Dict({})
+    roles = param.List([], item_type=str, doc="For each column: input, target or left out")
+
+    assets = ("preview.js", "own_data.css")
+
+    def fill(self, table: Table | None) -> None:
+        if table is None:
+            self.table = {}
+            return
+        columns = [
+            {"name": each.name, "cells": [cell[:PREVIEW_CHARACTERS] for cell in each.cells[:PREVIEW_ROWS]]}
+            for each in table.columns[:PREVIEW_COLUMNS]
+        ]
+        self.table = {"columns": columns, "rows": list(map(str, table.rows[:PREVIEW_ROWS]))}
+
+
+class DataSummary(Component):
+    """What the visitor's choices come to, then notes; or why they are refused."""
+
+    lines = param.List([], item_type=str)
+    refused = param.Boolean(False)
+
+    assets = ("summary.js", "own_data.css")
+
+    def say(self, *lines: str, refused: bool = False) -> None:
+        self.param.update(lines=list(lines), refused=refused)

@@ -1,0 +1,72 @@
+"""The network diagram, in which lanes are switched and activations picked."""
+
+from functools import partial
+from typing import Any
+
+import param
+
+from lanes.explorer.state import editing
+from lanes.explorer.state.definitions import YOUR_OWN, activation_table
+from lanes.explorer.state.visitor import VisitorState
+from lanes.explorer.tabs.train.picture import Picture
+from lanes.explorer.widgets.component import Component
+from lanes.models.layouts import LAYOUTS
+
+
+class Diagram(Component):
+    """The picture, under a strip that picks the activations and the two inputs to slice through."""
+
+    plan = param.Dict({})
+    paint = param.Dict({})
+    lanes_off = param.List([])
+    strip = param.Dict({})
+
+    assets = ("form.js", "painter.js", "diagram.js", "diagram.css")
+
+    def __init__(self, state: VisitorState) -> None:
+        super().__init__(sizing_mode="stretch_both")
+        self._state = state
+        self._edits = 0
+
+    def _choose(self, place: int, name: str | None) -> None:
+        setup, widest = self._state.setup, self._state.limits.width
+        setup.change(**editing.with_activation(setup.settings, place, name, widest, setup.definitions))
+
+    def draw(self, drawn: Picture) -> None:
+        self.param.update(plan=drawn.plan, paint=drawn.paint)
+
+    def draw_controls(self) -> None:
+        state = self._state
+        code, names = editing.layout_of(state.setup.settings), editing.activations_of(state.setup.settings)
+        takes = LAYOUTS[code].takes if code else ()
+        inputs = shown.data.schema.inputs if (shown := state.player.fresh) else ()
+        strip = {
+            "names": names,
+            "grows": len(names) + 1 in takes,
+            "shrinks": len(names) - 1 in takes,
+            "inputs": list(inputs) if len(inputs) > 2 else [],
+            "sliced": state.viewport.inputs,
+            "activations": activation_table(state.setup.definitions),
+            "edits": self._edits,
+        }
+        self.param.update(strip=strip, lanes_off=state.player.off)
+
+    def receive(self, data: list[Any]) -> None:
+        state = self._state
+        with state.messages.reporting():
+            state.messages.say("")
+            match data:
+                case ["toggle", int(lane)]:
+                    state.player.toggle(lane)
+                case ["activation", int(place), name] if name == YOUR_OWN:
+                    before = "".join(editing.activations_of(state.setup.settings)[place : place + 1])
+                    state.ask_activation(before, partial(self._choose, place))
+                case ["activation", int(place), str() | None as name]:
+                    self._choose(place, name)
+                case ["add", int(place)]:
+                    self._choose(place, editing.spare_activation(state.setup.settings))
+                case ["slice", list(names)]:
+                    state.viewport.inputs = list(dict.fromkeys(map(str, names)))[:2]
+        self._edits += data[0] != "toggle"
+        self.draw_controls()
+        state.wake()

@@ -1,0 +1,173 @@
+"""The main view: the network, its losses, and the four analyses of the seed shown."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import panel as pn
+from bokeh.events import Tap
+
+from lanes.analysis.ablation import lane_ablation
+from lanes.analysis.contributions import lane_contributions
+from lanes.analysis.error_map import error_map
+from lanes.analysis.gradients import activation_gradients
+from lanes.data.catalogue import SOURCES
+from lanes.explorer.state.live import Snapshot
+from lanes.explorer.state.viewport import Slice
+from lanes.explorer.tabs.base import Tab
+from lanes.explorer.tabs.train.diagram import Diagram
+from lanes.explorer.tabs.train.picture import picture
+from lanes.explorer.widgets.card import PlotCard
+from lanes.explorer.widgets.scores import LABELS, score_text, scores
+from lanes.explorer.widgets.style import css_grid
+from lanes.tasks import Task
+from lanes.watching import stoppable
+
+_QUICK_WORK = 1e8  # weights times samples; beyond it, frames in passing are scored on fewer samples
+_QUICK_SAMPLES = 1000
+_LAYOUT = Path(__file__).with_name("train.css").read_text(encoding="utf-8")
+_WRONG_INPUTS = "The link's inputs are not two of this data set's. Choose them above the network."
+_ERROR_MAP = "Error map", "bright is where the model is wrong"
+_PREDICTIONS = "Predictions", "against the truth"
+
+
+def _analyse(shown: Snapshot, parts: Sequence[str], where: Slice, passing: bool) -> dict[str, Any]:
+    """The diagram's picture, the scores, and the analyses named in `parts`."""
+    model, data, network = shown.model, shown.data, shown.model.network
+    heavy = network.parameters * len((data.ood or data.test).y) > _QUICK_WORK
+    samples = _QUICK_SAMPLES if heavy and passing else None
+    resolution = (36 if heavy else 56) if passing else (64 if heavy else 96)
+    plane: dict[str, Any] = {**where, "resolution": resolution}
+    steps = {
+        "picture": lambda: picture(shown, **where),
+        "scores": lambda: scores(model, data, shown.off, samples),
+        "errors": lambda: error_map(model, data, off=shown.off, **plane),
+        "contributions": lambda: lane_contributions(model, data, off=shown.off, by="auto", **plane),
+        "gradients": lambda: activation_gradients(model, data, off=shown.off, by="auto"),
+        "ablation": lambda: lane_ablation(model, data, off=shown.off, samples=samples),
+    }
+    return {name: steps[name]() for name in stoppable(("picture", "scores", *parts))}
+
+
+class TrainTab(Tab):
+    key = "train"
+    title = "Train"
+    summary = (
+        "A network whose lanes have different activations, as it learns. Change anything and it retrains."
+    )
+    follows = ("snapshot", "view_range", "inputs", "moving")
+
+    def build(self) -> pn.viewable.Viewable:
+        self.diagram = Diagram(self.state)
+        self.network = PlotCard("Network", content=self.diagram, height="100%")
+        self.curves = PlotCard(
+            "Loss", "click a curve to show that seed", kind="curves", height="100%", svg=True
+        )
+        self.cards = {
+            "errors": PlotCard(*_ERROR_MAP, height="100%"),
+            "contributions": PlotCard("Contributions", height="100%", shape=(860, 220)),
+            "ablation": PlotCard("Ablation", "how much the model needs each lane", height="100%", svg=True),
+            "gradients": PlotCard("Gradients", "how the loss depends on each lane", height="100%", svg=True),
+        }
+        self._charted: Snapshot | None = None
+        self._plane: object = None
+        self._pictured: Snapshot | None = None
+        # What each card shows, the stalest first.
+        self._drawn: dict[str, Snapshot | None] = dict.fromkeys(self.cards)
+        self.diagram.draw_controls()
+        cards = self.network, self.curves, *self.cards.values()
+        return css_grid(cards, _LAYOUT, {})
+
+    def tick(self) -> None:
+        """The curves are cheap, so they do not wait for the analyses of the frame before."""
+        player, shown = self.state.player, self.state.player.fresh
+        self.diagram.draw_controls()
+        if shown is not None and shown is not self._charted:
+            self._chart(shown)
+        elif shown is None and (player.snapshot is None or player.status == "Stopped"):
+            self.curves.clear("Nothing was trained." if player.status == "Stopped" else player.status)
+            self.diagram.plan = {}
+            self.network.param.update(hint="", formats=[])
+            for card in self.cards.values():
+                card.clear(" ")
+        if player.moving and shown is not None and self._behind(shown):
+            self.invalidate()  # between the frames of a slow training, all cards catch up
+        super().tick()
+
+    def refresh(self) -> None:
+        state, shown = self.state, self.state.player.fresh
+        if shown is None:
+            return
+        self._check_inputs(shown)
+        where, passing = state.viewport.plane, state.player.moving
+        if self._plane != where:
+            self._plane, self._drawn = where, dict.fromkeys(self.cards)
+        parts = self._next_parts(shown) if passing else list(self.cards)
+        if passing and not parts and self._pictured is shown:
+            return
+        self._pictured = shown
+        self.compute(partial(_analyse, shown, parts, where, passing), partial(self._draw, shown))
+
+    def _behind(self, shown: Snapshot) -> list[str]:
+        """The cards on screen that show something else, the stalest first."""
+        return [
+            name for name, drawn in self._drawn.items() if drawn is not shown and self.cards[name].in_view
+        ]
+
+    def _next_parts(self, shown: Snapshot) -> list[str]:
+        """While one run trains, the cards take turns, so that each frame is quick to paint."""
+        behind = {name: self._drawn[name] for name in self._behind(shown)}
+        same = shown.settings, shown.off
+        others = [name for name, drawn in behind.items() if not drawn or (drawn.settings, drawn.off) != same]
+        return others or list(behind)[:1]
+
+    def _check_inputs(self, shown: Snapshot) -> None:
+        """A link's inputs cannot be checked until its data has loaded."""
+        inputs = self.state.viewport.inputs
+        if len(set(inputs) & set(shown.data.schema.inputs)) != len(inputs) or inputs[2:]:
+            self.state.viewport.inputs = []
+            self.state.messages.say(_WRONG_INPUTS, "error")
+
+    def _chart(self, shown: Snapshot) -> None:
+        self._charted, first = shown, self.curves.plot is None
+        loss = Task.of(shown.data.schema, vars(shown.settings)).loss_name
+        self.curves.show(shown.result.runs.assign_attrs(run=shown.run, epoch=shown.epoch, loss=loss))
+        if first:
+            self.curves.plot.figure.on_event(Tap, self._pick)
+
+    def _pick(self, tap: Tap) -> None:
+        run = self.curves.plot.nearest_run(tap.x, tap.y)
+        if run is not None and run < self.state.setup.seeds:
+            self.state.player.run = run
+
+    def _title_cards(self, shown: Snapshot, found: dict[str, Any]) -> None:
+        if "errors" in found:
+            title, hint = _ERROR_MAP if found["errors"].attrs["plot"] == "error_map" else _PREDICTIONS
+            self.cards["errors"].param.update(title=title, hint=hint)
+        source = SOURCES.get(shown.settings.data) if isinstance(shown.settings.data, str) else None
+        target = f"; the target is {source.summary}" if source and source.group == "synthetic" else ""
+        self.cards["contributions"].hint = f"what each lane adds to the output{target}"
+
+    def _draw(self, shown: Snapshot, found: dict[str, Any]) -> None:
+        network = shown.model.network
+        self.diagram.draw(found["picture"])
+        self.network.show(found["picture"].numbers)
+        self.network.hint = f"{network.parameters:,} parameters · click a lane to switch it off"
+        for name in found.keys() & self.cards.keys():
+            self.cards[name].show(found[name])
+            del self._drawn[name]
+            self._drawn[name] = shown
+        self._title_cards(shown, found)
+        runs = shown.result.runs.variables
+        figures: list[list[str]] = []
+        for name, value in found["scores"].items():
+            remark, label = "", LABELS[name]
+            if name != "train_loss" and len(shown.result.settings) > 1:
+                others = np.nan_to_num(runs[name].values, nan=np.inf, posinf=np.inf)
+                remark = f"median {score_text(name, np.median(others))}"
+            if not figures:  # once is enough, and the card is narrow
+                label += f", seed {shown.settings.seed}" + (f", {len(shown.off)} off" if shown.off else "")
+            figures.append([label, score_text(name, value), remark])
+        self.curves.figures = figures

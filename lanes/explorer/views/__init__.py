@@ -1,1 +1,0 @@
-"""The tabs of the page, one a file. `lanes.explorer.page.TABS` lists them."""

@@ -1,0 +1,118 @@
+"""A plot with a heading, and downloads of what it shows."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import panel as pn
+import param
+import xarray as xr
+from bokeh.embed import json_item
+from bokeh.models import Plot as Figure
+from panel.custom import Child
+
+from lanes.explorer.widgets.component import Component
+from lanes.explorer.widgets.exports import csv_bytes, netcdf_bytes
+from lanes.plots.catalogue import make_plot
+from lanes.plots.style import size
+
+
+class PlotCard(Component):
+    """`show(data)` draws an xarray result: the first time by making its plot, and then in place.
+
+    `kind` names a file of `lanes.plots`, or is a class like its `Plot`; by default the data names it.
+    `options` go to that plot. `height` is the whole card's, in pixels or as CSS, and the plot fills it.
+    `svg` offers a vector download, for line plots. With `content`, the card frames that instead of a plot,
+    and `show` only sets what is downloaded, which may then be a function that makes it. `shape` is about
+    the plot's size, for one that arranges tiles by it.
+    """
+
+    title = param.String()
+    hint = param.String(doc="A few words beside the title")
+    note = param.String(doc="Shown in place of the plot, as when there is nothing to draw yet")
+    formats = param.List([], item_type=str)
+    figures = param.List([], doc="Key numbers above the plot, each [label, value, remark]")
+    in_view = param.Boolean(True, doc="Whether the browser has it on screen")
+    body = Child()
+
+    assets = ("bokeh.js", "card.js", "card.css")
+
+    def __init__(
+        self,
+        title: str,
+        hint: str = "",
+        *,
+        kind: str | Callable[..., Any] | None = None,
+        height: int | str | None = 320,
+        svg: bool = False,
+        note: str = "",
+        content: pn.viewable.Viewable | None = None,
+        shape: tuple[int, int] | None = None,
+        **options: Any,
+    ) -> None:
+        mode = "stretch_width" if height is None else "stretch_both"
+        body = pn.Column(*([] if content is None else [content]), sizing_mode=mode, margin=0)
+        body.styles = {"min-width": "0"}  # Panel adds up the widths of widgets, even of those that wrap
+        tall = {} if height is None else {"height": f"{height}px" if isinstance(height, int) else height}
+        super().__init__(title=title, hint=hint, note=note, body=body, styles=tall | {"min-width": "0"})
+        self._kind, self._svg, self._framing = kind, svg, content is not None
+        self._options = ({} if height is None else {"width": None, "height": None}) | options
+        self._shape = {} if shape is None else {"width": shape[0], "height": shape[1]}
+        self.plot: Any = None  # once something has been shown; each kind has its own class
+        self._drawn_as: object = None
+        self._data: Any = None
+
+    @property
+    def data(self) -> Any:
+        return self._data() if callable(self._data) else self._data
+
+    def show(self, data: Any, **options: Any) -> None:  # type: ignore[override]
+        """With other options, or data of another kind, a new plot takes the old one's place."""
+        self._data, self._options = data, self._options | options
+        if not self._framing:
+            drawn_as = self._kind or data.attrs.get("plot"), self._options
+            if drawn_as != self._drawn_as:
+                self.plot, self._drawn_as = self._make(**self._shape), drawn_as
+                if self._shape:
+                    self.plot.figure.update(**size(None, None))
+                self.body.objects = [pn.pane.Bokeh(self.plot.figure, margin=0)]
+            else:
+                self.plot.update(data)
+        formats = ["CSV", "netCDF", *(["SVG"] if self._svg else [])]
+        if self.note or self.formats != formats:
+            self.param.update(note="", formats=formats)
+
+    def fill(self, result: xr.Dataset | str) -> None:
+        """Show a result, unless it is shown already, or else the reason why there is none."""
+        if isinstance(result, str):
+            self.clear(result)
+        elif result is not self._data:
+            self.show(result)
+
+    def resize(self, height: str) -> None:
+        self.styles = self.styles | {"height": height}
+
+    def clear(self, note: str) -> None:
+        """Hide the plot behind a few words on why there is none."""
+        self._data = None
+        self.param.update(note=note, formats=[], figures=[])
+
+    def _make(self, **options: Any) -> Any:
+        if callable(self._kind):
+            return self._kind(self._data, **(self._options | options))
+        return make_plot(self._data, self._kind, **(self._options | options))
+
+    def receive(self, data: object) -> None:
+        if self._data is None or data not in self.formats:
+            return
+        name = self.title.lower()
+        if data == "CSV":
+            self.send_file(f"{name}.csv", csv_bytes(self.data))
+        elif data == "netCDF":
+            self.send_file(f"{name}.nc", netcdf_bytes(self.data))
+        else:
+            # The page draws on canvas, which is faster. The browser renders this copy as SVG, off screen.
+            figure = self._make(width=720, height=420).figure
+            for part in figure.select({"type": Figure}):
+                part.update(output_backend="svg", toolbar_location=None)
+            self.send_file(f"{name}.svg", b"", figure=json.dumps(json_item(figure)))

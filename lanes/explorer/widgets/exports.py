@@ -1,0 +1,50 @@
+"""A plot's data as a file."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from lanes.tables.export import frame_csv
+
+
+def _dataset(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
+    return data if isinstance(data, xr.Dataset) else data.to_dataset(name=data.name or "value")
+
+
+def csv_bytes(data: xr.Dataset | xr.DataArray) -> bytes:
+    """One table. Variables with unlike dimensions get rows of their own, and are not multiplied out."""
+    dataset = _dataset(data)
+    shapes = {frozenset(variable.dims) for variable in dataset.data_vars.values()}
+    tables = []
+    for shape in sorted(
+        (s for s in shapes if not any(s < other for other in shapes)), key=lambda s: sorted(map(str, s))
+    ):
+        part = dataset[[name for name, variable in dataset.data_vars.items() if set(variable.dims) <= shape]]
+        tables.append(part.to_dataframe().reset_index() if shape else part.expand_dims("row").to_dataframe())
+    table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+    return frame_csv(table).encode("utf-8-sig")
+
+
+def netcdf_bytes(data: xr.Dataset | xr.DataArray) -> bytes:
+    dataset = _dataset(data).drop_encoding().copy()
+    names = {*dataset.variables, *dataset.dims}
+    dataset = dataset.rename({name: str(name).replace("/", "∕") for name in names if "/" in str(name)})
+    holders: list[xr.Dataset | xr.Variable] = [dataset, *dataset.variables.values()]
+    for holder in holders:
+        holder.attrs = {name: _attribute(value) for name, value in holder.attrs.items()}
+    return bytes(dataset.to_netcdf(engine="h5netcdf"))
+
+
+def _attribute(value: object) -> object:
+    """netCDF holds text, numbers and rows of numbers. Anything else is written as JSON."""
+    if isinstance(value, str) or _is_number(value):
+        return value
+    if isinstance(value, list | tuple | np.ndarray) and len(value) and all(map(_is_number, value)):
+        return np.asarray(value)
+    return json.dumps(value, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item))
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float | np.number) and not isinstance(value, bool)

@@ -1,0 +1,1 @@
+"""What surrounds every tab: the header, the controls and their dialogs."""
