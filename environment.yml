@@ -17,7 +17,7 @@ dependencies:
   - jupyter_bokeh>=4,<5
   - lazy-loader>=0.4
   - numba>=0.62,<0.69
-  - numpy>=2
+  - numpy>=2.2.6
   - pandas>=2.2.2
   - panel>=1.9,<1.10
   - platformdirs>=4
