@@ -13,7 +13,6 @@ from lanes.tables.numerals import is_number
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 _NO_SEPARATOR = "\x1f"  # stands in for one when there is a single column
-_NO_TEXT = "The file is neither text nor a workbook. Save the table as CSV, TSV or xlsx."
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 200_000
 # A table has too few letters to tell code pages apart: with more to choose from, Western names get garbled.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -25,8 +24,12 @@ def delimited_grid(
     text, notes = _decode(content, encoding)
     text = text.replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a\0")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    if re.search("[\0-\x08]", text[:_SAMPLE_CHARACTERS]) or "\0" in text:
-        raise LanesError(_NO_TEXT)
+    if stray := re.search("[\0-\x08]", text[:_SAMPLE_CHARACTERS]) or re.search("\0", text):
+        line = text.count("\n", 0, stray.start()) + 1
+        raise LanesError(
+            f"Line {line} holds the control character U+{ord(stray[0]):04X}. "
+            "Remove it, or save the table as CSV, TSV or xlsx."
+        )
     if hint := re.match(r'"?sep=([^\n"])"?[^\w\n]*(?=\n)', text):  # Excel's way of naming the separator
         text, separator = text[hint.end() :], separator or hint[1]
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator) or _separator(text)
@@ -45,7 +48,7 @@ def _decode(content: bytes, encoding: str | None) -> tuple[str, tuple[str, ...]]
         or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
     )
     if not found:
-        raise LanesError(_NO_TEXT)
+        raise LanesError("The file is neither text nor a workbook. Save the table as CSV, TSV or xlsx.")
     try:
         text = content.decode(found, "strict" if encoding else "backslashreplace")
         text.encode()  # some codecs give lone surrogates, which nothing can print

@@ -263,6 +263,7 @@ def test_a_bad_cell_is_named(text, row, column):
         ("0\n1", "has no input"),
         (HEADER, "no rows"),
         ("", "empty"),
+        (lines(HEADER, *ROWS[:2], ROWS[2] + "\0", *ROWS[3:]), "Line 4 holds the control character U.0000"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "has a password"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "neither text nor a workbook"),
     ],
