@@ -17,12 +17,13 @@ def print_json(document: object) -> None:
 
 def print_table(rows: Sequence[Mapping[str, Any]], left: Sequence[str] = ()) -> None:
     """Rows with the same keys. A column with no value is dropped. Those in `left` are flush left."""
-    from tabulate import tabulate  # slow to import
+    import tabulate  # which is slow to import
 
+    tabulate.MIN_PADDING = 0
     columns = {name: [_cell(_plain(row[name])) for row in rows] for name in (rows[0] if rows else ())}
     if columns := {name: cells for name, cells in columns.items() if set(cells) != {"-"}}:
         sides = ["left" if name in left else "right" for name in columns]
-        print(tabulate(columns, "keys", "plain", colalign=sides, disable_numparse=True))
+        print(tabulate.tabulate(columns, "keys", "plain", colalign=sides, disable_numparse=True))
 
 
 def _plain(value: Any) -> Any:
