@@ -59,6 +59,11 @@ def test_the_record_has_all_that_is_public():
     assert json.loads(RECORD.read_text()) == current()
 
 
+def test_every_command_that_names_a_model_or_an_activation_takes_definitions():
+    naming = [found for found in current().values() if {"--model", "--activation"} & set(found)]
+    assert len(naming) >= 6 and all("--define" in found for found in naming)
+
+
 def test_a_type_checker_sees_the_real_type_of_every_name(tmp_path):
     """Other libraries are left unread, which would take a minute."""
     lines = ["import lanes", *(f"reveal_type(lanes.{name})" for name in lanes.__all__)]

@@ -5,7 +5,7 @@ import argparse
 import lanes
 from lanes.cli.output import note, print_json
 from lanes.cli.store_options import add_running_arguments, noting_damage, running_options
-from lanes.cli.training_options import add_engine_arguments
+from lanes.cli.training_options import add_define_argument, add_engine_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--seeds", type=int, default=10, metavar="N", help="run seeds 0 to N-1 (default 10)")
     add("--data", nargs="+", metavar="NAME", help="data sets, real ones too (default: the nine synthetic)")
-    add("--model", nargs="+", metavar="NAME", help="only these models' rows of Appendix C")
+    add(
+        "--model",
+        nargs="+",
+        metavar="NAME",
+        help="these models' rows of Appendix C, or your own models",
+    )
+    add_define_argument(parser)
     add(
         "--parts",
         nargs="+",
@@ -37,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
 
     chosen = {name: getattr(args, name) for name in ("width", "seeds", "data", "model", "parts", "results")}
     with noting_damage():
-        findings = lanes.run_reproduction(args.out, **chosen, **running_options(args))
+        findings = lanes.run_reproduction(args.out, define=args.define, **chosen, **running_options(args))
     if args.json:
         print_json(findings)
     else:

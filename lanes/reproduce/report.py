@@ -1,6 +1,7 @@
 """`run_reproduction`: the papers' experiments, and one self-contained page on how they came out."""
 
 import importlib
+import logging
 import os
 import time
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ import xarray as xr
 
 from lanes.errors import LanesError, checked_int, choose, listed_if_given
 from lanes.files import check_destination, write_file
+from lanes.models.activations import parse_definitions
 from lanes.models.layouts import ModelName
 from lanes.models.network import MAX_WIDTH
 from lanes.reproduce import rows
@@ -37,6 +39,7 @@ def run_reproduction(
     seeds: int = 10,
     data: Names = None,
     model: Names = None,
+    define: Names = None,
     parts: Names = None,
     results: str | os.PathLike[str] | None = None,
     store: Store | str | os.PathLike[str] | None = None,
@@ -59,7 +62,10 @@ def run_reproduction(
     data
         Data sets of the thesis. By default the nine synthetic ones; real ones run only when named.
     model
-        Run only these models' rows of Appendix C.
+        Run only these models' rows of Appendix C. One with a typed activation has no rows: it is trained by
+        the same protocol at `width`, and set beside the thesis's best row in a part of its own, "own".
+    define
+        Typed activations that `model` names, such as "Bump = exp(-z^2)".
     parts
         Any of "appendix", "takeaways", "lane-loss" and "theory". By default all, or with `data` or `model`
         the first.
@@ -81,12 +87,19 @@ def run_reproduction(
     out = check_destination(out, (".html", ".htm"))
     results = None if results is None else check_destination(results, SUFFIXES)
     chosen = [choose("part", name, PARTS) for name in listed_if_given(parts)]
-    chosen = chosen or (["appendix"] if data or model else list(PARTS))
+    definitions = parse_definitions(define)
+    models = dict.fromkeys(ModelName.parse(str(name), definitions) for name in listed_if_given(model))
+    own = tuple(each for each in models if each.definitions)
+    published = tuple(str(each) for each in models if not each.definitions)
+    if definitions and not own:
+        logging.getLogger("lanes").warning("The definitions are unused: no model names their activations.")
+    if not chosen and (published or not own):
+        chosen = ["appendix"] if data or model else list(PARTS)
     if results and not {"appendix", "takeaways"} & set(chosen):
         raise LanesError(
             "A results file holds the runs of the parts appendix and takeaways. Add one of them."
         )
-    if model and "appendix" not in chosen:
+    if published and "appendix" not in chosen:
         raise LanesError("model chooses rows of the part appendix. Add that part, or leave the model out.")
     sets = [
         choose("data set of the thesis", name, rows.SYNTHETIC + rows.REAL) for name in listed_if_given(data)
@@ -96,7 +109,8 @@ def run_reproduction(
         max_width=checked_int("width", width, 1, MAX_WIDTH),
         seeds=checked_int("seeds", seeds, 1, MAX_SEEDS),
         data=tuple(dict.fromkeys(sets)) or rows.SYNTHETIC,
-        models=tuple(str(ModelName.parse(str(name))) for name in listed_if_given(model)),
+        models=published,
+        own=own,
         running=running
         | {"store": store if isinstance(store, Store) else Store(store), "progress": progress},
     )
@@ -104,8 +118,8 @@ def run_reproduction(
     started = time.monotonic()
     sections = {
         name: importlib.import_module(f"lanes.reproduce.{module}").section(request)
-        for name, module in PARTS.items()
-        if name in chosen
+        for name, module in (PARTS | {"own": "own"}).items()
+        if name in chosen or (name == "own" and own)
     }
     seconds = time.monotonic() - started
     write_file(out, render(request, sections, seconds).encode(), RUNS_ARE_SAFE)

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from lanes.models.layouts import ModelName
+
 
 @dataclass(frozen=True)
 class Request:
@@ -18,6 +20,8 @@ class Request:
     data: tuple[str, ...] = ()
     running: Mapping[str, Any] = field(default_factory=dict)
     models: tuple[str, ...] = ()
+    own: tuple[ModelName, ...] = ()
+    """Models with typed activations, which have no rows there."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import xarray as xr
 
 import lanes
 from lanes.data.catalogue import SOURCES
+from lanes.reference import table
 from lanes.reproduce import appendix, rows
 from lanes.reproduce.page import render
 from lanes.reproduce.section import Heading, Request, Section
@@ -27,6 +28,18 @@ def test_a_row_is_trained_by_the_protocol_and_set_beside_the_paper(cli, tmp_path
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "100.0% of 1 synthetic rows" in page
     assert not re.search(r"<(script|link|img)[^>]*(src|href)=\"(?!data:)", page)
+
+
+def test_a_model_with_a_typed_activation_stands_beside_the_best_row(cli, tmp_path):
+    chosen = ("--data", "poly-v2", "--model", "Same", "--define", "Same = z", "--width", 4, "--seeds", 2)
+    parts = cli("reproduce", *chosen, "--out", tmp_path / "r.html", "--json").json["parts"]
+    (row,) = parts["own"]["table"]
+    assert list(parts) == ["own"] and (row["model"], row["width"]) == ("Same(B)", 4)
+    assert row["mean"] == pytest.approx(66.02226, rel=0.1)  # the thesis's best linear fit
+    assert (
+        row["paper"] == table("braendle_results").query("dataset == 'poly-v2' and width <= 4").test_loss.min()
+    )
+    assert "Same = z" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_every_published_row_can_be_run():
@@ -61,6 +74,7 @@ def test_real_rows_report_accuracy_and_what_is_odd_about_the_data(tmp_path, monk
         (("--model", "ReLU(B)", "--parts", "theory"), "Add that part"),
         (("--data", "spiral"), "Unknown data set of the thesis"),
         (("--model", "GELU(B)"), "Unknown model"),
+        (("--model", "Own", "--define", "Own = z +"), "Own"),
         (("--parts", "apendix"), "Did you mean 'appendix'"),
         (("--seeds", 0), "seeds is 0"),
         (("--out", "nowhere/report.html"), "folder that exists"),
