@@ -39,6 +39,9 @@ class Way(ABC):
         """Whether it starts at once, with no compilation or timing."""
         return True
 
+    def prepare(self) -> None:  # noqa: B027  most need nothing
+        """Do the slow part of a first start."""
+
     @abstractmethod
     def step_seconds(self, group: Group, threads: int) -> float:
         """Of all the group's runs together."""

@@ -22,6 +22,11 @@ class CpuKernelWay(Way):
 
         return is_loaded()
 
+    def prepare(self) -> None:
+        from lanes.training.engines.fused.engine import load
+
+        load()
+
     def step_seconds(self, group: Group, threads: int) -> float:
         return math.ceil(len(group.runs) / threads) * (3e-7 + arithmetic_seconds(group))
 
