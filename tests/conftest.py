@@ -7,6 +7,7 @@ import torch
 from hypothesis import settings
 
 from lanes.cli import main
+from lanes.models import activations
 
 settings.register_profile("lanes", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("lanes")
@@ -25,6 +26,12 @@ def _own_folders(tmp_path_factory):
     os.environ["LANES_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["LANES_STORE"] = str(tmp_path_factory.mktemp("store"))
     os.environ["LANES_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(autouse=True)
+def _own_registry(monkeypatch):
+    """What a test registers ends with it."""
+    monkeypatch.setattr(activations, "_registry", dict(activations._registry))
 
 
 @pytest.fixture

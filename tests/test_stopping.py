@@ -10,6 +10,7 @@ import pytest
 import lanes
 from lanes import Settings, Training
 from lanes.models import module
+from lanes.theory.critical import critical
 from lanes.training.engines.batched import cohort
 from lanes.training.engines.fused import engine as fused
 from lanes.training.engines.fused import waiting
@@ -60,6 +61,7 @@ def test_an_analysis_can_be_stopped_between_parts_of_its_samples(name, monkeypat
     ],
 )
 def test_the_theory_can_be_stopped(work):
+    critical.cache_clear()  # a remembered answer leaves nothing to stop
     with watched_by(stop_at(3)), pytest.raises(Stop):
         work()
 

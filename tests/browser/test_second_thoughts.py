@@ -7,8 +7,6 @@ import pytest
 from playwright.sync_api import expect
 
 import lanes
-from lanes.sweeps.bundled import thesis_results
-from lanes.sweeps.standings import standings
 
 TINY = "width=4&seeds=1&epochs=1&samples=100"
 # Bokeh builds a tab's widgets one after the other. This makes it as slow as it is on a busy machine.
@@ -183,12 +181,19 @@ def test_compare_keeps_a_formulas_range_and_its_results(regular):
 
 
 def test_robustness_in_accuracy_counts_points_behind_a_perfect_model(regular):
-    page = regular.follow(f"tab=compare&{TINY}&compare.metric=accuracy").page
-    assert (standings(thesis_results(), "accuracy")["median"] == 1).any()
+    sweep = "compare.sets=xor&compare.models=ReLU(B),Identity(B)&compare.widths=16&compare.seeds=1"
+    page = regular.follow(f"tab=compare&{TINY}&{sweep}&compare.metric=accuracy").page
+    regular.fill("More settings", "lr=0.01; epochs=100; samples=200")
+    regular.button("Run sweep").click()
+    expect(regular.message).to_contain_text("2 runs trained")
+    with page.expect_download() as saved:
+        regular.button("Save CSV").click()
+    best, worst = pd.read_csv(saved.value.path())["accuracy"]
+    assert best == 1 > worst
     expect(regular.card("Leaderboard")).to_contain_text("accuracy over seeds", ignore_case=True)
     regular.settle()
     points = [float(text) for text in page.evaluate(ROBUSTNESS_CELLS) if text]
-    assert min(points) == 0 < max(points) <= 100
+    assert sorted(points) == pytest.approx([0, 100 * (1 - worst)], abs=0.51)
 
 
 def test_a_cancelled_landscape_is_not_the_one_before(regular):

@@ -48,8 +48,7 @@ def test_a_model_comes_back_whole(scratch, dtype):
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
 
 
-def test_a_file_of_version_2_opens_with_its_own_definitions(monkeypatch):
-    monkeypatch.setattr(activations, "_registry", dict(activations._registry))
+def test_a_file_of_version_2_opens_with_its_own_definitions():
     lanes.register_activation("Snake", torch.cos)
     model = load_model(FIXTURE.with_name("model-v2.safetensors"))
     z = X.sum(1)

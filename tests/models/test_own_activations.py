@@ -7,7 +7,6 @@ from torch import nn
 from torch.nn import functional
 
 import lanes
-from lanes.models import activations
 
 TWINS = {
     "float32 parameters": (nn.PReLU(init=0.25), lambda z: functional.leaky_relu(z, 0.25)),
@@ -16,11 +15,6 @@ TWINS = {
     "gives float32": (lambda z: z.float().tanh(), torch.tanh),
     "gives float64": (lambda z: z.double().tanh(), torch.tanh),
 }
-
-
-@pytest.fixture(autouse=True)
-def _own_registry(monkeypatch):
-    monkeypatch.setattr(activations, "_registry", dict(activations._registry))
 
 
 def figures(function):

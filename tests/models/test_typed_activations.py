@@ -31,11 +31,6 @@ SMALL = {"samples": 100, "range": (-2, 2), "width": 4, "epochs": 3, "lr": 0.03}
 Z = np.linspace(-3.01, 2.97, 16)
 
 
-@pytest.fixture(autouse=True)
-def _own_registry(monkeypatch):
-    monkeypatch.setattr(activations, "_registry", dict(activations._registry))
-
-
 @numba.njit
 def _apply(address, rows, shapes):
     activate_typed(address, pointer(rows[0]), pointer(rows[1]), 1, pointer(shapes), pointer(rows[2]))

@@ -7,7 +7,6 @@ import pytest
 import xarray as xr
 
 import lanes
-from lanes.models import activations
 
 
 @pytest.fixture
@@ -25,14 +24,6 @@ def sweep(store):
 def assert_same():
     """All that two sweeps found is equal to the last bit, but for the time they took."""
     return lambda one, other: xr.testing.assert_equal(one.drop_vars("seconds"), other.drop_vars("seconds"))
-
-
-@pytest.fixture(autouse=True)
-def _own_activations():
-    before = dict(activations._registry)
-    yield
-    activations._registry.clear()
-    activations._registry.update(before)
 
 
 @pytest.fixture

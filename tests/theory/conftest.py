@@ -4,9 +4,8 @@ from lanes.models import activations
 
 
 @pytest.fixture
-def own(monkeypatch):
+def own():
     """`own(function)` registers an activation for this test alone, and gives its name."""
-    monkeypatch.setattr(activations, "_registry", dict(activations._registry))
 
     def register(function):
         activations.register_activation("Own", function)

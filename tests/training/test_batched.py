@@ -14,7 +14,6 @@ from torch.utils._pytree import tree_leaves
 
 import lanes
 from lanes import Settings, Training, register_activation
-from lanes.models import activations
 from lanes.training.engines.base import Group
 from lanes.training.engines.batched import cohort, memory, optimiser, replay
 from lanes.training.engines.batched.cohort import Cohort
@@ -54,17 +53,12 @@ def assert_matches_oracle(training):
             np.testing.assert_allclose(runs.lane_share[number, 1:], plain.lane_shares, atol=1e-4)
 
 
-@pytest.fixture
-def own_registry(monkeypatch):
-    monkeypatch.setattr(activations, "_registry", dict(activations._registry))
-
-
 @pytest.mark.parametrize("job", ["batch norm", "last batch of one", "classes", "wide"])
 def test_batch_norm_matches_single_modules_with_its_running_statistics(job):
     assert_matches_oracle(Training(runs_of(JOBS[job]), device="cpu"))
 
 
-def test_an_activation_undefined_on_other_runs_units_does_not_reach_them(own_registry):
+def test_an_activation_undefined_on_other_runs_units_does_not_reach_them():
     register_activation("Root", lambda z: (z + 3).sqrt())
     runs = Settings(**SMALL, model="Root-Identity(R)", depth=1, range=(0, 1)).runs(3, 1e-3)
     weights = np.stack([run.build_model().vector() for run in runs])
@@ -222,7 +216,7 @@ def test_a_failed_capture_warns_and_trains_on(with_graphs, monkeypatch):
     assert gc.isenabled()
 
 
-def test_an_activation_that_reads_values_is_not_captured(own_registry):
+def test_an_activation_that_reads_values_is_not_captured():
     register_activation("Snake", lambda z: z + z.sin() ** 2)
     register_activation("Nosy", lambda z: z.sin() if z.isfinite().all() else z)
     assert replay.can_replay(Settings(model="Snake-ReLU(D)").network())
@@ -287,7 +281,7 @@ def test_on_apples_gpus_only_copies_write_into_views(job, monkeypatch):
     assert_matches_oracle(Training(runs_of(job), engine="torch", device="cpu"))
 
 
-def test_an_activation_that_holds_cpu_tensors_is_noticed(own_registry):
+def test_an_activation_that_holds_cpu_tensors_is_noticed():
     gain = torch.tensor([2.0])
     register_activation("Held", lambda z: z.tanh() * gain)
     register_activation("Free", lambda z: z.tanh() * 2)
@@ -351,7 +345,7 @@ def test_cuda_graphs_give_their_memory_back_and_spare_those_of_others():
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("held", ["tensor", "module"])
-def test_cuda_trains_an_activation_that_holds_cpu_tensors(own_registry, held, caplog):
+def test_cuda_trains_an_activation_that_holds_cpu_tensors(held, caplog):
     gain = torch.tensor([2.0])
     register_activation("Held", torch.nn.PReLU() if held == "module" else lambda z: z.tanh() * gain)
     assert_matches_oracle(Training(runs_of({"model": "Held-Sine(R)"}), device="cuda"))
