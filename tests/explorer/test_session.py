@@ -47,11 +47,23 @@ def test_a_closed_connection_is_not_logged_but_other_faults_are(caplog, monkeypa
     assert [record.exc_info[0] for record in caplog.records] == [ValueError]
 
 
-@pytest.mark.parametrize(("code", "closed"), [(None, False), (1001, True)], ids=["cut off", "tab closed"])
-def test_work_stops_when_no_browser_is_left_even_before_its_first_frame(open_page, run_until, code, closed):
+@pytest.mark.parametrize(
+    ("code", "error", "closed"),
+    [
+        pytest.param(None, None, False, id="cut off"),
+        pytest.param(None, TimeoutError(), False, id="timed out"),
+        pytest.param(1001, None, True, id="tab closed"),
+        pytest.param(None, BrokenPipeError(), True, id="tab closed under a frame"),
+        pytest.param(None, ConnectionResetError(), True, id="tab closed with a frame unread"),
+    ],
+)
+def test_work_stops_when_no_browser_is_left_even_before_its_first_frame(
+    open_page, run_until, code, error, closed
+):
     page, context = open_page("width=4&samples=100&epochs=10000&patience=0&pace=50"), SimpleNamespace()
     watched = Connection(context)
     connection = SimpleNamespace(_socket=Mock(close_code=code))
+    connection._socket.ws_connection.stream.error = error
     nobody, somebody = (
         SimpleNamespace(connection_count=count, _subscribed_connections=[connection] * count)
         for count in (0, 1)

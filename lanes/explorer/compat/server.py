@@ -5,6 +5,7 @@ import re
 from typing import Literal
 
 from bokeh.server.contexts import BokehSessionContext
+from tornado.iostream import IOStream
 from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
 _GOING_AWAY = 1001
@@ -18,15 +19,26 @@ class Connection:
 
     def __init__(self, context: BokehSessionContext) -> None:
         self._context = context
-        self._sockets: list[WebSocketHandler] = []
+        self._sockets: dict[WebSocketHandler, IOStream] = {}
 
     def status(self) -> Literal["open", "lost", "closed"]:
         """Call it often, since Bokeh forgets a closed socket. One that has yet to connect counts as open."""
         if (session := self._context.session) is not None and session.connection_count:
-            self._sockets = [connection._socket for connection in session._subscribed_connections]
+            self._sockets = {
+                socket: socket.ws_connection.stream
+                for connection in session._subscribed_connections
+                if (socket := connection._socket).ws_connection and socket.ws_connection.stream
+            } or self._sockets
         elif self._sockets:
-            return "closed" if any(socket.close_code == _GOING_AWAY for socket in self._sockets) else "lost"
+            return "closed" if any(_hung_up(*each) for each in self._sockets.items()) else "lost"
         return "open"
+
+
+def _hung_up(socket: WebSocketHandler, stream: IOStream) -> bool:
+    """A busy server writes before it reads, and then meets the closed end but never the closing frame."""
+    return socket.close_code == _GOING_AWAY or isinstance(
+        stream.error, BrokenPipeError | ConnectionResetError
+    )
 
 
 def drop_false_alarms() -> None:
