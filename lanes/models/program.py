@@ -2,7 +2,7 @@
 vector code with slopes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -37,6 +37,10 @@ class Program:
         self.result = writer.slot(writer.write(tree)).number
         self.steps = tuple(writer.steps)
         self.starts = tuple(start for _, start in parameters)
+        self.function: Callable[..., Tensor] = self._interpreted
+        match self.steps:
+            case [(name, [Slot()])] if self.result == 1 and not parameters:
+                self.function = PRIMITIVES[name].function  # the loop would slow a small network's step
 
     def values(self, z: Tensor, *parameters: Tensor) -> list[Tensor]:
         """What every slot holds. Parameters broadcast against `z`, and without them the starts apply."""
@@ -46,7 +50,7 @@ class Program:
             held.append(PRIMITIVES[name].function(*given))
         return held
 
-    def function(self, z: Tensor, *parameters: Tensor) -> Tensor:
+    def _interpreted(self, z: Tensor, *parameters: Tensor) -> Tensor:
         return self.values(z, *parameters)[self.result]
 
     def fused(self, m: Any, *inputs: Any) -> tuple[Any, ...]:

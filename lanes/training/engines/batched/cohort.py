@@ -47,6 +47,7 @@ class Cohort:
 
         self._settings, self._forward, self._x, self._y = group.settings, forward, x, y
         self._task, self._batches = group.task, batch_sizes(group)
+        self._direct = writes_views(x.device)
         self._replay = Replay(x.device) if replay else None
         self._positions = x.new_zeros(group.batch_size, dtype=torch.int64)
         # Reused: on a CPU, fresh pages for a batch of images cost more than filling them.
@@ -100,9 +101,9 @@ class Cohort:
             return tensor.detach()
 
         with torch.autograd.graph.saved_tensors_hooks(passing, passing):
-            self._step(batch)
+            self._step(batch, long=True)
 
-    def _step(self, batch: int) -> None:
+    def _step(self, batch: int, long: bool = False) -> None:
         samples = self.order.index_select(1, self._positions[:batch]).view(-1)
         self._positions += batch
         x = torch.index_select(self._x, 0, samples, out=self._inputs[: len(samples)])
@@ -118,19 +119,23 @@ class Cohort:
             entropy, shares = lane_entropy(record.lanes, matrices, self._settings.lane_loss)
             objective = objective + self._alpha * entropy
             self._shares += shares
-        self._differentiate(objective, record)
+        self._differentiate(objective, record, long)
         self.optimiser.step(self._gradient[:, : self.optimiser.moments.shape[2]])
 
-    def _differentiate(self, objective: Tensor, record: Pass) -> None:
+    def _differentiate(self, objective: Tensor, record: Pass, long: bool) -> None:
         """Fill in the gradient where it lies. Autograd would allocate the largest tensors anew every step."""
-        if not writes_views(objective.device):
+        direct = self._direct
+        if not direct:
             self._gradient.zero_()  # the optimiser has scribbled on the running statistics' places too
         leaves = [weight for weight, _ in self._leaves + self._outgoing]
-        found = iter(torch.autograd.grad(objective, record.products + leaves, materialize_grads=True))
-        sources, direct = iter(record.sources), writes_views(objective.device)
+        wanted = record.products + leaves
+        grads = torch.autograd.grad(objective, wanted, allow_unused=True)  # materialize_grads is slower
+        found = (torch.zeros_like(x) if g is None else g for x, g in zip(wanted, grads, strict=True))
+        sources = iter(record.sources)
         for layer in self._slopes:
             for matrix, bias in zip(layer.matrices, layer.biases, strict=True):
-                checkpoint()
+                if long:
+                    checkpoint()
                 slope, source = next(found), next(sources).detach().mT
                 if direct and matrix.shape[1] * matrix.shape[2] >= _LARGE_BLOCK and slope.shape[2] > 1:
                     torch.bmm(slope, source, out=matrix)
