@@ -8,7 +8,7 @@ from lanes.plots import style
 
 class Plot:
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 260) -> None:
-        title = "Whole lane (bar), its varying part (|), one unit (◆)"
+        title = "Lane (bar), varying part (|), unit (◆)"
         self.figure = style.figure(title, "|contribution|", width=width, height=height, tools="save", log="x")
         self.figure.ygrid.visible = False
         self.bars = source = style.source("row", "floor", "whole", "varying", "unit", "colour", "lane")
