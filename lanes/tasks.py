@@ -78,9 +78,7 @@ class Task:
 
     def losses(self, output: Tensor, y: Tensor) -> Tensor:
         """Each sample's loss. `y` is shaped as `output` without its dimension 1."""
-        from torch.nn import functional  # only here, so that naming a task does not load torch
-
-        return functional.mse_loss(output.squeeze(1), y.to(output.dtype), reduction="none")
+        return (output.squeeze(1) - y.to(output.dtype)) ** 2
 
     def hits(self, output: Tensor, y: Tensor) -> Tensor:
         """1 for each sample that is right, and NaN if that has no meaning. Its mean is the accuracy."""

@@ -124,26 +124,23 @@ class Cohort:
 
     def _differentiate(self, objective: Tensor, record: Pass, long: bool) -> None:
         """Fill in the gradient where it lies. Autograd would allocate the largest tensors anew every step."""
-        direct = self._direct
-        if not direct:
+        if not self._direct:
             self._gradient.zero_()  # the optimiser has scribbled on the running statistics' places too
         leaves = [weight for weight, _ in self._leaves + self._outgoing]
-        wanted = record.products + leaves
-        grads = torch.autograd.grad(objective, wanted, allow_unused=True)  # materialize_grads is slower
-        found = (torch.zeros_like(x) if g is None else g for x, g in zip(wanted, grads, strict=True))
+        found = iter(torch.autograd.grad(objective, record.products + leaves, materialize_grads=True))
         sources = iter(record.sources)
         for layer in self._slopes:
             for matrix, bias in zip(layer.matrices, layer.biases, strict=True):
                 if long:
                     checkpoint()
                 slope, source = next(found), next(sources).detach().mT
-                if direct and matrix.shape[1] * matrix.shape[2] >= _LARGE_BLOCK and slope.shape[2] > 1:
+                if self._direct and matrix.shape[1] * matrix.shape[2] >= _LARGE_BLOCK and slope.shape[2] > 1:
                     torch.bmm(slope, source, out=matrix)
                 else:  # into a view, a CPU multiplies one run at a time
                     matrix.copy_(multiply(slope, source))
                 if layer.scale.numel():
                     bias.copy_(self._zero)  # batch norm cancels it, and Adam would amplify the rounding noise
-                elif direct:
+                elif self._direct:
                     torch.sum(slope, 2, keepdim=True, out=bias)
                 else:
                     bias.copy_(slope.sum(2, keepdim=True))
