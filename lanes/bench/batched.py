@@ -1,14 +1,12 @@
 """The torch engine beside one plain PyTorch loop for each run."""
 
 import time
-from dataclasses import replace
 
 import numpy as np
 
 from lanes.bench.figure import Figure
 from lanes.bench.peers import plain_loop
-from lanes.data.dataset import Data, Protocol, Split
-from lanes.schema import Schema
+from lanes.bench.timing import like_mnist
 from lanes.threads import cpu_threads
 from lanes.training.loop import Training
 from lanes.training.settings import Settings
@@ -20,7 +18,7 @@ def measure(quick: bool) -> list[Figure]:
 
 
 def _images_on_one_core(samples: int) -> list[Figure]:
-    settings = Settings(_like_mnist(samples), "ReLU(B)", width=128, patience=0)
+    settings = Settings(like_mnist(samples), "ReLU(B)", width=128, patience=0)
     plain, batched = _epoch_seconds(settings, 10)
     steps = samples / settings.protocol.batch_size
     name = "MNIST's shape, ReLU(B) 128, batch norm, one core"
@@ -29,19 +27,6 @@ def _images_on_one_core(samples: int) -> list[Figure]:
         Figure(f"{name}: ten batched runs", batched / steps * 1e6, "µs per run-step"),
         Figure(f"{name}: batched over plain", batched / plain, "×", at_most=2 / 3),
     ]
-
-
-def _like_mnist(samples: int) -> Data:
-    """Random pixels with MNIST's shape, protocol and share of validation samples. Timing needs no more."""
-    random = np.random.default_rng(0)
-    train, held_back = (
-        Split(random.random((count, 784), np.float32), random.integers(10, size=count))
-        for count in (samples, samples // 4)
-    )
-    schema = replace(Schema.numbered(784), classes=tuple("0123456789"))
-    return Data(
-        "like MNIST", schema, train, held_back, held_back, None, Protocol((1e-4,), 64, batch_norm=True)
-    )
 
 
 def _epoch_seconds(settings: Settings, runs: int) -> list[float]:

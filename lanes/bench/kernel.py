@@ -1,18 +1,19 @@
-"""The fused engine against itself: threads, activations, awkward shapes and Lane-Loss."""
+"""The fused engine against itself: threads, activations, awkward shapes, batch norm and Lane-Loss."""
 
 import time
 
 import numpy as np
 
 from lanes.bench.figure import Figure
-from lanes.bench.timing import DQL, bench_runs, engine_epoch, race
+from lanes.bench.timing import DQL, bench_runs, engine_epoch, like_mnist, race
 from lanes.declarations.settings import LANE_LOSSES
 from lanes.models.activations import BUILT_IN, PREDEFINED
 from lanes.training.engines.hardware import available_cores
 
 
 def measure(quick: bool) -> list[Figure]:
-    return [*_threads(quick), *_activations(quick), *_typed(quick), *_shapes(quick), *_lane_loss(quick)]
+    parts = _threads, _activations, _typed, _shapes, _batch_norm, _lane_loss
+    return [figure for part in parts for figure in part(quick)]
 
 
 def _threads(quick: bool) -> list[Figure]:
@@ -67,6 +68,18 @@ def _shapes(quick: bool) -> list[Figure]:
         )
         for name in awkward
     ]
+
+
+def _batch_norm(quick: bool) -> list[Figure]:
+    figures = []
+    for name, data, width in (("digits", "digits", 32), ("MNIST's shape", like_mnist(640), 128)):
+        runs = {
+            on: bench_runs(data=data, model="ReLU(B)", width=width, batch_norm=on) for on in (False, True)
+        }
+        seconds = race({on: engine_epoch(each) for on, each in runs.items()}, quick)
+        label = f"{name} at width {width}: cost with batch norm over without"
+        figures.append(Figure(label, seconds[True] / seconds[False], "×", at_most=1.4))
+    return figures
 
 
 def _lane_loss(quick: bool) -> list[Figure]:

@@ -3,9 +3,14 @@
 import itertools
 import time
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
+
+from lanes.data.dataset import Data, Protocol, Split
 from lanes.declarations.settings import MAX_EPOCHS
+from lanes.schema import Schema
 from lanes.training.loop import Training
 from lanes.training.settings import Settings
 
@@ -17,6 +22,19 @@ DQL = "Tanh-Identity-ReLU-Sine(DQL)"
 def bench_runs(**settings: Any) -> list[Settings]:
     """Ten seeds that never stop, by default of ReLU-Sine(D) on `sine`."""
     return Settings(lr=1e-3, patience=0, epochs=MAX_EPOCHS, **settings).runs(RUNS)
+
+
+def like_mnist(samples: int) -> Data:
+    """Random pixels with MNIST's shape, protocol and share of validation samples. Timing needs no more."""
+    random = np.random.default_rng(0)
+    train, held_back = (
+        Split(random.random((count, 784), np.float32), random.integers(10, size=count))
+        for count in (samples, samples // 4)
+    )
+    schema = replace(Schema.numbered(784), classes=tuple("0123456789"))
+    return Data(
+        "like MNIST", schema, train, held_back, held_back, None, Protocol((1e-4,), 64, batch_norm=True)
+    )
 
 
 def engine_epoch(runs: list[Settings], engine: str = "fused", threads: int = 1) -> Callable[[int], None]:

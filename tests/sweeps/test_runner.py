@@ -218,7 +218,7 @@ def test_exports_open_in_plain_xarray_and_pandas(sweep, tmp_path):
         ({"seeds": range(10**12)}, "number of seeds"),
         ({"lr": [0.1, float("nan")]}, "lr is nan"),
         ({"width": range(1, 2000), "depth": range(1, 200), "seeds": 100}, "the limit is 2,000,000"),
-        ({"engine": "fused", "batch_norm": [False, True]}, "cannot train batch norm"),
+        ({"engine": "fused", "device": "mps"}, "not on 'mps'"),
         ({"threads": 0}, "threads is 0"),
         ({"store": 3}, "path of a folder"),
         ({"cancel": True}, "threading.Event"),

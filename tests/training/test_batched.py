@@ -1,4 +1,4 @@
-"""What only the torch engine does: batch norm, users' activations, cohorts, and work fit for a GPU."""
+"""What only the torch engine does: users' activations, cohorts, and work fit for a GPU."""
 
 import contextlib
 import gc
@@ -54,8 +54,9 @@ def assert_matches_oracle(training):
 
 
 @pytest.mark.parametrize("job", ["batch norm", "last batch of one", "classes", "wide"])
-def test_batch_norm_matches_single_modules_with_its_running_statistics(job):
-    assert_matches_oracle(Training(runs_of(JOBS[job]), device="cpu"))
+@pytest.mark.parametrize("engine", ["fused", "torch"])
+def test_batch_norm_matches_single_modules_with_its_running_statistics(job, engine):
+    assert_matches_oracle(Training(runs_of(JOBS[job]), engine=engine, device="cpu"))
 
 
 def test_an_activation_undefined_on_other_runs_units_does_not_reach_them():

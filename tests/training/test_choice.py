@@ -47,7 +47,7 @@ def machine(monkeypatch):
 def test_without_a_gpu_auto_is_fused_wherever_it_can_be(machine):
     machine()
     assert choose_engine(group(width=2048)) == ("fused", "cpu")
-    assert choose_engine(group(batch_norm=True)) == ("torch", "cpu")
+    assert choose_engine(group(batch_norm=True)) == ("fused", "cpu")
     assert choose_engine(group(), "Torch") == ("torch", "cpu")
 
 
@@ -57,8 +57,8 @@ def test_with_a_gpu_auto_takes_it_for_large_jobs_only(machine):
     assert choose_engine(group(300), threads=8) == ("fused", "cuda")
     assert choose_engine(group(), threads=8, repeats=100) == ("fused", "cuda")
     assert choose_engine(group(width=1024), threads=8) == ("torch", "cuda")
-    assert choose_engine(group(batch_norm=True), threads=8) == ("torch", "cuda")
-    assert choose_engine(group(batch_norm=True, epochs=1), threads=8) == ("torch", "cpu")
+    assert choose_engine(group(batch_norm=True, width=1024), threads=8) == ("torch", "cuda")
+    assert choose_engine(group(300, batch_norm=True), "fused", threads=8) == ("fused", "cpu")
 
 
 def test_a_card_that_is_prepared_takes_short_jobs_too_unless_they_need_a_compilation(machine):
@@ -141,7 +141,6 @@ def test_a_group_too_large_for_the_gpu_is_split(machine):
         ({}, {"device": "mps"}, "Apple silicon"),
         ({}, {"device": "gpu"}, "Unknown device 'gpu'.*cuda"),
         ({}, {"engine": "fused", "device": "mps"}, "not on 'mps'.*engine 'torch'"),
-        ({"batch_norm": True}, {"engine": "fused"}, "batch norm. Use the engine 'torch'"),
         ({}, {"threads": 0}, "threads is 0"),
     ],
 )

@@ -130,7 +130,24 @@ def test_learnable_activations(engine, values):
     assert_matches_plain_loop(engine, 2, **{"optimiser": "sgd", "define": RATIO} | values)
 
 
-@pytest.mark.parametrize(("engine", "batch_norm"), [("fused", False), ("torch", False), ("torch", True)])
+@pytest.mark.parametrize("engine", ["fused", "torch"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        *({"batch_size": size} for size in (4, 13, 16, 17, 26, 40, 1000)),  # 4, 13 and 26 leave one over
+        {"model": "Tanh-Identity-ReLU-Sine(DQL)", "lane_loss": "variance", "lane_alpha": 30},
+        {"model": "Tanh-Identity-ReLU-Sine(DQL)", "lane_loss": "contribution", "lane_alpha": 30, "width": 4},
+        {"model": "Snake-PReLU(D)", "l1": 0.02, "l2": 0.3, "width": 6},
+        {"data": "digits", "samples": None, "range": None, "batch_size": 100, "double_softmax": True},
+    ],
+    ids=str,
+)
+def test_batch_norm(engine, values):
+    assert_matches_plain_loop(engine, 2, optimiser="sgd", batch_norm=True, **values)
+
+
+@pytest.mark.parametrize("engine", ["fused", "torch"])
+@pytest.mark.parametrize("batch_norm", [False, True])
 def test_runs_that_drew_different_shapes_train_side_by_side(engine, batch_norm):
     values = SMALL | {"width": 3, "epochs": 2, "optimiser": "sgd", "batch_norm": batch_norm}
     runs = Settings(model="Ratio-PReLU-Tanh(R)", define=RATIO, **values).runs(5)

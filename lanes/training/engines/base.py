@@ -79,9 +79,15 @@ class Group:
         return replace(self, runs=self.runs * count, networks=self.networks * count)
 
     @property
+    def samples(self) -> int:
+        """Those trained on in an epoch. Batch norm cannot train on a last batch of one."""
+        count = len(self.data.train.y)
+        return count - (self.network.batch_norm and count % self.batch_size == 1)
+
+    @property
     def steps(self) -> int:
         """In an epoch."""
-        return math.ceil(len(self.data.train.y) / self.batch_size)
+        return math.ceil(self.samples / self.batch_size)
 
     @property
     def task(self) -> Task:

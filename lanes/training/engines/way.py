@@ -70,13 +70,11 @@ class Way(ABC):
 
     def examine(self) -> None:
         """Train a few steps beside the oracle, whatever the cache says. Raises `Unusable` if they differ."""
-        prove(self.start, trials(batch_norm=self.general))
+        prove(self.start, trials(batch_norm=True))
 
 
 def kernel_obstacle(group: Group) -> str | None:
     """What neither the CPU's nor the card's kernel has code for."""
-    if group.network.batch_norm:
-        return "batch norm"
     if group.task.kernel_loss is None:
         return f"by {group.task.loss_name}"
     return next((f"the registered activation {name!r}" for name in group.network.registered), None)

@@ -28,7 +28,10 @@ def test_tight_limits_still_open_on_an_example(open_page, run_until):
 
 @pytest.mark.parametrize(
     ("query", "words"),
-    [("data=digits&width=32&seeds=4", "allows 5,000"), ("batch_norm=true&engine=fused&seeds=1", "torch")],
+    [
+        ("data=digits&width=32&seeds=4", "allows 5,000"),
+        ("batch_norm=true&batch_size=1&seeds=1", "at least 2"),
+    ],
 )
 def test_a_training_that_cannot_start_says_why_and_the_page_goes_on(open_page, run_until, query, words):
     page = run_until(open_page(query, weights=5000))

@@ -19,9 +19,9 @@ _LONG_STEP = 2_000_000_000  # multiply-adds of a forward pass: some tenths of a 
 
 
 def batch_sizes(group: Group) -> list[int]:
-    """An epoch's batches. Batch norm cannot train on a last batch of one sample."""
-    full, rest = divmod(len(group.data.train.y), group.batch_size)
-    return [group.batch_size] * full + ([rest] if rest > int(group.network.batch_norm) else [])
+    """An epoch's batches."""
+    full, rest = divmod(group.samples, group.batch_size)
+    return [group.batch_size] * full + ([rest] if rest else [])
 
 
 def optimised_size(group: Group, device: torch.device) -> int:

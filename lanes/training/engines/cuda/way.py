@@ -23,7 +23,7 @@ class CardKernelWay(TimedWay):
     engine = "fused"
 
     def obstacle(self, group: Group) -> str | None:
-        return kernel_obstacle(group)
+        return "batch norm" if group.network.batch_norm else kernel_obstacle(group)
 
     def suits(self, group: Group) -> bool:
         """A network that is too large is no fault, and so goes unmentioned. A missing package does not."""

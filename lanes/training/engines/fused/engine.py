@@ -51,7 +51,7 @@ class FusedEngine:
         self._best = _aligned(count, size)
         self._best[:] = self._runs.weights
 
-        self._samples = len(group.data.train.y)
+        self._samples = group.samples
         self._batches = group.steps
         self._chunk_work = group.network.parameters + _CHUNK_OVERHEAD
         batch_work = self._chunk_work * math.ceil(group.batch_size / ROW)
@@ -65,11 +65,11 @@ class FusedEngine:
         tables, settings = self._tables, self._group.settings
         chunks = math.ceil(self._group.batch_size / ROW)
         widest = round_up(max(BlockEntry(*block).sources for block in tables.blocks), ROW)
-        by_unit = np.zeros((6, tables.region // ROW + ROW), np.float32)
+        by_unit = np.zeros((8, tables.region // ROW + ROW), np.float32)
         by_unit[0], by_unit[1], by_unit[2] = settings.l1, settings.l2, self._group.weight_decay
         by_unit[:, MASK] = 0  # biases carry no penalty
         return Scratch(
-            _aligned(chunks, 3 * tables.region),
+            _aligned(chunks, tables.chunk_size),
             _aligned(chunks, widest * ROW),
             _aligned(1, len(tables.pairs)),
             np.zeros(max(len(y) for _, y in self._splits.values()), np.int32),
@@ -198,7 +198,7 @@ def _recipe(group: Group) -> Recipe:
     flags = (0 if settings.optimiser == "sgd" else ADAM) | (PENALISED if penalised else 0)
     loss = group.task.kernel_loss
     assert loss is not None
-    return Recipe(loss.value, flags, criterion, group.batch_size, settings.momentum, settings.l2)
+    return Recipe(loss.value, flags, criterion, group.batch_size, group.steps, settings.momentum, settings.l2)
 
 
 def _aligned(rows: int, columns: int) -> np.ndarray:

@@ -41,6 +41,7 @@ class Recipe(NamedTuple):
     flags: int
     criterion: int
     batch_size: int
+    steps: int
     momentum: float
     l2: float
     alpha: float = 0.0
@@ -63,8 +64,9 @@ class Runs(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working memory.
 
-    `work` holds the chunks. `by_unit` has six rows, indexed by a unit's row in a chunk: the L1 and L2
-    penalties and the decay of its outgoing weights, and Lane-Loss's squares, energies and pulls.
+    `work` holds the chunks. `by_unit` has eight rows, indexed by a unit's row in a chunk: the L1 and L2
+    penalties and the decay of its outgoing weights; Lane-Loss's squares, energies and pulls; and batch norm's
+    centres and gains.
     """
 
     work: np.ndarray
@@ -82,8 +84,10 @@ def _pass(tables: Any, recipe: Any, runs: Any, run: int, scratch: Any, x: Any, y
     weights, moments, order = pointer(runs.weights[run]), pointer(runs.moments[run]), pointer(scratch.order)
     work, rule, by_unit, region = pointer(scratch.work), pointer(scratch.rule), scratch.by_unit, tables.region
     output = layer_at(tables.layers, len(tables.layers) - 1)
-    first, stop, size = (recipe.first, recipe.stop, recipe.batch_size) if learn else (0, len(y), ROW)
-    steps = float(recipe.epoch * ((len(y) + size - 1) // size) + first // size)
+    first, stop, size = recipe.first, recipe.stop, recipe.batch_size
+    if not learn:
+        first, stop, size = 0, len(y), len(scratch.work) * ROW
+    steps = float(recipe.epoch * recipe.steps + first // size)
     decay1, decay2 = ADAM_BETAS[0] ** steps, ADAM_BETAS[1] ** steps
     rule[STEP], rule[MOMENTUM] = -runs.rates[run], ADAM_BETAS[0] if recipe.flags & ADAM else recipe.momentum
     rule[KEEP], rule[ADD], rule[RATE] = ADAM_BETAS[1], 1 - ADAM_BETAS[1], -runs.rates[run]
@@ -91,16 +95,36 @@ def _pass(tables: Any, recipe: Any, runs: Any, run: int, scratch: Any, x: Any, y
     loss, correct = (0.0, 0.0) if learn else (runs.sums[run, LOSS], runs.sums[run, CORRECT])
     for c in range(len(scratch.work) if learn else 0):  # this run may use fewer shapes than the one before
         for r in range(tables.shapes):
-            store(work, c * 3 * region + tables.shape_rows + r * ROW, splat(0.0))
+            store(work, c * tables.chunk_size + tables.shape_rows + r * ROW, splat(0.0))
     for start in range(first, stop, size):
         samples = min(size, stop - start)
-        chunks = (samples + ROW - 1) // ROW
-        for c in range(chunks):
-            if rule[STOP]:
-                return loss, correct
-            chunk, count = at(work, c * 3 * region), min(ROW, samples - c * ROW)
+        batch = Batch(
+            samples,
+            (samples + ROW - 1) // ROW,
+            tables.chunk_size,
+            region,
+            work,
+            pointer(scratch.transposed),
+            pointer(scratch.gradients),
+            rule,
+            pointer(by_unit[0]),
+            pointer(by_unit[1]),
+            pointer(by_unit[2]),
+            pointer(by_unit[3]),
+            pointer(by_unit[4]),
+            pointer(by_unit[5]),
+            pointer(by_unit[6]),
+            pointer(by_unit[7]),
+            pointer(scratch.scores),
+        )
+        for c in range(batch.chunks):
+            chunk, count = at(work, c * batch.chunk_size), min(ROW, samples - c * ROW)
             gather(chunk, pointer(x), pointer(y), tables.inputs, order, start + c * ROW, count)
-            forward(chunk, tables, run, weights)
+        forward(batch, tables, run, weights, learn)
+        if rule[STOP]:
+            break
+        for c in range(batch.chunks):
+            chunk = at(work, c * batch.chunk_size)
             if recipe.loss == SQUARED_ERROR:
                 loss += squared_error(chunk, output.start, region, 1 / samples)
             else:
@@ -116,23 +140,6 @@ def _pass(tables: Any, recipe: Any, runs: Any, run: int, scratch: Any, x: Any, y
             root = math.sqrt(1 - decay2)
             rule[STEP] = -runs.rates[run] * (1 - ADAM_BETAS[0]) * root / (1 - decay1)
             rule[EPSILON] = ADAM_EPSILON * root
-        batch = Batch(
-            samples,
-            chunks,
-            3 * region,
-            region,
-            work,
-            pointer(scratch.transposed),
-            pointer(scratch.gradients),
-            rule,
-            pointer(by_unit[0]),
-            pointer(by_unit[1]),
-            pointer(by_unit[2]),
-            pointer(by_unit[3]),
-            pointer(by_unit[4]),
-            pointer(by_unit[5]),
-            pointer(scratch.scores),
-        )
         backward(batch, tables, recipe, run, weights, moments, runs.shares[run])
     return loss, correct
 

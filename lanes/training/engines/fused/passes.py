@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 from lanes.training.engines.fused.bridge import at, inlined, load, pointer, splat, store, subroutine
 from lanes.training.engines.fused.lane_loss import CONTRIBUTION, pull_on_units, spread_deltas
+from lanes.training.engines.fused.norm import deltas_before_norm, normalise
 from lanes.training.engines.fused.plan import INPUTS, MASK, TARGET, block_at, layer_at, segment_at
 from lanes.training.engines.fused.tiles import TILE, activate, backward_tile, forward_row, forward_tile
 from lanes.training.engines.fused.typed import activate_typed
 from lanes.training.engines.fused.updates import (
     STOP,
+    gather_inputs,
     loose_gradients,
     transpose,
     update_half_tile,
@@ -16,6 +18,9 @@ from lanes.training.engines.fused.updates import (
     update_tile,
 )
 from lanes.training.engines.fused.vector import HALF, ROW
+
+_TOGETHER = 4
+"""Chunks that share one reading of a block's weights."""
 
 
 class Batch(NamedTuple):
@@ -35,6 +40,8 @@ class Batch(NamedTuple):
     squares: Any
     energies: Any
     pulls: Any
+    centres: Any
+    gains: Any
     scores: Any
 
 
@@ -46,44 +53,91 @@ def gather(chunk: Any, x: Any, y: Any, inputs: int, order: Any, first: int, coun
         chunk[MASK + position] = 0
     for position in range(ROW):
         chunk[TARGET + position] = y[order[first + min(position, count - 1)]]
-    for i in range(inputs):
+    tiled = inputs - inputs % ROW if count == ROW else 0
+    if tiled:
+        gather_inputs(at(chunk, INPUTS), x, inputs, order, first)
+    for i in range(tiled, inputs):
         for position in range(ROW):
             chunk[INPUTS + i * ROW + position] = x[order[first + min(position, count - 1)] * inputs + i]
 
 
 @inlined
-def forward(chunk: Any, tables: Any, run: int, weights: Any) -> None:
-    layers, blocks, segments = tables.layers, tables.blocks, tables.segments
-    depth, most = tables.segments.shape[1:3]
-    for number in range(depth):
-        layer = layer_at(layers, number)
+def _multiply_chunks(batch: Any, first: int, chunks: int, block: Any, weights: Any, back: bool) -> None:
+    """A tile of weights serves all these chunks before the next is read."""
+    size = batch.chunk_size
+    work = at(batch.work, first * size + (batch.region if back else 0))
+    sources, targets = at(work, block.source), at(work, block.target)
+    matrix, bias, stride = at(weights, block.weights), at(weights, block.bias), block.stride
+    if back:
+        for r in range(0, block.sources, TILE):
+            for c in range(chunks):
+                out, rows = at(sources, c * size + r * ROW), at(targets, c * size)
+                backward_tile(out, at(matrix, r), stride, rows, block.targets)
+    elif block.targets == 1:
+        for c in range(chunks):
+            forward_row(at(targets, c * size), bias, matrix, at(sources, c * size), block.sources)
+    else:
+        for r in range(0, block.targets, TILE):
+            for c in range(chunks):
+                out, rows = at(targets, c * size + r * ROW), at(sources, c * size)
+                forward_tile(out, at(bias, r), at(matrix, r * stride), stride, rows, block.sources)
+
+
+@subroutine
+def _multiply_many(batch: Any, block: Any, weights: Any, back: bool) -> None:
+    for first in range(0, batch.chunks, _TOGETHER):
+        if batch.rule[STOP]:
+            return
+        _multiply_chunks(batch, first, min(_TOGETHER, batch.chunks - first), block, weights, back)
+
+
+@inlined
+def _multiply(batch: Any, block: Any, weights: Any, back: bool) -> None:
+    """A block's targets from its sources, or going `back` its sources' deltas from its targets'."""
+    if batch.chunks == 1:  # tiny networks would feel the loops over chunks
+        _multiply_chunks(batch, 0, 1, block, weights, back)
+    else:
+        _multiply_many(batch, block, weights, back)
+
+
+@inlined
+def _join_parts(chunk: Any, layer: Any, blocks: Any) -> None:
+    for r in range(layer.width):
+        parts = splat(0.0)
         for b in range(layer.first_block, layer.stop_block):
-            block = block_at(blocks, b)
-            out, rows = at(chunk, block.target), at(chunk, block.source)
-            matrix, bias = at(weights, block.weights), at(weights, block.bias)
-            stride, n = block.stride, block.sources
-            if block.targets == 1:
-                forward_row(out, bias, matrix, rows, n)
-                continue
-            for r in range(0, block.targets, TILE):
-                forward_tile(at(out, r * ROW), at(bias, r), at(matrix, r * stride), stride, rows, n)
-        if layer.split:
-            for r in range(layer.width):
-                parts = splat(0.0)
-                for b in range(layer.first_block, layer.stop_block):
-                    parts += load(chunk, block_at(blocks, b).target + r * ROW)
-                store(chunk, layer.start + r * ROW, parts)
-        for s in range((run * depth + number) * most, (run * depth + number + 1) * most):
-            segment = segment_at(segments, s)
-            if not segment.width:
-                break
-            rows, slopes = at(chunk, segment.start), at(chunk, 2 * tables.region + segment.start)
-            if segment.address:
-                shapes = at(weights, tables.shape_weights + segment.shapes)
-                shape_slopes = at(chunk, tables.shape_rows + segment.shapes * ROW)
-                activate_typed(segment.address, rows, slopes, segment.width, shapes, shape_slopes)
-            else:
-                activate(segment.code, rows, slopes, segment.width)
+            parts += load(chunk, block_at(blocks, b).target + r * ROW)
+        store(chunk, layer.start + r * ROW, parts)
+
+
+@inlined
+def _activate(chunk: Any, tables: Any, run: int, number: int, weights: Any) -> None:
+    depth, most = tables.segments.shape[1:3]
+    for s in range((run * depth + number) * most, (run * depth + number + 1) * most):
+        segment = segment_at(tables.segments, s)
+        if not segment.width:
+            break
+        rows, slopes = at(chunk, segment.start), at(chunk, 2 * tables.region + segment.start)
+        if segment.address:
+            shapes = at(weights, tables.shape_weights + segment.shapes)
+            shape_slopes = at(chunk, tables.shape_rows + segment.shapes * ROW)
+            activate_typed(segment.address, rows, slopes, segment.width, shapes, shape_slopes)
+        else:
+            activate(segment.code, rows, slopes, segment.width)
+
+
+@inlined
+def forward(batch: Any, tables: Any, run: int, weights: Any, learn: bool) -> None:
+    """Layer by layer, since batch norm needs all of a batch's samples."""
+    for number in range(len(tables.layers)):
+        layer = layer_at(tables.layers, number)
+        for b in range(layer.first_block, layer.stop_block):
+            _multiply(batch, block_at(tables.blocks, b), weights, False)
+        for c in range(batch.chunks if layer.split else 0):
+            _join_parts(at(batch.work, c * batch.chunk_size), layer, tables.blocks)
+        if layer.scale >= 0:
+            normalise(batch, layer, weights, learn)
+        for c in range(batch.chunks if number < len(tables.layers) - 1 else 0):
+            _activate(at(batch.work, c * batch.chunk_size), tables, run, number, weights)
 
 
 @inlined
@@ -138,18 +192,15 @@ def backward(batch: Any, tables: Any, recipe: Any, run: int, weights: Any, momen
             spread_deltas(batch, layer, blocks, weights, recipe, shares[lane:])
         for b in range(layer.first_block, layer.stop_block):
             block = block_at(blocks, b)
-            matrix, stride, n = at(weights, block.weights), block.stride, block.targets
-            for c in range(batch.chunks if number else 0):
-                if batch.rule[STOP]:
-                    return
-                deltas = at(batch.work, c * batch.chunk_size + region)
-                out, rows = at(deltas, block.source), at(deltas, block.target)
-                for r in range(0, block.sources, TILE):
-                    backward_tile(at(out, r * ROW), at(matrix, r), stride, rows, n)
+            if number:
+                _multiply(batch, block, weights, True)
             if block.tiled:
                 _update_block(batch, block, weights, moments, recipe.flags)
-        for c in range(batch.chunks if number else 0):
-            chunk, before = at(batch.work, c * batch.chunk_size), layer_at(layers, number - 1)
+        if not number:
+            break
+        before = layer_at(layers, number - 1)
+        for c in range(batch.chunks):
+            chunk = at(batch.work, c * batch.chunk_size)
             if layer.split and recipe.criterion == CONTRIBUTION:
                 pull_on_units(batch, chunk, before.start, before.width)
             if tables.shapes:
@@ -157,11 +208,13 @@ def backward(batch: Any, tables: Any, recipe: Any, run: int, weights: Any, momen
             deltas, slopes = at(chunk, region + before.start), at(chunk, 2 * region + before.start)
             for r in range(before.width):
                 store(deltas, r * ROW, load(deltas, r * ROW) * load(slopes, r * ROW))
+        if before.scale >= 0:
+            deltas_before_norm(batch, before, weights)
     if batch.rule[STOP]:
         return
     pairs, count = pointer(tables.pairs), len(tables.pairs)
     for c in range(batch.chunks):
-        loose_gradients(batch.gradients, pairs, count, at(batch.work, c * batch.chunk_size), c)
+        loose_gradients(batch.gradients, pairs, tables.products, at(batch.work, c * batch.chunk_size), c)
     update_loose(
         batch.gradients,
         pairs,

@@ -113,16 +113,29 @@ _FRONT, _BACK = (0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15)
 _EVEN, _ODD = (0, 2, 8, 10, 4, 6, 12, 14), (1, 3, 9, 11, 5, 7, 13, 15)
 
 
-@emitted
-def transpose(out: Floats, rows: Floats) -> None:
-    """Eight rows of 16 samples become the first eight columns of 16 rows."""
+def _transpose(out: Floats, rows: Sequence[Floats]) -> None:
+    """Eight rows of 16 numbers become the first eight columns of 16 rows."""
     for sample in range(0, ROW, 4):
-        quarters = [(rows + (unit * ROW + sample)).load(4) for unit in range(HALF)]
+        quarters = [(row + sample).load(4) for row in rows]
         a, b, c, d = (quarters[unit].pick(range(HALF), quarters[unit + 4]) for unit in range(4))
         pairs = [(a.pick(side, b), c.pick(side, d)) for side in (_LOW, _HIGH)]
         columns = [left.pick(end, right) for left, right in pairs for end in (_FRONT, _BACK)]
         for offset, column in enumerate(columns):
             (out + (sample + offset) * ROW).store(column)
+
+
+@emitted
+def transpose(out: Floats, rows: Floats) -> None:
+    _transpose(out, [rows + unit * ROW for unit in range(HALF)])
+
+
+@emitted
+def gather_inputs(out: Floats, x: Floats, inputs: Index, order: Offsets, first: Index) -> None:
+    """The 16 samples from position `first` of the order on, as far as their inputs fill whole tiles."""
+    for half in (0, HALF):
+        samples = [x + order[first + (half + number)] * inputs for number in range(HALF)]
+        with loop(x.builder, inputs // ROW) as tile:
+            _transpose(out + (tile * (ROW * ROW) + half), [sample + tile * ROW for sample in samples])
 
 
 def _totals(vectors: list[Vector]) -> Vector:
