@@ -5,8 +5,8 @@ import xarray as xr
 
 from lanes.analysis.classes import confusion_matrix
 from lanes.analysis.plane import Held, Inputs, Plane, View
-from lanes.analysis.probe import Probe, array, named, quiet, thin
-from lanes.data.dataset import Data, Split
+from lanes.analysis.probe import Probe, array, named, quiet
+from lanes.data.dataset import Data, Split, thin
 from lanes.models.module import LaneNet, Lanes
 from lanes.tasks import decisions
 

@@ -32,7 +32,7 @@ def chosen_lanes(trained: Result | xr.Dataset) -> xr.Dataset:
     if not isinstance(runs, xr.Dataset) or "lane_share" not in runs or runs["lane_share"].isnull().all():
         raise LanesError(
             "These runs have no lane shares. Train for an epoch or more with lane_loss='weights', "
-            "'contribution' or 'variance'."
+            "'contribution', 'variance' or 'fade'."
         )
     shares, names = runs["lane_share"], runs.coords.get("lane_name", runs["lane"])
     if extra := [str(name) for name in names.dims if name != "lane" and names.sizes[name] > 1]:
@@ -45,7 +45,9 @@ def chosen_lanes(trained: Result | xr.Dataset) -> xr.Dataset:
     values, modules = values[np.isfinite(values).all(1)], _modules(lanes)
     counts = np.zeros(len(lanes), int)
     for module in np.unique(modules):
-        np.add.at(counts, np.where(modules == module, values, -1).argmax(1), 1)
+        own = np.where(modules == module, values, -1)
+        leading = own == own.max(1, keepdims=True)
+        counts += leading[leading.sum(1) == 1].sum(0)  # a tie, as before a fade begins, is no choice
     variables = {
         "chosen": named("lane", counts, "runs that chose the lane"),
         "share": named("lane", values.sum(0) / max(len(values), 1), "mean final share"),

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lanes.analysis.probe import SAMPLES, named, thin
-from lanes.data.dataset import Data
+from lanes.analysis.probe import SAMPLES, named
+from lanes.data.dataset import Data, thin
 from lanes.declarations.kinds import Interval
 from lanes.errors import LanesError, as_list, checked_float, checked_int, choose, quote
 

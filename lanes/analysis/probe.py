@@ -11,9 +11,8 @@ import torch
 from torch import Tensor
 
 from lanes.data.catalogue import load_data
-from lanes.data.dataset import Data, Split
-from lanes.declarations.settings import MAX_SAMPLES
-from lanes.errors import LanesError, checked_int, choose, plain, quote
+from lanes.data.dataset import Data, Split, thin
+from lanes.errors import LanesError, choose, plain, quote
 from lanes.models.module import LaneNet, Lanes, Trace, check_model, rows_at_once
 from lanes.tasks import Task
 from lanes.threads import cpu_threads
@@ -112,14 +111,6 @@ class Probe:
         off = ", ".join(self.network.lane_names[lane] for lane in self.off)
         name = self.model.settings.get("model", self.network)
         return {"plot": plot, "model": str(name), "data": self.data.name, "off": off, **more}
-
-
-def thin(split: Split, limit: int | None) -> Split:
-    if limit is None or checked_int("samples", limit, 1, MAX_SAMPLES) >= len(split.y):
-        return split
-    # A fixed draw rather than a stride, which would alias with classes that take turns.
-    rows = np.sort(np.random.default_rng(0).choice(len(split.y), limit, replace=False))
-    return Split(split.x[rows], split.y[rows])
 
 
 def array(tensor: Tensor) -> np.ndarray:

@@ -3,7 +3,7 @@
 import argparse
 
 import lanes
-from lanes.cli.output import note, print_json
+from lanes.cli.output import note, print_json, print_table
 from lanes.cli.store_options import add_running_arguments, noting_damage, running_options
 from lanes.cli.training_options import add_define_argument, add_engine_arguments
 
@@ -31,21 +31,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--parts",
         nargs="+",
         metavar="PART",
-        help="of appendix, takeaways, lane-loss, theory (default: all, or with --data or --model the first)",
+        help="of appendix, takeaways, lane-loss, fade, theory, real-data (default: all but the last, or with "
+        "--data or --model the first)",
     )
+    add("--dry-run", action="store_true", help="list the rows, what the store has, and the time expected")
     add("--out", default="reproduction.html", metavar="FILE", help="the report (default reproduction.html)")
-    add("--results", metavar="FILE", help="also write the runs of appendix and takeaways, as .nc or .csv")
+    add("--results", metavar="FILE", help="the runs of appendix, takeaways and real-data, as .nc or .csv")
     add_running_arguments(parser)
     add_engine_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-
-    chosen = {name: getattr(args, name) for name in ("width", "seeds", "data", "model", "parts", "results")}
+    names = "width", "seeds", "data", "model", "parts", "results", "dry_run"
+    chosen = {name: getattr(args, name) for name in names}
     with noting_damage():
         findings = lanes.run_reproduction(args.out, define=args.define, **chosen, **running_options(args))
     if args.json:
         print_json(findings)
+    elif args.dry_run:
+        print_table(findings["rows"], left=("data", "model", "settings"))
+        print(
+            f"\nThe store has {findings['stored']:,} of {findings['runs']:,} runs. The others take about "
+            f"{findings['seconds'] / 60:,.0f} CPU minutes, or less as they stop early."
+        )
     else:
         for part in findings["parts"].values():
             print(f"{part['title']}: {part['summary']}")

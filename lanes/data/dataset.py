@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanes.declarations.kinds import Interval
-from lanes.declarations.settings import SETTINGS
-from lanes.errors import LanesError, quote
+from lanes.declarations.settings import MAX_SAMPLES, SETTINGS
+from lanes.errors import LanesError, checked_int, quote
 from lanes.schema import Schema
 
 
@@ -19,6 +19,14 @@ class Split(NamedTuple):
 
     x: np.ndarray
     y: np.ndarray
+
+
+def thin(split: Split, limit: int | None) -> Split:
+    if limit is None or checked_int("samples", limit, 1, MAX_SAMPLES) >= len(split.y):
+        return split
+    # A fixed draw rather than a stride, which would alias with classes that take turns.
+    rows = np.sort(np.random.default_rng(0).choice(len(split.y), limit, replace=False))
+    return Split(split.x[rows], split.y[rows])
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,8 @@ def setting(
 
 
 LANE_LOSSES = ("weights", "contribution", "variance")
+"""The criteria that add an entropy to the loss."""
+FADE = "fade"
 _LANE_LOSS = "lane_loss", LANE_LOSSES
 _WIDEST = 2**31  # `Network` has the real limits, which depend on the layout
 
@@ -128,8 +130,8 @@ class SettingFields:
         Number(0, 1e6), "L2", "Penalty on half the sum of squared weights, without the biases",
         default=0.0)
     lane_loss: str | None = setting(
-        Choice({None: "Off", **{name: name.capitalize() for name in LANE_LOSSES}}), "Criterion",
-        "By what Lane-Loss pushes each module to rely on one lane",
+        Choice({None: "Off", **{name: name.capitalize() for name in (*LANE_LOSSES, FADE)}}), "Criterion",
+        "How each module is pushed to rely on one lane, which only fade makes it do",
         default=None, unset="none", group="Lane-Loss")
     lane_alpha: float = setting(
         Number(0, MAX_LANE_ALPHA), "Weight α", "Lane-Loss's weight in the first epoch",

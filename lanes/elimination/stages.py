@@ -1,7 +1,6 @@
 """Elimination: a really smaller network from a trained one, and what each step towards it costs."""
 
 import copy
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,19 +9,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from lanes.analysis.probe import Probe, named, quiet, thin
-from lanes.data.dataset import Data
+from lanes.analysis.probe import Probe, named, quiet
+from lanes.data.dataset import Data, thin
 from lanes.declarations.settings import MAX_EPOCHS
-from lanes.elimination.cut import Refitter, check_choice, delete_lanes
 from lanes.elimination.tuning import PHASES, POLISH_PARAMETERS, Attempt, Tuner
 from lanes.errors import LanesError, checked_int, choose
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.network import Network
 from lanes.tasks import Task
+from lanes.training.cuts import check_choice, delete_lanes, refitted_cuts
 from lanes.training.result import Result
-from lanes.watching import counted, report, stage, stoppable, told
+from lanes.watching import counted, report, stage, told
 
-MOST_CANDIDATES = 16
 _MOST_FINALISTS = 4
 _REFIT_SAMPLES = 8_000
 
@@ -132,7 +130,11 @@ def eliminate(
     every, parts = tuple(range(len(network.lanes))), len(PHASES) + 1 + bool(polish)
     with told("progress", progress, "fraction", "text", often=True):
         with stage(0, parts, "Refitting…"):
-            refitted = [_candidates(model, data, options) for model in counted(models)]
+            samples = thin(data.train, _REFIT_SAMPLES)
+            refitted = [
+                refitted_cuts(model, samples, options, lambda cut: _score(cut, data, "validation")[0])
+                for model in counted(models)
+            ]
         attempts = [
             Attempt(run, kept, cut.network, cut.vector())
             for run, cuts in enumerate(refitted)
@@ -194,21 +196,6 @@ def _subjects(trained: Result | LaneNet, data: Data | str | None) -> tuple[list[
     models = [copy.deepcopy(model).cpu().float().eval() for model in models]
     # A model keeps its own scaling, which another split of the same table would not share.
     return models, data if data.schema == models[0].schema else replace(data, schema=models[0].schema)
-
-
-def _candidates(
-    model: LaneNet, data: Data, options: list[list[tuple[int, ...]]]
-) -> dict[tuple[int, ...], LaneNet]:
-    """Refitted cuts. Where there are too many, a beam search by validation loss, module by module."""
-    refit, modules = Refitter(model, thin(data.train, _REFIT_SAMPLES)), model.network.lane_modules
-    beam: list[tuple[int, ...]] = [()]
-    for module, choices in enumerate(options):
-        beam = [kept + choice for kept, choice in itertools.product(beam, choices)]
-        if len(beam) > MOST_CANDIDATES:
-            later = tuple(lane for lane, own in enumerate(modules) if own > module)
-            losses = [_score(refit(kept + later), data, "validation")[0] for kept in stoppable(beam)]
-            beam = [beam[number] for number in np.argsort(losses)[:MOST_CANDIDATES]]
-    return {kept: refit(kept) for kept in stoppable(beam)}
 
 
 def _survivors(attempts: Sequence[Attempt], every: tuple[int, ...]) -> list[Attempt]:

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanes.analysis.probe import thin
-from lanes.data.dataset import Data
+from lanes.data.dataset import Data, thin
 from lanes.elimination.least_squares import evaluate, fit_least_squares
 from lanes.models.activations import definitions_text
 from lanes.models.module import LaneNet

@@ -4,15 +4,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from bokeh.models import Column, FixedTicker, Row, TapTool
 from bokeh.models.annotations import Legend, LegendItem
 
+from lanes.errors import choose
 from lanes.plots import style
+from lanes.sweeps.bundled import published_results
 from lanes.sweeps.standings import METRICS, ranked_names, standings
 
 MOST_PANELS = 12
 Pick = Callable[[xr.Dataset, int], None]
+_BARS = {"median": ("lower_quartile", "upper_quartile"), "mean": ("mean_low", "mean_high")}
 
 # None is a built-in activation's colour, so no mixture is taken for a baseline.
 _MIXTURES = (
@@ -26,6 +30,9 @@ class Plot:
 
     `data` is a sweep's results. Each panel shows its `most` best models by validation loss, and `height` is a
     panel's. Under a Bokeh server, a click calls `on_pick` with the point's row of the standings and its seed.
+
+    With `statistic="mean"` the line joins means, and a bar is the mean's 95 % interval. `published` adds the
+    thesis's own means of the models shown, as hollow diamonds.
     """
 
     def __init__(
@@ -34,11 +41,15 @@ class Plot:
         *,
         metric: str = "test_loss",
         most: int = 10,
+        statistic: str = "median",
+        published: bool = False,
         on_pick: Pick | None = None,
         width: int | None = None,
         height: int | None = 360,
     ) -> None:
         self._metric, self._most, self._on_pick, self._height = metric, most, on_pick, height
+        self._statistic = choose("statistic", statistic, _BARS)
+        self._published = published_results() if published else None
         self.figure = Column(**style.size(width, height))
         self.figure.height = None  # as high as its rows of panels
         self.panels: list[_Panel] = []
@@ -54,7 +65,7 @@ class Plot:
             self.figure.children = [Row(*figures[at : at + 2], **size) for at in range(0, len(figures), 2)]
         for name, panel in zip(names, self.panels, strict=True):
             rows = table.isel(row=table["data"].values == name)
-            panel.draw(name, rows, ranked_names(rows)[: self._most])
+            panel.draw(name, rows, ranked_names(rows)[: self._most], self._statistic, self._published)
 
 
 class _Panel:
@@ -78,8 +89,11 @@ class _Panel:
         figure.segment("x", "low", "x", "high", source=self.medians, line_width=2, **same)
         self._drawn = figure.multi_line("xs", "ys", source=self.lines, line_width=2, line_dash="dash", **same)
         points = figure.scatter("x", "y", source=self.medians, size=9, line_color="white", **same)
+        self.published = style.source("x", "y", "colour", "name", "text", name="published")
+        hollow: dict[str, Any] = {"marker": "diamond", "size": 13, "fill_alpha": 0, "line_width": 1.5}
+        diamonds = figure.scatter("x", "y", source=self.published, line_color="colour", **hollow)
         tooltips = [("model", "@name"), ("run", "@text")]
-        style.hover(figure, [points, dots], tooltips, limit=2)
+        style.hover(figure, [points, dots, diamonds], tooltips, limit=2)
         if on_pick:
             figure.add_tools(TapTool(renderers=[points, dots], mode="replace", visible=False))
             figure.on_event("selectiongeometry", self._picked)
@@ -89,13 +103,20 @@ class _Panel:
         self._legend.glyph_width = 24
         self._notice = style.notice(figure)
 
-    def draw(self, title: str, table: xr.Dataset, names: Sequence[str]) -> None:
+    def draw(
+        self,
+        title: str,
+        table: xr.Dataset,
+        names: Sequence[str],
+        statistic: str,
+        published: pd.DataFrame | None,
+    ) -> None:
         metric = METRICS[table.attrs["metric"]]
         shown = table.isel(row=np.isin(table["name"].values, names)).sortby("parameters")
         self._rows, names = shown, sorted(names, key=lambda name: ("(B)" not in name, name))
         column = {name: values.values for name, values in shown.variables.items()}
         fit = style.positive if self.log else style.finite
-        x, y, values = column["parameters"].astype(float), fit(column["median"]), fit(column["value"])
+        x, y, values = column["parameters"].astype(float), fit(column[statistic]), fit(column["value"])
         colours = _colours(names)
         colour = np.array([colours[name] for name in column["name"]], object)
         members = [column["name"] == name for name in names]
@@ -116,17 +137,26 @@ class _Panel:
 
         row, place = np.nonzero(~np.isnan(values))
         self.seeds.data = points(row, column["seed"][place], values[row, place], "seed")
-        quartiles = {"low": fit(column["lower_quartile"]), "high": fit(column["upper_quartile"])}
+        bars = {end: fit(column[name]) for end, name in zip(("low", "high"), _BARS[statistic], strict=True)}
         self.medians.data = (
-            points(np.arange(len(x)), column["typical_seed"], y, "median, near seed") | quartiles
+            points(np.arange(len(x)), column["typical_seed"], y, f"{statistic}; the median is near seed")
+            | bars
         )
 
+        theirs = _published_points(
+            published, title, table.attrs["metric"], dict(zip(column["model"], colour, strict=True))
+        )
+        self.published.data = theirs
+
         # A single wild seed must not flatten all else, so the range reaches only so far beyond the quartiles.
-        low, high = (style.log_limits if self.log else style.limits)(list(quartiles.values()))
+        limits = style.log_limits if self.log else style.limits
+        low, high = limits([fit(column[name]) for name in _BARS["median"]])
         reach = values.clip(low / 100, high * 100) if self.log else values
-        style.set_range(self.figure.y_range, (style.log_limits if self.log else style.limits)(reach))
-        style.set_range(self.figure.x_range, style.log_limits(x))
-        self.figure.title.text, self.figure.yaxis.axis_label = style.plain(title), metric
+        style.set_range(self.figure.y_range, limits(np.r_[reach.ravel(), y, theirs["y"]]))
+        style.set_range(self.figure.x_range, style.log_limits(np.r_[x, theirs["x"]]))
+        if published is not None:
+            title += "  (◇ the thesis's means)" if len(theirs["x"]) else "  (the thesis has no such figures)"
+        self.figure.title.text, self.figure.yaxis.axis_label = style.plain(title), f"{statistic} {metric}"
         self._notice.text = "" if len(row) else f"No run here has a finite {metric}."
         if names != self._names:
             self._names = names
@@ -144,6 +174,23 @@ class _Panel:
                 row, seed = (int(source.data[name][indices[-1]]) for name in ("row", "seed"))
                 self._on_pick(self._rows.isel(row=row), seed)
                 return
+
+
+def _published_points(
+    published: pd.DataFrame | None, data: str, metric: str, colours: dict[str, str]
+) -> dict[str, Any]:
+    """`colours` is by model. The thesis prints no OOD or validation loss."""
+    rows = []
+    if published is not None and metric in published:
+        chosen = published[(published["data"] == data) & published["model"].isin(list(colours))]
+        rows = chosen.dropna(subset=metric).to_dict("records")
+    return {
+        "x": np.array([row["parameters"] for row in rows], float),
+        "y": np.array([row[metric] for row in rows], float),
+        "colour": [colours[row["model"]] for row in rows],
+        "name": [row["model"] for row in rows],
+        "text": [f"width {row['width']}, the thesis's mean: {style.number(row[metric])}" for row in rows],
+    }
 
 
 def _colours(names: Sequence[str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from lanes.reproduce.rows import LABELS, REAL, appendix_rows, appendix_settings
 from lanes.reproduce.section import Heading, Request, Section
 from lanes.sweeps.runner import sweep_rows
 from lanes.sweeps.standings import standings
+from lanes.training.settings import Settings
 
 FACTOR = 10
 _ROW = ["data", "model", "width", "parameters", "lr", "paper", "mean", "ratio"]
@@ -25,6 +26,10 @@ _HEADINGS = {
     "paper_accuracy": "thesis accuracy",
     "accuracy": "our accuracy",
 }
+
+
+def planned(request: Request) -> list[Settings]:
+    return appendix_settings(appendix_rows(request))
 
 
 def section(request: Request) -> Section:
@@ -61,8 +66,9 @@ def beside_the_paper(results: xr.Dataset, published: pd.DataFrame) -> pd.DataFra
     names = [*_ROW[:5], "runs", "diverged", "mean", "mean_low", "mean_high", "median", "min", "max"]
     ours = standings(results)[names].to_dataframe()
     ours["accuracy"] = standings(results, "accuracy")["mean"].values
-    theirs = published.rename(columns={"dataset": "data", "test_loss": "paper"}).drop(columns="parameters")
-    theirs["paper_accuracy"] = theirs.pop("accuracy_percent") / 100
+    theirs = published.rename(columns={"test_loss": "paper", "accuracy": "paper_accuracy"}).drop(
+        columns="parameters"
+    )
     table = theirs.merge(ours, on=["data", "model", "width"], validate="one_to_one")
     return table.assign(ratio=table["mean"] / table["paper"])
 

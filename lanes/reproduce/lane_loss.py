@@ -1,6 +1,7 @@
 """Brändle's Lane-Loss experiments (§5.3), with a third criterion, and elimination with and without repair."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from lanes.plots.catalogue import plot
 from lanes.reproduce.section import Heading, Request, Section
 from lanes.reproduce.takeaways import deletion_verdict, verdict_table
 from lanes.sweeps.models import sweep_model
-from lanes.sweeps.runner import sweep
+from lanes.sweeps.runner import sweep_rows
 from lanes.sweeps.summary import best_lr
 from lanes.training.loop import Training, train
 from lanes.training.settings import Settings
@@ -34,41 +35,58 @@ MODELS = {
 
 CUT_MODEL = "Tanh-Identity-ReLU-Sine(DQL)"
 _THESIS_WIDTH = 32
-_CONSTANT = {"lane_alpha": 0.01, "lane_alpha_growth": 1.0}
+_EXAMPLE = "sin-times-sin"
+_CONSTANT: dict[str, Any] = {"lane_alpha": 0.01, "lane_alpha_growth": 1.0}
 _MOST_CUT_SEEDS = 3
 _TITLE = "Lane-Loss and elimination"
 
 
+def width_of(request: Request) -> int:
+    return min(_THESIS_WIDTH, request.max_width) // 4 * 4
+
+
+def _names(request: Request) -> list[str]:
+    """The data sets. The one that serves as the example comes first."""
+    names = [name for name in MODELS if name in (request.data or MODELS) and width_of(request)]
+    return sorted(names, key=lambda name: name != _EXAMPLE)
+
+
+def planned(request: Request) -> list[Settings]:
+    return [run for name in _names(request) for run in _variants(name, request).values()]
+
+
+def _variants(name: str, request: Request) -> dict[tuple[str | None, str], Settings]:
+    """By criterion and kind of α."""
+    plain = Settings(name, MODELS[name], width=width_of(request), patience=0)
+    found = {(each, "scheduled"): replace(plain, lane_loss=each) for each in (None, *LANE_LOSSES)}
+    for each in LANE_LOSSES if name == _names(request)[0] else ():
+        found[each, "constant"] = replace(plain, lane_loss=each, **_CONSTANT)
+    return found
+
+
 def section(request: Request) -> Section:
-    width = min(_THESIS_WIDTH, request.max_width) // 4 * 4
-    names = [name for name in MODELS if name in (request.data or MODELS)]
-    if not names or not width:
+    width, names = width_of(request), _names(request)
+    if not names:
         text = f"Not run: it needs a width of 4 or more, and one of {', '.join(MODELS)}."
         return Section(_TITLE, text, [text])
-    example = "sin-times-sin" if "sin-times-sin" in names else names[0]
-    rows, figures, deletions = [], [], []
+    example = names[0]
+    rows, figures, deleted_losses = [], [], []
     for name in names:
-        variants = [(criterion, "scheduled") for criterion in (None, *LANE_LOSSES)]
-        variants += [(criterion, "constant") for criterion in LANE_LOSSES if name == example]
         choices = []
-        for criterion, alpha in variants:
-            settings: dict[str, Any] = {"lane_loss": criterion, "patience": 0}
-            settings |= _CONSTANT if alpha == "constant" else {}
-            runs = best_lr(
-                sweep(name, MODELS[name], width=width, seeds=request.seeds, **settings, **request.running)
-            )
+        for (criterion, alpha), settings in _variants(name, request).items():
+            runs = best_lr(sweep_rows([settings], ["data"], request.seeds, **request.running).isel(row=0))
             about = {"data": name, "criterion": criterion or "none", "alpha": alpha if criterion else ""}
-            cuts = _deletions(runs, name) if criterion else {}
+            cuts = deletions(runs, name) if criterion else {}
             rows.append(about | _measure(runs, list(cuts.values())))
             if criterion and alpha == "scheduled":
-                choices.append(_titled(chosen_lanes(runs), f"{name}: {criterion}"))
+                choices.append(titled(chosen_lanes(runs), f"{name}: {criterion}"))
             if (criterion, alpha) == ("contribution", "scheduled"):
-                deletions.append(_before_and_after(runs, cuts))
+                deleted_losses.append(_before_and_after(runs, cuts))
             if (name, criterion, alpha) == (example, "contribution", "scheduled"):
                 shown = sweep_model(runs)
         figures.append(row(choices))
     stages = [_cut(name, width, request) for name in names]
-    verdict = deletion_verdict(*np.stack(deletions, 1))
+    verdict = deletion_verdict(*np.stack(deleted_losses, 1))
     blocks = [
         f"DQL networks of width {width} (the thesis: {_THESIS_WIDTH}), {request.seeds} seed(s), all epochs, "
         "the learning rate with the lower mean validation loss. The scheduled α starts at 5e-5 and grows 1.1 "
@@ -104,22 +122,24 @@ def section(request: Request) -> Section:
 
 
 class _Deletion(NamedTuple):
-    """The lanes that a run chose, their mean share, and its test loss without the others."""
+    """The lanes that a run chose, their mean share, and its test loss with and without the others."""
 
     kept: str
     share: float
+    whole: float
     loss: float
 
 
-def _deletions(runs: xr.Dataset, name: str) -> dict[int, _Deletion]:
+def deletions(runs: xr.Dataset, name: str) -> dict[int, _Deletion]:
     """By seed. A run that diverged chose no lanes, so nothing is deleted from it."""
     found = {}
     for seed in runs["seed"].values.tolist():
         if runs["lane_share"].sel(seed=seed).notnull().all():
             choice = chosen_lanes(runs.sel(seed=seed))
             kept, lanes = choice["chosen"].values > 0, choice["lane"].values
-            loss = _loss_without(sweep_model(runs, seed=seed), name, lanes[~kept].tolist())
-            found[seed] = _Deletion(", ".join(lanes[kept]), choice["share"].values[kept].mean(), loss)
+            model = sweep_model(runs, seed=seed)
+            losses = _loss_without(model, name, []), _loss_without(model, name, lanes[~kept].tolist())
+            found[seed] = _Deletion(", ".join(lanes[kept]), choice["share"].values[kept].mean(), *losses)
     return found
 
 
@@ -169,7 +189,7 @@ def _cut(name: str, width: int, request: Request) -> dict[str, Any]:
     ].to_series().to_dict()
 
 
-def _titled(choice: xr.Dataset, title: str) -> Any:
+def titled(choice: xr.Dataset, title: str) -> Any:
     figure: Any = plot(choice, width=320, height=230)
     figure.title.text = title
     return figure

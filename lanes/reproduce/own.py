@@ -13,12 +13,8 @@ from lanes.sweeps.standings import standings
 from lanes.training.settings import Settings
 
 
-def section(request: Request) -> Section:
-    published = appendix_rows(replace(request, models=())).sort_values("test_loss").drop_duplicates("dataset")
-    best = published[["dataset", "model", "width", "test_loss"]].set_axis(
-        ["data", "paper_model", "paper_width", "paper"], axis=1
-    )
-    settings = [
+def planned(request: Request) -> list[Settings]:
+    return [
         Settings(
             data,
             str(model),
@@ -29,6 +25,14 @@ def section(request: Request) -> Section:
         for data in request.data
         for model in request.own
     ]
+
+
+def section(request: Request) -> Section:
+    published = appendix_rows(replace(request, models=())).sort_values("test_loss").drop_duplicates("data")
+    best = published[["data", "model", "width", "test_loss"]].set_axis(
+        ["data", "paper_model", "paper_width", "paper"], axis=1
+    )
+    settings = planned(request)
     results = sweep_rows(settings, LABELS, request.seeds, **request.running, curves=False)
     ours = standings(results)[["data", "model", "width", "parameters", "lr", "diverged", "mean", "median"]]
     table = pd.merge(ours.to_dataframe(), best, how="left", on="data")

@@ -16,18 +16,27 @@ from lanes.models.activations import parse_definitions
 from lanes.models.layouts import ModelName
 from lanes.models.network import MAX_WIDTH
 from lanes.reproduce import rows
+from lanes.reproduce.forecast import forecast
 from lanes.reproduce.page import render
 from lanes.reproduce.section import Request
 from lanes.sweeps.export import RUNS_ARE_SAFE, SUFFIXES, save_results
 from lanes.sweeps.runner import sweep_rows
 from lanes.sweeps.store import Store
-from lanes.training.settings import MAX_SEEDS
+from lanes.training.settings import MAX_SEEDS, Settings
 
 if TYPE_CHECKING:
     from distributed import Client
 
-PARTS = {"appendix": "appendix", "takeaways": "takeaways", "lane-loss": "lane_loss", "theory": "theory"}
+PARTS = {
+    "appendix": "appendix",
+    "takeaways": "takeaways",
+    "lane-loss": "lane_loss",
+    "fade": "fade",
+    "theory": "theory",
+    "real-data": "real_data",
+}
 """Each part's module in this package."""
+_IN_RESULTS = ("appendix", "takeaways", "real-data")
 
 Names = str | Iterable[str] | None
 
@@ -48,6 +57,7 @@ def run_reproduction(
     threads: int | None = None,
     scheduler: "str | Client | None" = None,
     progress: bool = True,
+    dry_run: bool = False,
 ) -> dict[str, Any]:
     """Run the papers' experiments, and write a report on how they came out.
 
@@ -67,22 +77,25 @@ def run_reproduction(
     define
         Typed activations that `model` names, such as "Bump = exp(-z^2)".
     parts
-        Any of "appendix", "takeaways", "lane-loss" and "theory". By default all, or with `data` or `model`
-        the first.
+        Any of "appendix", "takeaways", "lane-loss", "fade", "theory" and "real-data". By default all but the
+        last, which downloads its data, or with `data` or `model` the first.
     results
-        A .nc or .csv file for the runs of the first two parts.
+        A .nc or .csv file for the runs of "appendix", "takeaways" and "real-data".
     store
         A folder or `Store`. By default `LANES_STORE`, or else the user's data directory.
     engine, device, threads, scheduler
         As for `sweep`.
     progress
         Whether to show a bar.
+    dry_run
+        Train, download and write nothing, but list what would be trained.
 
     Returns
     -------
     dict
         Plain values: the `report`'s path, `width`, `seeds`, `seconds`, and `parts`, each with a `title`, a
-        `summary` and its findings.
+        `summary` and its findings. A dry run gives `rows`, each with its `runs`, how many are `stored`, and
+        the CPU `seconds` that the others may take, and the totals of those three.
     """
     out = check_destination(out, (".html", ".htm"))
     results = None if results is None else check_destination(results, SUFFIXES)
@@ -94,10 +107,10 @@ def run_reproduction(
     if definitions and not own:
         logging.getLogger("lanes").warning("The definitions are unused: no model names their activations.")
     if not chosen and (published or not own):
-        chosen = ["appendix"] if data or model else list(PARTS)
-    if results and not {"appendix", "takeaways"} & set(chosen):
+        chosen = ["appendix"] if data or model else [name for name in PARTS if name != "real-data"]
+    if results and set(_IN_RESULTS).isdisjoint(chosen):
         raise LanesError(
-            "A results file holds the runs of the parts appendix and takeaways. Add one of them."
+            "A results file holds the runs of appendix, takeaways and real-data. Add one of them."
         )
     if published and "appendix" not in chosen:
         raise LanesError("model chooses rows of the part appendix. Add that part, or leave the model out.")
@@ -115,16 +128,22 @@ def run_reproduction(
         | {"store": store if isinstance(store, Store) else Store(store), "progress": progress},
     )
 
-    started = time.monotonic()
-    sections = {
-        name: importlib.import_module(f"lanes.reproduce.{module}").section(request)
+    modules = {
+        name: importlib.import_module(f"lanes.reproduce.{module}")
         for name, module in (PARTS | {"own": "own"}).items()
         if name in chosen or (name == "own" and own)
     }
+    if dry_run:
+        listed = forecast([run for module in modules.values() for run in module.planned(request)], request)
+        totals = {name: sum(row[name] for row in listed) for name in ("runs", "stored", "seconds")}
+        return {"width": request.max_width, "seeds": request.seeds, **totals, "rows": listed}
+    started = time.monotonic()
+    sections = {name: module.section(request) for name, module in modules.items()}
     seconds = time.monotonic() - started
     write_file(out, render(request, sections, seconds).encode(), RUNS_ARE_SAFE)
     if results:
-        save_results(_all_runs(request, chosen), results)
+        settings = [run for name in _IN_RESULTS if name in modules for run in modules[name].planned(request)]
+        save_results(_all_runs(settings, request), results)
     return {
         "report": str(out),
         "width": request.max_width,
@@ -137,11 +156,10 @@ def run_reproduction(
     }
 
 
-def _all_runs(request: Request, parts: list[str]) -> xr.Dataset:
+def _all_runs(settings: list[Settings], request: Request) -> xr.Dataset:
     """From the store, each configuration once, and in single precision to keep the file small."""
-    settings = rows.appendix_settings(rows.appendix_rows(request)) if "appendix" in parts else []
-    settings += rows.takeaway_settings(request.max_width) if "takeaways" in parts else []
     distinct = list(dict.fromkeys(each.resolved() for each in settings))
-    runs = sweep_rows(distinct, rows.LABELS, request.seeds, **request.running, curves=False)
+    labels = [*rows.LABELS, *["double_softmax"] * any(each.double_softmax for each in distinct)]
+    runs = sweep_rows(distinct, labels, request.seeds, **request.running, curves=False)
     with np.errstate(over="ignore"):
         return runs.assign({name: v.astype("f4") for name, v in runs.items() if v.dtype.kind == "f"})

@@ -4,8 +4,8 @@ import pandas as pd
 
 from lanes.data.catalogue import find_source
 from lanes.errors import LanesError, choose
-from lanes.reference import table
 from lanes.reproduce.section import Request
+from lanes.sweeps.bundled import published_results
 from lanes.training.settings import Settings
 
 LABELS = ("data", "model", "width", "depth", "lane_loss")
@@ -27,14 +27,14 @@ TAKEAWAY_MODELS = (
 
 def appendix_rows(request: Request) -> pd.DataFrame:
     """The rows of Appendix C that were asked for, narrowest first within each data set."""
-    rows = table("braendle_results")
-    rows = rows[rows["dataset"].isin(request.data)]
+    rows = published_results()
+    rows = rows[rows["data"].isin(request.data)]
     for model in request.models:
         choose("model of these rows", model, sorted(set(rows["model"])))
     if request.models:
         rows = rows[rows["model"].isin(request.models)]
     # What was asked for by name must not go without a row.
-    by_data = rows.groupby("dataset")["width"].min()
+    by_data = rows.groupby("data")["width"].min()
     narrowest = pd.concat([by_data, rows.groupby("model")["width"].min()])
     named = () if request.data == SYNTHETIC else request.data
     for name in sorted(set(named) - set(by_data.index)):
@@ -46,7 +46,7 @@ def appendix_rows(request: Request) -> pd.DataFrame:
                 f"{narrowest[name]}. Raise the width to that or more."
             )
     rows = rows[rows["width"] <= request.max_width]
-    order = rows["dataset"].map({name: number for number, name in enumerate(request.data)})
+    order = rows["data"].map({name: number for number, name in enumerate(request.data)})
     return rows.assign(order=order).sort_values(["order", "width", "model"]).drop(columns="order")
 
 
@@ -54,12 +54,12 @@ def appendix_settings(rows: pd.DataFrame) -> list[Settings]:
     """The thesis trained DQL with Lane-Loss. Its table does not say by which criterion; we take its first."""
     return [
         Settings(
-            row["dataset"],
+            row["data"],
             row["model"],
             width=row["width"],
             depth=row["depth"],
             lane_loss="weights" if row["model"].endswith("(DQL)") else None,
-            double_softmax=find_source(row["dataset"]).classification,
+            double_softmax=find_source(row["data"]).classification,
         )
         for row in rows.to_dict("records")
     ]

@@ -1,6 +1,7 @@
 """What a part of the report is asked, and what it gives.
 
-A part is a module of this package, named in `report.PARTS`, with `def section(request: Request) -> Section`.
+A part is a module of this package, named in `report.PARTS`, with two functions of a `Request`: `planned`
+lists the `Settings` that it trains through the store, and `section` gives its `Section`.
 """
 
 from collections.abc import Mapping, Sequence

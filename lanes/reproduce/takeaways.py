@@ -20,6 +20,7 @@ from lanes.reproduce.section import Heading, Request, Section
 from lanes.sweeps.runner import sweep_rows
 from lanes.sweeps.standings import standings
 from lanes.sweeps.summary import bootstrap_tail, resamples
+from lanes.training.settings import Settings
 
 VERDICTS = ("supported", "undecided", "contradicted")
 
@@ -42,8 +43,12 @@ class Claim(NamedTuple):
     logs: xr.DataArray
 
 
+def planned(request: Request) -> list[Settings]:
+    return takeaway_settings(request.max_width)
+
+
 def section(request: Request) -> Section:
-    settings = takeaway_settings(request.max_width)
+    settings = planned(request)
     results = sweep_rows(settings, LABELS, request.seeds, **request.running, curves=False)
     found = verdicts(results)
     counts = {name: sum(each["verdict"] == name for each in found) for name in VERDICTS}

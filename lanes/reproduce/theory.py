@@ -7,6 +7,7 @@ from lanes.reproduce.section import Heading, Request, Section
 from lanes.theory.branches import committee_branches
 from lanes.theory.simulation import committee_simulation
 from lanes.theory.transition import committee_transition
+from lanes.training.settings import Settings
 
 # From sections 5.2 and 5.3 of Oostwal (2019): activation, K, which α, its value, and the transition's order.
 PUBLISHED = (
@@ -30,6 +31,10 @@ def compare() -> pd.DataFrame:
         )
     names = ["activation", "K", "point", "paper", "ours", "difference_percent", "paper_order", "our_order"]
     return pd.DataFrame(rows, columns=names)
+
+
+def planned(request: Request) -> list[Settings]:
+    return []
 
 
 def section(request: Request) -> Section:

@@ -17,8 +17,9 @@ from lanes.models.activations import parse_definitions
 from lanes.models.module import LaneNet, check_model
 from lanes.models.network import Network
 from lanes.models.weights import Weights, vector_size
-from lanes.training.engines.base import Group
+from lanes.training.engines.base import Engine, Epoch, Group
 from lanes.training.engines.choice import start_engine
+from lanes.training.fade import Fade
 from lanes.training.further import further_settings, in_terms_of, with_schema
 from lanes.training.result import Result
 from lanes.training.schedules import Schedule
@@ -90,6 +91,8 @@ class Training:
         self._best_loss = np.full(count, np.inf)
         self._curves: list[np.ndarray] = []
         self._schedule = Schedule(group)
+        rivals = partial(_start_rivals, way.engine, way.device, threads)
+        self._fade = Fade(group, self._engine, rivals) if group.fades else None
         self._shares = [np.full((count, len(group.network.lanes)), np.nan)]
         self._unpaused, self._cancelled = threading.Event(), threading.Event()
         self._unpaused.set()
@@ -149,7 +152,7 @@ class Training:
                 checkpoint()
                 self._score_untrained()
                 started = time.perf_counter()
-                outcome = self._engine.advance(self.epoch, active, self._schedule.rates)
+                outcome = self._advance(active)
         except _Cancelled:
             self._status[active] = "cancelled"
             self._active = active[:0]
@@ -166,6 +169,18 @@ class Training:
         seconds = time.perf_counter() - started
         self.seconds += seconds
         self._run_seconds[active] += seconds / len(active)
+
+    def _advance(self, active: np.ndarray) -> Epoch:
+        rates, fade = self._schedule.rates, self._fade
+        if not fade:
+            return self._engine.advance(self.epoch, active, rates)
+        fade.prepare(self.epoch, active)
+        outcome = self._engine.advance(self.epoch, active, rates * fade.rate_factor(self.epoch))
+        if self.epoch <= fade.end:  # weights that used more lanes do not count, however good they were
+            sound = np.isfinite(outcome.train_loss) & np.isfinite(outcome.validation_loss)
+            self._best_loss[active[sound]] = np.inf
+            self._schedule.forget()
+        return outcome._replace(lane_shares=fade.shares[active])
 
     def _score_untrained(self) -> None:
         """Epoch 0 of the curves. It is not scored on construction, when nobody could cancel it yet."""
@@ -263,6 +278,10 @@ class Training:
             modules = ("lane", list(group.network.lane_modules))
             runs = runs.assign_coords(lane=list(group.network.lane_names), module=modules)
         return Result(group.runs, runs, self.weights(best), self.engine, self.device, self.seconds, self.note)
+
+
+def _start_rivals(engine: str, device: str, threads: int | None, group: Group, weights: np.ndarray) -> Engine:
+    return start_engine(group, lambda: weights, engine, device, threads)[0]
 
 
 def _starting_weights(group: Group, given: np.ndarray | None) -> np.ndarray:

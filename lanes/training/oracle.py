@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lanes.data.dataset import Data, Split
+from lanes.declarations.settings import LANE_LOSSES
 from lanes.models.module import LaneNet, Trace
 from lanes.training.batches import batch_key, batch_order
 from lanes.training.settings import Settings
@@ -48,7 +49,7 @@ def train_plainly(
             if settings.l1 or settings.l2:
                 for w in matrices:
                     objective = objective + settings.l1 * w.abs().sum() + settings.l2 / 2 * w.square().sum()
-            if settings.lane_loss:
+            if settings.lane_loss in LANE_LOSSES:
                 entropy, share = lane_entropy(model, trace, settings.lane_loss)
                 objective = objective + settings.lane_alpha_at(epoch) * entropy
                 shares.append(share.detach().numpy())

@@ -26,6 +26,10 @@ class Schedule:
         self._lowest = np.full(len(self.rates), np.inf)
         self._waited = np.zeros(len(self.rates), int)
 
+    def forget(self) -> None:
+        """Losses so far are no mark to beat."""
+        self._lowest.fill(np.inf)
+
     def update(self, epochs_done: int, active: np.ndarray, validation: np.ndarray) -> None:
         """`validation` has the loss that each run in `active` has just reached."""
         if self._kind == "cosine":

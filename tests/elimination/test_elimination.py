@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 import lanes
 from lanes import Lane, LaneNet, LanesError, Network, Settings
 from lanes.data.dataset import Split
-from lanes.elimination.cut import Refitter, delete_lanes
-from lanes.elimination.stages import MOST_CANDIDATES
 from lanes.plots.catalogue import make_plot
+from lanes.training.cuts import MOST_CANDIDATES, Refitter, delete_lanes
 
 DQL = "Tanh-Identity-ReLU-Sine(DQL)"
 QUICK = {"epochs": 4, "polish": 1, "threads": 1}

@@ -17,12 +17,12 @@ from torch.nn import functional
 import lanes
 from lanes import LanesError, Settings
 from lanes.analysis.groups import weight_masks
-from lanes.elimination.cut import delete_lanes
 from lanes.elimination.least_squares import jacobian
 from lanes.formulas.parser import FUNCTIONS, FormulaError
 from lanes.models import activations
 from lanes.models.activations import activation, parse_definition
 from lanes.models.layouts import spelling
+from lanes.training.cuts import delete_lanes
 from lanes.training.engines.fused.bridge import pointer
 from lanes.training.engines.fused.typed import activate_typed, machine_code
 

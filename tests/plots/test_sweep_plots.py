@@ -72,3 +72,16 @@ def test_plots_cope_with_no_runs_one_run_and_divergence(results, kind):
     plot.update(lanes.best_lr(results))
     source = plot.panels[0].medians if kind == KINDS[0] else plot.cells if kind == KINDS[1] else plot.bars
     assert len(source.data["x"]) >= 3
+
+
+def test_means_stand_under_the_thesis_s_own():
+    shipped = lanes.thesis_results()
+    rows = shipped.isel(row=((shipped["data"] == "max") & (shipped["model"] == "ReLU(B)")).values)
+    (panel,) = make_plot(rows, statistic="mean", published=True).panels
+    means = lanes.best_lr(rows).sortby("parameters")["test_loss"].astype(float).mean("seed")
+    np.testing.assert_allclose(panel.lines.data["ys"][0], means, rtol=1e-6)
+    theirs = lanes.published_results().query("data == 'max' and model == 'ReLU(B)'")
+    assert len(theirs) > 3 and panel.published.data["y"].tolist() == theirs["test_loss"].tolist()
+    assert panel.figure.x_range.end > theirs["parameters"].max()
+    (panel,) = make_plot(rows, metric="ood_loss", published=True).panels
+    assert not len(panel.published.data["y"]) and "has no such figures" in panel.figure.title.text

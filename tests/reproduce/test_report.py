@@ -1,12 +1,10 @@
 import re
-from dataclasses import replace
 
 import pandas as pd
 import pytest
 import xarray as xr
 
 import lanes
-from lanes.data.catalogue import SOURCES
 from lanes.reference import table
 from lanes.reproduce import appendix, rows
 from lanes.reproduce.page import render
@@ -53,11 +51,7 @@ def test_every_published_row_can_be_run():
         assert real or run.network().parameters == count
 
 
-def test_real_rows_report_accuracy_and_what_is_odd_about_the_data(tmp_path, monkeypatch):
-    protocol = replace(SOURCES["mnist"].protocol, epochs=1)
-    stand_in = replace(lanes.load_data("digits"), notes=("Only 8 by 8 pixels.",))
-    monkeypatch.setitem(SOURCES, "mnist", replace(SOURCES["mnist"], protocol=protocol))
-    monkeypatch.setattr("lanes.training.settings.load_data", lambda *_, **__: stand_in)
+def test_real_rows_report_accuracy_and_what_is_odd_about_the_data(tmp_path, digits_for_mnist):
     found = lanes.run_reproduction(tmp_path / "r.html", data="mnist", model="ReLU(B)", width=128, seeds=1)
     (row,) = found["parts"]["appendix"]["table"]
     assert row["paper_accuracy"] == pytest.approx(0.9782, abs=1e-4)

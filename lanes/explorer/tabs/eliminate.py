@@ -11,8 +11,7 @@ import xarray as xr
 from lanes.analysis.error_map import error_map
 from lanes.analysis.lane_choice import chosen_lanes, unit_contributions
 from lanes.declarations.kinds import Number
-from lanes.declarations.settings import LANE_LOSSES, SETTINGS
-from lanes.elimination.cut import check_choice
+from lanes.declarations.settings import FADE, LANE_LOSSES, SETTINGS
 from lanes.elimination.stages import Elimination, eliminate
 from lanes.errors import LanesError
 from lanes.explorer.state.live import Snapshot
@@ -23,6 +22,7 @@ from lanes.explorer.widgets.basics import Paragraph
 from lanes.explorer.widgets.card import PlotCard
 from lanes.models.module import LaneNet
 from lanes.plots.style import number
+from lanes.training.cuts import check_choice
 from lanes.training.settings import Settings
 
 _STAGES = {
@@ -69,7 +69,7 @@ class EliminateTab(Tab):
 
     def build(self) -> pn.viewable.Viewable:
         self._lane_loss = {
-            "lane_loss": pn.widgets.Select(label="Lane-Loss", options=[_OFF, *LANE_LOSSES], width=115),
+            "lane_loss": pn.widgets.Select(label="Lane-Loss", options=[_OFF, *LANE_LOSSES, FADE], width=115),
             "lane_alpha": _number_input("lane_alpha", "α", step=1e-5, format="0[.][0000000000]", width=95),
             "lane_alpha_growth": _number_input("lane_alpha_growth", "α growth", step=0.05, width=80),
         }
@@ -180,7 +180,7 @@ class EliminateTab(Tab):
     def _sync_controls(self, snapshot: Snapshot) -> None:
         settings, network = self.state.setup.settings, self._model(snapshot).network
         for name, widget in self._lane_loss.items():
-            value, idle = getattr(settings, name), name != "lane_loss" and settings.lane_loss is None
+            value, idle = getattr(settings, name), SETTINGS[name].is_idle(vars(settings))
             self.put(widget, value=_OFF if value is None else value, disabled=idle)
         if self._keep.options != (names := list(network.lane_names)):
             self.keep = []

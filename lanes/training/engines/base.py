@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from lanes.data.dataset import Data
-from lanes.declarations.settings import SETTINGS
+from lanes.declarations.settings import FADE, LANE_LOSSES, SETTINGS
 from lanes.errors import LanesError
 from lanes.models.network import Network
 from lanes.tasks import Task
@@ -94,6 +94,15 @@ class Group:
         return Task.of(self.data.schema, vars(self.settings))
 
     @property
+    def criterion(self) -> str | None:
+        """That of Lane-Loss's entropy. A fade adds none, and works through `Engine.bound`."""
+        return self.settings.lane_loss if self.settings.lane_loss in LANE_LOSSES else None
+
+    @property
+    def fades(self) -> bool:
+        return self.settings.lane_loss == FADE
+
+    @property
     def weight_decay(self) -> float:
         """Before each step, weight matrices are multiplied by 1 - rate·this. Only AdamW has any."""
         return self.settings.weight_decay if self.settings.optimiser == "adamw" else 0.0
@@ -130,6 +139,10 @@ class Engine(Protocol):
         `rates` has this epoch's learning rate for every run, active or not, in float64. A run that leaves
         `active` never returns.
         """
+
+    def bound(self, low: np.ndarray, high: np.ndarray) -> None:
+        """From now on, end each step by clipping the weights to these, both (runs, vector size). Only for a
+        group that `fades`."""
 
     def keep(self, runs: np.ndarray) -> None:
         """Remember these runs' current weights as their best."""

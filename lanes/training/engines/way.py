@@ -11,8 +11,10 @@ import numpy as np
 from lanes.training.engines.base import Engine, Group
 from lanes.training.engines.proof import prove, trials
 
-CPU_OPERATIONS = 45e9
+CPU_OPERATIONS = 75e9
 """A second, as measured on one AVX2 core."""
+UPDATE_SECONDS = 6e-10
+"""The optimiser's for one weight, likewise."""
 
 
 class Way(ABC):
@@ -82,7 +84,10 @@ def kernel_obstacle(group: Group) -> str | None:
 
 def arithmetic_seconds(group: Group) -> float:
     """Of one run's step on one core."""
-    return 6 * group.network.parameters * group.batch_size / CPU_OPERATIONS
+    network = group.network
+    # Three products for each weight, but no deltas go back to the inputs.
+    operations = 6 * network.parameters - 2 * network.inputs * network.layers[0].width
+    return operations * group.batch_size / CPU_OPERATIONS + network.parameters * UPDATE_SECONDS
 
 
 @cache

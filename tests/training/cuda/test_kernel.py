@@ -9,12 +9,14 @@ import lanes
 from lanes import Settings, Training
 from lanes.declarations.settings import LANE_LOSSES
 from lanes.training.engines.base import Group
+from lanes.training.engines.choice import find_way
 from lanes.training.engines.cuda import fitting
 from lanes.training.engines.cuda.card import current_card
 from lanes.training.engines.cuda.fitting import Fit
 from lanes.training.engines.proof import PLAIN
 from tests.models.test_typed_activations import FORMS
 from tests.training.test_engines import SMALL, TAKES, assert_matches_plain_loop
+from tests.training.test_fade import assert_bounds_clip_every_step, assert_deletion_changes_nothing
 
 pytestmark = pytest.mark.usefixtures("on_either")
 
@@ -78,6 +80,13 @@ def test_batches_that_fill_a_row_or_not(batch_size):
 )
 def test_optimisers_penalties_and_the_cosine_schedule(rule):
     matches(3, **rule)
+
+
+def test_a_fade_and_its_bounds():
+    assert_bounds_clip_every_step(find_way("fused", "cuda"))
+    assert_deletion_changes_nothing(
+        trained(Settings(**SMALL | {"width": 4}, epochs=4, lane_loss="fade").runs(1))
+    )
 
 
 def test_the_plateau_schedule_lowers_each_runs_own_rate():

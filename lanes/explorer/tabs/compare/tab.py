@@ -38,6 +38,7 @@ from lanes.training.settings import Settings
 
 _SOURCES = {"Thesis, reproduced": "thesis", "Your sweep": "own"}
 _FAMILIES = {"the best": "best", "baselines": "B"} | {f"B and {c}": c for c in LAYOUTS if c != "B"}
+_HINTS = {"median": "medians, quartiles and single seeds", "mean": "means, 95 % intervals and single seeds"}
 _NOTHING = "nothing"
 _NO_SWEEP = "There is nothing to download yet. Run a sweep first."
 _ROWS = "max(340px, 38vh)"
@@ -52,7 +53,7 @@ class CompareTab(Tab):
     follows = ("settings", "uploads")
     link = (
         *("sets", "models", "widths", "parameters", "seeds", "more", "formulas"),
-        *("data", "metric", "against", "family", "by", "lanes_of"),
+        *("data", "metric", "against", "family", "by", "lanes_of", "statistic", "published"),
     )
 
     sets = param.List(["sine", "max"], item_type=str)
@@ -68,6 +69,8 @@ class CompareTab(Tab):
     metric = choice("Measure", {label: name for name, label in METRICS.items()})
     against = param.String(_NOTHING, label="Against")
     family = choice("Models shown", _FAMILIES)
+    statistic = choice("Over seeds", list(_HINTS))
+    published = param.Boolean(False, label="Thesis's figures")
     by = choice("Robustness by", ["model", "layout"])
     lanes_of = param.String("ReLU-Identity(D)", label="Lane gradients of")
 
@@ -100,6 +103,8 @@ class CompareTab(Tab):
             self.select("metric", width=110),
             self._menus["against"],
             self.select("family", width=100),
+            self.select("statistic", width=85),
+            pn.widgets.Checkbox.from_param(self.param.published, align="end", width=120),
             self.select("by", width=85),
             self._menus["lanes_of"],
             self.button("Save netCDF", lambda: self._download("sweep.nc", export.netcdf_bytes)),
@@ -112,9 +117,7 @@ class CompareTab(Tab):
         plot = partial(card, svg=True)
         self.leaderboard = Leaderboard(pick)
         self.cards = {
-            "losses": plot(
-                "Loss against size", "medians, quartiles and single seeds", kind="sweep_losses", on_pick=pick
-            ),
+            "losses": plot("Loss against size", kind="sweep_losses", on_pick=pick),
             "board": card("Leaderboard", content=self.leaderboard),
             "robustness": plot("Robustness", "how far behind the best model", kind="sweep_robustness"),
             "gradients": plot("Lane gradients", "medians and quartiles over seeds", kind="sweep_gradients"),
@@ -244,7 +247,8 @@ class CompareTab(Tab):
             )
 
     def _choices(self, own: OwnSweep | None) -> tuple[object, ...]:
-        return own, self.data, self.metric, self.against, self.family, self.by, self.lanes_of
+        shown = self.data, self.metric, self.against, self.family, self.statistic, self.published
+        return own, *shown, self.by, self.lanes_of
 
     def _offer(self, name: str, names: np.ndarray) -> str:
         """The parameter keeps the visitor's wish. While the results lack that, their first stands in."""
@@ -278,7 +282,9 @@ class CompareTab(Tab):
         if self.family != "best":
             plotted = plotted.isel(row=plotted["layout"].isin(["B", self.family]).values)
         if plotted.sizes["row"]:
-            self.cards["losses"].show(plotted, most=10 if self.family == "best" else 16)
+            most = 10 if self.family == "best" else 16
+            self.cards["losses"].show(plotted, most=most, statistic=self.statistic, published=self.published)
+            self.cards["losses"].hint = _HINTS[self.statistic]
         else:
             self.cards["losses"].clear(f"No such model was run on {data}.")
         self.leaderboard.draw(plotted)

@@ -52,16 +52,22 @@ export function render({model}) {
       Object.assign(scratch, {height: plan.shape[0], width: plan.shape[1]})
       setText(key, plan.images ? "Squares: the pixels that excite a unit" : "Squares: a unit's output over the inputs")
     }
-    lanes.childNodes.forEach((button, lane) => button.setAttribute("aria-checked", !off.includes(lane)))
+    const {strengths} = model.paint, presence = (lane) => off.includes(lane) ? 0 : strengths[lane] ?? 1
+    lanes.childNodes.forEach((button, lane) => {
+      const left = strengths[lane] ?? 1, name = button.querySelector("b")
+      button.setAttribute("aria-checked", !off.includes(lane))
+      button.style.setProperty("--left", left)
+      if (name) name.dataset.fade = left === 1 ? "" : left ? ` · ${Math.round(100 * left)} %` : " · gone"
+    })
     Object.assign(canvas, {width: width * devicePixelRatio, height: height * devicePixelRatio})
     const ctx = canvas.getContext("2d"), {tiles} = layout
     ctx.scale(devicePixelRatio, devicePixelRatio)
     shades = decode(model.paint.shades)
     extremes = new Float32Array(decode(model.paint.extremes).buffer)
     edges = model.paint.edges.map((text) => new Float32Array(decode(text).buffer))
-    edges.forEach((weights, i) => paintEdges(ctx, tiles[i], tiles[i + 1], weights, off))
+    edges.forEach((weights, i) => paintEdges(ctx, tiles[i], tiles[i + 1], weights, off, presence))
     for (const tile of tiles.flat()) {
-      ctx.globalAlpha = off.includes(tile.lane) ? 0.25 : 1
+      ctx.globalAlpha = 0.25 + 0.75 * presence(tile.lane)
       paintMap(ctx, tile, shades, plan.shape, scratch, tile.x - tile.size / 2, tile.y - tile.size / 2, tile.size)
       if (tile.caption) paintCaption(ctx, tile, width)
     }

@@ -78,23 +78,23 @@ function paintMap(ctx, tile, shades, [rows, across], scratch, x, y, size) {
 const heaviest = (weights) => weights.reduce((most, w) => Math.abs(w) > most ? Math.abs(w) : most, 0)
 
 /** Edges of like weight share one path, since a stroke costs more than a curve. */
-function paintEdges(ctx, sources, targets, weights, off) {
+function paintEdges(ctx, sources, targets, weights, off, presence) {
   const paths = new Map(), crowd = Math.min(1, 11 / Math.sqrt(weights.reduce((n, w) => n + Number.isFinite(w), 1)))
   const largest = heaviest(weights)
   targets.forEach((target, t) => sources.forEach((source, s) => {
     const level = Math.round(weights[t * sources.length + s] / largest * 10)
     if (!level || (source.last && off.includes(source.lane))) return
-    const key = level + (off.includes(target.lane) ? 100 : 0)
+    const key = level + 100 * Math.round(8 * (1 - presence(target.lane)))
     if (!paths.has(key)) paths.set(key, new Path2D())
     const from = source.x + source.size / 2, to = target.x - target.size / 2, middle = (from + to) / 2
     paths.get(key).moveTo(from, source.y)
     paths.get(key).bezierCurveTo(middle, source.y, middle, target.y, to, target.y)
   }))
   for (const [key, path] of paths) {
-    const faded = key > 50, level = faded ? key - 100 : key, strength = Math.abs(level) / 10
+    const faded = Math.round(key / 100), level = key - 100 * faded, strength = Math.abs(level) / 10
     ctx.strokeStyle = level > 0 ? POSITIVE : NEGATIVE
     ctx.lineWidth = 0.4 + 2.8 * strength * crowd
-    ctx.globalAlpha = (0.1 + 0.7 * strength) * Math.sqrt(crowd) * (faded ? 0.2 : 1)
+    ctx.globalAlpha = (0.1 + 0.7 * strength) * Math.sqrt(crowd) * (1 - faded / 10)
     ctx.stroke(path)
   }
   ctx.globalAlpha = 1

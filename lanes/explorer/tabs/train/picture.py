@@ -12,6 +12,7 @@ import xarray as xr
 from lanes.analysis.plane import Plane
 from lanes.analysis.probe import Probe, quiet
 from lanes.data.dataset import Interval
+from lanes.declarations.settings import FADE
 from lanes.explorer.state.live import Snapshot
 from lanes.models.network import Layer, Network
 from lanes.models.weights import slots
@@ -82,9 +83,19 @@ def picture(shown: Snapshot, view: Interval | None, inputs: Sequence[str] | None
         "shades": _text((shades * 255).round().astype(np.uint8)),
         "extremes": _text(np.stack([low, high], 1).astype("<f4")),
         "edges": [_text(layer.astype("<f4")) for layer in edges],
+        "strengths": _strengths(shown),
     }
     axes = {"y": np.arange(shape[0])[::-1], "x": np.arange(shape[1])} if image else plane.coords()
     return Picture(plan, paint, partial(_numbers, plan, maps, edges, axes))
+
+
+def _strengths(shown: Snapshot) -> list[float]:
+    """For each lane, from 1 down to 0 as it fades."""
+    modules = np.array(shown.model.network.lane_modules)
+    if shown.settings.lane_loss != FADE or not shown.epoch:
+        return [1.0] * len(modules)
+    shares = shown.result.runs["lane_share"].values[shown.run, shown.epoch]
+    return (shares / (shares * (modules[:, None] == modules)).max(1)).round(2).tolist()
 
 
 def _numbers(plan: dict[str, Any], maps: np.ndarray, edges: list[np.ndarray], axes: dict) -> xr.Dataset:

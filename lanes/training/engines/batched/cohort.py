@@ -31,7 +31,8 @@ def optimised_size(group: Group, device: torch.device) -> int:
 
 
 class Cohort:
-    """The caller copies runs into `vectors`, `masks`, `order` and `optimiser`, trains, and copies them out.
+    """The caller copies runs into `vectors`, `masks`, `order`, `bounds` and `optimiser`, trains, and copies
+    them out.
 
     No tensor here is ever replaced, and all that changes between steps is in a tensor, so that one CUDA
     graph serves every step of every epoch for any runs.
@@ -43,10 +44,11 @@ class Cohort:
         self.vectors = x.new_zeros(size, vector_size(network))
         self.masks = x.new_zeros(size, forward.masks.shape[1], dtype=torch.from_numpy(forward.masks).dtype)
         self.order = x.new_zeros(size, len(y), dtype=torch.int32)
+        self.bounds = [torch.full_like(self.vectors, end) for end in (-torch.inf, torch.inf) if group.fades]
         self.optimiser = Optimiser(group, self.vectors[:, : optimised_size(group, x.device)])
 
         self._settings, self._forward, self._x, self._y = group.settings, forward, x, y
-        self._task, self._batches = group.task, batch_sizes(group)
+        self._task, self._batches, self._criterion = group.task, batch_sizes(group), group.criterion
         self._direct = writes_views(x.device)
         self._replay = Replay(x.device) if replay else None
         self._positions = x.new_zeros(group.batch_size, dtype=torch.int64)
@@ -71,7 +73,7 @@ class Cohort:
         self._outgoing = [
             (weights.matrices[0].data.requires_grad_(), slopes.matrices[0])
             for layer, weights, slopes in zip(network.hidden, self._layers[1:], self._slopes[1:], strict=True)
-            if layer.last and group.settings.lane_loss
+            if layer.last and group.criterion
         ]
 
     def train(self, epoch: int) -> tuple[Tensor, Tensor]:
@@ -114,13 +116,15 @@ class Cohort:
         self._loss.add_(losses.detach(), alpha=batch)
         # Each run gets the slope of its own term of the sum, so one that is NaN leaves the others alone.
         objective = losses.sum()
-        if self._settings.lane_loss:
+        if self._criterion:
             matrices = [matrix for matrix, _ in self._outgoing]
-            entropy, shares = lane_entropy(record.lanes, matrices, self._settings.lane_loss)
+            entropy, shares = lane_entropy(record.lanes, matrices, self._criterion)
             objective = objective + self._alpha * entropy
             self._shares += shares
         self._differentiate(objective, record, long)
         self.optimiser.step(self._gradient[:, : self.optimiser.moments.shape[2]])
+        if self.bounds:
+            self.vectors.clamp_(*self.bounds)
 
     def _differentiate(self, objective: Tensor, record: Pass, long: bool) -> None:
         """Fill in the gradient where it lies. Autograd would allocate the largest tensors anew every step."""

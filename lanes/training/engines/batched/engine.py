@@ -57,6 +57,7 @@ class TorchEngine:
         shape = moment_count(group.settings), len(weights), optimised_size(group, self._device)
         self._moments = self._latest.new_zeros(shape)
         self._cohort: Cohort | None = None
+        self._bounds: list[np.ndarray] = []
 
     @torch.inference_mode(False)
     def advance(self, epoch: int, active: np.ndarray, rates: np.ndarray) -> Epoch:
@@ -77,6 +78,8 @@ class TorchEngine:
         cohort.masks.copy_(upload(self._forward.masks[padded], self._device))
         cohort.optimiser.lr.copy_(upload(self._lr[padded], self._device))
         cohort.vectors.copy_(self._latest.index_select(0, rows))
+        for place, bound in zip(cohort.bounds, self._bounds, strict=False):
+            place.copy_(upload(bound[padded], self._device))
         moments = cohort.optimiser.moments.copy_(self._moments.index_select(1, rows))
 
         loss, shares = cohort.train(epoch)
@@ -96,6 +99,9 @@ class TorchEngine:
             self._cohort = None  # frees its memory first
             self._cohort = Cohort(self._group, self._forward, *self._splits["train"], runs, self._replay)
         return self._cohort
+
+    def bound(self, low: np.ndarray, high: np.ndarray) -> None:
+        self._bounds = [low.astype(np.float32), high.astype(np.float32)]
 
     @torch.inference_mode(False)
     def keep(self, runs: np.ndarray) -> None:

@@ -58,7 +58,7 @@ class CudaEngine:
             self._latest[active] = (self._latest[active] + 1) % args.sets
         else:
             epochs = range(epoch, max(epoch + 1, min(epoch + args.sets - 1, group.epochs)))
-            if group.settings.lane_loss:
+            if group.criterion:
                 self._memory.alphas[: len(epochs)] = list(map(group.settings.lane_alpha_at, epochs))
             args.epoch = epoch
             self._memory.use("scored", "validation")
@@ -69,6 +69,9 @@ class CudaEngine:
             self._epochs_ahead = epochs
         means = self._ahead[epoch - self._epochs_ahead.start, active]
         return Epoch(means[:, Sum.TRAIN_LOSS], means[:, Sum.LOSS], means[:, Sum.SHARES :])
+
+    def bound(self, low: np.ndarray, high: np.ndarray) -> None:
+        self._memory.bound(low, high)
 
     def keep(self, runs: np.ndarray) -> None:
         self._best[runs] = self._latest[runs]

@@ -48,7 +48,7 @@ class Fit(NamedTuple):
 
     def epochs_at_once(self, group: Group, card: Card) -> int:
         """Short epochs are trained ahead, several to a launch, or Python would keep the card waiting."""
-        if group.settings.schedule != "constant" or not self.variant.resident:
+        if group.settings.schedule != "constant" or group.fades or not self.variant.resident:
             return 1
         steps = (
             len(group.data.train.y) // group.batch_size + len(group.data.validation.y) // self.variant.samples
@@ -62,8 +62,8 @@ class Fit(NamedTuple):
         return max(1, min(*limits, MOST_EPOCHS, group.epochs))
 
     def run_bytes(self, group: Group, card: Card) -> int:
-        """Of the card's global memory: a run's sets of weights, a copy to read, its moments and its order."""
-        copies = self.epochs_at_once(group, card) + 2 + self.moments
+        """Of the card's global memory: a run's sets of weights, a copy to read, moments, bounds and order."""
+        copies = self.epochs_at_once(group, card) + 2 + self.moments + 2 * group.fades
         return copies * self.plan.size * QUAD_BYTES + 4 * len(group.data.train.y)
 
 
@@ -77,7 +77,7 @@ def fit(group: Group, card: Card, variant: Variant | None = None) -> Fit:
     samples, activations = _CHUNK * math.ceil(group.batch_size / _CHUNK), PLAIN + group.settings.definitions
     variants = [variant] if variant else [Variant(samples, resident, activations) for resident in (2, 1, 0)]
     first = variants[0]
-    plan = FloorPlan(group.network, first.samples, first.parameters, group.settings.lane_loss == "variance")
+    plan = FloorPlan(group.network, first.samples, first.parameters, group.criterion == "variance")
     if plan.size >= MOST_QUADS:
         raise Unusable(
             f"a run has {4 * plan.size:,} weights with padding, and a block takes {4 * MOST_QUADS - 4:,}"

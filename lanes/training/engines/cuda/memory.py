@@ -41,7 +41,7 @@ class Memory:
     def __init__(self, group: Group, weights: np.ndarray, card: Card, fit: Fit, threads: int) -> None:
         self._data, self._card, self.args = group.data, card, _constants(group, fit)
         plan, count, epochs = fit.plan, len(group.runs), fit.epochs_at_once(group, card)
-        tables = make_tables(plan, group.settings.lane_loss is not None, threads)
+        tables = make_tables(plan, group.criterion is not None, threads)
         self.args.sets = epochs + 1
         self.args.scoring_phases, self.args.training_phases = tables.scoring_phases, len(tables.phases)
 
@@ -50,9 +50,7 @@ class Memory:
         self._kinds = [
             (np.flatnonzero(kinds == kind), plan.positions(each)) for each, kind in numbers.items()
         ]
-        first = np.zeros((count, 4 * plan.size), np.float32)
-        for runs, positions in self._kinds:
-            first[runs[:, None], positions] = weights[runs]
+        first = self._in_kernel_order(weights)
         self._weights = card.zeros(first.size * self.args.sets).view(count, self.args.sets, -1)
         self._weights[:, 0] = torch.from_numpy(first)
 
@@ -75,6 +73,16 @@ class Memory:
         for split in group.data.scaled:  # all now, so that memory cannot run out later
             self.use("scored", split)
         self.use("train", "train")
+
+    def _in_kernel_order(self, vectors: np.ndarray) -> np.ndarray:
+        placed = np.zeros((len(vectors), 4 * self.args.size), np.float32)
+        for runs, positions in self._kinds:
+            placed[runs[:, None], positions] = vectors[runs]
+        return placed
+
+    def bound(self, low: np.ndarray, high: np.ndarray) -> None:
+        self._held["bounds"] = self._card.upload(np.hstack([*map(self._in_kernel_order, (low, high))]))
+        self._point(bounds=self._held["bounds"].data_ptr())
 
     def _point(self, **addresses: int) -> None:
         for name, address in addresses.items():
@@ -102,7 +110,7 @@ class Memory:
 
 def _constants(group: Group, fit: Fit) -> KernelArgs:
     settings, network, plan = group.settings, group.network, fit.plan
-    decayed = settings.lane_loss in ("weights", "contribution")
+    decayed = group.criterion in ("weights", "contribution")
     return KernelArgs(
         **{name: getattr(plan, name) for name in _PLACES},
         train_samples=len(group.data.train.y),
@@ -116,7 +124,7 @@ def _constants(group: Group, fit: Fit) -> KernelArgs:
         output_parts=plan.output_parts * plan.pitch,
         moment_size=fit.moments * plan.size,
         loss=group.task.kernel_loss,
-        criterion=Criterion[settings.lane_loss.upper()] if settings.lane_loss else 0,
+        criterion=Criterion[group.criterion.upper()] if group.criterion else 0,
         adam=settings.optimiser != "sgd",
         penalised=bool(settings.l1 or settings.l2 or group.weight_decay or decayed),
         momentum=settings.momentum if settings.optimiser == "sgd" else ADAM_BETAS[0],

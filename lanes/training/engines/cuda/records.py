@@ -64,7 +64,7 @@ class KernelArgs(ctypes.Structure):
         ("codes", POINTER(c_ushort)),
         ("keys", POINTER(c_ulonglong)),
         ("order", POINTER(c_int)),
-        *_each(POINTER(float4), "weights moments"),
+        *_each(POINTER(float4), "weights moments bounds"),
         # By block, by epoch of the launch, and by both
         ("turns", POINTER(Turn)),
         ("alphas", POINTER(c_float)),

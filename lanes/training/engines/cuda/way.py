@@ -42,7 +42,7 @@ class CardKernelWay(TimedWay):
     def terms(self, group: Group) -> list[float]:
         """A step waits for each of its phases, and a processor works through its blocks' weights."""
         card = current_card()
-        phases = 2 * len(group.network.layers) + (6 if group.settings.lane_loss else 2)
+        phases = 2 * len(group.network.layers) + (6 if group.criterion else 2)
         return [phases, math.ceil(len(group.runs) / card.processors) * fit(group, card).step_work]
 
     def cases(self) -> list[Group]:

@@ -32,11 +32,11 @@ Split = tuple[np.ndarray, ...]
 
 class FusedEngine:
     def __init__(self, group: Group, weights: np.ndarray, threads: int) -> None:
-        settings, count = group.settings, len(group.runs)
+        count = len(group.runs)
         self._group, self._recipe = group, _recipe(group)
         self._typed = {entry: machine_code(entry) for entry in group.network.definitions}
         addresses = {entry: code.address for entry, code in self._typed.items()}
-        self._tables, size = make_tables(group.networks, settings.lane_loss is not None, addresses)
+        self._tables, size = make_tables(group.networks, group.criterion is not None, addresses)
         self._splits = {name: tuple(split) for name, split in group.data.scaled.items()}
         self._nothing = tuple(array[:0] for array in self._splits["train"])
         self._runs = Runs(
@@ -46,6 +46,7 @@ class FusedEngine:
             np.array([batch_key(run.seed) for run in group.runs], np.int64),
             np.zeros((count, 3)),
             np.zeros((count, len(group.network.lanes))),
+            _aligned(count, 0),
         )
         self._runs.weights[:, self._tables.positions] = weights
         self._best = _aligned(count, size)
@@ -113,6 +114,12 @@ class FusedEngine:
             sums[:, kernel.LOSS] / len(validation[1]),
             runs.shares[active] / self._batches,
         )
+
+    def bound(self, low: np.ndarray, high: np.ndarray) -> None:
+        bounds = np.zeros_like(self._runs.moments)
+        bounds[:, self._tables.positions] = low
+        bounds[:, self._tables.positions + self._runs.weights.shape[1]] = high
+        self._runs = self._runs._replace(bounds=bounds)
 
     def keep(self, runs: np.ndarray) -> None:
         self._best[runs] = self._runs.weights[runs]
@@ -193,7 +200,7 @@ def _stoppable(step: Callable[[], None], scratch: Scratch) -> None:
 
 
 def _recipe(group: Group) -> Recipe:
-    settings, criterion = group.settings, CRITERIA.index(group.settings.lane_loss)
+    settings, criterion = group.settings, CRITERIA.index(group.criterion)
     penalised = settings.l1 or settings.l2 or group.weight_decay or criterion in (WEIGHTS, CONTRIBUTION)
     flags = (0 if settings.optimiser == "sgd" else ADAM) | (PENALISED if penalised else 0)
     loss = group.task.kernel_loss

@@ -27,7 +27,7 @@ from lanes.training.engines.fused.bridge import (
 from lanes.training.engines.fused.losses import DOUBLE_SOFTMAX, SQUARED_ERROR, cross_entropy, squared_error
 from lanes.training.engines.fused.passes import Batch, backward, forward, gather
 from lanes.training.engines.fused.plan import layer_at
-from lanes.training.engines.fused.updates import ADAM, ADD, EPSILON, KEEP, MOMENTUM, RATE, STEP, STOP
+from lanes.training.engines.fused.updates import ADAM, ADD, EPSILON, KEEP, MOMENTUM, RATE, STEP, STOP, clip
 from lanes.training.engines.fused.vector import ROW
 
 # The columns of `Runs.sums`.
@@ -51,7 +51,10 @@ class Recipe(NamedTuple):
 
 
 class Runs(NamedTuple):
-    """One row for each run. The kernel adds to `sums` over samples, and to `shares` over batches."""
+    """One row for each run. The kernel adds to `sums` over samples, and to `shares` over batches.
+
+    `bounds` has no columns, or the lowest values of the weights and then the highest.
+    """
 
     weights: np.ndarray
     moments: np.ndarray
@@ -59,6 +62,7 @@ class Runs(NamedTuple):
     keys: np.ndarray
     sums: np.ndarray
     shares: np.ndarray
+    bounds: np.ndarray
 
 
 class Scratch(NamedTuple):
@@ -141,6 +145,7 @@ def _pass(tables: Any, recipe: Any, runs: Any, run: int, scratch: Any, x: Any, y
             rule[STEP] = -runs.rates[run] * (1 - ADAM_BETAS[0]) * root / (1 - decay1)
             rule[EPSILON] = ADAM_EPSILON * root
         backward(batch, tables, recipe, run, weights, moments, runs.shares[run])
+        clip(weights, pointer(runs.bounds[run]), runs.bounds.shape[1] // 2)
     return loss, correct
 
 

@@ -186,3 +186,11 @@ def update_loose(
 
         gradient = Variable((gradients + first).load(HALF))
         _update([gradient], [weights + first], moments + first * 2, rule, flags, penalties)
+
+
+@emitted
+def clip(weights: Floats, bounds: Floats, count: Index) -> None:
+    """NaN stays NaN."""
+    with loop(weights.builder, count // HALF) as group:
+        weight, low, high = ((each + group * HALF).load(HALF) for each in (weights, bounds, bounds + count))
+        (weights + group * HALF).store(where(weight < low, low, where(weight > high, high, weight)))

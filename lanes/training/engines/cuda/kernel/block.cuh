@@ -8,6 +8,7 @@ struct Block {
   float4* rows;
   float4* weights;
   float4* moments;
+  const float4* bounds;         // the weights' lowest values and then their highest, or null
   unsigned short* codes;        // each unit's activation
   float2* corrections;          // Adam's, for the next steps
   double* totals;               // loss and right answers by place in the batch, then Lane-Loss's shares

@@ -20,6 +20,9 @@ DEVICE float adam(float gradient, float first, float& second, float epsilon) {
   return __fdividef(first, sqrtf(second) + epsilon);
 }
 
+// NaN stays NaN.
+DEVICE float clip(float weight, float low, float high) { return weight < low ? low : weight > high ? high : weight; }
+
 template <int TILE>
 DEVICE void update(const KernelArgs& args, const Block& block, const Task& task, float2 correction) {
   float4 *sources = block.rows + task.source, gradients[TILE] = {};
@@ -59,6 +62,11 @@ DEVICE void update(const KernelArgs& args, const Block& block, const Task& task,
       block.moments[args.size + place] = second;
     }
     add_scaled(weight, -block.rate * correction.x, direction);
+    if (block.bounds) {
+      const float4 low = block.bounds[place], high = block.bounds[args.size + place];
+      weight.x = clip(weight.x, low.x, high.x), weight.y = clip(weight.y, low.y, high.y);
+      weight.z = clip(weight.z, low.z, high.z), weight.w = clip(weight.w, low.w, high.w);
+    }
     block.weights[place] = weight;
   }
 }

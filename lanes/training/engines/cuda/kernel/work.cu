@@ -109,6 +109,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS) work(const KernelArgs
   block.scores = floats(shared + args.scores);
   block.weights = RESIDENT >= 1 ? shared + args.state : sets + turn.target * args.size;
   block.moments = RESIDENT >= 2 ? shared + args.state + args.size : moments;
+  block.bounds = args.bounds ? args.bounds + 2 * run * args.size : nullptr;
   block.codes = reinterpret_cast<unsigned short*>(shared + args.unit_codes);
   block.rate = turn.rate;
   for (int i = threadIdx.x; i < args.unit_codes; i += blockDim.x) shared[i] = splat(i / PITCH == ONES && i % PITCH < QUADS);

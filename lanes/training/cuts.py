@@ -1,7 +1,8 @@
 """Take lanes out of a network, and refit the layers that read them."""
 
 import copy
-from collections.abc import Collection
+import itertools
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,10 @@ from lanes.watching import stoppable
 
 # Lanes are often nearly collinear. Without a ridge they get huge weights that cancel, which Adam cannot tune.
 _RIDGE = 1e-4
+MOST_CANDIDATES = 16
+
+Kept = tuple[int, ...]
+"""The numbers of the lanes that stay."""
 
 
 def check_choice(network: Network, keep: Lanes | None, remove: Lanes | None) -> list[list[tuple[int, ...]]]:
@@ -48,7 +53,16 @@ def check_choice(network: Network, keep: Lanes | None, remove: Lanes | None) -> 
 
 def delete_lanes(model: LaneNet, kept: Collection[int]) -> LaneNet:
     """A new model of the lanes `kept`. It computes what `model` does with the others switched off."""
-    old, before = model.network, model.vector()
+    new, places = cut_network(model.network, kept)
+    settings = model.settings | {"model": str(new), "width": new.width, "depth": new.depth}
+    settings |= {"define": definitions_text(new.definitions)} if model.network.definitions else {}
+    weights = np.where(places < 0, 0, model.vector()[places]).astype(np.float32)
+    return LaneNet(new, model.schema, weights=weights, settings=settings)
+
+
+def cut_network(old: Network, kept: Collection[int]) -> tuple[Network, np.ndarray]:
+    """The network of the lanes `kept`, and where each entry of its vector is in the old one, or -1."""
+    before = np.arange(vector_size(old))
     modules = [
         tuple(
             lane for number, lane in enumerate(old.lanes) if number in kept and old.lane_modules[number] == m
@@ -56,7 +70,7 @@ def delete_lanes(model: LaneNet, kept: Collection[int]) -> LaneNet:
         for m in range(len(old.modules))
     ]
     new = replace(old, modules=tuple(modules))
-    after, sources = np.zeros(vector_size(new), np.float32), list(range(old.inputs))
+    after, sources = np.full(vector_size(new), -1), list(range(old.inputs))
     for layer, targets, was, now in zip(
         old.layers, _kept_units(old, kept), slots(old), slots(new), strict=True
     ):
@@ -76,9 +90,17 @@ def delete_lanes(model: LaneNet, kept: Collection[int]) -> LaneNet:
         for shapes, new_shapes in zip(staying, now.shapes, strict=True):
             after[new_shapes] = before[shapes]
         sources = targets
-    settings = model.settings | {"model": str(new), "width": new.width, "depth": new.depth}
-    settings |= {"define": definitions_text(new.definitions)} if old.definitions else {}
-    return LaneNet(new, model.schema, weights=after, settings=settings)
+    return new, after
+
+
+def outgoing_weights(network: Network) -> list[np.ndarray]:
+    """For each lane, the places in the flat vector of the weights by which the next layer reads it."""
+    places, found = np.arange(vector_size(network)), []
+    for layer, following in zip(network.hidden, slots(network)[1:], strict=True):
+        if layer.last:
+            matrix = places[following.weights[0]].reshape(-1, layer.width)
+            found += [matrix[:, units.start : units.stop].ravel() for units in layer.lanes.values()]
+    return found
 
 
 def _kept_units(network: Network, kept: Collection[int]) -> list[list[int]]:
@@ -116,6 +138,27 @@ class Refitter:
         if cut.network.batch_norm:
             _renormalise(cut, self._x)
         return cut.float()
+
+
+def refitted_cuts(
+    model: LaneNet, samples: Split, options: list[list[Kept]], loss: Callable[[LaneNet], float]
+) -> dict[Kept, LaneNet]:
+    """A cut for each way to choose among the modules' `options`. Of too many, those that a beam search by
+    `loss` finds, module by module. A lane that has faded away stays only if it is named."""
+    vector = model.vector()
+    read = [vector[places].any() for places in outgoing_weights(model.network)]
+    options = [
+        [each for each in choices if any(read[lane] for lane in each)] or choices for choices in options
+    ]
+    refit, modules = Refitter(model, samples), model.network.lane_modules
+    beam: list[Kept] = [()]
+    for module, choices in enumerate(options):
+        beam = [kept + choice for kept, choice in itertools.product(beam, choices)]
+        if len(beam) > MOST_CANDIDATES:
+            later = tuple(lane for lane, own in enumerate(modules) if own > module)
+            losses = [loss(refit(kept + later)) for kept in stoppable(beam)]
+            beam = [beam[number] for number in np.argsort(losses)[:MOST_CANDIDATES]]
+    return {kept: refit(kept) for kept in stoppable(beam)}
 
 
 def _trace(model: LaneNet, x: Tensor) -> Trace:
