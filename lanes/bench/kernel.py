@@ -6,13 +6,14 @@ import numpy as np
 
 from lanes.bench.figure import Figure
 from lanes.bench.timing import DQL, bench_runs, engine_epoch, like_mnist, race
-from lanes.declarations.settings import LANE_LOSSES
+from lanes.declarations.settings import FADE, LANE_LOSSES
 from lanes.models.activations import BUILT_IN, PREDEFINED
 from lanes.training.engines.hardware import available_cores
+from lanes.training.loop import train
 
 
 def measure(quick: bool) -> list[Figure]:
-    parts = _threads, _activations, _typed, _shapes, _batch_norm, _lane_loss
+    parts = _threads, _activations, _typed, _shapes, _batch_norm, _lane_loss, _fade
     return [figure for part in parts for figure in part(quick)]
 
 
@@ -89,3 +90,21 @@ def _lane_loss(quick: bool) -> list[Figure]:
         Figure(f"speed kept with Lane-Loss {name}", seconds[None] / seconds[name], "", 0.5)
         for name in LANE_LOSSES
     ]
+
+
+def _fade(quick: bool) -> list[Figure]:
+    """Whole trainings, since the race comes once in each."""
+    seconds = []
+    for lane_loss in (None, FADE):
+        started = time.process_time()
+        train(
+            "sin-times-sin",
+            DQL,
+            seeds=2 if quick else 10,
+            patience=0,
+            lane_loss=lane_loss,
+            device="cpu",
+            threads=1,
+        )
+        seconds.append(time.process_time() - started)
+    return [Figure("a fade's cost over a plain training's", seconds[1] / seconds[0], "×", at_most=5)]

@@ -7,7 +7,8 @@ from lanes.explorer.hosting.host import Host
 from lanes.explorer.link import Link
 from lanes.explorer.state.snippet import python_snippet
 from lanes.explorer.state.visitor import VisitorState
-from lanes.explorer.tabs.catalogue import TABS
+from lanes.explorer.tabs.base import ModelOffer
+from lanes.explorer.tabs.catalogue import GROUPS, TABS
 from lanes.explorer.widgets.frame.activation_dialog import ActivationDialog
 from lanes.explorer.widgets.frame.controls import Controls
 from lanes.explorer.widgets.frame.shell import Shell
@@ -29,7 +30,9 @@ class Page:
         self._ticking, self._asked = False, True
         self.shell = Shell(
             self._handle,
-            tabs=[[key, tab.title] for key, tab in self.tabs.items()],
+            tabs=[
+                [name, [[tab.key, tab.title, tab.summary] for tab in group]] for name, group in GROUPS.items()
+            ],
             owns_page=owns_page,
             controls=self.controls,
             dialog=self.dialog,
@@ -101,28 +104,37 @@ class Page:
         done = ", slowed down to watch" if player.playing and player.slowed else done
         return f"{player.status}{done} · {result.engine} engine on {shown.frame.device}"
 
+    def _offers(self) -> dict[str, ModelOffer]:
+        tabs = self.tabs.items()
+        return {f"{key}{n or ''}": offer for key, tab in tabs for n, offer in enumerate(tab.offers())}
+
     def _downloads(self) -> list[list[str]]:
-        """What tabs have made of the run comes first. The run's own entries say what they leave out."""
-        offers = {key: offer for key, tab in self.tabs.items() if (offer := tab.offer())}
+        """What tabs have made comes first. The run's own entries say what they leave out."""
+        offers = self._offers()
+        entries = [[key, f"{offer.label} (safetensors)"] for key, offer in offers.items()]
+        if self.state.player.snapshot is None:
+            return entries
         model, python = "Model shown", "Python that repeats the run"
         if "eliminate" in offers:
             model, python = "Uncut model", f"{python}, uncut"
         elif "discover" in offers:
             model = "Network trained"
         lanes = ", with all lanes on" if self.state.player.off else ""
-        models = {key: offer.label for key, offer in offers.items()} | {"model": model + lanes}
-        return [*([key, f"{label} (safetensors)"] for key, label in models.items()), ["python", python]]
+        return [*entries, ["model", f"{model}{lanes} (safetensors)"], ["python", python]]
 
     def _download(self, what: str) -> None:
-        if (shown := self.state.player.snapshot) is None:
+        shown, offer = self.state.player.snapshot, self._offers().get(what)
+        name = f"lanes-{shown.settings.data_name[:40]}-seed-{shown.settings.seed}" if shown else "lanes"
+        if offer:
+            of_run = what in self.tabs and "snapshot" in self.tabs[what].follows
+            file = f"{name if of_run else 'lanes'}-{offer.file}.safetensors"
+            self.shell.send_file(file, model_bytes(offer.model))
+        elif shown is None:
             raise LanesError("There is no run to download yet. Wait for the first epoch.")
-        name = f"lanes-{shown.settings.data_name[:40]}-seed-{shown.settings.seed}"
-        if what == "model":
+        elif what == "model":
             self.shell.send_file(f"{name}.safetensors", model_bytes(shown.model))
         elif what == "python":
             self.shell.send_file(f"{name}.py", python_snippet(shown).encode())
-        elif what in self.tabs and (offer := self.tabs[what].offer()):
-            self.shell.send_file(f"{name}-{offer.file}.safetensors", model_bytes(offer.model))
 
     def _answer(self, busy: bool) -> None:
         self._asked = busy

@@ -139,10 +139,7 @@ class _Panel:
         )
         self._legend: Any = Legend(items=[])
         plot.add_layout(self._legend)
-        corner = {"eps_g": "bottom_left", "overlaps": "top_left", "delta": "bottom_right"}[quantity]
-        style.tidy_legend(plot, corner)
-        if corner == "top_left":
-            self._legend.margin = 16  # below the transitions' names
+        style.legend_above(plot)
 
     def update(
         self,

@@ -38,7 +38,7 @@ class Plot:
         for layout in (self._pointer, *self._names):
             plot.add_layout(layout)
         self._notice = style.notice(plot)
-        style.tidy_legend(plot, "bottom_right")
+        style.legend_above(plot)
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:

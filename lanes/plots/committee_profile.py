@@ -16,7 +16,7 @@ class Plot:
         plot.hspan(y=0, line_color=style.MUTED, line_alpha=0.5)
         plot.multi_line("xs", "ys", color="colour", line_width=2.5, legend_field="label", source=self._lines)
         plot.scatter("x", "y", size=8, fill_color="colour", line_color=style.INK, source=self._minima)
-        style.tidy_legend(plot, "top_center")
+        style.legend_above(plot)
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:

@@ -18,4 +18,6 @@ class Plot(Bars):
         tops = np.append(values(data, "overall"), values(data, "eigenvalue"))
         colours = [style.MUTED, *map(style.lane_colour, lanes)]
         texts = [style.number(top) for top in tops]
-        self.draw(["all weights", *lanes], tops, texts, colours, "top Hessian eigenvalue")
+        off = str(data.attrs.get("off", "")).split(", ")
+        names = [f"{name} (off)" if name in off else name for name in lanes]
+        self.draw(["all weights", *names], tops, texts, colours, "top Hessian eigenvalue")

@@ -60,6 +60,8 @@ class Plot:
         self.figure.yaxis.axis_label = style.plain(data.variables["b"].attrs["long_name"])
         name, centre = data.variables["loss"].attrs["long_name"], loss[np.abs(b).argmin(), np.abs(a).argmin()]
         self.figure.title.text = f"{data.attrs['split'].capitalize()} {name}, {style.number(centre)} at ★"
+        if off := data.attrs.get("off"):
+            self.figure.title.text += f", with {style.plain(off)} off"
         self._notice.text = "" if np.isfinite(drawn).all() else "Grey: the loss is not finite."
 
 

@@ -164,6 +164,15 @@ def tidy_legend(plot: Any, location: str = "top_right") -> None:
         legend.update(glyph_height=12, glyph_width=16, label_height=12, spacing=1, padding=4, margin=4)
 
 
+def legend_above(plot: Any) -> None:
+    """Move a figure's legend into a line of its own, where it covers no curve."""
+    (legend,) = plot.legend
+    plot.center = [each for each in plot.center if each is not legend]
+    plot.add_layout(legend, "above")
+    tidy_legend(plot, "top_left")
+    legend.update(orientation="horizontal", border_line_color=None, spacing=8, padding=1, margin=1)
+
+
 def notice(plot: models.Plot) -> Label:
     """An empty label in a figure's corner. Set its `text` to say why there is nothing to see."""
     label = Label(x=8, y=8, x_units="screen", y_units="screen", text="", text_font_size="11px")

@@ -154,14 +154,19 @@ class _Panel:
         reach = values.clip(low / 100, high * 100) if self.log else values
         style.set_range(self.figure.y_range, limits(np.r_[reach.ravel(), y, theirs["y"]]))
         style.set_range(self.figure.x_range, style.log_limits(np.r_[x, theirs["x"]]))
+        if (count := len(set(table["name"].values))) > len(names):
+            title += f", the best {len(names)} of {count} models"
         if published is not None:
-            title += "  (◇ the thesis's means)" if len(theirs["x"]) else "  (the thesis has no such figures)"
-        self.figure.title.text, self.figure.yaxis.axis_label = style.plain(title), f"{statistic} {metric}"
+            title += "; ◇ the thesis's means" if len(theirs["x"]) else "; the thesis has no such figures"
+        self.figure.title.text, self.figure.yaxis.axis_label = (
+            style.plain(title, 120),
+            f"{statistic} {metric}",
+        )
         self._notice.text = "" if len(row) else f"No run here has a finite {metric}."
         if names != self._names:
             self._names = names
             self._legend.items = [
-                LegendItem(label={"value": style.plain(name, 38)}, renderers=[self._drawn], index=number)
+                LegendItem(label={"value": style.plain(name, 72)}, renderers=[self._drawn], index=number)
                 for number, name in enumerate(names)
             ]
 

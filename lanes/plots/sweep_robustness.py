@@ -27,7 +27,7 @@ class Plot:
     ) -> None:
         self._most, by = most, choose("grouping", by, ("model", "layout"))
         self._by = "name" if by == "model" else by
-        self.figure = figure = style.figure("", "data set", by, width=width, height=height, tools="save")
+        self.figure = figure = style.figure(" ", "data set", by, width=width, height=height, tools="save")
         figure.grid.visible = False
         data = standings(data, metric)
         self._metric = data.attrs["metric"]
@@ -45,7 +45,13 @@ class Plot:
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:
-        ratios = robustness(standings(data, self._metric), self._by)[: self._most]
+        every = robustness(standings(data, self._metric), self._by)
+        ratios = every[: self._most]
+        self.figure.title.text = (
+            f"the steadiest {len(ratios)} of {len(every)}"
+            if len(every) > len(ratios)
+            else f"all {len(every)}"
+        )
         names, sets = (ratios[name].values.tolist() for name in ratios.dims)
         row, column = np.indices(ratios.shape).reshape(2, -1)
         values = ratios.values.ravel()
@@ -64,8 +70,7 @@ class Plot:
         style.set_range(self.figure.x_range, (-0.5, max(len(sets), 1) - 0.5))
         style.set_range(self.figure.y_range, (0.5 - max(len(names), 1), 0.5))
         style.set_ticks(self.figure.xaxis[0], {x: style.plain(name, 16) for x, name in enumerate(sets)})
-        # Long enough for the layout's code.
-        style.set_ticks(self.figure.yaxis[0], {-float(y): name for y, name in enumerate(names)}, 38)
+        style.set_ticks(self.figure.yaxis[0], {-float(y): name for y, name in enumerate(names)}, 72)
         self.figure.xaxis.major_label_orientation = 0.5 if len(sets) > 4 else "horizontal"
 
 

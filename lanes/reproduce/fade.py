@@ -52,7 +52,7 @@ def section(request: Request) -> Section:
         f"{CUT_MODEL} at width {width_of(request)}: median test loss of {request.seeds} seed(s) after all "
         "epochs, at the learning rate with the lower mean validation loss. A fade lowers the rate in its "
         "second half, so the uncut network is also shown with a cosine schedule. 'deletion changes' is the "
-        "largest relative change of any seed's test loss, and 'cost' the training time over the uncut one's.",
+        "largest relative change of any seed's test loss.",
         table,
         Heading("Lanes left, over seeds"),
         gridplot(choices, ncols=3, toolbar_location=None) if choices else "Every run diverged.",
@@ -78,5 +78,4 @@ def _measure(uncut: xr.Dataset, cosine: xr.Dataset, faded: xr.Dataset) -> dict[s
         "over uncut": ours / plain,
         "over cosine": ours / annealed,
         "deletion changes": max(changes, default=np.nan),
-        "cost": float(faded["seconds"].sum() / uncut["seconds"].sum()),
     }

@@ -230,6 +230,17 @@ class Training:
         """
         return Weights.of(self._engine.weights(best), self._group.data.schema)
 
+    def set_weights(self, weights: np.ndarray) -> None:
+        """Go on from other weights. The optimiser keeps its state, and each run its best weights so far.
+
+        Parameters
+        ----------
+        weights
+            (runs, vector size), such as a changed copy of `weights(best=False)`.
+        """
+        self._score_untrained()
+        self._engine.load(_starting_weights(self._group, np.asarray(weights)))
+
     def result(self, best: bool = True) -> Result:
         """Score the runs as they stand.
 

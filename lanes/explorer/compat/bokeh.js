@@ -21,6 +21,13 @@ function spareEarlyLegends() {
   }
 }
 
+/** A plot with a pan tool takes every swipe, so that a finger could not scroll past it. */
+function scrollOverPlots() {
+  Bokeh.require("models/plots/plot_canvas").PlotView.prototype._update_touch_action = function() {
+    this.canvas.touch_action.replace(".bk-events { touch-action: pan-y pinch-zoom; }")
+  }
+}
+
 /** A figure, given as JSON, rendered off screen. */
 async function asSvg(figure) {
   const stage = h("div", {style: "position: fixed; left: -9999px; top: 0; width: 720px"})

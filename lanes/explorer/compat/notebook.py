@@ -1,6 +1,7 @@
 """The page as a Jupyter widget that needs no internet."""
 
 import base64
+import sys
 from typing import Any
 
 import panel as pn
@@ -20,6 +21,8 @@ def in_kernel() -> bool:
 def as_widget(view: pn.viewable.Viewable) -> Any:
     from lanes.explorer.compat.jupyter_widget import PageWidget  # a server has no use for Jupyter's libraries
 
+    if "google.colab" in sys.modules:  # which otherwise shows only ipywidgets' own widgets
+        sys.modules["google.colab"].output.enable_custom_widget_manager()
     _load_scripts()
     document = Document()
     # `inline` covers Panel's scripts, but a widget still links its style sheets to a CDN. Panel looks each

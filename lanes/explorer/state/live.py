@@ -14,6 +14,7 @@ from lanes.data.catalogue import find_source
 from lanes.data.dataset import Data
 from lanes.explorer.hosting.jobs import running_job
 from lanes.explorer.hosting.limits import Limits
+from lanes.explorer.state.edits import Edit, edited
 from lanes.explorer.state.setup import Setup
 from lanes.models.module import LaneNet
 from lanes.training.engines import hardware
@@ -81,13 +82,18 @@ class Snapshot:
     epoch: int
     weights: np.ndarray
     off: tuple[int, ...] = ()
+    edits: tuple[Edit, ...] = ()  # of this run, up to this epoch
 
     @classmethod
-    def of(cls, frame: Frame, run: int, epoch: int | None, off: tuple[int, ...]) -> "Snapshot":
+    def of(
+        cls, frame: Frame, run: int, epoch: int | None, off: tuple[int, ...], edits: Sequence[Edit] = ()
+    ) -> "Snapshot":
         """Without an epoch: the newest weights of a run still training, the best of one that ended."""
         runs = frame.result.runs.variables
         last, best = int(runs["epochs"].values[run]), int(runs["best_epoch"].values[run])
         status = runs["status"].values[run]
+        # A best epoch was judged before any edit to it.
+        before_edits = epoch is None and status != "running"
         if epoch is None:
             epoch = last if status == "running" else best
         epoch = min(epoch, max(last - 1, 0) if status == "diverged" else last)
@@ -97,7 +103,8 @@ class Snapshot:
             weights = frame.latest
         else:
             epoch, weights = frame.history.until(epoch)[-1]
-        return cls(frame, run, epoch, weights[run], off)
+        own = tuple(edit for edit in edits if edit.run == run and edit.epoch <= epoch - before_edits)
+        return cls(frame, run, epoch, edited(weights, own, epoch)[run], off, own)
 
     @property
     def result(self) -> Result:
@@ -118,10 +125,17 @@ class Snapshot:
         return self.frame.finished
 
     @property
+    def last_epoch(self) -> int:
+        """This run's. Others may have trained on."""
+        return int(self.result.runs.variables["epochs"].values[self.run])
+
+    @property
     def at_best(self) -> bool:
         """Whether the run has ended, and this is its best epoch."""
         run = self.result.runs.isel(run=self.run)
-        return bool(run["status"] != "running" and self.epoch == run["best_epoch"])
+        return bool(run["status"] != "running" and self.epoch == run["best_epoch"]) and all(
+            edit.epoch < self.epoch for edit in self.edits
+        )
 
     @cached_property
     def model(self) -> LaneNet:
@@ -162,6 +176,9 @@ class LiveTraining:
 
     def __init__(self, setup: Setup) -> None:
         self.pace = 0
+        self.edits: tuple[Edit, ...] = ()
+        self._unseen = 0  # the epochs that are trained again only to get back to an edit
+        self._stepping = False
         self.history = WeightHistory()
         self._settings, self._seeds, self._limits = setup.settings, setup.seeds, setup.limits
         self._options = setup.computing
@@ -186,6 +203,15 @@ class LiveTraining:
     def step(self) -> None:
         self._steer(max(self._epoch, 0 if self._stop_at == math.inf else self._stop_at) + 1)
 
+    def return_to(self, epoch: int) -> None:
+        """Before it starts: train up to that epoch with no frame on the way, and rest there."""
+        self._unseen = epoch
+        self._steer(epoch)
+
+    def rests_at(self, epoch: int) -> bool:
+        """Whether it has yet to begin the epoch after, so that an edit comes in time."""
+        return self._resting and not self._stepping and self._epoch == epoch
+
     def take(self) -> Frame | None:
         """The newest frame, once. Taking it asks for the next, so that none is made that nobody draws."""
         with self._steered:
@@ -205,24 +231,26 @@ class LiveTraining:
         # The first frame of a quick training waits for the first epoch, which is less than drawing takes.
         work = training.settings[0].network().parameters * self._seeds * len(self._data.train.y)
         published = -1
-        if find_way(training.engine, training.device).general or work > SLOW_EPOCH:
+        if not self._unseen and (find_way(training.engine, training.device).general or work > SLOW_EPOCH):
             report(text="Starting: scoring the untrained network…")
             published = self._publish(training)
         while True:
             with self._steered:
                 stopping = training.finished or training.epoch >= self._stop_at
-            if training.epoch != published and (stopping or (training.epoch and self._wanted)):
+            if training.epoch != published and (stopping or (training.epoch > self._unseen and self._wanted)):
                 published = self._publish(training)
             if training.finished:
                 return
             if stopping:
                 self._rest()
-            began = time.monotonic()
+            began, self._stepping = time.monotonic(), True
+            if any(edit.epoch == training.epoch for edit in self.edits):
+                training.set_weights(edited(training.weights(best=False), self.edits, training.epoch))
             training.step()
-            self._epoch = training.epoch
+            self._epoch, self._stepping = training.epoch, False
             if self.history.wants(training.epoch):
                 self.history.add(training.epoch, training.weights(best=False))
-            if pace := self.pace:
+            if (pace := self.pace) and training.epoch > self._unseen:
                 published = self._publish(training)
                 with self._job.idle(), self._steered:
                     self._steered.wait(began + 1 / pace - time.monotonic())

@@ -72,6 +72,10 @@ class Pinboard(param.Parameterized):
     def add(self, shown: Snapshot | None) -> None:
         if shown is None:
             raise LanesError("There is no run to pin yet. Wait for the first epoch.")
+        if shown.edits:
+            raise LanesError(
+                "A pin holds settings, and these weights were changed by hand. Undo the edits first."
+            )
         pin = Pin.of(shown)
         if sum(other != pin for other in self.own_pins) >= MAX_PINS:
             raise LanesError(f"{MAX_PINS} runs are pinned, which is the limit. Remove one in the Pins tab.")

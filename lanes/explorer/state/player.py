@@ -4,6 +4,7 @@ import param
 
 from lanes.errors import LanesError
 from lanes.explorer.hosting.jobs import Job
+from lanes.explorer.state.edits import Edit, read_edits
 from lanes.explorer.state.live import Frame, LiveTraining, Snapshot, WeightHistory
 from lanes.explorer.state.messages import Messages
 from lanes.explorer.state.setup import EXAMPLE, Setup
@@ -20,6 +21,7 @@ class Player(param.Parameterized):
     run = param.Integer(0, bounds=(0, None), doc="Which of the seeds is shown, counted from 0")
     epoch = param.Integer(None, bounds=(0, None), allow_None=True, doc="None follows the training")
     off = param.List([], item_type=int, doc="The numbers of the lanes switched off")
+    edits = param.List([], item_type=str, doc="Weights changed by hand, each as an `Edit` writes itself")
     snapshot = param.ClassSelector(class_=Snapshot, doc="The run shown. None until the first frame")
     restarts = param.Integer(0, doc="Counts them, since a restart may change nothing else")
 
@@ -31,6 +33,8 @@ class Player(param.Parameterized):
         self._training: Job | None = None
         self._frame: Frame | None = None
         self._due = True
+        self._edits: tuple[Edit, ...] = ()
+        self._return_to: int | None = None
         self._replayed = 0  # the epochs of a run that is trained again, which can only be to watch it
 
     def play(self) -> None:
@@ -53,7 +57,7 @@ class Player(param.Parameterized):
         if frame is not None and shown is not None and (self.epoch is not None or frame.finished):
             epoch = shown.epoch if self.epoch is None else self.epoch
             if epoch < frame.epoch or frame.finished:
-                self.epoch = min(epoch + 1, frame.epoch)
+                self.epoch = min(epoch + 1, shown.last_epoch if frame.finished else frame.epoch)
                 return
         self.param.update(playing=False, epoch=None)
         if self._due:
@@ -62,12 +66,50 @@ class Player(param.Parameterized):
             self._live.step()
 
     def reset(self) -> None:
-        """Back to the untrained weights, paused."""
+        """Back to the untrained weights, paused, and without edits."""
+        self.edits = []
         self._replay(playing=False)
 
     def toggle(self, lane: int) -> None:
         """Switch a lane off, or on again."""
         self.off = sorted(set(self.off) ^ {lane})
+
+    def edit(self, place: int, value: float) -> None:
+        """Change one weight of the run shown. Training pauses at that epoch, and Play goes on from there."""
+        if (shown := self.fresh) is None:
+            raise LanesError("The network is not ready. Try again in a moment.")
+        new = Edit(shown.run, shown.epoch, place, value)
+        kept = [edit for edit in self._edits if edit.epoch <= new.epoch and edit[:3] != new[:3]]
+        self._rewrite([*kept, new], shown.epoch)
+
+    def undo_edits(self) -> None:
+        if self._edits:
+            self._rewrite([], min(edit.epoch for edit in self._edits))
+
+    def _rewrite(self, edits: list[Edit], epoch: int) -> None:
+        """Only edits from that epoch on differ from before."""
+        texts = list(map(str, edits))
+        self._edits = read_edits(texts)
+        if self._live is not None and self._live.rests_at(epoch):
+            self._live.edits = self._edits
+        else:
+            self.restart(playing=False)
+            self._return_to = epoch
+        self.param.update(edits=texts, epoch=epoch)
+        self._show()
+
+    @param.depends("edits", watch=True)
+    def _follow_edits(self) -> None:
+        """A link has brought others."""
+        try:
+            edits = read_edits(self.edits)
+        except LanesError:
+            self.edits = list(map(str, self._edits))
+            raise
+        if edits != self._edits:
+            self._edits = edits
+            if not self._due:
+                self.restart(playing=True)
 
     @property
     def held_epoch(self) -> int | None:
@@ -117,7 +159,7 @@ class Player(param.Parameterized):
         self._replayed = epochs
 
     def restart(self, **values: object) -> None:
-        self._replayed = 0
+        self._replayed, self._return_to = 0, None
         self._stop_training()
         self._due, self.dormant = True, False
         self.param.update(epoch=None, restarts=self.restarts + 1, **values)
@@ -136,7 +178,10 @@ class Player(param.Parameterized):
         opening = self.snapshot is None and self._setup.settings == EXAMPLE
         watched = max(WATCHING_PACE, self._replayed // REPLAY_SECONDS) if opening or self._replayed else 0
         live.pace, live.history.held = self.pace or watched, self.epoch
-        if not self.playing:
+        live.edits = self._edits
+        if self._return_to is not None and not self.playing:
+            live.return_to(self._return_to)
+        elif not self.playing:
             live.pause()
         try:
             self._training, self._live = self._work.enqueue(live.work), live
@@ -155,7 +200,7 @@ class Player(param.Parameterized):
             run = min(self.run, len(self._frame.result.settings) - 1)
             lanes = len(self._frame.result.settings[run].network().lanes) if self.off else 0
             off = tuple(lane for lane in self.off if 0 <= lane < lanes)
-            self.snapshot = Snapshot.of(self._frame, run, self.epoch, off)
+            self.snapshot = Snapshot.of(self._frame, run, self.epoch, off, self._edits)
         if self._live is not None:
             self._live.history.held = self.held_epoch
 

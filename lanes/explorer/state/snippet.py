@@ -22,20 +22,31 @@ def python_snippet(shown: Snapshot) -> str:
     if isinstance(first.data, Data):
         lines += [f"data = {_reading(first.data)}", ""]
     lines += ["result = lanes.train(", *(f"    {each}," for each in arguments), ")", "print(result)", ""]
-    if shown.at_best:
+    if shown.at_best and not shown.edits:
         lines += [f"model = result.model({shown.run})  # seed {shown.settings.seed}, at its best epoch"]
     else:
         lines += [
             f"# Seed {shown.settings.seed} at epoch {shown.epoch}.",
             f"training = lanes.Training(result.settings, {where})",
-            f"for _ in range({shown.epoch}):",
-            "    training.step()",
-            f"model = training.result(best=False).model({shown.run})",
         ]
+        done = 0
+        for edit in sorted(shown.edits, key=lambda edit: edit.epoch):
+            lines += _steps(edit.epoch - done)
+            lines += [
+                "weights = training.weights(best=False)",
+                f"weights[{edit.run}, {edit.place}] = {edit.value!r}  # changed by hand",
+                "training.set_weights(weights)",
+            ]
+            done = edit.epoch
+        lines += [*_steps(shown.epoch - done), f"model = training.result(best=False).model({shown.run})"]
     off = [shown.model.network.lane_names[lane] for lane in shown.off]
     source = "data" if isinstance(first.data, Data) else "result.settings[0].load_data()"
     lines += [f"print(lanes.lane_ablation(model, {source}{f', off={off!r}' if off else ''}).to_dataframe())"]
     return "\n".join(lines) + "\n"
+
+
+def _steps(count: int) -> list[str]:
+    return [f"for _ in range({count}):", "    training.step()"] if count else []
 
 
 def _reading(data: Data) -> str:

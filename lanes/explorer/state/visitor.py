@@ -44,12 +44,12 @@ class VisitorState(param.Parameterized):
             if watched := [name for name in part.param if names is None or name in names]:
                 part.param.watch(callback, watched)
 
-    def open(self, settings: Settings, *, seeds: int | None = None) -> None:
+    def open(self, settings: Settings) -> None:
         """Show this very run in the Train tab, trained among its neighbouring seeds."""
-        seeds = seeds or self.setup.seeds
+        seeds = self.setup.seeds
         run = settings.seed % seeds
         self.setup.adopt(replace(settings, seed=settings.seed - run), seeds, **self.setup.computing)
-        self.player.param.update(run=run, off=[])
+        self.player.param.update(run=run, off=[], edits=[])
         self.tab = "train"
         self.player.play()
 
@@ -80,6 +80,6 @@ class VisitorState(param.Parameterized):
     def _retrain(self, change: Event) -> None:
         other_data = change.new.data != change.old.data
         off = [] if other_data or change.new.model != change.old.model else self.player.off
-        self.player.restart(playing=True, run=min(self.player.run, self.setup.seeds - 1), off=off)
+        self.player.restart(playing=True, run=min(self.player.run, self.setup.seeds - 1), off=off, edits=[])
         if other_data:
             self.viewport.param.update(view_range=None, inputs=[])

@@ -90,6 +90,10 @@ class Tab(param.Parameterized):
         """The model that it has made of the run shown, if any."""
         return None
 
+    def offers(self) -> list[ModelOffer]:
+        """All its models for the Download menu."""
+        return [offer] if (offer := self.offer()) else []
+
     def close(self) -> None:
         """The visitor has left. Jobs are cancelled already; release anything else."""
 

@@ -1,4 +1,4 @@
-"""The tabs, in the page's order."""
+"""The tabs, grouped by what a visitor wants."""
 
 from lanes.explorer.tabs.compare.tab import CompareTab
 from lanes.explorer.tabs.discover.tab import DiscoverTab
@@ -11,5 +11,11 @@ from lanes.explorer.tabs.pins.tab import PinsTab
 from lanes.explorer.tabs.theory import TheoryTab
 from lanes.explorer.tabs.train.tab import TrainTab
 
-_OF_THE_RUN = TrainTab, InsideTab, LandscapeTab, EliminateTab, DiscoverTab
-TABS = *_OF_THE_RUN, PinsTab, CompareTab, TheoryTab, OwnDataTab, GalleryTab
+GROUPS = {
+    "Start": (TrainTab, GalleryTab, OwnDataTab),
+    "Look closer": (InsideTab, LandscapeTab),
+    "Simplify": (EliminateTab, DiscoverTab),
+    "Pick a winner": (PinsTab, CompareTab),
+    "Ask why": (TheoryTab,),
+}
+TABS = tuple(tab for group in GROUPS.values() for tab in group)

@@ -33,7 +33,10 @@ _STAGES = {
     "control": "uncut, trained as long",
 }
 _OFF = "off"
-_WAITING = "Press Eliminate."
+_LANE_LOSS = (
+    "Or let training choose. With fade it ends on one lane in each module. The others are the thesis's "
+    "penalties, which pick a lane but leave the rest in use."
+)
 _MOST_RUNS = 50
 
 
@@ -48,12 +51,12 @@ class _Cut(NamedTuple):
 class EliminateTab(Tab):
     key = "eliminate"
     title = "Eliminate"
-    summary = "Let Lane-Loss choose lanes, then cut the network down and see what each step costs."
+    summary = "Cut the network down to one lane in each module, and see what that costs."
     follows = ("snapshot", "settings")
     link = ("control",)
 
     keep = param.List([], item_type=str, doc="The lanes to keep; a module with none named keeps its best")
-    control = param.Boolean(True, label="Control")
+    control = param.Boolean(True, label="Train the uncut network as long, too")
 
     def __init__(self, state: VisitorState) -> None:
         super().__init__(state)
@@ -81,31 +84,38 @@ class EliminateTab(Tab):
         self._cut_button = self.button("Eliminate", self.eliminate, primary=True)
         self._undo = self.button("Undo", self.undo)
         self._save = self.download_button("stages", "eliminated")
-        self._status = Paragraph()
+        self._status = Paragraph(styles={"flex-basis": "100%", "font-weight": "600"})
 
-        card = partial(PlotCard, height="max(255px, 50vh - 135px)", svg=True)
+        card = partial(PlotCard, height="max(280px, 50vh - 110px)", svg=True)
         self.cards = {
-            "shares": card("Lane shares", "Lane-Loss's, by epoch", kind="lane_shares"),
+            "stages": card("Stages", "loss and size"),
+            "shares": card("Lane shares", "by epoch", kind="lane_shares"),
             "chosen": card("Chosen", "over all seeds"),
-            "units": card("Units and lanes", "small units can add up", note="Computing…"),
-            "stages": card("Stages", "", note=_WAITING),
+            "units": card("Units and lanes", note="Computing…"),
         }
-        small = partial(PlotCard, height="max(235px, 50vh - 175px)", note=_WAITING)
-        self.maps = {stage: small(stage.capitalize(), hint) for stage, hint in _STAGES.items()}
-        control = pn.widgets.Checkbox.from_param(self.param.control, align="end", width=70)
-        buttons = self._cut_button, self._undo, self._save
+        self.maps = {stage: card(stage.capitalize(), hint, svg=False) for stage, hint in _STAGES.items()}
+        trained, deleted, refitted, tuned, uncut = self.maps.values()
+        self._result = style.grid(self.cards["stages"], trained, tuned, columns="4fr 3fr 3fr")
+        self._steps = style.grid(deleted, refitted, uncut)
+        self._choices = style.grid(self.cards["shares"], self.cards["chosen"], columns="3fr 2fr")
+        control = pn.widgets.Checkbox.from_param(self.param.control, align="end", width=235)
+        actions = self._cut_button, self._keep, control, self._undo, self._save, self.progress
         return style.stack(
-            style.toolbar(*self._lane_loss.values(), self._keep, control, *buttons, self.progress),
-            self._status,
-            style.grid(*self.cards.values(), columns="5fr 3fr 5fr 5fr"),
-            style.grid(*self.maps.values()),
+            style.toolbar(*actions, self._status),
+            self._result,
+            self._steps,
+            style.toolbar(
+                *self._lane_loss.values(), Paragraph(_LANE_LOSS, muted=True, align="end", min_width=300)
+            ),
+            self._choices,
+            self.cards["units"],
         )
 
     def refresh(self) -> None:
+        self._sync_controls(self.shown)
         if (cut := self.cuts[-1] if self.cuts else None) is not self._drawn:
             self._drawn = cut
             self._draw_cut()
-        self._sync_controls(self.shown)
         self.compute(partial(_inspect, self.shown), self.fill_cards)
 
     def close(self) -> None:
@@ -185,6 +195,8 @@ class EliminateTab(Tab):
         if self._keep.options != (names := list(network.lane_names)):
             self.keep = []
             self._keep.options = names
+        self._result.visible = self._steps.visible = bool(self.cuts)
+        self._choices.visible = settings.lane_loss is not None
         several = len(network.lanes) > len(network.modules)
         self._keep.disabled = not several
         self._cut_button.disabled = self.busy or not several
@@ -193,7 +205,9 @@ class EliminateTab(Tab):
         if self.cuts:
             text = _describe(self.cuts[-1])
         elif several:
-            text = "Mark the lanes to keep, or none to have each module's best found by validation loss."
+            text = (
+                "Press Eliminate. It finds the best lanes by validation loss, unless you mark those to keep."
+            )
         else:
             text = "This network has one lane per module. Choose a layout with several, such as D or DQL."
         self._status.text = text + self._elsewhere(snapshot.settings)
@@ -209,7 +223,7 @@ class EliminateTab(Tab):
     def _draw_cut(self) -> None:
         if not self.cuts:
             for card in (self.cards["stages"], *self.maps.values()):
-                card.clear(_WAITING)
+                card.clear(" ")
             return
         cut = self.cuts[-1]
         self.cards["stages"].show(cut.result.runs.drop_dims("candidate"))

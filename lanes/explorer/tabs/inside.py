@@ -43,11 +43,11 @@ class InsideTab(Tab):
         plot = partial(card, height="max(270px, 34vh)", svg=True)
         self.cards = {
             "histograms": plot("Activation histograms", _HINT),
-            "shapes": card("Learnt shapes", "each unit's own activation, named layer.unit", svg=True),
+            "shapes": card("Learnt shapes", "each unit's own, named layer.unit; dashed, its start", svg=True),
             "confusion": plot("Confusion matrix"),
             "classes": plot("Contribution by class"),
-            "accuracy": plot("Accuracy lost"),
-            "images": card("What lanes look for", "first-layer weights and input saliency"),
+            "accuracy": plot("Accuracy lost", "with each lane off"),
+            "images": card("What lanes look for", "{}"),
         }
         self._classes = style.grid(*(self.cards[name] for name in ("confusion", "classes", "accuracy")))
         self._remark = Paragraph(muted=True, align="end", min_width=300)

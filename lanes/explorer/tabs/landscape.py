@@ -22,7 +22,7 @@ from lanes.watching import stage
 _PLANES = {"Training path": "path", "Random": "random", "Two lanes": "lanes"}
 _SPANS = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0]
 _DRAFT = 15
-_HINT = "a slice through weight space, on fixed samples"
+_HINT = "{}, on a slice through weight space"
 _SHARPNESS = "the longer the bar, the sharper the minimum"
 _WAITING, _STOPPED = "Computing…", "Stopped before this was ready."
 
@@ -116,7 +116,7 @@ class LandscapeTab(Tab):
         self.fill_cards(results)
         self._delivered = plane = results["landscape"]
         draft = not isinstance(plane, str) and plane.sizes["a"] < self.resolution
-        self.cards["landscape"].hint = f"a draft of {_DRAFT} points a side" if draft else _HINT
+        self.cards["landscape"].hint = f"{{}}; a draft of {_DRAFT} points a side" if draft else _HINT
         if "curvature" in results:
             self._curved = snapshot
 

@@ -32,6 +32,10 @@ _GUIDE = (
     "picks one of its own (R > S) and the error falls faster. The student settles in a minimum of the free "
     "energy: drag α to see a new one appear."
 )
+_FINITE = (
+    "The points come from a network with {} inputs, and the curves hold for infinitely many. So the two "
+    "differ a little, and most near a transition, which a finite network rounds off."
+)
 _HEIGHT = "max(230px, calc(50vh - 125px))"
 _MOST_SIMULATED = 10
 _MOST_EXAMPLES = 6000
@@ -97,7 +101,7 @@ class TheoryTab(Tab):
             return card(title, hint, kind=partial(self._make_curves, quantity=quantity), svg=True)
 
         self.curves = [
-            curves("Generalisation error", "points are simulated", "eps_g"),
+            curves("Generalisation error", "lines are theory; points, simulated", "eps_g"),
             curves("Overlaps", "R with a unit's own teacher, S with the others", "overlaps"),
             curves("Specialisation", "a jump means first order", "delta"),
         ]
@@ -117,7 +121,10 @@ class TheoryTab(Tab):
             self.button("Simulate", self.simulate, primary=True),
             self.progress,
         )
-        words = style.stack(Paragraph(_GUIDE, muted=True), self.statement, styles={"gap": "2px"})
+        self._finite = Paragraph(visible=False)
+        words = style.stack(
+            Paragraph(_GUIDE, muted=True), self.statement, self._finite, styles={"gap": "2px"}
+        )
         return style.stack(
             controls, words, style.grid(*self.curves), style.grid(self.profile, self.phases, self.matrix)
         )
@@ -221,6 +228,10 @@ class TheoryTab(Tab):
             if card.plot is not None:
                 card.plot.simulation, card.plot.zoom = self._simulation, self._close_up
             card.show(self._branches.drop_vars("overlap", errors="ignore"))  # it would swell the downloads
+            card.also = _simulated(self._simulation)
+        self._finite.visible = self._simulation is not None
+        if self._simulation is not None:
+            self._finite.text = _FINITE.format(self._simulation.attrs["inputs"])
         if self._branches.delta.isnull().all():
             self.curves[-1].clear("A single unit has no other teacher, so there is no R − S.")
 
@@ -291,6 +302,14 @@ class TheoryTab(Tab):
         self._phases_job = self.state.work.submit(work, draw)
         self._drawn["phases"] = name, define
         self.phases.clear("Solving…")
+
+
+def _simulated(simulation: xr.Dataset | None) -> xr.Dataset | None:
+    """The points, under names that the curves do not have."""
+    if simulation is None:
+        return None
+    points = simulation[[name for name, v in simulation.items() if set(v.dims) <= {"alpha", "lane"}]]
+    return points.rename({name: f"simulated_{name}" for name in (*points.data_vars, "alpha")})
 
 
 def _deltas(branches: xr.Dataset, alpha: float, close_up: bool | str) -> np.ndarray:

@@ -39,7 +39,7 @@ class JobBar(Component):
     assets = ("job_bar.js",)
 
     def __init__(self, cancel: Callable[[], None]) -> None:
-        super().__init__(lambda _: cancel(), min_width=260, height=30, align="end", visible=False)
+        super().__init__(lambda _: cancel(), min_width=260, align="end", visible=False)
 
     def follow(self, job: Job | None) -> None:
         fraction = None if job is None or job.fraction is None else round(float(job.fraction), 3)

@@ -10,9 +10,9 @@ export function render({model, view}) {
     figures.replaceChildren(...model.figures.map(([label, value, remark]) =>
       h("div", {}, h("dt", {}, label), h("dd", {}, h("b", {"aria-label": label}, value), h("small", {}, remark)))))
   })
-  bind(model, ["title", "hint", "note"], () => {
+  bind(model, ["title", "hint", "plot_title", "note"], () => {
     setText(title, model.title)
-    setText(hint, hint.title = model.hint)
+    setText(hint, hint.title = (model.hint || "{}").replace("{}", () => model.plot_title))
     setText(note, model.note)
     note.hidden = !model.note
     el.setAttribute("aria-label", model.title)

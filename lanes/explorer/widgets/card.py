@@ -28,7 +28,8 @@ class PlotCard(Component):
     """
 
     title = param.String()
-    hint = param.String(doc="A few words beside the title")
+    hint = param.String(doc="A few words beside the title. `{}` stands for the plot's own, as none at all do")
+    plot_title = param.String()
     note = param.String(doc="Shown in place of the plot, as when there is nothing to draw yet")
     formats = param.List([], item_type=str)
     figures = param.List([], doc="Key numbers above the plot, each [label, value, remark]")
@@ -61,6 +62,7 @@ class PlotCard(Component):
         self.plot: Any = None  # once something has been shown; each kind has its own class
         self._drawn_as: object = None
         self._data: Any = None
+        self.also: xr.Dataset | None = None  # what else the plot shows, for the downloads
 
     @property
     def data(self) -> Any:
@@ -78,9 +80,24 @@ class PlotCard(Component):
                 self.body.objects = [pn.pane.Bokeh(self.plot.figure, margin=0)]
             else:
                 self.plot.update(data)
+            self._take_title()
         formats = ["CSV", "netCDF", *(["SVG"] if self._svg else [])]
         if self.note or self.formats != formats:
             self.param.update(note="", formats=formats)
+
+    def _take_title(self) -> None:
+        """The card is the heading. The plot keeps its own for downloads."""
+        figures = (
+            [self.plot.figure] if isinstance(self.plot.figure, Figure) else self._figures(self.plot.figure)
+        )
+        if len(figures) == 1:
+            self.plot_title = figures[0].title.text.strip()
+            figures[0].title.visible = False
+            figures[0].update(toolbar_location="above", toolbar_inner=True)
+
+    @staticmethod
+    def _figures(layout: Any) -> list[Any]:
+        return list(layout.select({"type": Figure}))
 
     def fill(self, result: xr.Dataset | str) -> None:
         """Show a result, unless it is shown already, or else the reason why there is none."""
@@ -106,13 +123,14 @@ class PlotCard(Component):
         if self._data is None or data not in self.formats:
             return
         name = self.title.lower()
+        numbers = self.data if self.also is None else self.data.merge(self.also)
         if data == "CSV":
-            self.send_file(f"{name}.csv", csv_bytes(self.data))
+            self.send_file(f"{name}.csv", csv_bytes(numbers))
         elif data == "netCDF":
-            self.send_file(f"{name}.nc", netcdf_bytes(self.data))
+            self.send_file(f"{name}.nc", netcdf_bytes(numbers))
         else:
             # The page draws on canvas, which is faster. The browser renders this copy as SVG, off screen.
             figure = self._make(width=720, height=420).figure
-            for part in figure.select({"type": Figure}):
+            for part in self._figures(figure):
                 part.update(output_backend="svg", toolbar_location=None)
             self.send_file(f"{name}.svg", b"", figure=json.dumps(json_item(figure)))

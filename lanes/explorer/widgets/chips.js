@@ -6,9 +6,8 @@ export function render({model}) {
       onchange: ({target}) => { model.value = [...model.value, target.value] },
     })
     const others = model.options.filter((name) => !model.value.includes(name))
-    const remove = (name) => { model.value = model.value.filter((other) => other !== name); el.firstChild.focus() }
     rebuild(el, fillSelect(add, [["", "Add…"], ...others.map((name) => [name, name])]),
-      model.value.map((name) => h("button", {"aria-label": `Remove ${name}`, onclick: () => remove(name)}, name, icon(CROSS))))
+      model.value.map((name) => chip(name, () => { model.value = model.value.filter((other) => other !== name) })))
   })
   return h("div", {}, h("span", {class: "label"}, model.label), el)
 }

@@ -94,4 +94,10 @@ function iconButton(label, path, onclick, more = {}) {
   return h("button", {class: "quiet", "aria-label": label, "data-key": label, title: label, onclick, ...more}, icon(path))
 }
 
+/** One of several values. Once it is removed, the focus goes to the start of its row. */
+function chip(text, remove) {
+  const onclick = ({currentTarget: {parentNode: row}}) => { remove(); row.firstChild?.focus() }
+  return h("button", {"aria-label": `Remove ${text}`, onclick}, h("span", {}, text), icon(CROSS))
+}
+
 const PLUS = "M12 5v14M5 12h14"

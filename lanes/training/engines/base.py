@@ -144,6 +144,9 @@ class Engine(Protocol):
         """From now on, end each step by clipping the weights to these, both (runs, vector size). Only for a
         group that `fades`."""
 
+    def load(self, weights: np.ndarray) -> None:
+        """Make these (runs, vector size) the latest weights. The optimiser's state and the best ones stay."""
+
     def keep(self, runs: np.ndarray) -> None:
         """Remember these runs' current weights as their best."""
 

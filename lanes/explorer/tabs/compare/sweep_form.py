@@ -19,7 +19,7 @@ from lanes.training.settings import Settings, sized_settings
 
 MAX_TEXT = 4000
 _ELSEWHERE = ("data", "model", "define", "width", "parameters", "seed")
-_SWEPT = [name for name in SETTINGS if name not in _ELSEWHERE]
+SWEPT = [name for name in SETTINGS if name not in _ELSEWHERE]
 
 
 def read_form(models: str, widths: str, more: str, parameters: str = "") -> dict[str, list[Any]]:
@@ -43,18 +43,38 @@ def read_form(models: str, widths: str, more: str, parameters: str = "") -> dict
             raise LanesError(
                 f"Cannot read {quote(part.strip())}. Write settings as in lr=0.01,0.001; depth=2,4."
             )
-        name = choose("setting", name.replace("-", "_"), _SWEPT)
+        name = choose("setting", name.replace("-", "_"), SWEPT)
         axes[name] = [
             None if text.lower() == "none" else read_value(name, text.replace(" to ", ","))
-            for text in _items(name, values, ",")
+            for text in _items(SETTINGS[name].label, values, ",")
         ]
     return axes
+
+
+def split_form(models: str, widths: str, more: str, parameters: str) -> dict[str, list[str]]:
+    """The texts of each axis, for the controls. `read_form` judges them, once the sweep is run."""
+    size, sizes = ("parameters", parameters) if parameters else ("width", widths)
+    texts = {"model": _split(models, ",;"), size: _split(sizes, r",;\s")}
+    for name, _, values in (part.partition("=") for part in _split(more, ";")):
+        texts.setdefault(name.strip().replace("-", "_"), _split(values, ","))
+    return texts
+
+
+def join_form(texts: dict[str, Any]) -> dict[str, str]:
+    """The reverse of `split_form`. An empty list of parameters is a comma, so that it stays the size."""
+    joined = {name: ",".join(map(str, values)) for name, values in texts.items()}
+    return {
+        "models": joined.pop("model", ""),
+        "widths": joined.pop("width", ""),
+        "parameters": joined.pop("parameters") or "," if "parameters" in joined else "",
+        "more": "; ".join(f"{name}={values}" for name, values in joined.items()),
+    }
 
 
 def baselines(results: xr.Dataset) -> dict[str, dict[str, Any]]:
     """What a sweep can be compared against, by label: each model, and each value of another setting."""
     found = {model: {"model": model} for model in results["model"].values.ravel().tolist()}
-    for name in _SWEPT:
+    for name in SWEPT:
         if name != "lr" and dimension_name(name) in results.dims:
             found |= {
                 f"{name}={value}": {name: value} for value in results[dimension_name(name)].values.tolist()
@@ -74,10 +94,13 @@ def read_sampling(query: str, limits: Limits) -> dict[str, Any]:
     return {"data": given.get("data", "")} | sampling
 
 
+def _split(text: str, separators: str) -> list[str]:
+    return [item.strip() for item in re.split(f"[{separators}]", text) if item.strip()]
+
+
 def _items(what: str, text: str, separators: str) -> list[str]:
-    items = [item.strip() for item in re.split(f"[{separators}]", text) if item.strip()]
-    if not items:
-        raise LanesError(f"{what} is empty. Give one value or several, with commas between.")
+    if not (items := _split(text, separators)):
+        raise LanesError(f"{what} is empty. Add one value or several.")
     return items
 
 

@@ -12,14 +12,17 @@ from lanes.data.catalogue import SOURCES, is_formula
 from lanes.declarations.settings import SAMPLING
 from lanes.errors import LanesError
 from lanes.explorer.hosting.jobs import Job
-from lanes.explorer.state.definitions import YOUR_OWN
+from lanes.explorer.state.definitions import YOUR_OWN, on_offer
 from lanes.explorer.tabs.base import Tab, choice
+from lanes.explorer.tabs.compare.grid_form import GridForm
 from lanes.explorer.tabs.compare.leaderboard import Leaderboard
 from lanes.explorer.tabs.compare.own_sweep import Origins, OwnSweep, run_sweep
 from lanes.explorer.tabs.compare.sweep_form import (
     baselines,
+    join_form,
     read_form,
     read_sampling,
+    split_form,
     within_limits,
     write_sampling,
 )
@@ -33,24 +36,28 @@ from lanes.sweeps.latex import latex_table
 from lanes.sweeps.models import settings_values
 from lanes.sweeps.paired import describe_method
 from lanes.sweeps.standings import METRICS, standings
+from lanes.sweeps.summary import best_lr, comparison
 from lanes.training.engines.hardware import available_cores
 from lanes.training.settings import Settings
 
 _SOURCES = {"Thesis, reproduced": "thesis", "Your sweep": "own"}
-_FAMILIES = {"the best": "best", "baselines": "B"} | {f"B and {c}": c for c in LAYOUTS if c != "B"}
-_HINTS = {"median": "medians, quartiles and single seeds", "mean": "means, 95 % intervals and single seeds"}
+_FAMILIES = {"the best ten": "best", "all": "all", "baselines": "B"} | {
+    f"B and {c}": c for c in LAYOUTS if c != "B"
+}
+_HINTS = {"median": "{}; bars are quartiles", "mean": "{}; bars are 95 % intervals"}
 _NOTHING = "nothing"
 _NO_SWEEP = "There is nothing to download yet. Run a sweep first."
 _ROWS = "max(340px, 38vh)"
+_MOST_MODELS = 36  # as many as have colours
 _ROW_PIXELS = 17
-_MENU_WIDTHS = {"data": 110, "against": 120, "lanes_of": 130}
+_MENU_WIDTHS = {"data": 130, "against": 170, "lanes_of": 270}
 
 
 class CompareTab(Tab):
     key = "compare"
     title = "Compare"
     summary = "Which layout wins, over data sets, widths and seeds. Click a point or a row to open that run."
-    follows = ("settings", "uploads")
+    follows = ("settings", "uploads", "definitions")
     link = (
         *("sets", "models", "widths", "parameters", "seeds", "more", "formulas"),
         *("data", "metric", "against", "family", "by", "lanes_of", "statistic", "published"),
@@ -83,34 +90,31 @@ class CompareTab(Tab):
     def build(self) -> pn.viewable.Viewable:
         self._sets = Chips(label="Data sets", value=self.sets, options=self._offered(), min_width=220)
         self.on_edit(self._sets, partial(setattr, self, "sets"))
-        self._widths = self.text_input("widths", width=90)
+        self._grid = GridForm()
+        self.on_edit(self._grid, lambda texts: self.param.update(join_form(texts)))
+        self.progress.min_width = 220
         form = style.toolbar(
+            self._grid,
             self._sets,
-            self.text_input("models", min_width=300, sizing_mode="stretch_width"),
             self.button(YOUR_OWN, lambda: self.state.ask_activation("", self._add_model)),
-            self._widths,
-            self.text_input("parameters", placeholder="200, 1000", width=100),
             self.number_input("seeds", 64),
-            self.text_input("more", placeholder="lr=0.01,0.001; depth=2,4; epochs=50", width=220),
             self.button("Run sweep", self.run_sweep, primary=True),
+            self.progress,
         )
+        self._grid.styles = {"flex-basis": "100%"}
         self._menus = {name: self.menu(name, width) for name, width in _MENU_WIDTHS.items()}
         self._method = Paragraph(muted=True, visible=False)
-        self.progress.min_width = 220
         showing = style.toolbar(
-            self.select("source", width=150),
+            self.select("source", width=175),
             self._menus["data"],
-            self.select("metric", width=110),
+            self.select("metric", width=135),
             self._menus["against"],
-            self.select("family", width=100),
-            self.select("statistic", width=85),
+            self.select("family", width=115),
+            self.select("statistic", width=90),
             pn.widgets.Checkbox.from_param(self.param.published, align="end", width=120),
-            self.select("by", width=85),
-            self._menus["lanes_of"],
             self.button("Save netCDF", lambda: self._download("sweep.nc", export.netcdf_bytes)),
             self.button("Save CSV", lambda: self._download("sweep.csv", export.csv_bytes)),
             self.button("Save LaTeX", self._download_latex),
-            self.progress,
         )
         pick = self.guarded(self.open_run)
         card = partial(PlotCard, height=_ROWS, note="Loading…")
@@ -119,12 +123,21 @@ class CompareTab(Tab):
         self.cards = {
             "losses": plot("Loss against size", kind="sweep_losses", on_pick=pick),
             "board": card("Leaderboard", content=self.leaderboard),
-            "robustness": plot("Robustness", "how far behind the best model", kind="sweep_robustness"),
-            "gradients": plot("Lane gradients", "medians and quartiles over seeds", kind="sweep_gradients"),
+            "robustness": plot("Robustness", "how far behind the best; {}", kind="sweep_robustness"),
+            "gradients": plot("Lane gradients", "{}: medians and quartiles", kind="sweep_gradients"),
         }
         self._status = Paragraph(styles={"font-weight": "600"}, visible=False)
+        losses, board, robustness, gradients = self.cards.values()
         return style.stack(
-            form, showing, self._status, self._method, style.grid(*self.cards.values(), columns="1fr 1fr")
+            form,
+            showing,
+            self._status,
+            self._method,
+            style.grid(losses, board),
+            style.grid(
+                style.stack(self.select("by", width=110), robustness, styles={"gap": "4px"}),
+                style.stack(self._menus["lanes_of"], gradients, styles={"gap": "4px"}),
+            ),
         )
 
     # Sweeping
@@ -193,15 +206,14 @@ class CompareTab(Tab):
     def open_run(self, row: xr.Dataset, seed: int) -> None:
         origins = self._own.origins if self._own and self.source == "own" else {}
         values = settings_values(row.sel(seed=seed)) | origins.get(row["data"].item(), {})
-        self.state.open(
-            _with_defaults(Settings(**values)), seeds=min(self.state.setup.seeds, row.sizes["seed"])
-        )
+        self.state.open(_with_defaults(Settings(**values)))
 
     def _download(self, name: str, encode: Callable[[xr.Dataset], bytes]) -> None:
         own = self._own if self.source == "own" else None
         if self.source == "own" and own is None:
             raise LanesError(_NO_SWEEP)
-        self._save(name, lambda: encode(own.results if own else thesis_results()))
+        asked = self.metric, self.against
+        self._save(name, lambda: encode(_with_ratios(own.results if own else thesis_results(), *asked)))
 
     def _download_latex(self) -> None:
         """All of the visitor's own sweep. Of the thesis's thousand rows, those on the leaderboard."""
@@ -236,7 +248,12 @@ class CompareTab(Tab):
     def refresh(self) -> None:
         self._remember_formulas()
         self._sets.param.update(value=self.sets, options=self._offered())
-        self._widths.disabled = bool(self.parameters.strip())
+        self.put(
+            self._grid,
+            value=split_form(self.models, self.widths, self.more, self.parameters),
+            activations=list(on_offer(self.state.setup.definitions)),
+            shown=self.state.setup.settings.model,
+        )
         own, asked = self._own if self.source == "own" else None, (self.metric, self.against)
         if self.source == "own" and own is None:
             self._clear("Starting…" if self.busy else "Choose what to compare above, and press Run sweep.")
@@ -279,12 +296,15 @@ class CompareTab(Tab):
         self._drawn = self._choices(own)
 
         plotted = rows.drop_dims("lane")
-        if self.family != "best":
+        if self.family not in ("best", "all"):
             plotted = plotted.isel(row=plotted["layout"].isin(["B", self.family]).values)
         if plotted.sizes["row"]:
-            most = 10 if self.family == "best" else 16
+            most = 10 if self.family == "best" else _MOST_MODELS
             self.cards["losses"].show(plotted, most=most, statistic=self.statistic, published=self.published)
             self.cards["losses"].hint = _HINTS[self.statistic]
+            lines = min(most, len(set(plotted["name"].values)))
+            for name in ("losses", "board"):
+                self.cards[name].resize(f"max({_ROWS}, {70 + 14 * lines}px)")
         else:
             self.cards["losses"].clear(f"No such model was run on {data}.")
         self.leaderboard.draw(plotted)
@@ -301,6 +321,16 @@ def _standings(results: xr.Dataset, metric: str, against: str) -> tuple[xr.Datas
     """Compared with `against` if that is among the baselines, which are returned too."""
     offered = baselines(results)
     return standings(results, metric, offered.get(against)), list(offered)
+
+
+def _with_ratios(results: xr.Dataset, metric: str, against: str) -> xr.Dataset:
+    """The runs, and beside each configuration's the comparison that the leaderboard shows."""
+    if (baseline := baselines(results).get(against)) is None:
+        return results
+    ratios = comparison(best_lr(results), baseline, metric, 0.95).drop_vars(
+        ["pairing", "lr"], errors="ignore"
+    )
+    return results.merge(ratios, compat="override").assign_attrs(against=against, compared=metric)
 
 
 @lru_cache(maxsize=8)

@@ -13,12 +13,14 @@ from lanes.explorer.hosting.jobs import publish
 from lanes.explorer.state.editing import activations_of
 from lanes.explorer.state.pins import MAX_PINS, Pin
 from lanes.explorer.state.values import write_value
-from lanes.explorer.tabs.base import Tab
+from lanes.explorer.state.visitor import VisitorState
+from lanes.explorer.tabs.base import ModelOffer, Tab
 from lanes.explorer.widgets.basics import Paragraph
 from lanes.explorer.widgets.card import PlotCard
 from lanes.explorer.widgets.component import Component
 from lanes.explorer.widgets.scores import LABELS, score_text, scores
 from lanes.explorer.widgets.style import grid, stack, tiles, toolbar
+from lanes.models.module import LaneNet
 from lanes.plots.style import category_colour, lane_colour
 
 _HEADINGS = {"define": "Definitions", "lr": "Learning rate", "epochs": "Most epochs"}
@@ -40,6 +42,7 @@ class _Findings(NamedTuple):
     errors: xr.Dataset
     contributions: xr.Dataset
     curve: np.ndarray
+    model: LaneNet
 
 
 def _examine(pin: Pin) -> _Findings:
@@ -49,7 +52,7 @@ def _examine(pin: Pin) -> _Findings:
     cells["parameters"] = f"{model.network.parameters:,}"
     cells |= {LABELS[name]: score_text(name, value) for name, value in scores(model, data, pin.off).items()}
     errors = error_map(model, data, off=pin.off, resolution=96)
-    return _Findings(cells, errors, lane_contributions(model, data, off=pin.off, by="auto"), pin.curve)
+    return _Findings(cells, errors, lane_contributions(model, data, off=pin.off, by="auto"), pin.curve, model)
 
 
 def differences(pins: list[Pin]) -> list[dict[str, str]]:
@@ -74,6 +77,10 @@ class PinsTab(Tab):
     summary = "Runs that you pinned, side by side: their settings, losses, errors and lanes."
     follows = ("pins", "shelved")
 
+    def __init__(self, state: VisitorState) -> None:
+        super().__init__(state)
+        self._found: dict[Pin, _Findings] = {}
+
     def build(self) -> pn.viewable.Viewable:
         self.table = PinTable(self.guarded(self._act))
         self._again = self.button("Train the rest", self.invalidate)
@@ -82,13 +89,10 @@ class PinsTab(Tab):
             "Pinned runs", content=stack(self.table, self.progress, self._again), height=230
         )
         self.curves = PlotCard("Validation loss", kind="compared_curves", height=230, svg=True)
-        self.errors = [PlotCard("", "error map", height=_MAP_HEIGHT) for _ in range(MAX_PINS)]
-        self.parts = [
-            PlotCard("", "contributions", height=_MAP_HEIGHT, shape=(340, 290)) for _ in range(MAX_PINS)
-        ]
+        self.errors = [PlotCard("", height=_MAP_HEIGHT) for _ in range(MAX_PINS)]
+        self.parts = [PlotCard("", height=_MAP_HEIGHT, shape=(340, 290)) for _ in range(MAX_PINS)]
         pairs = zip(self.errors, self.parts, strict=True)
         self._columns = [tiles(*cards, visible=False) for cards in pairs]
-        self._found: dict[Pin, _Findings] = {}
         restore = self.button("Bring them back", lambda: self.state.pinboard.show_pins())
         self._shelf = toolbar(restore, Paragraph("Your own pins have been put aside.", align="center"))
         return stack(self._shelf, grid(self.overview, self.curves, columns="3fr 2fr"), tiles(*self._columns))
@@ -114,6 +118,13 @@ class PinsTab(Tab):
     def stopped(self) -> None:
         self._again.visible = True
 
+    def offers(self) -> list[ModelOffer]:
+        return [
+            ModelOffer(f"Pin {letter}: {pin.title}", f"pin-{letter}", self._found[pin].model)
+            for letter, pin in zip(LETTERS, self.state.pinboard.pins, strict=False)
+            if pin in self._found
+        ]
+
     def _draw(self, found: dict[Pin, _Findings]) -> None:
         pins = self.state.pinboard.pins
         self._found = {pin: found[pin] for pin in pins if pin in found}
@@ -130,7 +141,9 @@ class PinsTab(Tab):
         curves = {number: found[pin].curve for number, pin in enumerate(pins) if pin in found}
         if not curves:
             self.curves.clear(" ")
+            self.curves.visible = bool(pins)
             return
+        self.curves.visible = True
         losses = np.full((len(pins), max(map(len, curves.values()))), np.nan)
         for number, curve in curves.items():
             losses[number, : len(curve)] = curve

@@ -38,6 +38,13 @@ export function render({model}) {
   const zoomed = h("canvas", {width: 132, height: 132}), caption = h("p")
   const zoom = h("div", {class: "zoom", hidden: true}, zoomed, caption)
   const stage = h("div", {class: "stage"}, lanes, canvas, zoom)
+  const editor = weightEditor(model, () => repaint())
+  const editing = h("button", {class: "quiet", "aria-pressed": "false", onclick() {
+    editor.hidden = !editor.hidden
+    editing.setAttribute("aria-pressed", lanes.inert = !editor.hidden)
+    if (!editor.hidden) model.send_msg(["pause"])
+    repaint()
+  }}, "Edit weights")
   let layout, arrangedFor, shades, extremes, edges, pending = false
 
   const paint = () => {
@@ -71,19 +78,25 @@ export function render({model}) {
       paintMap(ctx, tile, shades, plan.shape, scratch, tile.x - tile.size / 2, tile.y - tile.size / 2, tile.size)
       if (tile.caption) paintCaption(ctx, tile, width)
     }
+    if (!editor.hidden) editor.follow(ctx, tiles, edges)
   }
   const repaint = () => {
     if (!pending) requestAnimationFrame(paint)
     pending = true
   }
-  model.on(["plan", "paint", "lanes_off"], repaint)
+  model.on(["plan", "paint", "lanes_off", "strip"], repaint)
   new ResizeObserver(repaint).observe(stage)
 
+  stage.onclick = ({clientX, clientY, pointerType}) => {
+    const box = stage.getBoundingClientRect(), reach = pointerType === "touch" ? 12 : 4
+    const edge = !editor.hidden && edges && edgeAt(layout.tiles, edges, clientX - box.left, clientY - box.top, reach)
+    if (edge) editor.pick(edge)
+  }
   stage.onpointerleave = () => { zoom.hidden = true }
   stage.onpointermove = ({clientX, clientY}) => {
     const box = stage.getBoundingClientRect(), x = clientX - box.left, y = clientY - box.top
     const tile = layout?.tiles.flat().find((t) => Math.max(Math.abs(t.x - x), Math.abs(t.y - y)) <= t.size / 2 + 1)
-    const edge = !tile && edges && edgeAt(layout.tiles, edges, x, y), spot = tile ?? {x, y, size: 12}
+    const edge = !tile && edges && edgeAt(layout.tiles, edges, x, y, 3), spot = tile ?? {x, y, size: 12}
     zoom.hidden = !tile && !edge
     zoomed.hidden = !tile
     if (tile) {
@@ -99,6 +112,6 @@ export function render({model}) {
   }
 
   const line = (colour, text) => h("span", {}, h("i", {style: `background: ${colour}`}), text)
-  const legend = h("div", {class: "legend"}, key, line(POSITIVE, "positive weight"), line(NEGATIVE, "negative"))
-  return h("div", {class: "all"}, strip(model), stage, legend)
+  const legend = h("div", {class: "legend"}, key, line(POSITIVE, "positive weight"), line(NEGATIVE, "negative"), editing)
+  return h("div", {class: "all"}, strip(model), stage, editor, legend)
 }

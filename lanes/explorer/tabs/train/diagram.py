@@ -7,6 +7,8 @@ import param
 
 from lanes.explorer.state import editing
 from lanes.explorer.state.definitions import YOUR_OWN, activation_table
+from lanes.explorer.state.edits import place_of
+from lanes.explorer.state.values import READERS, read_value
 from lanes.explorer.state.visitor import VisitorState
 from lanes.explorer.tabs.train.picture import Picture
 from lanes.explorer.widgets.component import Component
@@ -21,7 +23,7 @@ class Diagram(Component):
     lanes_off = param.List([])
     strip = param.Dict({})
 
-    assets = ("form.js", "painter.js", "diagram.js", "diagram.css")
+    assets = ("form.js", "painter.js", "weight_editor.js", "diagram.js", "diagram.css")
 
     def __init__(self, state: VisitorState) -> None:
         super().__init__(sizing_mode="stretch_both")
@@ -48,6 +50,7 @@ class Diagram(Component):
             "sliced": state.viewport.inputs,
             "activations": activation_table(state.setup.definitions),
             "edits": self._edits,
+            "edited": bool(state.player.edits),
         }
         self.param.update(strip=strip, lanes_off=state.player.off)
 
@@ -65,6 +68,14 @@ class Diagram(Component):
                     self._choose(place, name)
                 case ["add", int(place)]:
                     self._choose(place, editing.spare_activation(state.setup.settings))
+                case ["pause"] if state.player.playing:
+                    state.player.pause()
+                case ["weight", int(layer), int(target), int(source), str(text)]:
+                    network = state.player.snapshot.model.network
+                    value = read_value("A weight", text.strip().replace("−", "-"), READERS["lr"])
+                    state.player.edit(place_of(network, layer, target, source), value)
+                case ["unedit"]:
+                    state.player.undo_edits()
                 case ["slice", list(names)]:
                     state.viewport.inputs = list(dict.fromkeys(map(str, names)))[:2]
         self._edits += data[0] != "toggle"

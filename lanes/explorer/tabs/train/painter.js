@@ -29,7 +29,7 @@ function arrange(plan, width, height) {
       for (const i of layers) {
         const units = unitsOf(i, lane), first = top + head + (rows[l] - units.length + 1) * row / 2
         units.forEach(([, colour, name, unit], u) => columns[i].push({
-          x: across(i + 1), y: first + u * row, size, colour, lane, last: plan.layers[i].last,
+          x: across(i + 1), y: first + u * row, size, colour, lane, unit, last: plan.layers[i].last,
           label: `${name}, layer ${i + 1}, unit ${unit + 1}`,
         }))
       }
@@ -42,7 +42,7 @@ function arrange(plan, width, height) {
     const size = Math.max(4, Math.min(column ? 50 : 36, roomy * 1.3, row - 16))
     return names.map((label, i) => ({
       x: across(column), y: height / 2 + (i - (names.length - 1) / 2) * row - 6, size, colour: PLAIN, label,
-      caption: true, more: i === names.length - 1 && more,
+      unit: column ? i : plan.sources[i], caption: true, more: i === names.length - 1 && more,
     }))
   }
   const tiles = [ends(plan.inputs, plan.more_inputs, 0), ...columns, ends(plan.outputs, plan.more_outputs, count + 1)]
@@ -77,6 +77,13 @@ function paintMap(ctx, tile, shades, [rows, across], scratch, x, y, size) {
 
 const heaviest = (weights) => weights.reduce((most, w) => Math.abs(w) > most ? Math.abs(w) : most, 0)
 
+function traceEdge(path, source, target) {
+  const from = source.x + source.size / 2, to = target.x - target.size / 2, middle = (from + to) / 2
+  path.moveTo(from, source.y)
+  path.bezierCurveTo(middle, source.y, middle, target.y, to, target.y)
+  return path
+}
+
 /** Edges of like weight share one path, since a stroke costs more than a curve. */
 function paintEdges(ctx, sources, targets, weights, off, presence) {
   const paths = new Map(), crowd = Math.min(1, 11 / Math.sqrt(weights.reduce((n, w) => n + Number.isFinite(w), 1)))
@@ -86,9 +93,7 @@ function paintEdges(ctx, sources, targets, weights, off, presence) {
     if (!level || (source.last && off.includes(source.lane))) return
     const key = level + 100 * Math.round(8 * (1 - presence(target.lane)))
     if (!paths.has(key)) paths.set(key, new Path2D())
-    const from = source.x + source.size / 2, to = target.x - target.size / 2, middle = (from + to) / 2
-    paths.get(key).moveTo(from, source.y)
-    paths.get(key).bezierCurveTo(middle, source.y, middle, target.y, to, target.y)
+    traceEdge(paths.get(key), source, target)
   }))
   for (const [key, path] of paths) {
     const faded = Math.round(key / 100), level = key - 100 * faded, strength = Math.abs(level) / 10
@@ -101,7 +106,7 @@ function paintEdges(ctx, sources, targets, weights, off, presence) {
 }
 
 /** The edge that passes within a few pixels of a point; of several, the heaviest, which is the one seen. */
-function edgeAt(tiles, edges, x, y) {
+function edgeAt(tiles, edges, x, y, reach) {
   const layer = edges.findIndex((_, i) => tiles[i][0].x < x && x < tiles[i + 1][0].x)
   if (layer < 0) return null
   const [sources, targets] = tiles.slice(layer), from = sources[0].x + sources[0].size / 2
@@ -112,7 +117,7 @@ function edgeAt(tiles, edges, x, y) {
   let found = null
   targets.forEach((target, row) => sources.forEach((source, column) => {
     const weight = edges[layer][row * sources.length + column]
-    const near = Math.abs(source.y + (target.y - source.y) * t * t * (3 - 2 * t) - y) < 3
+    const near = Math.abs(source.y + (target.y - source.y) * t * t * (3 - 2 * t) - y) < reach
     if (near && Math.abs(weight) > Math.abs(found?.weight ?? faintest)) found = {source, target, weight}
   }))
   return found

@@ -72,6 +72,7 @@ def picture(shown: Snapshot, view: Interval | None, inputs: Sequence[str] | None
         "shape": list(shape),
         "images": image is not None,
         "inputs": [schema.inputs[column] for column in sources] or [f"{shape[0]} × {shape[1]}"],
+        "sources": sources,
         "more_inputs": 0 if image else network.inputs - len(sources),
         "layers": [_layer_plan(layer) for layer in network.hidden],
         "outputs": [schema.task.output_names[column] for column in outputs],

@@ -29,8 +29,8 @@ _QUICK_WORK = 1e8  # weights times samples; beyond it, frames in passing are sco
 _QUICK_SAMPLES = 1000
 _LAYOUT = Path(__file__).with_name("train.css").read_text(encoding="utf-8")
 _WRONG_INPUTS = "The link's inputs are not two of this data set's. Choose them above the network."
-_ERROR_MAP = "Error map", "bright is where the model is wrong"
-_PREDICTIONS = "Predictions", "against the truth"
+_ERROR_MAP = "Error map", "{}: bright is wrong"
+_PREDICTIONS = "Predictions", "{}, against the truth"
 
 
 def _analyse(shown: Snapshot, parts: Sequence[str], where: Slice, passing: bool) -> dict[str, Any]:
@@ -63,13 +63,13 @@ class TrainTab(Tab):
         self.diagram = Diagram(self.state)
         self.network = PlotCard("Network", content=self.diagram, height="100%")
         self.curves = PlotCard(
-            "Loss", "click a curve to show that seed", kind="curves", height="100%", svg=True
+            "Loss", "pick a curve to show that seed", kind="curves", height="100%", svg=True
         )
         self.cards = {
             "errors": PlotCard(*_ERROR_MAP, height="100%"),
             "contributions": PlotCard("Contributions", height="100%", shape=(860, 220)),
             "ablation": PlotCard("Ablation", "how much the model needs each lane", height="100%", svg=True),
-            "gradients": PlotCard("Gradients", "how the loss depends on each lane", height="100%", svg=True),
+            "gradients": PlotCard("Gradients", "{}", height="100%", svg=True),
         }
         self._charted: Snapshot | None = None
         self._plane: object = None
@@ -148,13 +148,13 @@ class TrainTab(Tab):
             self.cards["errors"].param.update(title=title, hint=hint)
         source = SOURCES.get(shown.settings.data) if isinstance(shown.settings.data, str) else None
         target = f"; the target is {source.summary}" if source and source.group == "synthetic" else ""
-        self.cards["contributions"].hint = f"what each lane adds to the output{target}"
+        self.cards["contributions"].hint = f"{{}}{target}"
 
     def _draw(self, shown: Snapshot, found: dict[str, Any]) -> None:
         network = shown.model.network
         self.diagram.draw(found["picture"])
         self.network.show(found["picture"].numbers)
-        self.network.hint = f"{network.parameters:,} parameters · click a lane to switch it off"
+        self.network.hint = f"{network.parameters:,} parameters · press a lane to switch it off"
         for name in found.keys() & self.cards.keys():
             self.cards[name].show(found[name])
             del self._drawn[name]

@@ -48,15 +48,34 @@ function scrubber(model, send) {
   return h("div", {class: "scrubber"}, h("div", {}, h("span", {}, "Epoch"), number, remark, release), slider)
 }
 
+/** The built-in data sets as pictures. They are asked for when first shown. */
+function dataSets(model, send) {
+  const el = h("div", {class: "drawer sets", hidden: true})
+  const mark = () => {
+    const {value} = model.form.main.find(({name}) => name === "data")
+    for (const button of el.children) button.setAttribute("aria-pressed", button.value === value)
+  }
+  const tile = ([name, summary, pixels]) => {
+    const bytes = new Uint8ClampedArray(decode(pixels)), side = Math.sqrt(bytes.length / 4)
+    const picture = side ? h("canvas", {width: side, height: side}) : h("i", {"aria-hidden": "true"}, icon(DOWNLOAD))
+    if (side) picture.getContext("2d").putImageData(new ImageData(bytes, side), 0, 0)
+    return h("button", {class: "quiet", value: name, title: summary, onclick: () => send("data", name)}, picture, name)
+  }
+  bind(model, "thumbnails", () => { el.replaceChildren(...model.thumbnails.map(tile)); mark() })
+  model.on("form", mark)
+  el.draw = () => el.hidden || model.thumbnails.length || send("press", "thumbnails")
+  return el
+}
+
 /** Buttons that each unfold a drawer under the bar, one at a time. */
-function drawerButtons(drawers, opened) {
+function drawerButtons(drawers) {
   const buttons = Object.entries(drawers).map(([label, drawer]) => {
     const button = h("button", {"aria-expanded": "false"}, label, icon(ICONS.unfold))
     button.onclick = () => {
       const open = drawer.hidden
       for (const other of Object.values(drawers)) other.hidden = !(open && other === drawer)
       for (const other of buttons) other.setAttribute("aria-expanded", open && other === button)
-      opened()
+      drawer.draw?.()
     }
     drawer.onkeydown = (event) => { if (event.key === "Escape") { button.click(); button.focus() } }
     return button
@@ -75,7 +94,7 @@ export function render({model}) {
   const fields = new Map(rows().map((row) => [row.label, field(row, send)]))
   const of = (some) => some.map((row) => fields.get(row.label))
 
-  const editor = laneEditor(send)
+  const editor = laneEditor(send), sets = dataSets(model, send)
   const more = h("div", {class: "drawer more", hidden: true}, model.form.more.map(([title, some]) =>
     h("section", {}, h("h3", {}, title), h("div", {}, of(some)))))
   bind(model, "form", () => {
@@ -88,6 +107,6 @@ export function render({model}) {
   return h("div", {},
     h("div", {class: "bar"},
       transport(model, send), scrubber(model, send), of(model.form.main),
-      h("div", {class: "actions"}, pin, drawerButtons({"Edit lanes": editor, "More": more}, editor.draw))),
-    editor, more)
+      h("div", {class: "actions"}, pin, drawerButtons({"Data sets": sets, "Edit lanes": editor, "More": more}))),
+    sets, editor, more)
 }

@@ -1,5 +1,6 @@
 """The bar above the tabs: play and scrub, the settings, and the lane editor."""
 
+from functools import partial
 from typing import Any
 
 import param
@@ -9,6 +10,7 @@ from lanes.explorer.state.editing import network_of
 from lanes.explorer.state.visitor import VisitorState
 from lanes.explorer.widgets.component import Component
 from lanes.explorer.widgets.frame.fields import main_fields, more_fields, set_field
+from lanes.explorer.widgets.frame.thumbnails import thumbnails
 
 
 class Controls(Component):
@@ -16,6 +18,7 @@ class Controls(Component):
 
     form = param.Dict({})
     clock = param.Dict({})
+    thumbnails = param.List([], doc="Drawn once their drawer is opened")
 
     assets = ("form.js", "editor.js", "controls.js", "controls.css")
 
@@ -45,7 +48,7 @@ class Controls(Component):
             "playing": player.playing,
             "finished": player.status == "Finished",
             "epoch": shown.epoch if shown else 0,
-            "last": shown.frame.epoch if shown else 0,
+            "last": shown.last_epoch if shown else 0,
             "remark": self._remark(),
             "scrubbed": player.epoch is not None,
         }
@@ -68,6 +71,8 @@ class Controls(Component):
                 getattr(state.player, text)()
             elif (name, text) == ("press", "reseed"):
                 state.setup.reseed()
+            elif (name, text) == ("press", "thumbnails"):
+                state.work.submit(thumbnails, partial(setattr, self, "thumbnails"))
             elif (name, text) == ("press", "pin"):
                 state.pinboard.add(state.player.snapshot)
             elif name.startswith(YOUR_OWN):  # then the name that was there; it marks its place in the text

@@ -19,7 +19,9 @@ GLOSSARY = {
     },
     "Tips": {
         "To watch": "Press Play once a run has finished, or set a Pace under More.",
-        "To look closer": "Point at a square or an edge of the network.",
+        "To look closer": "Point at a square or an edge of the network, or tap it.",
+        "To change a weight": "Press Edit weights under the network, pick an edge, type, and press Play.",
+        "On a touch screen": "Tap a control's label to read what it does.",
         "To try your own": "Every activation menu ends in “Your own…”. Inside shows what it learns.",
         "To undo": "The browser's Back returns to the settings before.",
         "On a projector": "Zoom the browser in. The page rearranges itself.",

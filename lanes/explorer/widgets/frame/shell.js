@@ -55,14 +55,19 @@ function silenceLine(model, page) {
 }
 
 function tabs(model) {
-  const buttons = model.tabs.map(([key, title]) =>
-    h("button", {role: "tab", onclick: () => model.send_msg(["tab", key])}, title))
+  const buttons = new Map()
+  const group = ([name, some]) => h("div", {}, h("small", {"aria-hidden": "true"}, name),
+    h("div", {role: "tablist", "aria-label": name}, some.map(([key, title, summary]) => {
+      buttons.set(key, h("button", {role: "tab", title: summary, onclick: () => model.send_msg(["tab", key])}, title))
+      return buttons.get(key)
+    })))
   const onkeydown = (event) => {
-    const step = {ArrowRight: 1, ArrowLeft: -1}[event.key]
-    if (step) buttons.at((buttons.indexOf(event.target) + step) % buttons.length).focus()
+    const step = {ArrowRight: 1, ArrowLeft: -1}[event.key], all = [...buttons.values()]
+    if (step) all.at((all.indexOf(event.target) + step) % all.length).focus()
   }
-  bind(model, "tab", () => buttons.forEach((b, i) => b.setAttribute("aria-selected", model.tabs[i][0] === model.tab)))
-  return h("nav", {role: "tablist", "aria-label": "Views", onkeydown}, buttons)
+  const el = h("nav", {"aria-label": "Views", onkeydown}, model.tabs.map(group))
+  bind(model, "tab", () => buttons.forEach((button, key) => button.setAttribute("aria-selected", key === model.tab)))
+  return el
 }
 
 function messageLine(model) {
@@ -129,7 +134,8 @@ function downloads(model) {
   const item = ([what, label]) => h("button", {onclick: () => model.send_msg(["download", what])}, label)
   model.on("msg:custom", ({name, base64}) => save(name, decode(base64)))
   const items = h("div")
-  bind(model, "downloads", () => items.replaceChildren(...model.downloads.map(item)))
+  bind(model, "downloads", () => items.replaceChildren(...model.downloads.length ? model.downloads.map(item)
+    : [h("button", {disabled: true}, "No model yet: open Train")]))
   return menu("Download the run", ["Download", icon(DOWNLOAD)], items)
 }
 
@@ -144,14 +150,16 @@ function help(model) {
 export function render({model, view}) {
   view.el.setAttribute("data-lm-suppress-shortcuts", "true")  // or JupyterLab takes the keys for its own
   const summary = h("p"), status = h("p", {role: "status"}), note = h("p", {role: "note"})
-  const controls = h("div", {class: "controls"}, model.get_child("controls"))
+  const caption = h("div", {class: "caption"})
+  const controls = h("section", {class: "controls", "aria-label": "Training"}, model.get_child("controls"))
   const brand = h("h1", {}, h("span", {class: "logo"}, h("i"), h("i"), h("i")), "lanes")
   const el = h("div", {class: "page"},
     h("header", {}, brand, tabs(model), help(model), copyLink(model), downloads(model)),
     controls,
-    h("main", {}, h("div", {class: "caption"}, summary, status), note, model.get_child("body")),
-    model.get_child("dialog"), messageLine(model))
-  el.append(silenceLine(model, el))
+    h("main", {}, caption, note, model.get_child("body")),
+    model.get_child("dialog"))
+  caption.append(messageLine(model), silenceLine(model, el), summary, status)
+  el.append(tapToPoint(el))
   bind(model, ["summary", "status", "note", "has_controls"], () => {
     setText(status, model.status)
     status.hidden = !model.has_controls
@@ -169,6 +177,7 @@ export function render({model, view}) {
   })
   if (model.owns_page) {
     el.classList.add("whole")
+    fitScreen()
     followAddress(model)
     keepOwnPins(model)
     skipCssLookups()
@@ -182,6 +191,7 @@ export function render({model, view}) {
     })
   }
   spareEarlyLegends()
+  scrollOverPlots()
   runClock(model, view, el)
   return el
 }

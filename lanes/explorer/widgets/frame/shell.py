@@ -13,7 +13,7 @@ class Shell(Component):
     `frame` is the answer: its number, and whether to ask again soon. Other requests are sent the same way.
     """
 
-    tabs = param.List([])
+    tabs = param.List([], doc="In groups, each [name, [[key, title, summary], …]]")
     glossary = param.List([[title, list(words.items())] for title, words in GLOSSARY.items()])
     tab = param.String()
     summary = param.String()
@@ -31,4 +31,4 @@ class Shell(Component):
     dialog = Child()
     body = Child()
 
-    assets = ("bokeh.js", "shell.js", "shell.css")
+    assets = ("bokeh.js", "touch.js", "shell.js", "shell.css")

@@ -100,6 +100,10 @@ class TorchEngine:
             self._cohort = Cohort(self._group, self._forward, *self._splits["train"], runs, self._replay)
         return self._cohort
 
+    @torch.inference_mode(False)
+    def load(self, weights: np.ndarray) -> None:
+        self._latest.copy_(torch.tensor(weights, dtype=torch.float32, device="cpu"))
+
     def bound(self, low: np.ndarray, high: np.ndarray) -> None:
         self._bounds = [low.astype(np.float32), high.astype(np.float32)]
 

@@ -73,6 +73,11 @@ class CudaEngine:
     def bound(self, low: np.ndarray, high: np.ndarray) -> None:
         self._memory.bound(low, high)
 
+    def load(self, weights: np.ndarray) -> None:
+        """Epochs trained ahead are dropped, though the optimiser's moments have seen them."""
+        self._latest[:], self._epochs_ahead = (self._best + 1) % self._args.sets, _NOTHING
+        self._memory.load(self._latest, weights)
+
     def keep(self, runs: np.ndarray) -> None:
         self._best[runs] = self._latest[runs]
 

@@ -80,6 +80,13 @@ class Memory:
             placed[runs[:, None], positions] = vectors[runs]
         return placed
 
+    @torch.inference_mode(False)
+    def load(self, sets: np.ndarray, weights: np.ndarray) -> None:
+        """Write each run's weights into the set given for it."""
+        rows = torch.from_numpy(np.arange(len(sets)) * self.args.sets + sets)
+        self._weights.flatten(0, 1)[rows] = torch.from_numpy(self._in_kernel_order(weights)).to(self._weights)
+        self._weights[0, 0, 0].item()  # reading waits for the write, which the kernel's stream would not
+
     def bound(self, low: np.ndarray, high: np.ndarray) -> None:
         self._held["bounds"] = self._card.upload(np.hstack([*map(self._in_kernel_order, (low, high))]))
         self._point(bounds=self._held["bounds"].data_ptr())

@@ -48,7 +48,7 @@ class FusedEngine:
             np.zeros((count, len(group.network.lanes))),
             _aligned(count, 0),
         )
-        self._runs.weights[:, self._tables.positions] = weights
+        self.load(weights)
         self._best = _aligned(count, size)
         self._best[:] = self._runs.weights
 
@@ -120,6 +120,9 @@ class FusedEngine:
         bounds[:, self._tables.positions] = low
         bounds[:, self._tables.positions + self._runs.weights.shape[1]] = high
         self._runs = self._runs._replace(bounds=bounds)
+
+    def load(self, weights: np.ndarray) -> None:
+        self._runs.weights[:, self._tables.positions] = weights
 
     def keep(self, runs: np.ndarray) -> None:
         self._best[runs] = self._runs.weights[runs]
