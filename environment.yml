@@ -53,6 +53,7 @@ dependencies:
   - xlwt
   - pip
   - pip:
+      - axe-playwright-python
       - coloraide
       - cuda-bindings>=12.8,<14; sys_platform != 'darwin'
       - nvidia-cuda-nvrtc>=13,<14; sys_platform == 'linux'

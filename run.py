@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Set up `.venv` beside this file if need be, then start the explorer, the demo, JupyterLab or the tests.
+"""Set up `.venv` beside this file if need be, then start the explorer, the demo, JupyterLab, the manual
+or the tests.
 
-Needs only Python 3.11 or later. Further arguments go to `lanes explore`, Voilà, JupyterLab or pytest.
+Needs only Python 3.11 or later. Further arguments go to `lanes explore`, Voilà, JupyterLab, MkDocs or pytest.
 """
 
 import argparse
@@ -27,8 +28,9 @@ COMMANDS = {
     "app": ("", ["-m", "lanes", "explore"]),
     "demo": ("", ["app/demo.py"]),
     "notebooks": ("notebooks", ["-m", "jupyterlab", "notebooks"]),
+    "docs": ("docs", ["-m", "mkdocs", "serve"]),
     "test": ("test", ["-m", "pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]),
-    "setup": ("test,lint", ["-m", "lanes", "--version"]),
+    "setup": ("test,lint,docs", ["-m", "lanes", "--version"]),
 }
 
 

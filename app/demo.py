@@ -11,6 +11,9 @@ OPTIONS = [
     "--template=lanes",
     # This extension of Panel's is for JupyterLab, and fails to load in Voilà.
     "--VoilaConfiguration.extension_denylist=@pyviz/jupyterlab_pyviz",
+    # A process that has imported and warmed everything waits for the next visitor.
+    "--preheat_kernel=True",
+    "--pool_size=1",
     # A visitor whose tab vanished without a word leaves a kernel behind.
     "--MappingKernelManager.cull_idle_timeout=600",
     "--MappingKernelManager.cull_interval=60",

@@ -11,14 +11,20 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_wheel_holds_every_file_of_the_package(tmp_path):
-    shutil.copytree(ROOT / "lanes", tmp_path / "lanes", ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    expected = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*") if path.is_file()}
+def build_wheel(folder):
+    shutil.copytree(ROOT / "lanes", folder / "lanes", ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, tmp_path)
+        shutil.copy(ROOT / name, folder)
     build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
-    subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
+    subprocess.run([sys.executable, "-c", build], cwd=folder, check=True, capture_output=True)
+    return next(folder.glob("dist/*.whl"))
+
+
+def test_the_wheel_holds_every_file_of_the_package(tmp_path):
+    with zipfile.ZipFile(build_wheel(tmp_path)) as wheel:
+        expected = {
+            path.relative_to(tmp_path).as_posix() for path in tmp_path.glob("lanes/**/*") if path.is_file()
+        }
         assert {name for name in wheel.namelist() if name.startswith("lanes/")} == expected
     assert {"lanes/sweeps/thesis.nc", "lanes/__init__.pyi", "lanes/py.typed"} <= expected
 

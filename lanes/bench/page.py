@@ -29,7 +29,8 @@ window.until = async (condition) => {
   return performance.now()
 }
 window.curve = () => {
-  const models = [...window.Bokeh?.documents?.[0]?.all_models ?? []]
+  const roots = window.Bokeh?.index?.roots ?? []
+  const models = roots.flatMap((root) => [...root.model.document?.all_models ?? []])
   const data = models.find((model) => model.name === "picked run")?.data
   return data && (data.validation ?? data.get("validation"))
 }

@@ -1,6 +1,7 @@
 """Where a page lives: in a server's session, under Voilà, or in a notebook."""
 
 import os
+import time
 from typing import Any
 from urllib.parse import urlencode
 
@@ -33,11 +34,24 @@ def explorer_view(link: str | None = None) -> Any:
     query = None if link is None else link.partition("?")[2] if "?" in link else link
     if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:
         return session_view(default_host(), query)
-    voila = "VOILA_REQUEST_URL" in os.environ
+    voila = not {"VOILA_REQUEST_URL", "VOILA_KERNEL_ID"}.isdisjoint(os.environ)
     if query is None:
         query = os.environ.get("QUERY_STRING", "") if voila else ""
     shell = Page(default_host(), query, owns_page=voila).shell
     return as_widget(shell) if in_kernel() else shell
+
+
+def await_visitor() -> None:
+    """For a kernel that Voilà starts ahead of time: do all that a first page would, then wait for one."""
+    from voila.utils import wait_for_request
+
+    if os.environ.get("VOILA_PREHEAT") == "True":
+        page = Page(default_host(), "v=1&epochs=1&seeds=1")
+        while page.tick():
+            time.sleep(0.01)
+        page.shell.get_root()
+        page.close()
+        wait_for_request()
 
 
 def session_view(host: Host, query: str | None = None) -> Shell:

@@ -170,7 +170,7 @@ def legend_above(plot: Any) -> None:
     plot.center = [each for each in plot.center if each is not legend]
     plot.add_layout(legend, "above")
     tidy_legend(plot, "top_left")
-    legend.update(orientation="horizontal", border_line_color=None, spacing=8, padding=1, margin=1)
+    legend.update(orientation="horizontal", border_line_color=None, spacing=8, padding=2, margin=3)
 
 
 def notice(plot: models.Plot) -> Label:

@@ -32,7 +32,7 @@ class Plot:
     panel's. Under a Bokeh server, a click calls `on_pick` with the point's row of the standings and its seed.
 
     With `statistic="mean"` the line joins means, and a bar is the mean's 95 % interval. `published` adds the
-    thesis's own means of the models shown, as hollow diamonds.
+    thesis's own means of the models shown, as hollow diamonds. `compact` puts legends underneath.
     """
 
     def __init__(
@@ -43,11 +43,13 @@ class Plot:
         most: int = 10,
         statistic: str = "median",
         published: bool = False,
+        compact: bool = False,
         on_pick: Pick | None = None,
         width: int | None = None,
         height: int | None = 360,
     ) -> None:
         self._metric, self._most, self._on_pick, self._height = metric, most, on_pick, height
+        self._compact = compact
         self._statistic = choose("statistic", statistic, _BARS)
         self._published = published_results() if published else None
         self.figure = Column(**style.size(width, height))
@@ -60,7 +62,7 @@ class Plot:
         names = list(dict.fromkeys(table["data"].values.tolist()))[:MOST_PANELS] or [""]
         log = table.attrs["metric"] != "accuracy"
         if len(names) != len(self.panels) or log != self.panels[0].log:
-            self.panels = [_Panel(log, self._on_pick, self._height) for _ in names]
+            self.panels = [_Panel(log, self._on_pick, self._height, self._compact) for _ in names]
             figures, size = [panel.figure for panel in self.panels], style.size(None, self._height)
             self.figure.children = [Row(*figures[at : at + 2], **size) for at in range(0, len(figures), 2)]
         for name, panel in zip(names, self.panels, strict=True):
@@ -69,7 +71,7 @@ class Plot:
 
 
 class _Panel:
-    def __init__(self, log: bool, on_pick: Pick | None, height: int | None) -> None:
+    def __init__(self, log: bool, on_pick: Pick | None, height: int | None, compact: bool) -> None:
         self.log, self._on_pick = log, on_pick
         self._rows = xr.Dataset()
         self._names: Sequence[str] = []
@@ -98,7 +100,7 @@ class _Panel:
             figure.add_tools(TapTool(renderers=[points, dots], mode="replace", visible=False))
             figure.on_event("selectiongeometry", self._picked)
         self._legend = Legend(items=[], border_line_color=None)
-        figure.add_layout(self._legend, "right")
+        figure.add_layout(self._legend, "below" if compact else "right")
         style.tidy_legend(figure, "top_left")
         self._legend.glyph_width = 24
         self._notice = style.notice(figure)

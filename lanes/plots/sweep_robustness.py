@@ -13,7 +13,8 @@ _WORST = 1e6  # all beyond this looks the same
 
 class Plot:
     """`data` is a sweep's results. There is a row for each of the `most` steadiest models, or with
-    `by="layout"` for the best model of each layout. Grey cells were not run."""
+    `by="layout"` for the best model of each layout. Grey cells were not run. `compact` is for
+    little room: the cells have no numbers, and the colour bar lies underneath."""
 
     def __init__(
         self,
@@ -22,6 +23,7 @@ class Plot:
         metric: str = "test_loss",
         by: str = "model",
         most: int = 22,
+        compact: bool = False,
         width: int | None = None,
         height: int | None = 420,
     ) -> None:
@@ -37,10 +39,21 @@ class Plot:
         colour = transform("value", self._scale.mapper)
         cells = figure.rect("x", "y", 1, 1, source=self.cells, fill_color=colour, line_color="white")
         figure.text(
-            "x", "y", "text", source=self.cells, anchor="center", text_font_size="10px", text_color="ink"
+            "x",
+            "y",
+            "text",
+            source=self.cells,
+            anchor="center",
+            text_font_size="10px",
+            text_color="ink",
+            visible=not compact,
         )
         label = "median loss ÷ the best's" if self._ratios else "points of accuracy behind the best"
-        figure.add_layout(self._scale.bar(label), "right")
+        bar = self._scale.bar(label)
+        if compact:
+            bar.update(width="auto", height=8)
+            figure.yaxis.axis_label = None
+        figure.add_layout(bar, "below" if compact else "right")
         style.hover(figure, [cells], [("cell", "@cell"), (label, "@text")])
         self.update(data)
 
@@ -71,7 +84,7 @@ class Plot:
         style.set_range(self.figure.y_range, (0.5 - max(len(names), 1), 0.5))
         style.set_ticks(self.figure.xaxis[0], {x: style.plain(name, 16) for x, name in enumerate(sets)})
         style.set_ticks(self.figure.yaxis[0], {-float(y): name for y, name in enumerate(names)}, 72)
-        self.figure.xaxis.major_label_orientation = 0.5 if len(sets) > 4 else "horizontal"
+        self.figure.xaxis.major_label_orientation = 0.8 if len(sets) > 4 else "horizontal"
 
 
 def _text(ratio: float) -> str:

@@ -104,8 +104,8 @@ def visit(browser):
     """`visit(server)` gives a new tab. A console error, an outside request or a server traceback fails."""
     opened = []
 
-    def new_tab(server, size=(1366, 768)):
-        context = browser.new_context(viewport={"width": size[0], "height": size[1]})
+    def new_tab(server, size=(1366, 768), **device):
+        context = browser.new_context(viewport={"width": size[0], "height": size[1]}, **device)
         opened.append((Visitor(context.new_page(), server.url), server, len(server.log)))
         return opened[-1][0]
 

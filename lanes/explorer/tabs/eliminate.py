@@ -56,7 +56,7 @@ class EliminateTab(Tab):
     link = ("control",)
 
     keep = param.List([], item_type=str, doc="The lanes to keep; a module with none named keeps its best")
-    control = param.Boolean(True, label="Train the uncut network as long, too")
+    control = param.Boolean(True, label="Train it uncut too, as a control")
 
     def __init__(self, state: VisitorState) -> None:
         super().__init__(state)
@@ -98,7 +98,7 @@ class EliminateTab(Tab):
         self._result = style.grid(self.cards["stages"], trained, tuned, columns="4fr 3fr 3fr")
         self._steps = style.grid(deleted, refitted, uncut)
         self._choices = style.grid(self.cards["shares"], self.cards["chosen"], columns="3fr 2fr")
-        control = pn.widgets.Checkbox.from_param(self.param.control, align="end", width=235)
+        control = pn.widgets.Checkbox.from_param(self.param.control, align="end", width=230)
         actions = self._cut_button, self._keep, control, self._undo, self._save, self.progress
         return style.stack(
             style.toolbar(*actions, self._status),

@@ -2,7 +2,7 @@ export function render({model, view}) {
   isolateLayout(view)
   const title = h("h2"), hint = h("span", {class: "hint"}), note = h("p", {class: "note"}), items = h("div")
   const download = menu("Download", icon(DOWNLOAD), items)
-  const body = h("div", {class: "body"}, model.get_child("body"), note)
+  const body = h("div", {class: model.framing ? "body" : "body plot"}, model.get_child("body"), note)
   const figures = h("dl")
   const el = h("section", {class: "frame"}, h("header", {}, title, hint, download), figures, body)
   bind(model, "figures", () => {
@@ -17,6 +17,7 @@ export function render({model, view}) {
     note.hidden = !model.note
     el.setAttribute("aria-label", model.title)
   })
+  new ResizeObserver(() => { if (el.clientWidth) model.narrow = el.clientWidth < 480 }).observe(el)
   new IntersectionObserver((seen) => { model.in_view = seen.at(-1).isIntersecting }, {rootMargin: "-60px"}).observe(el)
   bind(model, "formats", () => {
     download.hidden = !model.formats.length

@@ -24,7 +24,7 @@ class PlotCard(Component):
     `options` go to that plot. `height` is the whole card's, in pixels or as CSS, and the plot fills it.
     `svg` offers a vector download, for line plots. With `content`, the card frames that instead of a plot,
     and `show` only sets what is downloaded, which may then be a function that makes it. `shape` is about
-    the plot's size, for one that arranges tiles by it.
+    the plot's size, for one that arranges tiles by it. `if_narrow` has further options for a phone.
     """
 
     title = param.String()
@@ -34,6 +34,8 @@ class PlotCard(Component):
     formats = param.List([], item_type=str)
     figures = param.List([], doc="Key numbers above the plot, each [label, value, remark]")
     in_view = param.Boolean(True, doc="Whether the browser has it on screen")
+    narrow = param.Boolean(False, doc="Whether it is as narrow as on a phone")
+    framing = param.Boolean(False, doc="Whether it holds other content than a plot")
     body = Child()
 
     assets = ("bokeh.js", "card.js", "card.css")
@@ -49,6 +51,7 @@ class PlotCard(Component):
         note: str = "",
         content: pn.viewable.Viewable | None = None,
         shape: tuple[int, int] | None = None,
+        if_narrow: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
         mode = "stretch_width" if height is None else "stretch_both"
@@ -56,9 +59,11 @@ class PlotCard(Component):
         body.styles = {"min-width": "0"}  # Panel adds up the widths of widgets, even of those that wrap
         tall = {} if height is None else {"height": f"{height}px" if isinstance(height, int) else height}
         super().__init__(title=title, hint=hint, note=note, body=body, styles=tall | {"min-width": "0"})
-        self._kind, self._svg, self._framing = kind, svg, content is not None
+        self._kind, self._svg, self.framing = kind, svg, content is not None
         self._options = ({} if height is None else {"width": None, "height": None}) | options
         self._shape = {} if shape is None else {"width": shape[0], "height": shape[1]}
+        self._if_narrow = if_narrow or {}
+        self.param.watch(self._rearrange, "narrow")
         self.plot: Any = None  # once something has been shown; each kind has its own class
         self._drawn_as: object = None
         self._data: Any = None
@@ -71,10 +76,11 @@ class PlotCard(Component):
     def show(self, data: Any, **options: Any) -> None:  # type: ignore[override]
         """With other options, or data of another kind, a new plot takes the old one's place."""
         self._data, self._options = data, self._options | options
-        if not self._framing:
-            drawn_as = self._kind or data.attrs.get("plot"), self._options
+        if not self.framing:
+            fitting = self._shape | (self._if_narrow if self.narrow else {})
+            drawn_as = self._kind or data.attrs.get("plot"), self._options, fitting
             if drawn_as != self._drawn_as:
-                self.plot, self._drawn_as = self._make(**self._shape), drawn_as
+                self.plot, self._drawn_as = self._make(**fitting), drawn_as
                 if self._shape:
                     self.plot.figure.update(**size(None, None))
                 self.body.objects = [pn.pane.Bokeh(self.plot.figure, margin=0)]
@@ -84,6 +90,10 @@ class PlotCard(Component):
         formats = ["CSV", "netCDF", *(["SVG"] if self._svg else [])]
         if self.note or self.formats != formats:
             self.param.update(note="", formats=formats)
+
+    def _rearrange(self, _: object) -> None:
+        if self._if_narrow and self._data is not None:
+            self.show(self._data)
 
     def _take_title(self) -> None:
         """The card is the heading. The plot keeps its own for downloads."""

@@ -56,7 +56,7 @@ _MENU_WIDTHS = {"data": 130, "against": 170, "lanes_of": 270}
 class CompareTab(Tab):
     key = "compare"
     title = "Compare"
-    summary = "Which layout wins, over data sets, widths and seeds. Click a point or a row to open that run."
+    summary = "Which layout wins, over data sets, widths and seeds. Pick a point or a row to open that run."
     follows = ("settings", "uploads", "definitions")
     link = (
         *("sets", "models", "widths", "parameters", "seeds", "more", "formulas"),
@@ -109,9 +109,6 @@ class CompareTab(Tab):
             self._menus["data"],
             self.select("metric", width=135),
             self._menus["against"],
-            self.select("family", width=115),
-            self.select("statistic", width=90),
-            pn.widgets.Checkbox.from_param(self.param.published, align="end", width=120),
             self.button("Save netCDF", lambda: self._download("sweep.nc", export.netcdf_bytes)),
             self.button("Save CSV", lambda: self._download("sweep.csv", export.csv_bytes)),
             self.button("Save LaTeX", self._download_latex),
@@ -121,9 +118,16 @@ class CompareTab(Tab):
         plot = partial(card, svg=True)
         self.leaderboard = Leaderboard(pick)
         self.cards = {
-            "losses": plot("Loss against size", kind="sweep_losses", on_pick=pick),
+            "losses": plot(
+                "Loss against size", kind="sweep_losses", on_pick=pick, if_narrow={"compact": True}
+            ),
             "board": card("Leaderboard", content=self.leaderboard),
-            "robustness": plot("Robustness", "how far behind the best; {}", kind="sweep_robustness"),
+            "robustness": plot(
+                "Robustness",
+                "how far behind the best; {}",
+                kind="sweep_robustness",
+                if_narrow={"compact": True},
+            ),
             "gradients": plot("Lane gradients", "{}: medians and quartiles", kind="sweep_gradients"),
         }
         self._status = Paragraph(styles={"font-weight": "600"}, visible=False)
@@ -133,6 +137,11 @@ class CompareTab(Tab):
             showing,
             self._status,
             self._method,
+            style.row(
+                self.select("family", width=115),
+                self.select("statistic", width=90),
+                pn.widgets.Checkbox.from_param(self.param.published, align="end", width=120),
+            ),
             style.grid(losses, board),
             style.grid(
                 style.stack(self.select("by", width=110), robustness, styles={"gap": "4px"}),
@@ -303,8 +312,12 @@ class CompareTab(Tab):
             self.cards["losses"].show(plotted, most=most, statistic=self.statistic, published=self.published)
             self.cards["losses"].hint = _HINTS[self.statistic]
             lines = min(most, len(set(plotted["name"].values)))
-            for name in ("losses", "board"):
-                self.cards[name].resize(f"max({_ROWS}, {70 + 14 * lines}px)")
+            beside = 70 + 14 * lines
+            self.cards["board"].resize(f"max({_ROWS}, {beside}px)")
+            # On a phone the legend goes under the plot.
+            self.cards["losses"].resize(
+                f"max({_ROWS}, {beside}px, min({beside + 260}px, (500px - 100vw) * 99))"
+            )
         else:
             self.cards["losses"].clear(f"No such model was run on {data}.")
         self.leaderboard.draw(plotted)

@@ -1,5 +1,6 @@
-"""The gallery of links."""
+"""The gallery: a short course of links."""
 
+import base64
 import tomllib
 from pathlib import Path
 
@@ -11,6 +12,12 @@ from lanes.explorer.widgets.component import Component
 
 GALLERY = tomllib.loads(Path(__file__).with_name("exhibits.toml").read_text(encoding="utf-8"))
 _NOTICES = {one["query"]: one["notice"] for some in GALLERY.values() for one in some}
+PICTURES = Path(__file__).with_name("pictures")
+
+
+def _picture(name: str) -> str:
+    """Inline, since a notebook has no server to ask."""
+    return "data:image/webp;base64," + base64.b64encode((PICTURES / f"{name}.webp").read_bytes()).decode()
 
 
 class Exhibits(Component):
@@ -24,11 +31,15 @@ class Exhibits(Component):
 class GalleryTab(Tab):
     key = "gallery"
     title = "Gallery"
-    summary = "The papers' main figures and our own results. Each opens live, ready to be changed."
+    summary = "A short course, with the papers' main figures. Each picture opens live, ready to be changed."
     follows = ()
 
     def build(self) -> pn.viewable.Viewable:
-        return Exhibits(self.guarded(self._open), sections=[list(section) for section in GALLERY.items()])
+        sections = [
+            [title, [one | {"picture": _picture(one["picture"])} for one in some]]
+            for title, some in GALLERY.items()
+        ]
+        return Exhibits(self.guarded(self._open), sections=sections)
 
     def _open(self, query: str) -> None:
         self.state.messages.say("")

@@ -57,7 +57,7 @@ export function render({model}) {
       layout = arrange(plan, width, height)
       rebuild(lanes, layout.bands.map((band, lane) => laneButton(model, lane, band)))
       Object.assign(scratch, {height: plan.shape[0], width: plan.shape[1]})
-      setText(key, plan.images ? "Squares: the pixels that excite a unit" : "Squares: a unit's output over the inputs")
+      setText(key, plan.images ? "Squares: what excites a unit" : "Squares: each unit's output")
     }
     const {strengths} = model.paint, presence = (lane) => off.includes(lane) ? 0 : strengths[lane] ?? 1
     lanes.childNodes.forEach((button, lane) => {
@@ -112,6 +112,6 @@ export function render({model}) {
   }
 
   const line = (colour, text) => h("span", {}, h("i", {style: `background: ${colour}`}), text)
-  const legend = h("div", {class: "legend"}, key, line(POSITIVE, "positive weight"), line(NEGATIVE, "negative"), editing)
+  const legend = h("div", {class: "legend"}, key, line(POSITIVE, "positive"), line(NEGATIVE, "negative"), editing)
   return h("div", {class: "all"}, strip(model), stage, editor, legend)
 }

@@ -67,7 +67,9 @@ class TrainTab(Tab):
         )
         self.cards = {
             "errors": PlotCard(*_ERROR_MAP, height="100%"),
-            "contributions": PlotCard("Contributions", height="100%", shape=(860, 220)),
+            "contributions": PlotCard(
+                "Contributions", height="100%", shape=(860, 220), if_narrow={"width": 340, "height": 300}
+            ),
             "ablation": PlotCard("Ablation", "how much the model needs each lane", height="100%", svg=True),
             "gradients": PlotCard("Gradients", "{}", height="100%", svg=True),
         }

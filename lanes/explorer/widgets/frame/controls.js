@@ -5,6 +5,7 @@ const ICONS = {
   reset: "M4.5 12a7.5 7.5 0 1 0 2.4-5.5L4.5 9m0-4.5V9H9",
   reseed: "M7 4h10a3 3 0 0 1 3 3v10a3 3 0 0 1-3 3H7a3 3 0 0 1-3-3V7a3 3 0 0 1 3-3zM8.5 8.5h.1M12 12h.1M15.5 15.5h.1",
   pin: "M9 4h6l-.5 6 3 4h-11l3-4zM12 14v6",
+  tiles: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z",
   unfold: "M7 10l5 5 5-5",
 }
 
@@ -63,6 +64,7 @@ function dataSets(model, send) {
   }
   bind(model, "thumbnails", () => { el.replaceChildren(...model.thumbnails.map(tile)); mark() })
   model.on("form", mark)
+  el.face = ICONS.tiles
   el.draw = () => el.hidden || model.thumbnails.length || send("press", "thumbnails")
   return el
 }
@@ -70,7 +72,8 @@ function dataSets(model, send) {
 /** Buttons that each unfold a drawer under the bar, one at a time. */
 function drawerButtons(drawers) {
   const buttons = Object.entries(drawers).map(([label, drawer]) => {
-    const button = h("button", {"aria-expanded": "false"}, label, icon(ICONS.unfold))
+    const button = drawer.face ? iconButton(label, drawer.face) : h("button", {}, label, icon(ICONS.unfold))
+    button.setAttribute("aria-expanded", "false")
     button.onclick = () => {
       const open = drawer.hidden
       for (const other of Object.values(drawers)) other.hidden = !(open && other === drawer)

@@ -1,0 +1,33 @@
+site_name: lanes
+site_description: A lab for networks that mix activation functions
+use_directory_urls: false
+exclude_docs: "*.py"
+
+theme:
+  name: material
+  font: false  # the site fetches nothing from outside
+  palette: {primary: blue grey, accent: orange}
+  features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - index.md
+  - installing.md
+  - tutorial.md
+  - How to: [howto-activation.md, howto-table.md, howto-teach.md]
+  - The page: [explorer.md, hosting.md]
+  - Building and training: [models.md, activations.md, data.md, training.md, gpu.md]
+  - Finding out: [analysis.md, search.md, elimination.md, discovery.md, sweeps.md, theory.md]
+  - Evidence: [reproduction.md, performance.md]
+  - Interfaces: [api.md, cli.md]
+  - Inside: [engines.md, contributing.md]
