@@ -1,10 +1,15 @@
 """What a model's inputs and output mean: their names, and the scaling between user and network."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from lanes.errors import checked_int, choose
 from lanes.tasks import Task
+
+_LATER = ("targets", "target_shifts", "target_scales", "input_low", "input_high")
 
 
 @dataclass(frozen=True)
@@ -13,6 +18,8 @@ class Schema:
 
     The network sees `(x - input_shift) / input_scale`, and its output times `target_scale`, plus
     `target_shift`, is the prediction. Empty input tuples mean no scaling. `classes` is empty for regression.
+    Several `targets` each have a shift and a scale, and `target` then lists them. The training rows lay
+    between `input_low` and `input_high`, if those are known.
     """
 
     inputs: tuple[str, ...]
@@ -22,13 +29,32 @@ class Schema:
     input_scale: tuple[float, ...] = ()
     target_shift: float = 0.0
     target_scale: float = 1.0
+    targets: tuple[str, ...] = ()
+    target_shifts: tuple[float, ...] = ()
+    target_scales: tuple[float, ...] = ()
+    input_low: tuple[float, ...] = field(default=(), compare=False, repr=False)
+    input_high: tuple[float, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         numbers = (*self.input_shift, *self.input_scale, self.target_shift, self.target_scale)
+        numbers += (*self.target_shifts, *self.target_scales, *self.input_low, *self.input_high)
         if not all(isinstance(number, int | float) for number in numbers):
             raise TypeError("shifts and scales must be numbers")
         if not len(self.input_shift) == len(self.input_scale) in (0, len(self.inputs)):
             raise TypeError("every input needs a shift and a scale, or none may have one")
+        if not len(self.input_low) == len(self.input_high) in (0, len(self.inputs)):
+            raise TypeError("every input needs a range, or none may have one")
+        if not len(self.targets) == len(self.target_shifts) == len(self.target_scales) != 1:
+            raise TypeError("each of several targets needs a shift and a scale")
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> "Schema":
+        fields: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
+        return cls(**fields)
+
+    def to_dict(self) -> dict[str, Any]:
+        """For JSON. What format 1 lacks is left out while it is empty."""
+        return {name: value for name, value in vars(self).items() if value or name not in _LATER}
 
     @classmethod
     def numbered(cls, inputs: int) -> "Schema":
@@ -48,6 +74,26 @@ class Schema:
         """All but the scaling."""
         return self.inputs, self.target, self.classes
 
+    def target_number(self, target: str | int) -> int:
+        """The place of a target given by name or number."""
+        names = self.targets or (self.target,)
+        if isinstance(target, str):
+            return names.index(target if target in names else choose("target", target, names))
+        return checked_int("A target's number", target, 0, len(names) - 1)
+
+    def for_target(self, number: int) -> "Schema":
+        """With that one of several targets alone."""
+        one = self.targets[number], (), self.input_shift, self.input_scale
+        scaling = self.target_shifts[number], self.target_scales[number]
+        return replace(
+            Schema(self.inputs, *one, *scaling), input_low=self.input_low, input_high=self.input_high
+        )
+
+    def trained_on(self, x: np.ndarray) -> "Schema":
+        """With a range that holds these rows too."""
+        ends = np.array([x.min(0), x.max(0), *filter(None, (self.input_low, self.input_high))], float)
+        return replace(self, input_low=tuple(ends.min(0).tolist()), input_high=tuple(ends.max(0).tolist()))
+
     def scale_inputs(self, x: np.ndarray) -> np.ndarray:
         """(samples, inputs) in the user's units, as the network sees them."""
         if not self.input_scale:
@@ -55,5 +101,5 @@ class Schema:
         return (x - np.asarray(self.input_shift, x.dtype)) / np.asarray(self.input_scale, x.dtype)
 
     def scale_target(self, y: np.ndarray) -> np.ndarray:
-        """(samples,) in the user's units, as the network should give them. Class numbers stay as they are."""
+        """Targets in the user's units, as the network should give them. Class numbers stay as they are."""
         return self.task.scale_target(y)

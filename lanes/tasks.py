@@ -64,6 +64,24 @@ class Task:
     def output_names(self) -> tuple[str, ...]:
         return (self.schema.target,)
 
+    @property
+    def target_columns(self) -> int:
+        """How many numbers of a sample say what is right."""
+        return 1
+
+    @property
+    def output_scales(self) -> tuple[float, ...]:
+        """One for each output, or one for all."""
+        return (self.schema.target_scale,)
+
+    def in_units(self, output: Tensor) -> Tensor:
+        """(..., outputs) as the network gives them, in the user's units."""
+        return output * self.schema.target_scale + self.schema.target_shift
+
+    def losses_in_units(self, output: Tensor, y: Tensor) -> Tensor:
+        """`losses` times `loss_scale`, from (samples, outputs) and targets in the user's units."""
+        return self.losses(output, y)
+
     def scale_target(self, y: np.ndarray) -> np.ndarray:
         """(samples,) in the user's units, as the network should give them."""
         return (y - self.schema.target_shift) / self.schema.target_scale
@@ -82,7 +100,7 @@ class Task:
 
     def hits(self, output: Tensor, y: Tensor) -> Tensor:
         """1 for each sample that is right, and NaN if that has no meaning. Its mean is the accuracy."""
-        return output.new_full(y.shape, np.nan)
+        return output.new_full(output[:, 0].shape, np.nan)
 
     def predictions(self, output: Tensor) -> Tensor:
         """From outputs in the user's units."""
@@ -92,9 +110,54 @@ class Task:
         """A table's columns, from (samples, outputs)."""
         if probabilities:
             raise LanesError("probabilities needs a classifier, but this model gives values. Leave it out.")
-        if predictions.shape[1] == 1:
-            return {self.schema.target: predictions[:, 0]}
+        if predictions.shape[1] == len(self.output_names):
+            return dict(zip(self.output_names, predictions.T, strict=True))
         return {f"{self.schema.target}{i}": column for i, column in enumerate(predictions.T, 1)}
+
+
+class SeveralTargets(Task):
+    """Values side by side, which lie along the last dimension of `y`.
+
+    Their units differ, so each error counts in its target's standard deviations, and the loss is their mean.
+    """
+
+    loss_name = "mean squared standardised error"
+    kernel_loss = KernelLoss.SQUARED_ERROR
+
+    @classmethod
+    def applies(cls, schema: Schema, settings: Mapping[str, object]) -> bool:
+        return bool(schema.targets)
+
+    @property
+    def least_squares(self) -> bool:
+        return False  # the solvers fit one output
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return self.schema.targets
+
+    @property
+    def target_columns(self) -> int:
+        return len(self.schema.targets)
+
+    @property
+    def output_scales(self) -> tuple[float, ...]:
+        return self.schema.target_scales
+
+    def in_units(self, output: Tensor) -> Tensor:
+        return output * output.new_tensor(self.output_scales) + output.new_tensor(self.schema.target_shifts)
+
+    def losses_in_units(self, output: Tensor, y: Tensor) -> Tensor:
+        return ((output - y) / output.new_tensor(self.output_scales)).square().mean(1)
+
+    def scale_target(self, y: np.ndarray) -> np.ndarray:
+        return (y - np.array(self.schema.target_shifts)) / np.array(self.output_scales)
+
+    def ideal_outputs(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def losses(self, output: Tensor, y: Tensor) -> Tensor:
+        return (output - y.movedim(-1, 1).to(output.dtype)).square().mean(1)
 
 
 class Classification(Task):

@@ -33,6 +33,7 @@ def lane_contributions(
     resolution: int = 64,
     inputs: Inputs = None,
     at: Held = None,
+    target: str | int = 0,
 ) -> xr.Dataset:
     """What each lane adds to the output, over the input plane.
 
@@ -55,6 +56,8 @@ def lane_contributions(
         The one or two inputs on the axes `x` and `y`, by name or number. By default the first two.
     at
         Values for the other inputs, as in `{"x3": 0.5}`. By default their training medians.
+    target
+        Which of several targets is shown, by name or number.
 
     Returns
     -------
@@ -65,7 +68,7 @@ def lane_contributions(
         two inputs and none is chosen. It also has `by_class`: how far a lane lifts the right class above the
         mean of all classes, averaged over the test samples of that class.
     """
-    probe = Probe(model, data, off)
+    probe = Probe(model, data, off, target)
     groups, earlier, coords = _lanes(probe, by)
     if probe.task.classifies:
         variables = _by_class(probe, groups, earlier, probe.samples("test", SAMPLES))

@@ -23,6 +23,7 @@ def error_map(
     resolution: int = 64,
     inputs: Inputs = None,
     at: Held = None,
+    target: str | int = 0,
 ) -> xr.Dataset:
     """Where in the input plane the model is wrong.
 
@@ -43,6 +44,8 @@ def error_map(
         The one or two inputs on the axes `x` and `y`, by name or number. By default the first two.
     at
         Values for the other inputs, as in `{"x3": 0.5}`. By default their training medians.
+    target
+        Which of several targets is shown, by name or number.
 
     Returns
     -------
@@ -52,7 +55,7 @@ def error_map(
         classifier gives its decision regions, `prediction` and `probability`; with more than two inputs and
         none chosen, its confusion matrix.
     """
-    probe = Probe(model, data, off)
+    probe = Probe(model, data, off, target)
     if probe.task.classifies and inputs is None and probe.network.inputs > 2:
         return confusion_matrix(model, probe.data, off=probe.off)
     plane = Plane(probe.data, view, resolution, inputs, at, wide=True)

@@ -49,7 +49,7 @@ def _measure(
     with torch.enable_grad():
         inputs = inputs.requires_grad_().expand(len(weights), -1, -1)
         record = forward(layers, torch.from_numpy(forward.masks), inputs, training=False)
-        loss = task.losses(record.output.double(), targets.expand(len(weights), -1)).sum()
+        loss = task.losses(record.output.double(), targets.expand(len(weights), *y.shape)).sum()
         sent = [lane for module in record.lanes for lane in module]
         gradients = iter(torch.autograd.grad(loss * task.loss_scale, sent))
     readers = [layers[number + 1] for number, layer in enumerate(model.network.hidden) if layer.last]

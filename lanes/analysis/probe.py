@@ -46,13 +46,21 @@ def quiet(analysis: Callable[P, R]) -> Callable[P, R]:
 
 
 class Probe:
-    """A model in evaluation mode, with the lanes `off` silenced, and the data to try it on."""
+    """A model in evaluation mode, with the lanes `off` silenced, and the data to try it on.
 
-    def __init__(self, model: LaneNet, data: Data | str, off: Lanes = ()) -> None:
+    With a `target`, both are cut down to that one.
+    """
+
+    def __init__(
+        self, model: LaneNet, data: Data | str, off: Lanes = (), target: str | int | None = None
+    ) -> None:
         self.data = load_data(data) if isinstance(data := plain(data), str) else data
         _check_fit(check_model(model), self.data)
+        if target is not None:
+            number = self.data.schema.target_number(target)
+            model, self.data = model.for_target(number), self.data.for_target(number)
         self.model, self.network, self.schema = model, model.network, self.data.schema
-        self.task = Task.of(self.schema, model.settings)
+        self.task = Task.of(model.schema if model.schema.targets else self.schema, model.settings)
         self.off = self.network.find_lanes(off)
         self.device = next(model.parameters()).device
         self.precise = torch.float32 if self.device.type == "mps" else torch.float64
@@ -89,8 +97,7 @@ class Probe:
 
     def in_units(self, output: Tensor) -> Tensor:
         """A trace's output in the user's units."""
-        schema = self.model.schema
-        return output.to(self.precise) * schema.target_scale + schema.target_shift
+        return self.model.schema.task.in_units(output.to(self.precise))
 
     def output(self, x: np.ndarray, off: Lanes | None = None) -> Tensor:
         """(samples, outputs) in the user's units."""
@@ -101,10 +108,10 @@ class Probe:
     def scores(self, x: np.ndarray, y: np.ndarray, off: Lanes | None = None) -> tuple[float, float]:
         """The mean loss in the user's units, as training measures it but for penalties, and the accuracy."""
         scored = self.output(x, off), self.tensor(y)
-        return self.task.losses(*scored).mean().item(), self.task.hits(*scored).mean().item()
+        return self.task.losses_in_units(*scored).mean().item(), self.task.hits(*scored).mean().item()
 
     def total_loss(self, x: Tensor, y: Tensor) -> Tensor:
-        return self.task.losses(self.in_units(self.trace(x).output), y).sum()
+        return self.task.losses_in_units(self.in_units(self.trace(x).output), y).sum()
 
     def attrs(self, plot: str, **more: Any) -> dict[str, Any]:
         """Plain values, so that every result can be written as netCDF."""
@@ -134,8 +141,9 @@ def _check_fit(model: LaneNet, data: object) -> None:
             f"The model has {model.network.inputs} input(s) and {model.network.outputs} output(s), but "
             f"{quote(data.name)} needs {len(theirs.inputs)} and {theirs.outputs}. {remedy}"
         )
-    for what, own, given in ("inputs", mine.inputs, theirs.inputs), ("classes", mine.classes, theirs.classes):
-        if own != given and (set(own) == set(given) or (what == "classes" and own)):
+    for what in ("inputs", "classes", "targets"):
+        own, given = getattr(mine, what), getattr(theirs, what)
+        if own != given and (set(own) == set(given) or (what != "inputs" and own)):
             raise LanesError(
                 f"The model's {what} are {quote(', '.join(own))}, but those of {quote(data.name)} are "
                 f"{quote(', '.join(given))}. {remedy}"

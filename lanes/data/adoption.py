@@ -10,15 +10,17 @@ from lanes.schema import Schema
 
 
 def as_seen_by(data: Data, schema: Schema) -> Data:
-    """The same samples, with the schema's scaling, its order of inputs and its numbers for the classes."""
+    """The same samples, with the schema's scaling, its order of inputs and targets, and its class numbers."""
     if schema == data.schema:
         return data
-    columns, classes = _columns(data, schema), _classes(data, schema)
+    columns, classes, targets = _columns(data, schema), _classes(data, schema), _targets(data, schema)
     in_order = columns == list(range(len(data.schema.inputs)))
 
     def adopted(split: Split) -> Split:
         x = split.x if in_order else np.pad(split.x, ((0, 0), (0, 1)))[:, columns]
-        return Split(x, classes[split.y.astype(int)].astype(split.y.dtype) if schema.classes else split.y)
+        if schema.task.classifies:
+            return Split(x, classes[split.y.astype(int)].astype(split.y.dtype))
+        return Split(x, split.y if targets is None else split.y[:, targets])
 
     train, validation, test = map(adopted, (data.train, data.validation, data.test))
     ood, truth = None if data.ood is None else adopted(data.ood), data.truth if in_order else None
@@ -42,6 +44,19 @@ def _columns(data: Data, schema: Schema) -> list[int]:
             f"{quote(', '.join(given), 200)}. Choose or rename the columns to match."
         )
     return [places.get(name, -1) for name in own]
+
+
+def _targets(data: Data, schema: Schema) -> list[int] | int | None:
+    """Where the model's targets are among several."""
+    own, given = schema.targets or (schema.target,), data.schema.targets
+    if not schema.targets and not given:
+        return None
+    if not set(own) <= set(given):
+        raise LanesError(
+            f"The model predicts {quote(schema.target, 200)}, but {quote(data.name)} has "
+            f"{quote(data.schema.target, 200)}. Choose or rename the targets to match."
+        )
+    return list(map(given.index, own)) if schema.targets else given.index(schema.target)
 
 
 def _classes(data: Data, schema: Schema) -> np.ndarray:

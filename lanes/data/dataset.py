@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,7 +15,8 @@ from lanes.schema import Schema
 
 
 class Split(NamedTuple):
-    """`x` (samples, inputs) and `y` (samples,) in the user's units. For classes, `y` holds their numbers."""
+    """`x` (samples, inputs) and `y` (samples,) in the user's units. For classes, `y` holds their numbers.
+    Several targets make it (samples, targets)."""
 
     x: np.ndarray
     y: np.ndarray
@@ -100,6 +101,8 @@ class Data:
         For a table, the place in it of each training, validation and test row.
     seed
         The seed that split the table so.
+    row_weights
+        How much each row counts in the loss, as (samples,) for each split by name. Empty if all count alike.
     """
 
     name: str
@@ -117,6 +120,11 @@ class Data:
     reading: Mapping[str, Any] = field(default_factory=dict)
     order: np.ndarray | None = None
     seed: int = 0
+    row_weights: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if len(self.train.x):
+            object.__setattr__(self, "schema", self.schema.trained_on(self.train.x))
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}={len(split.y)}" for name, split in self.splits.items())
@@ -127,6 +135,25 @@ class Data:
         """The splits by name: "train", "validation", "test", and "ood" if there is one."""
         splits = {"train": self.train, "validation": self.validation, "test": self.test}
         return splits if self.ood is None else splits | {"ood": self.ood}
+
+    def for_target(self, target: str | int) -> "Data":
+        """The same rows with one of several targets alone, as `discover` needs them.
+
+        Parameters
+        ----------
+        target
+            By name or number.
+
+        Returns
+        -------
+        Data
+            Its splits and scaling are unchanged.
+        """
+        number = self.schema.target_number(target)
+        if not self.schema.targets:
+            return self
+        splits: dict[str, Any] = {name: Split(x, y[:, number]) for name, (x, y) in self.splits.items()}
+        return replace(self, schema=self.schema.for_target(number), reading={}, **splits)
 
     @cached_property
     def scaled(self) -> dict[str, Split]:
@@ -148,6 +175,10 @@ class Data:
             digest.update(repr((name, split.x.shape)).encode())
             digest.update(split.x.data)
             digest.update(split.y.data)
+            if self.row_weights:
+                digest.update(np.ascontiguousarray(self.row_weights[name], float).data)
+        if self.schema.targets:
+            digest.update(repr(self.schema.target_scales).encode())
         return digest.hexdigest()
 
 

@@ -11,6 +11,9 @@ from lanes.tables.columns import labels, numbers, require_complete
 from lanes.tables.marks import mark_notes
 from lanes.tables.table import Column, Table, clean_name, listed
 
+RANGE_MARGIN = 0.02
+"""The share of its width by which a row may pass the training range: samples seldom reach its very ends."""
+
 
 def matched_inputs(table: Table, schema: Schema) -> np.ndarray:
     """(rows, inputs) in the model's order. Columns go by name, or by position if there is no header."""
@@ -46,7 +49,7 @@ def matched_inputs(table: Table, schema: Schema) -> np.ndarray:
 def _own_column(table: Table, name: str, schema: Schema) -> Column | None:
     """A column T must not stand in for an input t, if the model knows T as something else."""
     column = table.find(name)
-    taken = column and column.name != name and column.name in (*schema.inputs, schema.target)
+    taken = column and column.name != name and column.name in (*schema.inputs, schema.target, *schema.targets)
     return None if taken else column
 
 
@@ -75,4 +78,21 @@ def _by_position(table: Table, schema: Schema) -> tuple[Column, ...]:
     raise LanesError(
         f"{table.name} has no header and {len(columns)} column(s), but the model takes {count}. "
         f"Add a header that names {listed(schema.inputs)}."
+    )
+
+
+def extrapolation(x: np.ndarray, schema: Schema) -> str:
+    """A warning of the rows that lie outside the model's training range, or nothing."""
+    if not schema.input_low:
+        return ""
+    low, high = np.array([schema.input_low, schema.input_high])
+    margin = RANGE_MARGIN * (high - low) + 1e-6 * np.abs(high) * (low == high)
+    outside = (x < low - margin) | (x > high + margin)
+    if not outside.any():
+        return ""
+    row, column = np.unravel_index(outside.argmax(), outside.shape)
+    return (
+        f"Outside the training range: {outside.any(1).sum():,} of {len(x):,} rows, whose predictions are "
+        f"extrapolations. The first is data row {row + 1:,}, where {quote(schema.inputs[column])} is "
+        f"{x[row, column]:g}; training saw {low[column]:g} to {high[column]:g}."
     )

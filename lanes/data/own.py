@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from lanes.data.dataset import Data
@@ -18,7 +19,7 @@ def make_data(
     *,
     names: Sequence[str] | None = None,
     name: str = "data",
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     inputs: Sequence[str] | None = None,
     task: str | None = None,
     ood_column: str | None = None,
@@ -34,13 +35,14 @@ def make_data(
     x
         A DataFrame, or an array of shape (samples, inputs).
     y
-        The targets, of shape (samples,). Without them, the target is a column of `x`.
+        The targets, of shape (samples,), or (samples, targets) for several. Without them, the target is a
+        column of `x`.
     names
         Names for the columns of `x`.
     name
         What results and figures call the data set.
     target
-        The column to predict, if `y` is not given. By default the last.
+        The column to predict, or a list of several, if `y` is not given. By default the last.
     inputs
         The input columns; one of text gives an input for each category. By default all other columns of
         numbers or true/false, an index apart.
@@ -66,8 +68,11 @@ def make_data(
         raise LanesError(f"Both y and target={quote(target)} were given. Give the values or a column's name.")
     if isinstance(y, str):
         y, target = None, y
+    table = frame_table(x, y, names, name)
+    if y is not None and np.ndim(y) == 2 and (count := np.shape(y)[1]) > 1:
+        target = table.names[-count:]
     data = table_data(
-        frame_table(x, y, names, name),
+        table,
         target=target,
         inputs=inputs,
         task=task,
@@ -83,7 +88,7 @@ def make_data(
 
 def read_data(
     file: File,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     *,
     name: str | None = None,
     sheet: str | None = None,

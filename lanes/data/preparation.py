@@ -4,19 +4,21 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from lanes.data.dataset import Data, Protocol, Sampling, Split, split_sizes
 from lanes.data.selection import TASKS, classes, default_inputs, infer_task, input_matrix, is_index
-from lanes.errors import LanesError, as_list, checked_float, choose, quote
+from lanes.errors import LanesError, as_list, checked_float, checked_int, choose, quote
 from lanes.schema import Schema
 from lanes.tables.columns import numbers, require_complete
 from lanes.tables.marks import mark_notes
 from lanes.tables.table import Column, Table, listed
 
 MIN_ROWS = 10
+MAX_TARGETS = 1000
 OOD_SIDES = ("both", "high", "low")
 
 _other_splits: WeakKeyDictionary[Data, dict[int, Data]] = WeakKeyDictionary()
@@ -25,7 +27,7 @@ _other_splits: WeakKeyDictionary[Data, dict[int, Data]] = WeakKeyDictionary()
 def table_data(
     table: Table,
     *,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     inputs: Sequence[str] | None = None,
     task: str | None = None,
     ood_column: str | None = None,
@@ -36,17 +38,20 @@ def table_data(
     inputs_given: bool = False,
 ) -> Data:
     """The keywords are those of `lanes.make_data`. `inputs_given` says that y came apart from x."""
-    goal = table.default_target if target is None else table.column(target)
-    columns, notes = _inputs(table, goal, inputs)
+    goal, *others = goals = _targets(table, target)
+    columns, notes = _inputs(table, goals, inputs)
     if target is None and is_index(table, goal):
         notes.append(
             f"The target is {quote(goal.name)}, which may be an index. Choose with target (--target)."
         )
     task = None if task is None else choose("task", task, TASKS)
+    if others and task == "classification":
+        raise LanesError(f"There are {len(goals)} targets, but classification takes one. Choose one of them.")
+    task = "regression" if others else task
     if task == "classification" and not drop_incomplete:
         goal = replace(goal, categorical=True)  # "-" or "none" is then a class
     outer = [] if ood_column is None else [table.column(ood_column)]
-    rows = _complete_rows(table, [*columns, goal, *outer], drop_incomplete, notes)
+    rows = _complete_rows(table, [*columns, goal, *others, *outer], drop_incomplete, notes)
     names, x = input_matrix(table, columns, rows)
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise LanesError(f"In {table.name}, {quote(twice[0])} names more than one input. Use each name once.")
@@ -58,23 +63,26 @@ def table_data(
         labels, y, more = classes(table, goal, rows)
         notes += more
     else:
-        y = numbers(table, goal, "Correct it, or choose another target")[rows]
+        remedy = "Several targets must all be numbers" if others else "Correct it, or choose another target"
+        values = [numbers(table, each, remedy)[rows] for each in goals]
+        y = np.column_stack(values) if others else values[0]
         _refuse_total(table, rows, np.column_stack([x, y]))
-    _require_varied(table.name, goal.name, y, labels, "row")
+    schema = _unscaled_schema(names, [each.name for each in goals], labels)
+    _require_varied(table.name, schema, y, "row")
 
     held = np.zeros(len(rows), bool)
     if outer:
         held = _outer_range(
             table, outer[0], rows, checked_float("ood_share", ood_share, 0.001, 0.9), ood_side
         )
-    notes += mark_notes(table, [*columns, goal, *outer])
+    notes += mark_notes(table, [*columns, goal, *others, *outer])
     if inputs is None and not inputs_given:
+        chosen = f"targets are {listed(schema.targets)}" if others else f"target is {quote(goal.name)}"
         notes.append(
-            f"The target is {quote(goal.name)}, and the inputs are {listed([c.name for c in columns], 30)}. "
+            f"The {chosen}, and the inputs are {listed([c.name for c in columns], 30)}. "
             "Choose with inputs (--inputs)."
         )
     ood = Split(x[held], y[held]) if outer else None
-    schema = Schema(tuple(names), goal.name, labels)
     return _split_data(table.name, schema, Split(x[~held], y[~held]), ood, (*table.notes, *notes), seed)
 
 
@@ -102,12 +110,12 @@ def split_by(data: Data, seed: int) -> Data:
 def _split_data(
     name: str, schema: Schema, rows: Split, ood: Split | None, notes: tuple[str, ...], seed: int
 ) -> Data:
-    sampling, labels = Sampling(seed=seed), schema.classes
-    parts = _split(rows.y, bool(labels), sampling)
+    sampling, classifies = Sampling(seed=seed), schema.task.classifies
+    parts = _split(rows.y, classifies, sampling)
     train, validation, test = (Split(rows.x[part], rows.y[part]) for part in parts)
-    _require_varied(name, schema.target, train.y, labels, "row that falls to the training split")
-    schema = _scaled_schema(schema.inputs, schema.target, labels, train)
-    protocol = table_protocol(len(train.y), bool(labels))
+    _require_varied(name, schema, train.y, "row that falls to the training split")
+    schema = scaled_schema(schema, train)
+    protocol = table_protocol(len(train.y), classifies)
     order = np.concatenate(parts)
     return Data(
         name, schema, train, validation, test, ood, protocol, notes=notes, order=order, seed=sampling.seed
@@ -125,19 +133,33 @@ def table_protocol(rows: int, classification: bool = False) -> Protocol:
     return Protocol(batch_size=batch_size, epochs=epochs, patience=epochs // 10)
 
 
-def _inputs(table: Table, target: Column, names: Sequence[str] | None) -> tuple[list[Column], list[str]]:
+def _targets(table: Table, names: str | Sequence[str] | None) -> list[Column]:
     if names is None:
-        columns, notes = default_inputs(table, target)
+        return [table.default_target]
+    targets = list(dict.fromkeys(table.column(name) for name in as_list(names)))
+    checked_int("The number of targets", len(targets), 1, MAX_TARGETS)
+    return targets
+
+
+def _inputs(
+    table: Table, targets: list[Column], names: Sequence[str] | None
+) -> tuple[list[Column], list[str]]:
+    if names is None:
+        columns, notes = default_inputs(table, *targets)
     else:
         columns, notes = [table.column(name) for name in as_list(names)], []
-    if target in columns:
-        raise LanesError(f"{quote(target.name)} is both the target and an input. Take it out of the inputs.")
+    for target in targets:
+        if target in columns:
+            raise LanesError(
+                f"{quote(target.name)} is both the target and an input. Take it out of the inputs."
+            )
     if len(table.columns) == 1 and table.separator:
         notes.append("If its rows should have been split, set separator (--separator).")
     if not columns:
         raise LanesError(
             f"{table.name} has no input: its columns are {listed(table.names)}, and the target is "
-            f"{quote(target.name)}. Give at least one other column of numbers. {' '.join(notes)}".strip()
+            f"{listed([target.name for target in targets])}. Give at least one other column of numbers. "
+            f"{' '.join(notes)}".strip()
         )
     return columns, notes
 
@@ -171,13 +193,14 @@ def _refuse_total(table: Table, rows: np.ndarray, values: np.ndarray) -> None:
         raise LanesError(f"In {table.name}, row {table.rows[rows[-1]]} is the sum of those above. Remove it.")
 
 
-def _require_varied(name: str, target: str, y: np.ndarray, labels: tuple[str, ...], where: str) -> None:
-    if y.min() == y.max() or y.std() < 1e-150:
-        value = quote(labels[y[0]]) if labels else f"{y[0]:g}"
-        raise LanesError(
-            f"In {name}, the target column {quote(target)} is constant: it is {value} in every "
-            f"{where}, so there is nothing to learn. Choose another target, or add rows."
-        )
+def _require_varied(name: str, schema: Schema, targets: np.ndarray, where: str) -> None:
+    for target, y in zip(schema.targets or [schema.target], targets.reshape(len(targets), -1).T, strict=True):
+        if y.min() == y.max() or y.std() < 1e-150:
+            value = quote(schema.classes[y[0]]) if schema.task.classifies else f"{y[0]:g}"
+            raise LanesError(
+                f"In {name}, the target column {quote(target)} is constant: it is {value} in every "
+                f"{where}, so there is nothing to learn. Choose another target, or add rows."
+            )
 
 
 def _outer_range(table: Table, column: Column, rows: np.ndarray, share: float, side: str) -> np.ndarray:
@@ -214,9 +237,26 @@ def _split(y: np.ndarray, by_class: bool, sampling: Sampling) -> list[np.ndarray
     return np.split(order, np.cumsum(split_sizes(len(y)))[:2])
 
 
-def _scaled_schema(inputs: tuple[str, ...], target: str, labels: tuple[str, ...], train: Split) -> Schema:
-    """Mean 0 and standard deviation 1 on the training split. A constant input is only shifted."""
-    spread = train.x.std(0)
-    scale = np.where((np.ptp(train.x, axis=0) > 0) & (spread > 0), spread, 1.0)
-    scaling = () if labels else (float(train.y.mean()), float(train.y.std()))
-    return Schema(inputs, target, labels, tuple(train.x.mean(0).tolist()), tuple(scale.tolist()), *scaling)
+def _unscaled_schema(inputs: Sequence[str], targets: Sequence[str], labels: tuple[str, ...]) -> Schema:
+    schema, count = Schema(tuple(inputs), ", ".join(targets), labels), len(targets)
+    if count == 1:
+        return schema
+    return replace(schema, targets=tuple(targets), target_shifts=(0.0,) * count, target_scales=(1.0,) * count)
+
+
+def scaled_schema(names: Schema, train: Split) -> Schema:
+    """Those names, with mean 0 and standard deviation 1 on these rows. What is constant is only shifted."""
+
+    def scaling(values: np.ndarray) -> tuple[Any, Any]:
+        spread = values.std(0)
+        scale = np.where((np.ptp(values, axis=0) > 0) & (spread > 0), spread, 1.0)
+        return values.mean(0).tolist(), scale.tolist()
+
+    shift, scale = scaling(train.x)
+    schema = Schema(names.inputs, names.target, names.classes, tuple(shift), tuple(scale))
+    if names.task.classifies:
+        return schema
+    shift, scale = scaling(train.y)
+    if names.targets:
+        return replace(schema, targets=names.targets, target_shifts=tuple(shift), target_scales=tuple(scale))
+    return replace(schema, target_shift=shift, target_scale=scale)

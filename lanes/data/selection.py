@@ -36,9 +36,9 @@ def is_index(table: Table, column: Column) -> bool:
     return bool(np.all(values % 1 == 0) and (first or len(np.unique(values)) == len(values)))
 
 
-def default_inputs(table: Table, target: Column) -> tuple[list[Column], list[str]]:
-    """Every column of numbers but the target, an index and hidden ones, and notes on the choice."""
-    others = [column for column in table.columns if column is not target and not column.hidden]
+def default_inputs(table: Table, *targets: Column) -> tuple[list[Column], list[str]]:
+    """Every column of numbers but the targets, an index and hidden ones, and notes on the choice."""
+    others = [column for column in table.columns if column not in targets and not column.hidden]
     indexes = {column for column in others if is_index(table, column)}
     inputs = [column for column in others if column.kind in ("number", "boolean") and column not in indexes]
     counting = [column for column in inputs[:1] if inputs[1:] and counts_rows(column)]

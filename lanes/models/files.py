@@ -4,9 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import safetensors
 import safetensors.torch
@@ -21,7 +19,7 @@ from lanes.models.network import Network
 from lanes.schema import Schema
 
 FORMAT = "lanes-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _PROBE = (-2.3, -0.7, -0.1, 0.4, 1.1, 3.2)
 
@@ -43,17 +41,22 @@ def model_bytes(model: LaneNet) -> bytes:
     """The contents of the model's file."""
     network = model.network
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in model.state_dict().items()}
+    schema = model.schema.to_dict()
+    ranges = {name: schema.pop(name) for name in ("input_low", "input_high") if name in schema}
     metadata = {
         "format": FORMAT,
         "format_version": "1",  # which earlier releases read too
         "network": str(network),
         "batch_norm": json.dumps(network.batch_norm),
-        "schema": json.dumps(asdict(model.schema)),
+        "schema": json.dumps(schema),
+        "ranges": json.dumps(ranges),  # apart, where earlier releases pass over them
         "settings": json.dumps(model.settings),
         "registered": json.dumps({name: _probe(name).tolist() for name in network.registered}),
     }
     if network.definitions:
         metadata |= {"format_version": "2", "definitions": definitions_text(network.definitions)}
+    if model.schema.targets:
+        metadata["format_version"] = "3"
     return safetensors.torch.save(tensors, metadata | {"sha256": _checksum(metadata, tensors)})
 
 
@@ -142,13 +145,11 @@ def _checksum(metadata: Mapping[str, str], tensors: Mapping[str, Tensor]) -> str
 
 
 def _build(metadata: Mapping[str, str], tensors: Mapping[str, Tensor]) -> LaneNet:
-    stored = json.loads(metadata["schema"]).items()
-    fields: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in stored}
-    schema = Schema(**fields)
+    schema = Schema.from_dict(json.loads(metadata["schema"]) | json.loads(metadata.get("ranges", "{}")))
     batch_norm = json.loads(metadata["batch_norm"])
     definitions = parse_definitions(metadata.get("definitions"))
     depth = Network.parse(metadata["network"], definitions=definitions).depth
-    outputs = len(schema.classes or tensors[f"layers.{depth}.blocks.0.bias"])
+    outputs = len(schema.classes or schema.targets or tensors[f"layers.{depth}.blocks.0.bias"])
     network = Network.parse(metadata["network"], len(schema.inputs), outputs, batch_norm, definitions)
     if network.parameters > sum(tensor.numel() for tensor in tensors.values()):  # before allocating for them
         raise ValueError("it has fewer weights than its network")

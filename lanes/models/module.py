@@ -1,6 +1,9 @@
 """A lane network as an ordinary `torch.nn.Module`."""
 
+import copy
+import logging
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from lanes.data.matching import matched_inputs
+from lanes.data.matching import extrapolation, matched_inputs
 from lanes.errors import LanesError, checked_int, quote
 from lanes.models.network import Layer, Network
 from lanes.models.weights import Weights, initial_weights, trained_size, vector_size
@@ -132,9 +135,9 @@ class LaneNet(nn.Module):
             (..., outputs) in the user's units. A classifier gives logits.
         """
         output = self.trace(x, off).output
-        if (self.schema.target_scale, self.schema.target_shift) == (1, 0):
+        if (self.schema.target_scale, self.schema.target_shift) == (1, 0) and not self.schema.targets:
             return output
-        return output.to(torch.result_type(output, x)) * self.schema.target_scale + self.schema.target_shift
+        return self.schema.task.in_units(output.to(torch.result_type(output, x)))
 
     def trace(self, x: Tensor, off: Lanes = ()) -> Trace:
         """The forward pass with every hidden layer kept.
@@ -198,6 +201,8 @@ class LaneNet(nn.Module):
             (samples, classes).
         """
         rows = self._rows(x)
+        if outside := extrapolation(rows, self.schema):
+            logging.getLogger("lanes").warning("%s", outside)
         device, was_training = next(self.parameters()).device, self.training
         dtype = torch.float32 if device.type == "mps" else torch.float64  # Apple's GPUs have no float64
         off = self.network.find_lanes(off)
@@ -238,6 +243,29 @@ class LaneNet(nn.Module):
             f"The inputs have shape {tuple(shape)}, but this model takes {self.network.inputs} input(s). "
             f"Give an array of shape (samples, {self.network.inputs})."
         )
+
+    def for_target(self, target: str | int) -> "LaneNet":
+        """The model for one of several targets alone.
+
+        Parameters
+        ----------
+        target
+            By name or number.
+
+        Returns
+        -------
+        LaneNet
+            A copy with that one output, or this model if it has a single target.
+        """
+        number = self.schema.target_number(target)
+        if not self.schema.targets:
+            return self
+        one = copy.deepcopy(self)
+        one.network, one.schema = replace(self.network, outputs=1), self.schema.for_target(number)
+        output = one.block(-1)
+        output.out_features = 1
+        output.weight, output.bias = (nn.Parameter(p.detach()[[number]]) for p in output.parameters())
+        return one
 
     def block(self, layer: int, number: int = 0) -> nn.Linear:
         """The weights of `network.layers[layer].blocks[number]`.

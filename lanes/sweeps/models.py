@@ -60,8 +60,7 @@ def sweep_model(
     if not found:
         return _train_again(run)
     values = settings_values(run)
-    fields = json.loads(run["schema"].item())
-    schema = Schema(**_with_tuples(fields))
+    schema = Schema.from_dict(json.loads(run["schema"].item()))
     network = build_network(
         *(values[name] for name in ("model", "width", "depth", "seed")),
         inputs=len(schema.inputs),

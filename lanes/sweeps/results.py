@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -79,7 +78,7 @@ def _lay_out(plan: Plan, records: Records, sizes: dict[str, int]) -> xr.Dataset:
     variables["key"] = inner, keys.astype(str)
     variables["settings"] = outer, each(lambda one: one.description, "")
     schemas = {id(one.schema): one.schema for one in plan.configurations if one}
-    texts = {number: json.dumps(asdict(schema)) for number, schema in schemas.items()}
+    texts = {number: json.dumps(schema.to_dict()) for number, schema in schemas.items()}
     variables["schema"] = outer, each(lambda one: texts[id(one.schema)], "")
 
     lane_names = each(lambda one: (*one.lanes, *[""] * (lanes - len(one.lanes))), [""] * lanes)

@@ -35,14 +35,15 @@ def frame_table(x: Any, y: Any = None, names: Sequence[str] | None = None, name:
     columns = [_column(title, series) for title, (_, series) in zip(called, frame.items(), strict=True)]
     if y is not None:
         target = _frame("y", y)
-        if target.shape != (len(frame), 1):
+        if len(target) != len(frame):
             raise LanesError(
                 f"y has shape {target.shape}, but x has {len(frame)} rows. Give one value or class a row."
             )
-        title = (
-            target.columns[0] if isinstance(target.columns[0], str) else "target" if "y" in called else "y"
-        )
-        columns.append(_column(title, target.iloc[:, 0]))
+        for number, (title, series) in enumerate(target.items(), 1):
+            if not isinstance(title, str):
+                suffix = number if target.shape[1] > 1 else ""
+                title = f"target{suffix}" if f"y{suffix}" in called else f"y{suffix}"
+            columns.append(_column(title, series))
     return Table(name, tuple(columns), frame.index, has_header=named or names is not None)
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lanes.data.dataset import Data, Split
+from lanes.data.dataset import Data
 from lanes.declarations.settings import LANE_LOSSES
 from lanes.models.module import LaneNet, Trace
 from lanes.training.batches import batch_key, batch_order
@@ -35,7 +35,7 @@ def train_plainly(
     matrices: list[Tensor] = [module.weight for module in model.modules() if isinstance(module, nn.Linear)]
     optimiser = _optimiser(model, matrices, settings)
     end_epoch = _scheduler(optimiser, settings)
-    x, y = _tensors(data, data.train, dtype)
+    x, y, counts = _tensors(data, "train", dtype)
     train_loss, lane_shares, validation_loss = [], [], []
     for epoch in range(epochs):
         model.train()
@@ -45,7 +45,7 @@ def train_plainly(
             if settings.batch_norm and len(batch) == 1:
                 continue
             trace = model.trace(x[batch])
-            objective = loss = _loss(trace.output, y[batch], settings)
+            objective = loss = _loss(trace.output, y[batch], counts[batch], settings)
             if settings.l1 or settings.l2:
                 for w in matrices:
                     objective = objective + settings.l1 * w.abs().sum() + settings.l2 / 2 * w.square().sum()
@@ -90,11 +90,11 @@ def _scheduler(optimiser: torch.optim.Optimizer, settings: Settings) -> Callable
 def score_plainly(model: LaneNet, settings: Settings, split: str) -> tuple[float, float]:
     """Loss in the network's units, and accuracy (NaN for regression)."""
     data = settings.load_data()
-    x, y = _tensors(data, data.splits[split], next(model.parameters()).dtype)
+    x, y, counts = _tensors(data, split, next(model.parameters()).dtype)
     with torch.no_grad():
         output = model.eval().trace(x).output
-    accuracy = (output.argmax(1) == y).double().mean().item() if not y.is_floating_point() else np.nan
-    return _loss(output, y, settings).item(), accuracy
+    accuracy = np.nan if y.is_floating_point() else ((output.argmax(1) == y) * counts.double()).mean().item()
+    return _loss(output, y, counts, settings).item(), accuracy
 
 
 def lane_entropy(model: LaneNet, trace: Trace, criterion: str) -> tuple[Tensor, Tensor]:
@@ -119,14 +119,20 @@ def lane_entropy(model: LaneNet, trace: Trace, criterion: str) -> tuple[Tensor, 
     return entropy, torch.cat(shares)
 
 
-def _tensors(data: Data, split: Split, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    """Inputs in the user's units, which the model scales itself, and targets in the network's."""
-    y = torch.tensor(data.schema.scale_target(split.y))
-    return torch.tensor(split.x).double(), y.long() if data.schema.task.classifies else y.to(dtype)
+def _tensors(data: Data, split: str, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+    """Inputs in the user's units, which the model scales itself, targets in the network's, and weights."""
+    x, targets = data.splits[split]
+    y = torch.tensor(data.schema.scale_target(targets))
+    counts = torch.tensor(data.row_weights.get(split, np.ones(len(y))), dtype=dtype)
+    y = y.long() if data.schema.task.classifies else y.to(dtype)
+    return torch.tensor(x).double(), y, counts / counts.mean()
 
 
-def _loss(output: Tensor, y: Tensor, settings: Settings) -> Tensor:
+def _loss(output: Tensor, y: Tensor, counts: Tensor, settings: Settings) -> Tensor:
     """PyTorch's own losses, and not `Task.losses`, which the engines use and this is to check."""
     if y.is_floating_point():
-        return functional.mse_loss(output[:, 0], y)
-    return functional.cross_entropy(output.softmax(1) if settings.double_softmax else output, y)
+        losses = functional.mse_loss(output, y.reshape(output.shape), reduction="none").mean(1)
+    else:
+        logits = output.softmax(1) if settings.double_softmax else output
+        losses = functional.cross_entropy(logits, y, reduction="none")
+    return (counts * losses).mean()

@@ -1,12 +1,14 @@
 """Both engines against the plain loop: a `LaneNet` under `torch.optim`, with autograd."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lanes import Lane, Network, Settings, Training
+from lanes import Lane, Network, Settings, Training, make_data
 from lanes.declarations.settings import LANE_LOSSES
 from lanes.models.activations import BUILT_IN
 from lanes.training.oracle import score_plainly, train_plainly
@@ -46,14 +48,17 @@ def assert_matches_plain_loop(engine, epochs=1, **values):
         return 2e-5 * np.linalg.norm(truth)
 
     run = result.runs.isel(run=0, epoch=slice(1, None))
+    units = settings.load_data().schema.target_scale ** 2
     close(
         result.weights[0],
         lambda plain: plain.model.vector(),
         lambda truth: 1e-3 * np.linalg.norm(truth - start),
     )
-    close(run.train_curve.values, lambda plain: plain.train_loss, relative)
-    close(run.validation_curve.values, lambda plain: plain.validation_loss, relative)
-    close(float(run.test_loss), lambda plain: score_plainly(plain.model, settings, "test")[0], relative)
+    close(run.train_curve.values / units, lambda plain: plain.train_loss, relative)
+    close(run.validation_curve.values / units, lambda plain: plain.validation_loss, relative)
+    close(
+        float(run.test_loss) / units, lambda plain: score_plainly(plain.model, settings, "test")[0], relative
+    )
     np.testing.assert_allclose(run.accuracy, score_plainly(exact.model, settings, "test")[1])
     if settings.lane_loss:
         close(run.lane_share.values, lambda plain: plain.lane_shares, relative)
@@ -156,6 +161,29 @@ def test_runs_that_drew_different_shapes_train_side_by_side(engine, batch_norm):
     training.run()
     for run, weights in zip(runs, training.weights(best=False), strict=True):
         np.testing.assert_allclose(weights, train_plainly(run, 2).model.vector(), rtol=1e-4, atol=1e-6)
+
+
+def table(targets, weighted):
+    """75 rows with so many targets, or with three classes for 0. Some weights are zero."""
+    random = np.random.default_rng(targets)
+    x = random.normal(size=(75, 3))
+    y = np.sin(x @ random.normal(size=(3, targets))) * 10.0 ** np.arange(targets) if targets else x.argmax(1)
+    data = make_data(x, y, task="regression" if targets else "classification")
+    weights = {name: random.integers(0, 9, len(y)) * 2.5 for name, (_, y) in data.splits.items()}
+    return {"data": replace(data, row_weights=weights) if weighted else data, "samples": None, "range": None}
+
+
+LABELS = [(2, False), (5, False), (1, True), (3, True), (0, True)]
+
+
+@both_engines
+@pytest.mark.parametrize(("targets", "weighted"), LABELS)
+@pytest.mark.parametrize(
+    "more", [{}, {"lane_loss": "variance", "lane_alpha": 1}, {"batch_norm": True}], ids=str
+)
+def test_several_targets_and_row_weights(engine, targets, weighted, more):
+    training = {"optimiser": "sgd", "lr": 0.01, "batch_size": 20}
+    assert_matches_plain_loop(engine, 2, **table(targets, weighted), **training, **more)
 
 
 @st.composite

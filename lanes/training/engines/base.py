@@ -103,6 +103,20 @@ class Group:
         return self.settings.lane_loss == FADE
 
     @property
+    def labels(self) -> int:
+        """The columns of `labelled`."""
+        return self.task.target_columns + bool(self.data.row_weights)
+
+    def labelled(self, split: str) -> tuple[np.ndarray, np.ndarray]:
+        """A scaled split's inputs, and (samples, labels): its targets, then any weights, whose mean is 1."""
+        x, y = self.data.scaled[split]
+        labels = y.reshape(len(y), self.task.target_columns)
+        if not self.data.row_weights:
+            return x, labels
+        weights = self.data.row_weights[split]
+        return x, np.column_stack([labels, (weights / weights.mean()).astype(np.float32)])
+
+    @property
     def weight_decay(self) -> float:
         """Before each step, weight matrices are multiplied by 1 - rate·this. Only AdamW has any."""
         return self.settings.weight_decay if self.settings.optimiser == "adamw" else 0.0

@@ -15,7 +15,7 @@ from lanes.training.engines.cuda.card import current_card
 from lanes.training.engines.cuda.fitting import Fit
 from lanes.training.engines.proof import PLAIN
 from tests.models.test_typed_activations import FORMS
-from tests.training.test_engines import SMALL, TAKES, assert_matches_plain_loop
+from tests.training.test_engines import LABELS, SMALL, TAKES, assert_matches_plain_loop, table
 from tests.training.test_fade import assert_bounds_clip_every_step, assert_deletion_changes_nothing
 
 pytestmark = pytest.mark.usefixtures("on_either")
@@ -112,6 +112,11 @@ def test_lane_loss(criterion, batch_size):
 def test_classification(double_softmax, data, samples):
     data = {"data": data, "samples": samples, "range": None, "batch_norm": False, "batch_size": 48}
     matches(double_softmax=double_softmax, optimiser="sgd", lr=0.01, width=8, **data)
+
+
+@pytest.mark.parametrize(("targets", "weighted"), LABELS)
+def test_several_targets_and_row_weights(targets, weighted):
+    matches(optimiser="sgd", lr=0.01, width=8, batch_size=20, **table(targets, weighted))
 
 
 @pytest.mark.parametrize("resident", [1, 0])

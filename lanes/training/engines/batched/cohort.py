@@ -1,11 +1,13 @@
 """Room on the device for a fixed number of runs, and the step that trains them all."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor
 
 from lanes.models.weights import trained_size, vector_size
+from lanes.tasks import Task
 from lanes.training.engines.base import Group
 from lanes.training.engines.batched.devices import multiply, sum_dtype, writes_views
 from lanes.training.engines.batched.forward import Forward, Pass
@@ -28,6 +30,12 @@ def optimised_size(group: Group, device: torch.device) -> int:
     """The numbers of a run that the optimiser covers. Where it cannot write into a view it takes them all,
     and leaves the running statistics alone for want of a gradient."""
     return trained_size(group.network) if writes_views(device) else vector_size(group.network)
+
+
+def weighted(task: Task, score: Callable[[Tensor, Tensor], Tensor], output: Tensor, labels: Tensor) -> Tensor:
+    """(runs, samples) of the task's losses or hits, from labels as `Group.labelled` has them."""
+    scores = score(output, labels[..., : task.target_columns].squeeze(-1))
+    return scores * labels[..., -1] if labels.shape[-1] > task.target_columns else scores
 
 
 class Cohort:
@@ -110,9 +118,9 @@ class Cohort:
         self._positions += batch
         x = torch.index_select(self._x, 0, samples, out=self._inputs[: len(samples)])
         x = x.view(self.size, batch, -1).mT
-        y = self._y.index_select(0, samples).view(self.size, batch)
+        y = self._y.index_select(0, samples).unflatten(0, (self.size, batch))
         record = self._forward(self._layers, self.masks, x, training=True)
-        losses = self._task.losses(record.output, y).mean(1)
+        losses = weighted(self._task, self._task.losses, record.output, y).mean(1)
         self._loss.add_(losses.detach(), alpha=batch)
         # Each run gets the slope of its own term of the sum, so one that is NaN leaves the others alone.
         objective = losses.sum()

@@ -10,7 +10,7 @@ from lanes.threads import cpu_threads
 from lanes.training.batches import batch_key, batch_order
 from lanes.training.engines.base import Epoch, Group, Scores
 from lanes.training.engines.batched import memory
-from lanes.training.engines.batched.cohort import Cohort, optimised_size
+from lanes.training.engines.batched.cohort import Cohort, optimised_size, weighted
 from lanes.training.engines.batched.devices import host_bound, sum_dtype, upload
 from lanes.training.engines.batched.forward import Forward
 from lanes.training.engines.batched.optimiser import moment_count
@@ -47,8 +47,8 @@ class TorchEngine:
         self._keys = [batch_key(run.seed) for run in group.runs]
         self._lr = np.zeros((len(group.runs), 1), np.float32)
         self._splits = {
-            name: (torch.from_numpy(x).to(self._device), torch.from_numpy(y).to(self._device))
-            for name, (x, y) in group.data.scaled.items()
+            name: [torch.from_numpy(array).to(self._device) for array in group.labelled(name)]
+            for name in group.data.splits
         }
 
         home = self._device if self._allotment.resident else "cpu"
@@ -97,7 +97,8 @@ class TorchEngine:
         size = self._cohort.size if self._cohort else 0
         if self._cohort is None or not (runs <= size < 2 * runs if self._replay else runs == size):
             self._cohort = None  # frees its memory first
-            self._cohort = Cohort(self._group, self._forward, *self._splits["train"], runs, self._replay)
+            x, labels = self._splits["train"]
+            self._cohort = Cohort(self._group, self._forward, x, labels, runs, self._replay)
         return self._cohort
 
     @torch.inference_mode(False)
@@ -136,9 +137,9 @@ class TorchEngine:
             if done:
                 checkpoint()
             output = self._forward(layers, masks, x.T.expand(runs, -1, -1), training=False).output
-            scored = output.to(totals.dtype), y.expand(runs, -1)
-            loss += task.losses(*scored).sum(1)
-            hits += task.hits(*scored).sum(1)
+            scored = output.to(totals.dtype), y.expand(runs, *y.shape)
+            loss += weighted(task, task.losses, *scored).sum(1)
+            hits += weighted(task, task.hits, *scored).sum(1)
         finite = vectors.isfinite().all(1, keepdim=True)
         return torch.where(finite, totals.T / len(targets), torch.nan)
 

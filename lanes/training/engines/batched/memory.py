@@ -63,7 +63,7 @@ def allot(group: Group, device: str) -> Allotment:
         room = min(_CACHE_BYTES, int(free * _HEADROOM) - state_bytes(group))
         return Allotment(_even_share(runs, max(1, room // each)), True)
     each *= 3  # the graphs of the full and of the short batch each keep memory of their own
-    data = sum(split.x.size + 2 * len(split.y) for split in group.data.splits.values()) * _FLOAT
+    data = sum(x.size + (group.labels + 1) * len(x) for x, _ in group.data.splits.values()) * _FLOAT
     fixed = data + 8 * evaluation_floats(device) * _FLOAT
     room = int(free * _HEADROOM) - fixed
     if room < each:

@@ -68,7 +68,7 @@ class Fit(NamedTuple):
 
 
 def data_bytes(group: Group) -> int:
-    return sum(4 * (x.size + y.size) for x, y in group.data.splits.values())
+    return sum(4 * (x.size + len(y) * group.labels) for x, y in group.data.splits.values())
 
 
 def fit(group: Group, card: Card, variant: Variant | None = None) -> Fit:
@@ -77,7 +77,9 @@ def fit(group: Group, card: Card, variant: Variant | None = None) -> Fit:
     samples, activations = _CHUNK * math.ceil(group.batch_size / _CHUNK), PLAIN + group.settings.definitions
     variants = [variant] if variant else [Variant(samples, resident, activations) for resident in (2, 1, 0)]
     first = variants[0]
-    plan = FloorPlan(group.network, first.samples, first.parameters, group.criterion == "variance")
+    plan = FloorPlan(
+        group.network, first.samples, first.parameters, group.criterion == "variance", group.labels
+    )
     if plan.size >= MOST_QUADS:
         raise Unusable(
             f"a run has {4 * plan.size:,} weights with padding, and a block takes {4 * MOST_QUADS - 4:,}"

@@ -42,15 +42,18 @@ class Matrix(NamedTuple):
 class FloorPlan:
     """For all networks with these blocks, whose activations have at most `parameters` each.
 
-    The rows are: ones, the target, the inputs, a region of all units' values, one of their deltas, one for
+    The rows are: ones, the labels, the inputs, a region of all units' values, one of their deltas, one for
     each parameter, the parts of the output, and with `variance` each lane's part of the layer after it.
     The weights are: all units' biases, the same for each parameter, then the matrices.
     """
 
-    def __init__(self, network: Network, samples: int, parameters: int, variance: bool) -> None:
+    def __init__(
+        self, network: Network, samples: int, parameters: int, variance: bool, labels: int = 1
+    ) -> None:
         self.network, self.samples, self.parameters = network, samples, parameters
         self.pitch = samples // 4 + 1
-        self.first_unit_row = Row.INPUTS + 4 * quads(network.inputs)
+        self.labels, self.first_input_row = labels, Row.TARGET + labels
+        self.first_unit_row = self.first_input_row + 4 * quads(network.inputs)
 
         self.lanes: list[dict[int, range]] = []  # by hidden layer, padded
         self.units = 0
@@ -84,7 +87,7 @@ class FloorPlan:
         def joined(lanes: dict[int, range]) -> range:
             return range(min(lanes[n].start for n in lanes), max(lanes[n].stop for n in lanes))
 
-        inputs = range(Row.INPUTS - self.first_unit_row, 0)
+        inputs = range(self.first_input_row - self.first_unit_row, 0)
         if number == len(self.lanes):
             outputs = range(self.output_unit, self.output_unit + self.network.outputs)
             pairs = [(joined(self.lanes[-1]), outputs)]
@@ -122,7 +125,7 @@ class FloorPlan:
     def positions(self, network: Network) -> np.ndarray:
         """The float here for each number of the network's flat vector."""
         positions = np.full(vector_size(network), 4 * self.size - 1)
-        sources = Row.INPUTS + np.arange(network.inputs)
+        sources = self.first_input_row + np.arange(network.inputs)
         for number, (layer, place) in enumerate(zip(network.layers, slots(network), strict=True)):
             units = self.unit_numbers(number)
             for block, matrix, weights, biases in zip(

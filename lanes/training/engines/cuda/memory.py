@@ -39,7 +39,7 @@ class Memory:
 
     @torch.inference_mode(False)
     def __init__(self, group: Group, weights: np.ndarray, card: Card, fit: Fit, threads: int) -> None:
-        self._data, self._card, self.args = group.data, card, _constants(group, fit)
+        self._group, self._card, self.args = group, card, _constants(group, fit)
         plan, count, epochs = fit.plan, len(group.runs), fit.epochs_at_once(group, card)
         tables = make_tables(plan, group.criterion is not None, threads)
         self.args.sets = epochs + 1
@@ -97,8 +97,10 @@ class Memory:
 
     def use(self, role: str, split: str) -> None:
         """Make a split the one to `train` on or to be `scored`. It is uploaded once for all groups."""
-        held, key = _uploads.setdefault(self._data, {}), (self._card, split)
-        x, y = held.get(key) or held.setdefault(key, list(map(self._card.upload, self._data.scaled[split])))
+        held, key = _uploads.setdefault(self._group.data, {}), (self._card, split)
+        x, y = held.get(key) or held.setdefault(
+            key, list(map(self._card.upload, self._group.labelled(split)))
+        )
         self._point(**{f"{role}_x": x.data_ptr(), f"{role}_y": y.data_ptr()})
 
     def sums(self, blocks: int) -> np.ndarray:
@@ -124,6 +126,8 @@ def _constants(group: Group, fit: Fit) -> KernelArgs:
         batch_size=group.batch_size,
         batches=group.steps,
         inputs=network.inputs,
+        labels=plan.labels,
+        weighted=bool(group.data.row_weights),
         outputs=network.outputs,
         lane_count=len(network.lanes),
         region=plan.units * plan.pitch,

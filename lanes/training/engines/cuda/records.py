@@ -18,7 +18,7 @@ CORRECTED = 32
 
 Kind = IntEnum("Kind", "FORWARD PART SCORE BACKWARD UPDATE MEASURE SCORE_LANES WEIGH SPREAD")
 Criterion = IntEnum("Criterion", "WEIGHTS CONTRIBUTION VARIANCE")
-Row = IntEnum("Row", "ONES TARGET INPUTS", start=0)
+Row = IntEnum("Row", "ONES TARGET", start=0)
 Sum = IntEnum("Sum", "TRAIN_LOSS LOSS CORRECT SHARES", start=0)
 
 
@@ -73,7 +73,7 @@ class KernelArgs(ctypes.Structure):
         *_each(POINTER(c_float), "train_x train_y scored_x scored_y"),
         *_each(c_int, "train_samples batch_size batches epoch epochs first stop scored_first scored_stop"),
         # The network, and where things lie in shared memory
-        *_each(c_int, "inputs outputs units lane_count parts scoring_phases training_phases"),
+        *_each(c_int, "inputs labels weighted outputs units lane_count parts scoring_phases training_phases"),
         *_each(
             c_int, "region output output_unit output_parts corrections totals scores picks unit_codes state"
         ),

@@ -13,7 +13,7 @@ from lanes.training.engines.base import Epoch, Group, Scores
 from lanes.training.engines.fused import kernel
 from lanes.training.engines.fused.kernel import Recipe, Runs, Scratch
 from lanes.training.engines.fused.lane_loss import CONTRIBUTION, CRITERIA, WEIGHTS
-from lanes.training.engines.fused.plan import MASK, BlockEntry, make_tables, round_up
+from lanes.training.engines.fused.plan import MASK, TARGET, BlockEntry, make_tables, round_up
 from lanes.training.engines.fused.typed import machine_code
 from lanes.training.engines.fused.updates import ADAM, PENALISED, STOP
 from lanes.training.engines.fused.vector import ROW
@@ -36,8 +36,8 @@ class FusedEngine:
         self._group, self._recipe = group, _recipe(group)
         self._typed = {entry: machine_code(entry) for entry in group.network.definitions}
         addresses = {entry: code.address for entry, code in self._typed.items()}
-        self._tables, size = make_tables(group.networks, group.criterion is not None, addresses)
-        self._splits = {name: tuple(split) for name, split in group.data.scaled.items()}
+        self._tables, size = make_tables(group.networks, group.labels, bool(group.criterion), addresses)
+        self._splits = {name: group.labelled(name) for name in group.data.splits}
         self._nothing = tuple(array[:0] for array in self._splits["train"])
         self._runs = Runs(
             _aligned(count, size),
@@ -208,7 +208,17 @@ def _recipe(group: Group) -> Recipe:
     flags = (0 if settings.optimiser == "sgd" else ADAM) | (PENALISED if penalised else 0)
     loss = group.task.kernel_loss
     assert loss is not None
-    return Recipe(loss.value, flags, criterion, group.batch_size, group.steps, settings.momentum, settings.l2)
+    weight_row = TARGET + group.task.target_columns * ROW if group.data.row_weights else MASK
+    return Recipe(
+        loss.value,
+        weight_row,
+        flags,
+        criterion,
+        group.batch_size,
+        group.steps,
+        settings.momentum,
+        settings.l2,
+    )
 
 
 def _aligned(rows: int, columns: int) -> np.ndarray:

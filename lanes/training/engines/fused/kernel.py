@@ -38,6 +38,7 @@ class Recipe(NamedTuple):
     """What all runs share. They train on positions `first` to `stop` of the epoch's order."""
 
     loss: int
+    weight_row: int
     flags: int
     criterion: int
     batch_size: int
@@ -123,18 +124,20 @@ def _pass(tables: Any, recipe: Any, runs: Any, run: int, scratch: Any, x: Any, y
         )
         for c in range(batch.chunks):
             chunk, count = at(work, c * batch.chunk_size), min(ROW, samples - c * ROW)
-            gather(chunk, pointer(x), pointer(y), tables.inputs, order, start + c * ROW, count)
+            gather(chunk, pointer(x), pointer(y), tables.inputs, tables.labels, order, start + c * ROW, count)
         forward(batch, tables, run, weights, learn)
         if rule[STOP]:
             break
         for c in range(batch.chunks):
             chunk = at(work, c * batch.chunk_size)
             if recipe.loss == SQUARED_ERROR:
-                loss += squared_error(chunk, output.start, region, 1 / samples)
+                loss += squared_error(
+                    chunk, output.start, output.width, recipe.weight_row, region, 1 / samples
+                )
             else:
                 twice = recipe.loss == DOUBLE_SOFTMAX
                 chunk_loss, right = cross_entropy(
-                    chunk, output.start, output.width, region, 1 / samples, twice
+                    chunk, output.start, output.width, recipe.weight_row, region, 1 / samples, twice
                 )
                 loss, correct = loss + chunk_loss, correct + right
         if not learn:

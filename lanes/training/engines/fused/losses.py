@@ -1,4 +1,7 @@
-"""The loss of one chunk. Each function leaves ∂loss/∂output, times `scale`, in the output's delta rows."""
+"""The loss of one chunk. Each function leaves ∂loss/∂output, times `scale`, in the output's delta rows.
+
+`weights` is the row that says how much each sample counts: `MASK`, if all count alike.
+"""
 
 from typing import Any
 
@@ -22,11 +25,15 @@ SQUARED_ERROR, CROSS_ENTROPY, DOUBLE_SOFTMAX = map(int, KernelLoss)
 
 
 @inlined
-def squared_error(chunk: Any, output: int, region: int, scale: float) -> float:
-    """The sum over the chunk's samples."""
-    residual = (load(chunk, output) - load(chunk, TARGET)) * load(chunk, MASK)
-    store(chunk, region + output, residual * splat(2 * scale))
-    return total(residual * residual)
+def squared_error(chunk: Any, output: int, targets: int, weights: int, region: int, scale: float) -> float:
+    """The sum over the chunk's samples of the mean over targets."""
+    loss = 0.0
+    for k in range(targets):
+        residual = (load(chunk, output + k * ROW) - load(chunk, TARGET + k * ROW)) * load(chunk, MASK)
+        weighted = residual * load(chunk, weights)
+        store(chunk, region + output + k * ROW, weighted * splat(2 * scale / targets))
+        loss += total(weighted * residual)
+    return loss / targets
 
 
 @inlined
@@ -50,9 +57,11 @@ def _softmax(chunk: Any, logits: int, out: int, classes: int) -> tuple[Any, Any]
 
 
 @subroutine
-def cross_entropy(chunk: Any, output: int, classes: int, region: int, scale: float, twice: bool) -> Any:
+def cross_entropy(
+    chunk: Any, output: int, classes: int, weights: int, region: int, scale: float, twice: bool
+) -> Any:
     """The sum over the chunk's samples, and how many of them are classified correctly."""
-    mask, label = load(chunk, MASK), load(chunk, TARGET)
+    mask, label = load(chunk, MASK) * load(chunk, weights), load(chunk, TARGET)
     deltas, first = region + output, 2 * region + output  # the output has no slopes, so their rows are free
     loss, likeliest = _softmax(chunk, output, first if twice else deltas, classes)
     if twice:

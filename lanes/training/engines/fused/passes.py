@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from lanes.training.engines.fused.bridge import at, inlined, load, pointer, splat, store, subroutine
 from lanes.training.engines.fused.lane_loss import CONTRIBUTION, pull_on_units, spread_deltas
 from lanes.training.engines.fused.norm import deltas_before_norm, normalise
-from lanes.training.engines.fused.plan import INPUTS, MASK, TARGET, block_at, layer_at, segment_at
+from lanes.training.engines.fused.plan import MASK, TARGET, block_at, layer_at, segment_at
 from lanes.training.engines.fused.tiles import TILE, activate, backward_tile, forward_row, forward_tile
 from lanes.training.engines.fused.typed import activate_typed
 from lanes.training.engines.fused.updates import (
@@ -46,19 +46,21 @@ class Batch(NamedTuple):
 
 
 @inlined
-def gather(chunk: Any, x: Any, y: Any, inputs: int, order: Any, first: int, count: int) -> None:
+def gather(chunk: Any, x: Any, y: Any, inputs: int, labels: int, order: Any, first: int, count: int) -> None:
     """Copy samples into a chunk. A short one repeats its last sample, which the mask then cancels."""
     store(chunk, MASK, splat(1.0))
     for position in range(count, ROW):
         chunk[MASK + position] = 0
-    for position in range(ROW):
-        chunk[TARGET + position] = y[order[first + min(position, count - 1)]]
+    for k in range(labels):
+        for position in range(ROW):
+            chunk[TARGET + k * ROW + position] = y[order[first + min(position, count - 1)] * labels + k]
+    rows = at(chunk, TARGET + labels * ROW)
     tiled = inputs - inputs % ROW if count == ROW else 0
     if tiled:
-        gather_inputs(at(chunk, INPUTS), x, inputs, order, first)
+        gather_inputs(rows, x, inputs, order, first)
     for i in range(tiled, inputs):
         for position in range(ROW):
-            chunk[INPUTS + i * ROW + position] = x[order[first + min(position, count - 1)] * inputs + i]
+            rows[i * ROW + position] = x[order[first + min(position, count - 1)] * inputs + i]
 
 
 @inlined

@@ -24,7 +24,8 @@ from lanes.training.engines.fused.tiles import FUSED, TILE
 from lanes.training.engines.fused.vector import HALF, ROW
 
 # The first rows of a chunk. MASK is 1 for a sample and 0 for padding, and so serves as the biases' input.
-MASK, TARGET, INPUTS = 0, ROW, 2 * ROW
+# After it come a row for each label (the targets, and any weight), and then the inputs.
+MASK, TARGET = 0, ROW
 
 
 class LayerEntry(NamedTuple):
@@ -86,6 +87,7 @@ class Tables(NamedTuple):
     segments: np.ndarray
     pairs: np.ndarray
     positions: np.ndarray
+    labels: int
     inputs: int
     region: int
     chunk_size: int
@@ -128,17 +130,17 @@ def round_up(number: int, multiple: int) -> int:
 
 
 def make_tables(
-    networks: Sequence[Network], split_lanes: bool, addresses: Mapping[Activation, int]
+    networks: Sequence[Network], labels: int, split_lanes: bool, addresses: Mapping[Activation, int]
 ) -> tuple[Tables, int]:
     """The tables for networks with the same blocks, and the length of one's weights in the kernel's order."""
     network, area = networks[0], shape_area(networks[0])
     shapes = np.arange(area.start, area.stop)
-    layers, blocks, end = _place_units(network, split_lanes)
+    layers, blocks, end = _place_units(network, labels, split_lanes)
     region = end + len(shapes) * ROW
     block_table, pairs, products, positions, size = _place_weights(network, blocks, shapes, end, region)
     layer_table = np.array([*map(partial(_with_norm, positions), layers, slots(network))], np.int64)
     segments = _segments(networks, [layer.start for layer in layers], addresses)
-    sizes = network.inputs, region, (3 + network.batch_norm) * region, products
+    sizes = labels, network.inputs, region, (3 + network.batch_norm) * region, products
     places = len(shapes), int(positions[area.start]) if len(shapes) else 0, region + end
     return Tables(layer_table, block_table, segments, pairs, positions, *sizes, *places), size
 
@@ -148,8 +150,10 @@ def _with_norm(positions: np.ndarray, layer: LayerEntry, place: LayerSlots) -> L
     return layer._replace(**{name: positions[at.start] for name, at in parts.items() if at.stop > at.start})
 
 
-def _place_units(network: Network, split_lanes: bool) -> tuple[list[LayerEntry], list[_Block], int]:
-    end = INPUTS
+def _place_units(
+    network: Network, labels: int, split_lanes: bool
+) -> tuple[list[LayerEntry], list[_Block], int]:
+    end = TARGET + labels * ROW
 
     def take(units: int) -> int:
         nonlocal end

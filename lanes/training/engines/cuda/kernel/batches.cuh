@@ -37,16 +37,17 @@ DEVICE void shuffle(int* order, int count, unsigned long long key, int epoch, in
 struct Stretch {
   const float *x, *y;
   const int* order;
-  int inputs, first, stop, size;
+  int inputs, labels, first, stop, size;
 
   DEVICE int sample(int start, int cell) const {
     const int position = min(start + min(cell % SAMPLES, size - 1), stop - 1);
     return order ? order[position] : position;
   }
 
-  // A batch has a row of cells for the target, and then one for each input.
+  // A batch has a row of cells for each label (the targets, and any weight), and then one for each input.
   DEVICE float value(int sample, int cell) const {
-    return __ldg(cell < SAMPLES ? y + sample : x + (long long)sample * inputs + (cell / SAMPLES - 1));
+    const int row = cell / SAMPLES;
+    return __ldg(row < labels ? y + (long long)sample * labels + row : x + (long long)sample * inputs + (row - labels));
   }
 };
 
@@ -57,13 +58,13 @@ struct Feeder {
   float value;
 
   DEVICE void begin(const Stretch& data) {
-    if (threadIdx.x >= (data.inputs + 1) * SAMPLES) return;
+    if (threadIdx.x >= (data.inputs + data.labels) * SAMPLES) return;
     value = data.value(data.sample(data.first, threadIdx.x), threadIdx.x);
     sample = data.sample(data.first + data.size, threadIdx.x);
   }
 
   DEVICE void feed(const Stretch& data, int start, float4* rows) {
-    const int cells = (data.inputs + 1) * SAMPLES, own = threadIdx.x;
+    const int cells = (data.inputs + data.labels) * SAMPLES, own = threadIdx.x;
     if (own >= cells) return;
     float* batch = floats(rows + TARGET * PITCH);
     batch[own / SAMPLES * 4 * PITCH + own % SAMPLES] = value;

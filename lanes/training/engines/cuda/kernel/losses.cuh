@@ -32,26 +32,32 @@ DEVICE void score(const KernelArgs& args, const Block& block, int sample) {
   float *outputs = floats(block.rows + args.output) + sample, *deltas = outputs + 4 * args.region;
   const float* parts = floats(block.rows + args.output_parts) + sample;
   const float* biases = floats(block.weights) + args.output_unit;
-  const float target = floats(block.rows + TARGET * PITCH)[sample];
+  const float* targets = floats(block.rows + TARGET * PITCH) + sample;
   const bool real = sample < block.samples;
-  const float scale = real ? 1.0f / block.samples : 0.0f;
-  float sum;
+  const float weight = args.weighted ? targets[(args.labels - 1) * DOWN] : 1.0f;
+  const float scale = real ? weight / block.samples : 0.0f;
 #pragma unroll 1
   for (int k = 0; k < args.outputs; k++) {
-    sum = biases[k];
+    float sum = biases[k];
 #pragma unroll
     for (int part = 0; part < MOST_PARTS; part++)
       if (part < args.parts) sum += parts[(k * args.parts + part) * DOWN];
     outputs[k * DOWN] = sum;
   }
-  float loss;
+  float loss = 0;
   if (args.loss == SQUARED_ERROR) {
-    loss = (sum - target) * (sum - target);
-    *deltas = 2 * scale * (sum - target);
+    const float share = 1.0f / args.outputs;
+#pragma unroll 1
+    for (int k = 0; k < args.outputs; k++) {
+      const float residual = outputs[k * DOWN] - targets[k * DOWN];
+      loss += share * residual * residual;
+      deltas[k * DOWN] = 2 * scale * share * residual;
+    }
   } else {
     int likeliest;
-    loss = cross_entropy(outputs, deltas, args.outputs, (int)target, scale, args.loss == DOUBLE_SOFTMAX, likeliest);
-    if (real && likeliest == (int)target) block.totals[SAMPLES + sample] += 1;
+    const int label = *targets;
+    loss = cross_entropy(outputs, deltas, args.outputs, label, scale, args.loss == DOUBLE_SOFTMAX, likeliest);
+    if (real && likeliest == label) block.totals[SAMPLES + sample] += weight;
   }
-  if (real) block.totals[sample] += loss;
+  if (real) block.totals[sample] += weight * loss;
 }

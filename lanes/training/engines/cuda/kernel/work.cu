@@ -127,8 +127,8 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS) work(const KernelArgs
         shuffle(order, args.train_samples, args.keys[run], args.epoch + ahead, reinterpret_cast<int*>(shared + args.picks));
       block.alpha = args.alphas[ahead];
     }
-    const Stretch data = training ? Stretch{args.train_x, args.train_y, order, args.inputs, args.first, args.stop, args.batch_size}
-                                  : Stretch{args.scored_x, args.scored_y, nullptr, args.inputs, args.scored_first, args.scored_stop, SAMPLES};
+    const Stretch data = training ? Stretch{args.train_x, args.train_y, order, args.inputs, args.labels, args.first, args.stop, args.batch_size}
+                                  : Stretch{args.scored_x, args.scored_y, nullptr, args.inputs, args.labels, args.scored_first, args.scored_stop, SAMPLES};
     const long long steps = (long long)(args.epoch + ahead) * args.batches + args.first / args.batch_size;
     if (data.first < data.stop) pass(args, block, data, training ? args.training_phases : args.scoring_phases, steps);
 
