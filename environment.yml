@@ -49,6 +49,7 @@ dependencies:
   - openpyxl
   - pytest
   - pytest-xdist
+  - scikit-learn>=1.6
   - setuptools>=77
   - xlwt
   - pip
@@ -56,5 +57,7 @@ dependencies:
       - coloraide
       - cuda-bindings>=12.8,<14; sys_platform != 'darwin'
       - nvidia-cuda-nvrtc>=13,<14; sys_platform == 'linux'
+      - onnxruntime
+      - onnxscript
       - playwright
       - --editable .

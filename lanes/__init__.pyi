@@ -12,6 +12,7 @@ from .analysis.landscape import loss_landscape as loss_landscape
 from .analysis.lane_choice import chosen_lanes as chosen_lanes
 from .analysis.lane_choice import unit_contributions as unit_contributions
 from .analysis.prediction import predict as predict
+from .analysis.prediction_errors import prediction_errors as prediction_errors
 from .analysis.shapes import learnt_shapes as learnt_shapes
 from .analysis.units import unit_maps as unit_maps
 from .bench.runner import run_benchmark as run_benchmark
@@ -23,6 +24,9 @@ from .discovery.search import discover as discover
 from .elimination.stages import Elimination as Elimination
 from .elimination.stages import eliminate as eliminate
 from .errors import LanesError as LanesError
+from .estimators.formula import FormulaRegressor as FormulaRegressor
+from .estimators.networks import LaneClassifier as LaneClassifier
+from .estimators.networks import LaneRegressor as LaneRegressor
 from .explorer.interaction import interact as interact
 from .explorer.server import explore as explore
 from .explorer.session import explorer_view as explorer_view
@@ -38,6 +42,7 @@ from .plots.export import save_figure as save_figure
 from .reproduce.report import run_reproduction as run_reproduction
 from .sweeps.bundled import published_results as published_results
 from .sweeps.bundled import thesis_results as thesis_results
+from .searching.search import search as search
 from .sweeps.latex import latex_table as latex_table
 from .sweeps.models import sweep_model as sweep_model
 from .sweeps.runner import sweep as sweep

@@ -94,6 +94,10 @@ class Task:
         """Where an untrained output does best to start."""
         return float(y.mean())
 
+    def constant_output(self, y: np.ndarray) -> np.ndarray:
+        """(outputs,): the best that can be said of these targets without their inputs."""
+        return self.ideal_outputs(y).mean(0, dtype=float)
+
     def losses(self, output: Tensor, y: Tensor) -> Tensor:
         """Each sample's loss. `y` is shaped as `output` without its dimension 1."""
         return (output.squeeze(1) - y.to(output.dtype)) ** 2
@@ -183,6 +187,10 @@ class Classification(Task):
 
     def typical_output(self, y: np.ndarray) -> float:
         return 0.0
+
+    def constant_output(self, y: np.ndarray) -> np.ndarray:
+        counts = np.bincount(y.astype(int), minlength=len(self.output_names)) + 0.5  # no class is impossible
+        return np.log(counts / counts.sum())
 
     def losses(self, output: Tensor, y: Tensor) -> Tensor:
         return -output.log_softmax(1).gather(1, y.long().unsqueeze(1)).squeeze(1)

@@ -109,7 +109,7 @@ def watched_by(
 
 
 @contextmanager
-def stage(number: int, count: int, text: str = "") -> Iterator[None]:
+def stage(number: float, count: float, text: str = "") -> Iterator[None]:
     """Part `number` of `count`, from 0. What is reported within counts as a share of that part."""
     outer = _current.get()
 

@@ -29,7 +29,8 @@ _TIDY_EVERY = 200  # shards
 
 
 class Execution:
-    """`present` turns the records so far into the Dataset. The keywords are those of `lanes.sweep`."""
+    """`present` turns the records so far into the Dataset. The keywords are those of `lanes.sweep`, and
+    `weights` says whether it gets those too."""
 
     def __init__(
         self,
@@ -44,13 +45,14 @@ class Execution:
         progress: bool | Callable[[SweepProgress], None] = True,
         cancel: threading.Event | None = None,
         curves: bool = True,
+        weights: bool = False,
     ) -> None:
         self._engine, device = choose("engine", engine, ENGINES), choose("device", device, DEVICES)
         self._threads = checked_threads(threads)
         self._store, self._scheduler, self._present = open_store(store), scheduler, present
         self._progress, self._cancel = progress, cancel
         self._backlog = Backlog(plan, self._engine, device, self._threads, local=scheduler is None)
-        self._columns = result_columns(curves)
+        self._columns = result_columns(curves) + ["weight_count", "weights"] * weights
         self._finished = [Records.of([]).only(self._columns)]
         self._unsaved: list[Records] = []
         self._unsaved_bytes = 0

@@ -1,0 +1,1 @@
+"""The search for the activations that suit some data."""

@@ -1,0 +1,121 @@
+"""What a search tries, and what it tries next. Every list has its most promising entries first."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from lanes.errors import as_list, checked_int
+from lanes.models.activations import BUILT_IN, PREDEFINED, Definitions, activation, activation_names
+
+BASELINE = "ReLU"
+# One of each shape. Power is left out: its logarithm has a pole, which any new row may hit.
+USUAL = (BASELINE, "Sine", "SiLU", "LogExp", "Gaussian", "Tanh", "Identity")
+MAX_ACTIVATIONS = 50
+
+WIDTHS = (12, 24, 48, 96, 192)  # every layout here divides them
+RATES = (0.001, 0.003, 0.01, 0.03)
+DECAYS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0)
+DEPTHS = (1, 2, 3, 4)
+_LADDERS: dict[str, Sequence[float]] = {"weight_decay": DECAYS, "depth": DEPTHS, "width": WIDTHS, "lr": RATES}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A network and how to train it. How long is the budget's to say."""
+
+    activations: tuple[str, ...] = (BASELINE,)
+    layout: str = "B"
+    width: int = 48
+    depth: int = 2
+    init: str = "matched"
+    lr: float = 0.01
+    weight_decay: float = 0.1
+
+    @property
+    def model(self) -> str:
+        return f"{'-'.join(self.activations)}({self.layout})"
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.activations == (BASELINE,)
+
+    def mixing(self, activations: Sequence[str], layout: str) -> "Candidate":
+        # Sequences and pairs such as LogExp are not what their names say in a single layer.
+        least = 2 if layout == "S" or "LogExp" in activations or "Power" in activations else 1
+        return replace(self, activations=tuple(activations), layout=layout, depth=max(self.depth, least))
+
+    def trained_like(self, other: "Candidate") -> "Candidate":
+        """This mix and its start, with the other's size, learning rate and decay."""
+        return replace(other, init=self.init).mixing(self.activations, self.layout)
+
+
+def entrants(names: str | Iterable[str] | None, definitions: Definitions) -> tuple[list[str], list[str]]:
+    """The activations that take part, and notes on the choice. ReLU is always the first."""
+    notes = []
+    if names is None:
+        own = [entry for entry in map(activation, activation_names()) if entry not in (*BUILT_IN, *PREDEFINED)]
+        names = [*(entry.name for entry in own if entry.at(0).fused), *USUAL]
+        if slow := [entry.name for entry in own if not entry.at(0).fused]:
+            notes.append(
+                f"Left out, since torch functions train slowly: {', '.join(slow)}. Name them in activations, "
+                "or register their formulas as text."
+            )
+    given = [BASELINE, *(entry.name for entry in definitions), *as_list(names)]
+    chosen = list(dict.fromkeys(activation(name, definitions).name for name in given))
+    checked_int("The number of activations", len(chosen), 1, MAX_ACTIVATIONS)
+    return chosen, notes
+
+
+def decays() -> list[Candidate]:
+    """Noise decides how much weight decay is best, and the wrong amount drowns every other difference."""
+    return [Candidate(weight_decay=decay) for decay in (0.03, 1.0, 0.3, 0.0)]
+
+
+def singles(names: Sequence[str], like: Candidate) -> list[Candidate]:
+    return [replace(like.mixing([name], "B"), init=init) for init in ("matched", "default") for name in names]
+
+
+def mixes(ranked: Sequence[Candidate], names: Sequence[str]) -> list[Candidate]:
+    """From the single activations, best first. Identity and ReLU may help where they fail alone."""
+    alone = {each.activations[0]: each for each in best_of_each(ranked)}
+    best, *others = top = list(alone)[:3]
+    partners = [name for name in dict.fromkeys([*others, BASELINE]) if name != best]
+    wanted: list[tuple[Sequence[str], str]] = [([best], "B")]
+    wanted += [([best, other], layout) for layout in "ED" for other in partners]
+    if "Identity" in names and best != "Identity":
+        wanted += [([best, "Identity"], "D"), (["Identity", best], "S"), ([best, "Identity"], "E")]
+    wanted += [([other], "B") for other in others]
+    wanted += [(pair, "E") for pair in combinations(partners, 2)]
+    if len(top) == 3:
+        wanted += [(top, "E"), (top, "T"), ([best, others[0]], "S"), ([others[0], best], "S")]
+    return [min(map(alone.get, set(mix) & set(alone)), key=ranked.index).mixing(mix, code) for mix, code in wanted]
+
+
+def variations(candidate: Candidate, fields: Iterable[str] = (*_LADDERS, "init")) -> Iterator[Candidate]:
+    """Those that differ from it by one step in one of the fields."""
+    for name in fields:
+        if name == "init":
+            yield replace(candidate, init="default" if candidate.init == "matched" else "matched")
+            continue
+        ladder = _LADDERS[name]
+        place = ladder.index(getattr(candidate, name))
+        for step in (place + 1, place - 1):
+            if 0 <= step < len(ladder):
+                yield replace(candidate, **{name: ladder[step]}).mixing(candidate.activations, candidate.layout)
+
+
+def improved(start: Candidate, ranked: Sequence[Candidate]) -> Candidate:
+    """With every change at once that did better than `start` alone."""
+    changes: dict[str, object] = {}
+    for better in ranked[: ranked.index(start)] if start in ranked else ():
+        if better.model == start.model:
+            changes = {k: v for k, v in vars(better).items() if v != getattr(start, k)} | changes
+    return replace(start, **changes)
+
+
+def best_of_each(ranked: Iterable[Candidate]) -> list[Candidate]:
+    """The first with each mix and layout."""
+    first: dict[str, Candidate] = {}
+    for candidate in ranked:
+        first.setdefault(candidate.model, candidate)
+    return list(first.values())

@@ -1,0 +1,51 @@
+"""The model that a search gives: the mean of its best few, trained anew on all the rows that it may see."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import cycle
+
+import numpy as np
+
+from lanes.errors import LanesError
+from lanes.models.averaging import mean_model
+from lanes.models.module import LaneNet
+from lanes.searching.budget import RUN_SECONDS
+from lanes.searching.folds import Folds
+from lanes.searching.trials import Run, Trainer, Trial
+
+_NEARLY_AS_GOOD = 1.2
+_STUCK = 5
+_FEW, _MOST = 3, 12
+_SETTLED = 100  # epochs; with fewer, time is better spent on longer runs than on more
+
+
+def final_runs(trainer: Trainer, folds: Folds, trials: Sequence[Trial], seconds: float) -> list[Run]:
+    """As many as there is time for, from those of a round's `trials` that come close to its first."""
+    data, rows = folds.whole(), len(folds.rows.y)
+    close = [trial.settings for trial in trials[:4] if trial.loss <= _NEARLY_AS_GOOD * trials[0].loss]
+    wanted, left = [], seconds
+    for settings, seed in zip(cycle(close), trainer.seeds(_MOST)):
+        epoch = trainer.epoch_seconds(settings, rows)
+        possible = max(1, int((seconds / _FEW - RUN_SECONDS) / epoch))
+        epochs = settings.epochs or 1
+        epochs = min(epochs, possible) if folds.crossed else min(max(epochs, _SETTLED), possible)
+        left -= RUN_SECONDS + epochs * epoch
+        if left < 0 and wanted:
+            break
+        wanted.append(replace(settings, data=data, seed=seed, epochs=epochs))
+    runs = [run for run in trainer.train(wanted) if run]
+
+    def lowest(like: Run) -> float:
+        return min(run.loss for run in runs if replace(run.settings, seed=like.settings.seed) == like.settings)
+
+    # On data without noise, one seed that is stuck would spoil the mean of all.
+    return [run for run in runs if np.isfinite(run.loss) and (run.loss <= _STUCK * lowest(run) or run.loss < trials[0].loss)]
+
+
+def ensemble(runs: Sequence[Run], name: str) -> LaneNet:
+    """`name` is the data set's, for the record."""
+    if not (sound := [run for run in runs if np.isfinite(run.loss)]):
+        raise LanesError("Every network diverged. Check the data for extreme values, or try other activations.")
+    model = mean_model([run.model() for run in sound])
+    model.settings = {"data": name, "mean_of": [run.settings.to_dict() | {"data": name} for run in sound]}
+    return model

@@ -1,0 +1,132 @@
+"""Rounds of candidates, each made from the best of the round before."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lanes.searching.budget import RUN_SECONDS
+from lanes.searching.candidates import (
+    Candidate,
+    best_of_each,
+    decays,
+    improved,
+    mixes,
+    singles,
+    variations,
+)
+from lanes.searching.folds import Folds
+from lanes.searching.trials import Trainer, Trial
+from lanes.watching import had_enough, stage
+
+
+class Round(NamedTuple):
+    """Its share of the race's time, and each candidate's runs on a small table and on other data."""
+
+    name: str
+    share: float
+    folds: int
+    seeds: int
+
+
+ROUNDS = DECAYS, SINGLES, MIXES, TUNING, FINAL = (
+    Round("weight decay", 0.05, 2, 1),
+    Round("activations", 0.15, 2, 1),
+    Round("mixes", 0.2, 2, 2),
+    Round("tuning", 0.27, 3, 2),
+    Round("final", 0.33, 5, 3),
+)
+_SHORTEST_RUN = 2 * RUN_SECONDS
+
+
+class Race:
+    """`results` has the trials of each round so far, best first. Only within a round are losses comparable.
+
+    `watch` is called with the race whenever they change. A race that has taken `limit` seconds ends with
+    the round that it is in.
+    """
+
+    def __init__(self, trainer: Trainer, folds: Folds, watch: Callable[["Race"], None], limit: float) -> None:
+        self.trainer, self.folds, self._watch, self._limit = trainer, folds, watch, limit
+        self.results: dict[Round, list[Trial]] = {}
+        self.notes: list[str] = []
+        self.overtime = False
+        self._started = time.monotonic(), time.process_time()
+
+    def run(self, names: Sequence[str], seconds: float) -> None:
+        self._end = self.trainer.spent + seconds
+        start = (self._round(DECAYS, decays()) or [Candidate()])[0]
+        alone = self._round(SINGLES, singles(names, start)) or singles(names, start)
+        if missing := [name for name in names if name not in {c.activations[0] for c in self.tried}]:
+            self._note(f"There was no time to try {', '.join(missing)} early on. Allow more seconds.")
+        mixed = self._round(MIXES, mixes(alone, names)) or best_of_each(alone)
+        leader, plain = mixed[0], next((each for each in alone if each.is_baseline), start)
+        field = [leader, *variations(leader), plain, *variations(plain, ["weight_decay"])]
+        tuned = self._round(TUNING, field) or [leader]
+        best, plain = improved(leader, tuned), improved(plain, tuned)
+        plain = replace(plain, width=best.width, depth=max(best.depth, 2)) if not best.is_baseline else best
+        others = [each.trained_like(best) for each in mixed[1:3]]
+        # Longer runs overfit sooner, so the decay is in question once more.
+        self._round(FINAL, [best, plain, *others[:1], tuned[0], *others[1:], next(variations(best))])
+
+    def _note(self, text: str) -> None:
+        if not (had_enough() or self.overtime):
+            self.notes.append(text)
+
+    def _round(self, round: Round, field: Sequence[Candidate]) -> list[Candidate]:
+        """The candidates that there was time for, best first. Time that one round leaves goes to the rest."""
+        # A busy machine stretches the wall clock, and several threads the CPU's.
+        taken = min(time.monotonic() - self._started[0], time.process_time() - self._started[1])
+        self.overtime |= bool(self.results) and taken > self._limit
+        if had_enough() or self.overtime:
+            return []
+        number, field = ROUNDS.index(round), list(dict.fromkeys(field))
+        left = sum(each.share for each in ROUNDS[number:])
+        seconds = max(self._end - self.trainer.spent, 0) * round.share / left
+        room = int(seconds / _SHORTEST_RUN)
+        runs = min(round.folds if self.folds.crossed else round.seeds, self.folds.count)
+        runs = min(runs, max(1, room // len(field)))
+        field = field[: max(room, 2)]
+        if room < 2 and round is not FINAL:
+            return []
+
+        def watch(trials: list[Trial]) -> None:
+            if len(trials) > len(self.results.get(round, ())):
+                self.results[round] = trials
+                self._watch(self)
+
+        with stage((1 - left) / round.share, 1 / round.share, f"Round {number + 1} of 5: {round.name}"):
+            watch(self.trainer.trials(field, self.folds, runs, seconds / len(field) / runs, watch))
+        return [trial.candidate for trial in self.results.get(round, ())]
+
+    @property
+    def tried(self) -> set[Candidate]:
+        return {trial.candidate for trials in self.results.values() for trial in trials}
+
+    @property
+    def standings(self) -> list[tuple[Round, Trial]]:
+        """Each mix's best trial in the last round that it reached. Later rounds come first."""
+        first: dict[str, tuple[Round, Trial]] = {}
+        for round, trials in reversed(self.results.items()):
+            for trial in trials:
+                first.setdefault(trial.candidate.model, (round, trial))
+        return list(first.values())
+
+    def ranking(self) -> pd.DataFrame:
+        rows = [
+            {
+                "model": trial.candidate.model,
+                "round": round.name,
+                "validation_loss": trial.loss if np.isfinite(trial.loss) else np.nan,
+                "parameters": trial.settings.network().parameters,
+            }
+            | {name: getattr(trial.settings, name) for name in RECIPE}
+            for round, trial in self.standings
+        ]
+        return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="rank"))
+
+
+RECIPE = "width", "depth", "init", "lr", "weight_decay", "epochs"

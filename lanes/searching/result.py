@@ -1,0 +1,32 @@
+"""What a search returns."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+import xarray as xr
+
+from lanes.models.module import LaneNet
+from lanes.training.settings import Settings
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Search:
+    """docs/search.md lists what each field holds."""
+
+    ranking: pd.DataFrame
+    settings: tuple[Settings, ...]
+    model: LaneNet
+    winner: str | None
+    beats_relu: bool
+    ratio: float
+    p_value: float
+    summary: str
+    errors: xr.Dataset | None
+    finished: bool
+    seconds: float
+    runs_trained: int
+    runs_cached: int
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"{self.ranking.head(10).to_string(float_format='%.4g')}\n{self.summary}"
