@@ -43,7 +43,8 @@ class Schema:
         if not len(self.input_shift) == len(self.input_scale) in (0, len(self.inputs)):
             raise TypeError("every input needs a shift and a scale, or none may have one")
         if not len(self.input_low) == len(self.input_high) in (0, len(self.inputs)):
-            raise TypeError("every input needs a range, or none may have one")
+            object.__setattr__(self, "input_low", ())  # the inputs were replaced, so the range is unknown
+            object.__setattr__(self, "input_high", ())
         if not len(self.targets) == len(self.target_shifts) == len(self.target_scales) != 1:
             raise TypeError("each of several targets needs a shift and a scale")
 

@@ -67,7 +67,7 @@ def table_data(
         values = [numbers(table, each, remedy)[rows] for each in goals]
         y = np.column_stack(values) if others else values[0]
         _refuse_total(table, rows, np.column_stack([x, y]))
-    schema = _unscaled_schema(names, [each.name for each in goals], labels)
+    schema = unscaled_schema(names, [each.name for each in goals], labels)
     _require_varied(table.name, schema, y, "row")
 
     held = np.zeros(len(rows), bool)
@@ -237,7 +237,7 @@ def _split(y: np.ndarray, by_class: bool, sampling: Sampling) -> list[np.ndarray
     return np.split(order, np.cumsum(split_sizes(len(y)))[:2])
 
 
-def _unscaled_schema(inputs: Sequence[str], targets: Sequence[str], labels: tuple[str, ...]) -> Schema:
+def unscaled_schema(inputs: Sequence[str], targets: Sequence[str], labels: tuple[str, ...]) -> Schema:
     schema, count = Schema(tuple(inputs), ", ".join(targets), labels), len(targets)
     if count == 1:
         return schema

@@ -12,9 +12,9 @@ from lanes.models.network import Network
 RUN_SECONDS = 0.02
 """What a run costs before its first step and after its last."""
 
-_EPOCH_SECONDS = 1.1e-4
-_PARAMETER_SECONDS = 1.05e-10  # for each sample
-_UNIT_SECONDS = 1.2e-9
+_EPOCH_SECONDS = 1e-4
+_PARAMETER_SECONDS = 8.5e-11  # for each sample
+_UNIT_SECONDS = 9e-10
 _TORCH_STEP_SECONDS = 5e-4
 _SCORING = 1.1
 _FEWEST_EPOCHS, _MOST_EPOCHS = 5, 1000

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 from lanes.errors import as_list, checked_int
-from lanes.models.activations import BUILT_IN, PREDEFINED, Definitions, activation, activation_names
+from lanes.models.activations import BUILT_IN, PREDEFINED, Definitions, Pair, activation, activation_names
 
 BASELINE = "ReLU"
-# One of each shape. Power is left out: its logarithm has a pole, which any new row may hit.
-USUAL = (BASELINE, "Sine", "SiLU", "LogExp", "Gaussian", "Tanh", "Identity")
+# The six of Brändle (2023), and a bump. Power is left out: its logarithm has a pole that a new row may hit.
+USUAL = (BASELINE, "Sine", "LogExp", "Gaussian", "Tanh", "Identity", "Sigmoid")
 MAX_ACTIVATIONS = 50
+_PAIRS = {entry.name for entry in BUILT_IN if isinstance(entry, Pair)}
 
 WIDTHS = (12, 24, 48, 96, 192)  # every layout here divides them
 RATES = (0.001, 0.003, 0.01, 0.03)
@@ -40,9 +41,12 @@ class Candidate:
         return self.activations == (BASELINE,)
 
     def mixing(self, activations: Sequence[str], layout: str) -> "Candidate":
-        # Sequences and pairs such as LogExp are not what their names say in a single layer.
-        least = 2 if layout == "S" or "LogExp" in activations or "Power" in activations else 1
-        return replace(self, activations=tuple(activations), layout=layout, depth=max(self.depth, least))
+        depth = self.depth
+        if layout == "S":
+            depth = max(depth, 2)
+        elif _PAIRS.intersection(activations):  # an odd depth would end on the logarithm
+            depth = max(depth - depth % 2, 2)
+        return replace(self, activations=tuple(activations), layout=layout, depth=depth)
 
     def trained_like(self, other: "Candidate") -> "Candidate":
         """This mix and its start, with the other's size, learning rate and decay."""

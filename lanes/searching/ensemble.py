@@ -46,6 +46,8 @@ def ensemble(runs: Sequence[Run], name: str) -> LaneNet:
     """`name` is the data set's, for the record."""
     if not (sound := [run for run in runs if np.isfinite(run.loss)]):
         raise LanesError("Every network diverged. Check the data for extreme values, or try other activations.")
-    model = mean_model([run.model() for run in sound])
+    if len(sound[0].settings.network().modules) > 1:  # these cannot lie side by side
+        sound = [min(sound, key=lambda run: run.loss)]
+    model = mean_model([run.model() for run in sound]) if sound[1:] else sound[0].model()
     model.settings = {"data": name, "mean_of": [run.settings.to_dict() | {"data": name} for run in sound]}
     return model

@@ -61,8 +61,8 @@ def search(
     seconds
         The budget, as the time that one core would need. More cores or a GPU end the same search sooner.
     activations
-        The names of those to try beside ReLU. By default Sine, SiLU, LogExp, Gaussian, Tanh, Identity and all
-        that were registered as text.
+        The names of those to try beside ReLU. By default Sine, LogExp, Gaussian, Tanh, Identity, Sigmoid and
+        all that were registered as text.
     define
         Further activations to try, such as "Swish = z*sigmoid(b*z), b = 1".
     seed

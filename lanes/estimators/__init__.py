@@ -1,0 +1,1 @@
+"""Estimators for scikit-learn, which is optional: only these modules import it."""
