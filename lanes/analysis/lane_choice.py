@@ -96,12 +96,8 @@ def unit_contributions(
         if not layer.last:
             continue
         activations = torch.cat([trace[number] for trace in traces]).to(probe.precise)
-        scale = (
-            probe.tensor(np.abs(model.schema.task.output_scales)[:, None])
-            if number == network.depth - 1
-            else 1
-        )
-        outgoing = probe.model.block(number + 1).weight.to(probe.precise) * scale
+        scale = probe.tensor(np.abs(model.schema.task.output_scales if number == network.depth - 1 else [1]))
+        outgoing = probe.model.block(number + 1).weight.to(probe.precise) * scale[:, None]
         for lane, units in stoppable(layer.lanes.items()):
             a, w = activations[:, span(units)], outgoing[:, span(units)]
             sent = a @ w.T

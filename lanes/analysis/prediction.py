@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from lanes.data.matching import matched_inputs
+from lanes.data.matching import matched_inputs, outside_range
 from lanes.errors import LanesError
 from lanes.models.module import LaneNet, check_model
 from lanes.tables.frames import Tabular, frame_table
@@ -34,8 +34,9 @@ def predict(
     Returns
     -------
     pd.DataFrame
-        For each row of the table, the value in the user's units, or the class. A model with several outputs
-        gives y1, y2 and so on.
+        For each row of the table, the value in the user's units, or the class; several targets get a column
+        each. `attrs["outside"]` has the places, from 0, of rows outside the training range, of which a
+        warning is logged too.
     """
     schema = check_model(model).schema
     if isinstance(table, str | os.PathLike | bytes) or hasattr(table, "read"):
@@ -48,7 +49,8 @@ def predict(
             raise LanesError(f"{next(iter(reading))} applies to a file, but the table is none. Leave it out.")
         read = frame_table(table, name="the table")
         index = read.rows
-    output = model.predict(matched_inputs(read, schema))
-    return pd.DataFrame(
-        schema.task.columns(output if output.ndim > 1 else output[:, None], probabilities), index
-    )
+    output = model.predict(x := matched_inputs(read, schema))
+    columns = schema.task.columns(output if output.ndim > 1 else output[:, None], probabilities)
+    frame = pd.DataFrame(columns, index)
+    frame.attrs["outside"] = np.flatnonzero(outside_range(x, schema).any(1)).tolist()
+    return frame

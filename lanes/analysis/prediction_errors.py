@@ -68,6 +68,11 @@ def prediction_errors(
     )
 
 
+def is_measured(data: Data) -> bool:
+    """Whether it is a regression whose true function is unknown, as on a table."""
+    return data.truth is None and not data.schema.task.classifies
+
+
 def error_rows(errors: xr.Dataset) -> list[dict]:
     """One for each target and predictor, for a table or JSON."""
     return errors[["rmse", "mae", "r2"]].to_dataframe(["target", "predictor"]).reset_index().to_dict("records")

@@ -18,6 +18,7 @@ from lanes.errors import LanesError
 COMMANDS = {
     "explore": "serve the explorer",
     "train": "train a model over seeds and learning rates",
+    "search": "find the activations that suit some data, and give a model",
     "predict": "print a saved model's predictions for a table",
     "plot": "save a figure as PDF, SVG or PNG",
     "sweep": "train a grid of settings, skipping what the store holds",

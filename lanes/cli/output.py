@@ -26,6 +26,12 @@ def print_table(rows: Sequence[Mapping[str, Any]], left: Sequence[str] = ()) -> 
         print(tabulate.tabulate(columns, "keys", "plain", colalign=sides, disable_numparse=True))
 
 
+def print_errors(rows: Sequence[Mapping[str, Any]]) -> None:
+    """A regression's, as `error_rows` has them."""
+    names = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
+    print_table([{names.get(key, key): value for key, value in row.items()} for row in rows], ("target", "predictor"))
+
+
 def _plain(value: Any) -> Any:
     """NumPy values as Python's, and numbers that are not finite as None."""
     if hasattr(value, "tolist"):

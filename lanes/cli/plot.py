@@ -15,7 +15,7 @@ from lanes.files import as_path
 _FUNCTIONS = (
     *("error_map", "lane_contributions", "activation_gradients", "lane_ablation", "activation_histograms"),
     *("learnt_shapes", "confusion_matrix", "lane_images", "loss_landscape", "lane_curvature"),
-    *("unit_contributions", "chosen_lanes"),
+    *("unit_contributions", "chosen_lanes", "prediction_errors"),
     *(
         "committee_branches",
         "committee_phases",

@@ -6,7 +6,7 @@ from typing import Any
 import lanes
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
-from lanes.cli.output import note, print_json, print_table
+from lanes.cli.output import note, print_errors, print_json, print_table
 from lanes.cli.training_options import add_training_arguments, engine_options, training_settings
 from lanes.watching import progress_bar
 
@@ -22,7 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-
     settings = data_settings(args) | training_settings(args)
     check_output(args, args.save)
     start = None if args.start is None else lanes.load_model(args.start)
@@ -35,11 +34,22 @@ def run(args: argparse.Namespace) -> None:
         lanes.save_model(result.model(), args.save)
         best = result.settings[result.best_run]
         note(f"Saved seed {best.seed} at learning rate {best.lr:g} to {args.save}.")
-    draw_figure(args, result)
+    if args.kind in ("predicted", "residuals"):
+        draw_figure(args, lanes.prediction_errors(result.model(), result.settings[0].load_data()))
+    else:
+        draw_figure(args, result)
 
 
 def _rows(result: "lanes.Result") -> list[dict[str, Any]]:
     return result.table().to_dict("records")
+
+
+def _errors(result: "lanes.Result") -> list[dict[str, Any]]:
+    """Of the best run on the test rows, for a regression on a table."""
+    from lanes.analysis.prediction_errors import error_rows, is_measured
+
+    data = result.settings[0].load_data()
+    return error_rows(lanes.prediction_errors(result.model(), data)) if is_measured(data) else []
 
 
 def _print_document(result: "lanes.Result") -> None:
@@ -56,6 +66,7 @@ def _print_document(result: "lanes.Result") -> None:
             "train_seconds": result.seconds,
             "best_run": result.best_run,
             "runs": _rows(result),
+            "errors": _errors(result),
         }
     )
 
@@ -74,3 +85,6 @@ def _print_summary(result: "lanes.Result") -> None:
         f"\nTest loss at learning rate {rate:g}: mean {losses.mean():.4g}, median {losses.median():.4g}, "
         f"from {losses.min():.4g} to {losses.max():.4g}"
     )
+    if errors := _errors(result):
+        print("\nTest errors of the run with the lowest validation loss, in the target's units:")
+        print_errors(errors)

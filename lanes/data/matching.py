@@ -81,18 +81,22 @@ def _by_position(table: Table, schema: Schema) -> tuple[Column, ...]:
     )
 
 
-def extrapolation(x: np.ndarray, schema: Schema) -> str:
-    """A warning of the rows that lie outside the model's training range, or nothing."""
+def outside_range(x: np.ndarray, schema: Schema) -> np.ndarray:
+    """Which of (rows, inputs) lie outside the training range. None do, if that is not known."""
     if not schema.input_low:
-        return ""
+        return np.zeros(x.shape, bool)
     low, high = np.array([schema.input_low, schema.input_high])
     margin = RANGE_MARGIN * (high - low) + 1e-6 * np.abs(high) * (low == high)
-    outside = (x < low - margin) | (x > high + margin)
-    if not outside.any():
+    return (x < low - margin) | (x > high + margin)
+
+
+def extrapolation(x: np.ndarray, schema: Schema) -> str:
+    """A warning of the rows that lie outside the training range, or nothing."""
+    if not (outside := outside_range(x, schema)).any():
         return ""
     row, column = np.unravel_index(outside.argmax(), outside.shape)
     return (
         f"Outside the training range: {outside.any(1).sum():,} of {len(x):,} rows, whose predictions are "
         f"extrapolations. The first is data row {row + 1:,}, where {quote(schema.inputs[column])} is "
-        f"{x[row, column]:g}; training saw {low[column]:g} to {high[column]:g}."
+        f"{x[row, column]:g}; training saw {schema.input_low[column]:g} to {schema.input_high[column]:g}."
     )

@@ -69,8 +69,6 @@ def make_data(
     if isinstance(y, str):
         y, target = None, y
     table = frame_table(x, y, names, name)
-    if y is not None and np.ndim(y) == 2 and (count := np.shape(y)[1]) > 1:
-        target = table.names[-count:]
     data = table_data(
         table,
         target=target,
@@ -81,7 +79,7 @@ def make_data(
         ood_side=ood_side,
         drop_incomplete=drop_incomplete,
         seed=seed,
-        inputs_given=y is not None,
+        y_columns=0 if y is None else np.shape(y)[1] if np.ndim(y) == 2 else 1,
     )
     return _announced(data)
 

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from lanes.data.dataset import Data, Protocol, Sampling, Split, split_sizes
-from lanes.data.selection import TASKS, classes, default_inputs, infer_task, input_matrix, is_index
+from lanes.data.selection import TASKS, classes, default_inputs, default_target, infer_task, input_matrix
 from lanes.errors import LanesError, as_list, checked_float, checked_int, choose, quote
 from lanes.schema import Schema
 from lanes.tables.columns import numbers, require_complete
@@ -35,15 +35,13 @@ def table_data(
     ood_side: str = "both",
     drop_incomplete: bool = False,
     seed: int = 0,
-    inputs_given: bool = False,
+    y_columns: int = 0,
 ) -> Data:
-    """The keywords are those of `lanes.make_data`. `inputs_given` says that y came apart from x."""
-    goal, *others = goals = _targets(table, target)
+    """The keywords are those of `lanes.make_data`. The last `y_columns` came apart from x, as y."""
+    goals, guesses = (list(table.columns[-y_columns:]), []) if y_columns else chosen_targets(table, target)
+    goal, *others = goals
     columns, notes = _inputs(table, goals, inputs)
-    if target is None and is_index(table, goal):
-        notes.append(
-            f"The target is {quote(goal.name)}, which may be an index. Choose with target (--target)."
-        )
+    notes += guesses
     task = None if task is None else choose("task", task, TASKS)
     if others and task == "classification":
         raise LanesError(f"There are {len(goals)} targets, but classification takes one. Choose one of them.")
@@ -76,7 +74,7 @@ def table_data(
             table, outer[0], rows, checked_float("ood_share", ood_share, 0.001, 0.9), ood_side
         )
     notes += mark_notes(table, [*columns, goal, *others, *outer])
-    if inputs is None and not inputs_given:
+    if inputs is None and not y_columns:
         chosen = f"targets are {listed(schema.targets)}" if others else f"target is {quote(goal.name)}"
         notes.append(
             f"The {chosen}, and the inputs are {listed([c.name for c in columns], 30)}. "
@@ -133,12 +131,14 @@ def table_protocol(rows: int, classification: bool = False) -> Protocol:
     return Protocol(batch_size=batch_size, epochs=epochs, patience=epochs // 10)
 
 
-def _targets(table: Table, names: str | Sequence[str] | None) -> list[Column]:
+def chosen_targets(table: Table, names: str | Sequence[str] | None) -> tuple[list[Column], list[str]]:
+    """With notes, where that was a guess."""
     if names is None:
-        return [table.default_target]
+        target, notes = default_target(table)
+        return [target], notes
     targets = list(dict.fromkeys(table.column(name) for name in as_list(names)))
     checked_int("The number of targets", len(targets), 1, MAX_TARGETS)
-    return targets
+    return targets, []
 
 
 def _inputs(
@@ -206,19 +206,19 @@ def _require_varied(name: str, schema: Schema, targets: np.ndarray, where: str) 
 def _outer_range(table: Table, column: Column, rows: np.ndarray, share: float, side: str) -> np.ndarray:
     """Which rows are held out. Equal values stay together, so none held out lies within the rest."""
     side = choose("ood_side", side, OOD_SIDES)
-    values = numbers(table, column, "Choose a column of numbers as ood_column")[rows]
+    values = numbers(table, column, "Choose a column of numbers as ood_column (--ood-column)")[rows]
     count = min(len(values) - 1, max(1, round(len(values) * (share / 2 if side == "both" else share))))
     ordered = np.sort(values)
     held = ((values < ordered[count]) & (side != "high")) | ((values > ordered[-count - 1]) & (side != "low"))
     if not held.any():
         raise LanesError(
             f"In {table.name}, column {quote(column.name)} has too many equal values to hold out its outer "
-            f"{share:.0%}. Choose another ood_column, or a larger ood_share."
+            f"{share:.0%}. Choose another ood_column (--ood-column), or a larger ood_share (--ood-share)."
         )
     if (~held).sum() < MIN_ROWS:
         raise LanesError(
             f"Holding out the outer {share:.0%} of {quote(column.name)} leaves {(~held).sum()} rows of "
-            f"{table.name}, and {MIN_ROWS} are needed. Give a smaller ood_share."
+            f"{table.name}, and {MIN_ROWS} are needed. Give a smaller ood_share (--ood-share)."
         )
     return held
 

@@ -9,7 +9,7 @@ import numpy as np
 from lanes.errors import LanesError, quote
 from lanes.tables.cell_grid import TableLimits
 from lanes.tables.columns import COMPUTE, labels, numbers
-from lanes.tables.table import Column, Table, clean_name, listed
+from lanes.tables.table import MAX_NAME, Column, Table, clean_name, listed
 
 TASKS = ("regression", "classification")
 MAX_CLASSES = 1000
@@ -17,6 +17,9 @@ MAX_CATEGORIES = 100
 _INDEX_NAME = re.compile(
     r"(?i:#|index|idx|id|nr\.?|no\.?|level_0|unnamed: \d+|.*[ _.]id"
     r"|(row|sample|record|obs|observation)(names?|[ _.]?(id|no|nr|number))?)|.*[a-z]I[Dd]"
+)
+_REMARK_NAME = re.compile(
+    r"(.*[ _.])?(remark|comment|note|description|annotation|memo|bemerkung|kommentar|remarque)(s|e|en)?", re.I
 )
 _CLASS_NAME = re.compile(r"(.*[ _.])?(class|label|category|digit|species|cluster)(e?s)?([ _.]?id)?", re.I)
 
@@ -34,6 +37,38 @@ def is_index(table: Table, column: Column) -> bool:
         column.unnamed or column.name.lower().startswith(("unnamed", "index"))
     )
     return bool(np.all(values % 1 == 0) and (first or len(np.unique(values)) == len(values)))
+
+
+def default_target(table: Table) -> tuple[Column, list[str]]:
+    """The last visible column that there is something to learn of, and notes on those passed over."""
+    visible = [column for column in table.columns if not column.hidden] or list(table.columns)
+    passed: list[str] = []
+    for column in visible[:0:-1]:  # the first is left for an input
+        if not (fault := _fault_as_target(table, column)):
+            note = f"Not taken for the target: {'; '.join(passed[:5])}. Choose with target (--target)."
+            return column, [note] * bool(passed)
+        passed.append(f"{quote(column.name, 40)}, which {fault}")
+    if len(visible) > 2 and not _fault_as_target(table, visible[0]):
+        return visible[0], []
+    doubt = f"The target is {passed[0]}. Choose with target (--target)." if passed else ""
+    return visible[-1], [doubt] * bool(passed)
+
+
+def _fault_as_target(table: Table, column: Column) -> str:
+    if column.uncomputed:  # the error that follows says how to mend it
+        return ""
+    cells = column.cells[~column.missing]
+    different = len(set(cells.tolist()))
+    if 2 * len(cells) < len(column.cells):
+        return "is mostly empty"
+    if different == 1:
+        return "is constant"
+    if column.kind == "text" and not column.categorical:
+        if _REMARK_NAME.fullmatch(column.name):
+            return "seems to hold remarks"
+        if different > max(2, min(MAX_CLASSES, len(cells) // 2)):
+            return "holds too many different texts for classes"
+    return "may be an index" if is_index(table, column) else ""
 
 
 def default_inputs(table: Table, *targets: Column) -> tuple[list[Column], list[str]]:
@@ -129,6 +164,12 @@ def _levels(table: Table, column: Column, rows: np.ndarray) -> tuple[tuple[str, 
     cells = labels(table, column)[rows].tolist()
     cleaned = {cell: clean_name(cell) for cell in set(cells)}
     names = sorted(set(cleaned.values()))
+    long = {" ".join(cell.split()) for cell in cleaned if len(cleaned[cell]) == MAX_NAME}
+    if len(long) > len(set(map(clean_name, long))):
+        raise LanesError(
+            f"In {table.name}, column {quote(column.name)} holds texts that differ only after their first "
+            f"{MAX_NAME} characters, which is all that a name keeps. Shorten them."
+        )
     with suppress(ValueError):
         names = sorted(names, key=float)
     codes = {name: code for code, name in enumerate(names)}

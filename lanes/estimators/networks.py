@@ -21,7 +21,7 @@ from lanes.searching.search import MAX_SECONDS, run_search
 from lanes.searching.trials import Trainer
 from lanes.threads import cpu_threads
 from lanes.training.engines.hardware import available_cores
-from lanes.training.settings import MAX_SEEDS
+from lanes.training.settings import MAX_SEEDS, Settings
 
 _ROWS_A_SECOND, _LEAST_SECONDS, _MOST_SECONDS = 20, 0.5, 35
 _NAMED = {"width": 48, "depth": None, "lr": 0.01, "weight_decay": 0.1, "epochs": 200, "seeds": 5}
@@ -87,7 +87,7 @@ class LaneEstimator(TabularEstimator):
     def _search(self, data: Data, running: dict[str, Any]) -> None:
         usual = np.clip((len(data.train.y) + len(data.validation.y)) / _ROWS_A_SECOND, _LEAST_SECONDS, _MOST_SECONDS)
         found = run_search(
-            data,
+            Settings(data),
             checked_float("seconds", usual if self.seconds is None else self.seconds, 0.1, MAX_SECONDS),
             activations=self.activations,
             define=self.define,
@@ -100,7 +100,7 @@ class LaneEstimator(TabularEstimator):
     def _train(self, data: Data, running: dict[str, Any]) -> None:
         own: Any = {name: usual if getattr(self, name) is None else getattr(self, name) for name, usual in _NAMED.items()}
         define = definitions_text(parse_definitions(self.define))
-        trainer, rows = Trainer(data, define, self._seed(), running), Folds(data, 0).whole()
+        trainer, rows = Trainer(Settings(data), define, self._seed(), running), Folds(data, 0).whole()
         seeds = trainer.seeds(checked_int("seeds", own.pop("seeds"), 1, MAX_SEEDS))
         settings = replace(trainer.settings(Candidate()), data=rows, model=self.model, define=define, **own)
         runs = trainer.train([replace(settings, seed=seed) for seed in seeds])

@@ -183,7 +183,7 @@ class LaneNet(nn.Module):
         key = f"{layer}_{segment}"
         return self.shapes[key].unbind() if key in self.shapes else ()
 
-    def predict(self, x: ArrayLike, off: Lanes = ()) -> np.ndarray:
+    def predict(self, x: ArrayLike, off: Lanes = (), *, warn: bool = True) -> np.ndarray:
         """Predict in evaluation mode, without gradients.
 
         Parameters
@@ -193,6 +193,8 @@ class LaneNet(nn.Module):
             may hold the categories that the model was trained on.
         off
             Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
+        warn
+            Whether to log a warning of rows outside the training range.
 
         Returns
         -------
@@ -201,7 +203,7 @@ class LaneNet(nn.Module):
             (samples, classes).
         """
         rows = self._rows(x)
-        if outside := extrapolation(rows, self.schema):
+        if warn and (outside := extrapolation(rows, self.schema)):
             logging.getLogger("lanes").warning("%s", outside)
         device, was_training = next(self.parameters()).device, self.training
         dtype = torch.float32 if device.type == "mps" else torch.float64  # Apple's GPUs have no float64

@@ -21,12 +21,12 @@ class Key:
         style.tidy_legend(figure, location)
 
     def show(self, names: Sequence[str], rows: Sequence[int] | None = None) -> None:
-        entries = list(zip(names, range(len(names)) if rows is None else rows, strict=True))
+        entries = list(zip(style.plain_apart(names, 18), range(len(names)) if rows is None else rows, strict=True))
         entries = entries if len(entries) <= MAX_ENTRIES else []
         if entries != self._entries:
             self._entries = entries
             items = [
-                LegendItem(label={"value": style.plain(name, 18)}, renderers=[self._renderer], index=int(row))
+                LegendItem(label={"value": name}, renderers=[self._renderer], index=int(row))
                 for name, row in entries
             ]
             self.legend.update(items=items, ncols=1 + (len(items) > 6))

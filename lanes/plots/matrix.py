@@ -74,4 +74,4 @@ class Matrix:
         style.set_range(self.figure.y_range, (0.5 - len(rows), 0.5))
         for axis, names, sign in (self.figure.xaxis[0], columns, 1), (self.figure.yaxis[0], rows, -1):
             every = range(0, len(names), 1 + (len(names) - 1) // _MOST_TICKS)
-            style.set_ticks(axis, {sign * number: style.plain(names[number], 16) for number in every})
+            style.set_ticks(axis, {sign * number: names[number] for number in every}, 16)

@@ -9,7 +9,7 @@ from bokeh import models, palettes, plotting
 from bokeh.models.annotations import ColorBar, Label
 from numpy.typing import ArrayLike
 
-from lanes.errors import shortened
+from lanes.errors import shortened, shortened_apart
 from lanes.models.activations import activation_colour
 
 INK = "#222222"
@@ -54,6 +54,11 @@ def plain(text: object, limit: int = 60) -> str:
     """A user's text for a title, axis label, legend or tick. Bokeh would typeset `$$…$$` and `\\(…\\)`."""
     line = shortened(" ".join(str(text).split()), limit)
     return re.sub(r"(\$(?=\$)|\\(?=[\[\]()]))", "\\1\u2060", line)
+
+
+def plain_apart(texts: Iterable[object], limit: int) -> list[str]:
+    """`plain` for each of some names, which stay unlike each other however short."""
+    return [plain(text, limit) for text in shortened_apart((" ".join(str(t).split()) for t in texts), limit)]
 
 
 def number(value: float) -> str:
@@ -149,7 +154,7 @@ def hover(plot: Any, renderers: list[Any], tooltips: str | list[tuple[str, str]]
 
 def set_ticks(axis: Any, labels: dict[float, str], limit: int = 24) -> None:
     """Exactly these ticks, with at most `limit` characters each."""
-    labels = {float(place): plain(text, limit) for place, text in labels.items()}
+    labels = dict(zip(map(float, labels), plain_apart(labels.values(), limit), strict=True))
     if not isinstance(axis.ticker, models.FixedTicker):
         axis.ticker = models.FixedTicker(ticks=[])
     if labels != axis.major_label_overrides:

@@ -11,7 +11,7 @@ from lanes.models.averaging import mean_model
 from lanes.models.module import LaneNet
 from lanes.searching.budget import RUN_SECONDS
 from lanes.searching.folds import Folds
-from lanes.searching.trials import Run, Trainer, Trial
+from lanes.searching.trials import Run, Trainer, Trial, on_rows
 
 _NEARLY_AS_GOOD = 1.2
 _STUCK = 5
@@ -32,7 +32,7 @@ def final_runs(trainer: Trainer, folds: Folds, trials: Sequence[Trial], seconds:
         left -= RUN_SECONDS + epochs * epoch
         if left < 0 and wanted:
             break
-        wanted.append(replace(settings, data=data, seed=seed, epochs=epochs))
+        wanted.append(on_rows(replace(settings, epochs=epochs), data, seed))
     runs = [run for run in trainer.train(wanted) if run]
 
     def lowest(like: Run) -> float:

@@ -22,6 +22,7 @@ class Search:
     p_value: float
     summary: str
     errors: xr.Dataset | None
+    accuracy: float
     finished: bool
     seconds: float
     runs_trained: int

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lanes.analysis.prediction_errors import prediction_errors
+from lanes.analysis.probe import Probe
 from lanes.data.dataset import Data
 from lanes.declarations.settings import MAX_SEED
 from lanes.errors import LanesError, checked_float, checked_int
@@ -93,7 +94,7 @@ def search(
     tell = progress if callable(progress) else None
     with progress_bar() if progress and not tell else nullcontext(), ended_by(cancel):
         found = run_search(
-            data if isinstance(data, Data) else Settings(data).load_data(),
+            Settings(data),
             seconds,
             activations=activations,
             define=define,
@@ -107,7 +108,7 @@ def search(
 
 
 def run_search(
-    data: Data,
+    origin: Settings,
     seconds: float,
     *,
     activations: str | Iterable[str] | None = None,
@@ -117,11 +118,14 @@ def run_search(
     watch: Callable[[Race], None] = lambda race: None,
     model_only: bool = False,
 ) -> Search:
-    """With `model_only` the verdict's time goes to the model, and no clock has a say, so it repeats exactly."""
+    """`origin` says how the data are had.
+
+    With `model_only` the verdict's time goes to the model, and no clock has a say, so it repeats exactly.
+    """
     started, seed = time.monotonic(), checked_int("seed", seed, 0, MAX_SEED)
-    definitions = parse_definitions(define)
+    data, definitions = origin.load_data(), parse_definitions(define)
     names, notes = entrants(activations, definitions)
-    trainer, folds = Trainer(data, definitions_text(definitions), seed, running), Folds(data, seed)
+    trainer, folds = Trainer(origin, definitions_text(definitions), seed, running), Folds(data, seed)
     race = Race(trainer, folds, watch, np.inf if model_only else seconds)
     racing = 1 - _VERDICT_SHARE - _MODEL_SHARE
     with stage(0, 1 / racing):
@@ -153,7 +157,8 @@ def run_search(
         verdict.ratio,
         verdict.p_value,
         verdict.summary,
-        None if model_only or data.schema.task.classifies else prediction_errors(model, folds.merged()),
+        None if data.schema.task.classifies else prediction_errors(model, folds.merged()),
+        Probe(model, data).scores(*data.test)[1],
         not (had_enough() or race.overtime),
         time.monotonic() - started,
         trainer.trained,

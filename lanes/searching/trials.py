@@ -8,11 +8,13 @@ import numpy as np
 import xarray as xr
 
 from lanes.data.dataset import Data
+from lanes.declarations.settings import SAMPLING
 from lanes.models.module import LaneNet
 from lanes.searching.budget import RUN_SECONDS, Length, affordable, epoch_seconds
 from lanes.searching.candidates import Candidate
 from lanes.searching.folds import Folds
 from lanes.sweeps.execution import Execution
+from lanes.sweeps.keys import DATA_SETTINGS
 from lanes.sweeps.plan import Configuration, Plan
 from lanes.sweeps.records import COLUMNS, Records
 from lanes.training.settings import Settings
@@ -46,8 +48,9 @@ class Trial:
 class Trainer:
     """`running` has keywords of `lanes.sweep`. `spent` adds up the estimated seconds of all runs asked for."""
 
-    def __init__(self, data: Data, define: str, seed: int, running: Mapping[str, Any]) -> None:
-        self.data, self._define, self._running = data, define, running
+    def __init__(self, origin: Settings, define: str, seed: int, running: Mapping[str, Any]) -> None:
+        self._origin = {name: getattr(origin, name) for name in DATA_SETTINGS}
+        self._define, self._running, data = define, running, origin.load_data()
         self.spent, self.trained, self.cached = 0.0, 0, 0
         self._next_seed = seed * 1000 % 2**30
         rows = len(data.train.y)
@@ -58,7 +61,7 @@ class Trainer:
         own = {name: getattr(candidate, name) for name in ("width", "depth", "init", "lr", "weight_decay")}
         shared = {"optimiser": "adamw", "schedule": "cosine", "batch_norm": False, "keep": "last"}
         return Settings(
-            self.data, candidate.model, define=self._define, epochs=epochs, batch_size=self._batch_size, **own, **shared
+            model=candidate.model, define=self._define, epochs=epochs, batch_size=self._batch_size, **self._origin, **own, **shared
         )
 
     def epoch_seconds(self, settings: Settings, rows: int) -> float:
@@ -92,7 +95,7 @@ class Trainer:
             settings = self.settings(candidate)
             epochs, rows = length or self.affordable(settings, folds, seconds)
             own.append(settings := replace(settings, epochs=epochs))
-            runs += [replace(settings, data=folds.fold(n, rows), seed=seeds[n]) for n in range(count)]
+            runs += [on_rows(settings, folds.fold(n, rows), seeds[n]) for n in range(count)]
 
         def complete(found: Sequence[Run | None]) -> list[Trial]:
             each = (tuple(filter(None, found[first : first + count])) for first in range(0, len(runs), count))
@@ -129,6 +132,10 @@ class Trainer:
         self.trained += results.attrs["runs_trained"]
         self.cached += results.attrs["runs_cached"]
         return found(results)
+
+
+def on_rows(settings: Settings, data: Data, seed: int) -> Settings:
+    return replace(settings, data=data, seed=seed, **SAMPLING)
 
 
 def _plan(runs: Sequence[Settings]) -> tuple[Plan, list[bytes]]:

@@ -6,12 +6,12 @@ from typing import Any
 
 import param
 
-from lanes.errors import LanesError
+from lanes.errors import LanesError, shortened_apart
 from lanes.explorer.state.visitor import VisitorState
 from lanes.explorer.widgets.component import Component
 from lanes.tables.table import Table, clean_name
 
-PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 20, 100, 40
+PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 20, 100, 28
 
 
 class FileDrop(Component):
@@ -69,7 +69,7 @@ class TablePreview(Component):
             self.table = {}
             return
         columns = [
-            {"name": each.name, "cells": [cell[:PREVIEW_CHARACTERS] for cell in each.cells[:PREVIEW_ROWS]]}
+            {"name": each.name, "cells": shortened_apart(each.cells[:PREVIEW_ROWS], PREVIEW_CHARACTERS)}
             for each in table.columns[:PREVIEW_COLUMNS]
         ]
         self.table = {"columns": columns, "rows": list(map(str, table.rows[:PREVIEW_ROWS]))}

@@ -42,7 +42,8 @@ function arrange(plan, width, height) {
     const size = Math.max(4, Math.min(column ? 50 : 36, roomy * 1.3, row - 16))
     return names.map((label, i) => ({
       x: across(column), y: height / 2 + (i - (names.length - 1) / 2) * row - 6, size, colour: PLAIN, label,
-      unit: column ? i : plan.sources[i], caption: true, more: i === names.length - 1 && more,
+      unit: column ? i : plan.sources[i], caption: plan.captions[i + (column ? plan.inputs.length : 0)],
+      more: i === names.length - 1 && more,
     }))
   }
   const tiles = [ends(plan.inputs, plan.more_inputs, 0), ...columns, ends(plan.outputs, plan.more_outputs, count + 1)]
@@ -125,10 +126,10 @@ function edgeAt(tiles, edges, x, y, reach) {
 
 function paintCaption(ctx, tile, width) {
   const write = (text, y) => {
-    const short = text.length > 12 ? `${text.slice(0, 11)}…` : text, half = ctx.measureText(short).width / 2
-    ctx.fillText(short, Math.max(half, Math.min(width - half, tile.x)), y)
+    const half = ctx.measureText(text).width / 2
+    ctx.fillText(text, Math.max(half, Math.min(width - half, tile.x)), y)
   }
   Object.assign(ctx, {fillStyle: "#1d2733", textAlign: "center", font: "11px Helvetica, Arial, sans-serif"})
-  write(tile.label, tile.y + tile.size / 2 + 12)
+  write(tile.caption, tile.y + tile.size / 2 + 12)
   if (tile.more) write(`+${tile.more} more`, tile.y + tile.size / 2 + 27)
 }

@@ -13,6 +13,7 @@ from lanes.analysis.plane import Plane
 from lanes.analysis.probe import Probe, quiet
 from lanes.data.dataset import Interval
 from lanes.declarations.settings import FADE
+from lanes.errors import shortened_apart
 from lanes.explorer.state.live import Snapshot
 from lanes.models.network import Layer, Network
 from lanes.models.weights import slots
@@ -22,6 +23,7 @@ ALL_UNITS = 32
 """A layer up to this wide is drawn whole. Of a wider one, about `SOME_UNITS` are."""
 SOME_UNITS = 20
 MOST_ENDS = 10
+CAPTION = 12  # characters
 RESOLUTION = 28
 _IMAGE_SAMPLES = 400
 
@@ -68,14 +70,17 @@ def picture(shown: Snapshot, view: Interval | None, inputs: Sequence[str] | None
     low, high = maps.min(1), maps.max(1)
     shades = np.nan_to_num((maps - low[:, None]) / (high - low)[:, None], posinf=0, neginf=0)
     lanes = zip(network.lane_names, network.lanes, strict=True)
+    plan_inputs = [schema.inputs[column] for column in sources] or [f"{shape[0]} × {shape[1]}"]
+    plan_outputs = [schema.task.output_names[column] for column in outputs]
     plan = {
         "shape": list(shape),
         "images": image is not None,
-        "inputs": [schema.inputs[column] for column in sources] or [f"{shape[0]} × {shape[1]}"],
+        "inputs": plan_inputs,
         "sources": sources,
         "more_inputs": 0 if image else network.inputs - len(sources),
         "layers": [_layer_plan(layer) for layer in network.hidden],
-        "outputs": [schema.task.output_names[column] for column in outputs],
+        "outputs": plan_outputs,
+        "captions": shortened_apart([*plan_inputs, *plan_outputs], CAPTION),
         "more_outputs": network.outputs - len(outputs),
         "lanes": [[name, lane_colour(name), max(lane.widths)] for name, lane in lanes],
     }
