@@ -75,7 +75,9 @@ def is_measured(data: Data) -> bool:
 
 def error_rows(errors: xr.Dataset) -> list[dict]:
     """One for each target and predictor, for a table or JSON."""
-    return errors[["rmse", "mae", "r2"]].to_dataframe(["target", "predictor"]).reset_index().to_dict("records")
+    return (
+        errors[["rmse", "mae", "r2"]].to_dataframe(["target", "predictor"]).reset_index().to_dict("records")
+    )
 
 
 def _with_ones(data: Data, x: np.ndarray) -> np.ndarray:

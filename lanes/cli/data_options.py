@@ -23,7 +23,11 @@ _READING: dict[str, dict[str, Any]] = {
     "encoding": {"metavar": "NAME", "help": "the text encoding, such as cp1250"},
 }
 _CHOOSING: dict[str, dict[str, Any]] = {
-    "target": {"metavar": "COLUMN", "nargs": "+", "help": "one or more columns to predict (default: the last that varies)"},
+    "target": {
+        "metavar": "COLUMN",
+        "nargs": "+",
+        "help": "one or more columns to predict (default: the last that varies)",
+    },
     "inputs": {
         "metavar": "COLUMN",
         "nargs": "+",

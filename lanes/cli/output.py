@@ -29,7 +29,9 @@ def print_table(rows: Sequence[Mapping[str, Any]], left: Sequence[str] = ()) -> 
 def print_errors(rows: Sequence[Mapping[str, Any]]) -> None:
     """A regression's, as `error_rows` has them."""
     names = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
-    print_table([{names.get(key, key): value for key, value in row.items()} for row in rows], ("target", "predictor"))
+    print_table(
+        [{names.get(key, key): value for key, value in row.items()} for row in rows], ("target", "predictor")
+    )
 
 
 def _plain(value: Any) -> Any:

@@ -26,7 +26,9 @@ def run(args: argparse.Namespace) -> None:
         lanes.load_model(args.model), table, probabilities=args.probabilities, **reading_options(args)
     )
     if args.json:
-        print_json({"predictions": frame.to_dict("records"), "outside_training_range": frame.attrs["outside"]})
+        print_json(
+            {"predictions": frame.to_dict("records"), "outside_training_range": frame.attrs["outside"]}
+        )
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would pipe in a code page that lacks most names

@@ -46,7 +46,9 @@ class FormulaRegressor(RegressorMixin, TabularEstimator):
             This estimator.
         """
         x = self._inputs(X, reset=True)
-        rows, weights = distinct_rows(x, self._checked_targets(x, y, y_numeric=True).astype(float), sample_weight)
+        rows, weights = distinct_rows(
+            x, self._checked_targets(x, y, y_numeric=True).astype(float), sample_weight
+        )
         data = self._data(rows, weights, target_names(y, 1))
         self.discovery_ = discover(data, seconds=self.seconds, seed=self._seed())
         self.model_, self.formula_ = self.discovery_.model, self.discovery_.formula

@@ -80,12 +80,16 @@ class LaneEstimator(TabularEstimator):
         idle = _NAMED if self.model is None else ("seconds", "activations")
         for name in (name for name in idle if getattr(self, name) is not None):
             chooser = "a search chooses it unless a model is named" if name in _NAMED else "a model is named"
-            raise LanesError(f"{name} is {getattr(self, name)!r}, but {chooser}. Leave it out, or change model.")
+            raise LanesError(
+                f"{name} is {getattr(self, name)!r}, but {chooser}. Leave it out, or change model."
+            )
         with cpu_threads(threads):
             (self._search if self.model is None else self._train)(data, running)
 
     def _search(self, data: Data, running: dict[str, Any]) -> None:
-        usual = np.clip((len(data.train.y) + len(data.validation.y)) / _ROWS_A_SECOND, _LEAST_SECONDS, _MOST_SECONDS)
+        usual = np.clip(
+            (len(data.train.y) + len(data.validation.y)) / _ROWS_A_SECOND, _LEAST_SECONDS, _MOST_SECONDS
+        )
         found = run_search(
             Settings(data),
             checked_float("seconds", usual if self.seconds is None else self.seconds, 0.1, MAX_SECONDS),
@@ -98,7 +102,10 @@ class LaneEstimator(TabularEstimator):
         self.model_, self.ranking_ = found.model, found.ranking
 
     def _train(self, data: Data, running: dict[str, Any]) -> None:
-        own: Any = {name: usual if getattr(self, name) is None else getattr(self, name) for name, usual in _NAMED.items()}
+        own: Any = {
+            name: usual if getattr(self, name) is None else getattr(self, name)
+            for name, usual in _NAMED.items()
+        }
         define = definitions_text(parse_definitions(self.define))
         trainer, rows = Trainer(Settings(data), define, self._seed(), running), Folds(data, 0).whole()
         seeds = trainer.seeds(checked_int("seeds", own.pop("seeds"), 1, MAX_SEEDS))

@@ -38,7 +38,9 @@ class TabularEstimator(BaseEstimator):
             if place in self._categories:  # one that training never saw is none of them
                 columns.append(_words(column).to_numpy()[:, None] == self._categories[place])
             else:
-                columns.append(check_array(column.to_frame(), dtype=np.float64, estimator=self, input_name="X"))
+                columns.append(
+                    check_array(column.to_frame(), dtype=np.float64, estimator=self, input_name="X")
+                )
         return np.hstack(columns, dtype=np.float64)
 
     def _checked_targets(self, x: np.ndarray, y: Any, **checks: bool) -> np.ndarray:
@@ -109,7 +111,9 @@ def _checked_weights(given: ArrayLike | None, rows: int) -> np.ndarray:
         given = np.full(rows, 1.0 if given is None else given)
     weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (rows,):
-        raise LanesError(f"sample_weight has shape {weights.shape}, but X has {rows:,} rows. Give one for each.")
+        raise LanesError(
+            f"sample_weight has shape {weights.shape}, but X has {rows:,} rows. Give one for each."
+        )
     if weights.min() < 0:
         raise LanesError(f"sample_weight holds {weights.min():g}. Give weights of 0 or more.")
     if not weights.any():

@@ -20,7 +20,7 @@ from lanes.training.settings import Settings
 VERSION = 1
 MAX_LENGTH = 8000
 
-SHOWN = ("run", "epoch", "off", "edits", "view_range", "inputs", "pace", "tab")
+SHOWN = ("run", "epoch", "off", "edits", "view_range", "inputs", "target", "pace", "tab")
 
 
 class Link:

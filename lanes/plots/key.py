@@ -21,7 +21,9 @@ class Key:
         style.tidy_legend(figure, location)
 
     def show(self, names: Sequence[str], rows: Sequence[int] | None = None) -> None:
-        entries = list(zip(style.plain_apart(names, 18), range(len(names)) if rows is None else rows, strict=True))
+        entries = list(
+            zip(style.plain_apart(names, 18), range(len(names)) if rows is None else rows, strict=True)
+        )
         entries = entries if len(entries) <= MAX_ENTRIES else []
         if entries != self._entries:
             self._entries = entries

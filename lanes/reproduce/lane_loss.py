@@ -163,7 +163,9 @@ def _measure(runs: xr.Dataset, cuts: list[_Deletion]) -> dict[str, Any]:
 def _loss_without(model: LaneNet, name: str, off: list[str]) -> float:
     x, y = load_data(name).test
     with np.errstate(all="ignore"):
-        return float(np.nan_to_num(np.mean((model.predict(x, off, warn=False) - y) ** 2), nan=np.inf, posinf=np.inf))
+        return float(
+            np.nan_to_num(np.mean((model.predict(x, off, warn=False) - y) ** 2), nan=np.inf, posinf=np.inf)
+        )
 
 
 def _engine(request: Request) -> dict[str, Any]:

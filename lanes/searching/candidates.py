@@ -57,7 +57,9 @@ def entrants(names: str | Iterable[str] | None, definitions: Definitions) -> tup
     """The activations that take part, and notes on the choice. ReLU is always the first."""
     notes = []
     if names is None:
-        own = [entry for entry in map(activation, activation_names()) if entry not in (*BUILT_IN, *PREDEFINED)]
+        own = [
+            entry for entry in map(activation, activation_names()) if entry not in (*BUILT_IN, *PREDEFINED)
+        ]
         names = [*(entry.name for entry in own if entry.at(0).fused), *USUAL]
         if slow := [entry.name for entry in own if not entry.at(0).fused]:
             notes.append(
@@ -92,7 +94,9 @@ def mixes(ranked: Sequence[Candidate], names: Sequence[str]) -> list[Candidate]:
     wanted += [(pair, "E") for pair in combinations(partners, 2)]
     if len(top) == 3:
         wanted += [(top, "E"), (top, "T"), ([best, others[0]], "S"), ([others[0], best], "S")]
-    return [min(map(alone.get, set(mix) & set(alone)), key=ranked.index).mixing(mix, code) for mix, code in wanted]
+    return [
+        min(map(alone.get, set(mix) & set(alone)), key=ranked.index).mixing(mix, code) for mix, code in wanted
+    ]
 
 
 def variations(candidate: Candidate, fields: Iterable[str] = (*_LADDERS, "init")) -> Iterator[Candidate]:
@@ -105,7 +109,9 @@ def variations(candidate: Candidate, fields: Iterable[str] = (*_LADDERS, "init")
         place = ladder.index(getattr(candidate, name))
         for step in (place + 1, place - 1):
             if 0 <= step < len(ladder):
-                yield replace(candidate, **{name: ladder[step]}).mixing(candidate.activations, candidate.layout)
+                yield replace(candidate, **{name: ladder[step]}).mixing(
+                    candidate.activations, candidate.layout
+                )
 
 
 def improved(start: Candidate, ranked: Sequence[Candidate]) -> Candidate:

@@ -36,16 +36,24 @@ def final_runs(trainer: Trainer, folds: Folds, trials: Sequence[Trial], seconds:
     runs = [run for run in trainer.train(wanted) if run]
 
     def lowest(like: Run) -> float:
-        return min(run.loss for run in runs if replace(run.settings, seed=like.settings.seed) == like.settings)
+        return min(
+            run.loss for run in runs if replace(run.settings, seed=like.settings.seed) == like.settings
+        )
 
     # On data without noise, one seed that is stuck would spoil the mean of all.
-    return [run for run in runs if np.isfinite(run.loss) and (run.loss <= _STUCK * lowest(run) or run.loss < trials[0].loss)]
+    return [
+        run
+        for run in runs
+        if np.isfinite(run.loss) and (run.loss <= _STUCK * lowest(run) or run.loss < trials[0].loss)
+    ]
 
 
 def ensemble(runs: Sequence[Run], name: str) -> LaneNet:
     """`name` is the data set's, for the record."""
     if not (sound := [run for run in runs if np.isfinite(run.loss)]):
-        raise LanesError("Every network diverged. Check the data for extreme values, or try other activations.")
+        raise LanesError(
+            "Every network diverged. Check the data for extreme values, or try other activations."
+        )
     if len(sound[0].settings.network().modules) > 1:  # these cannot lie side by side
         sound = [min(sound, key=lambda run: run.loss)]
     model = mean_model([run.model() for run in sound]) if sound[1:] else sound[0].model()

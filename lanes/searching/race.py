@@ -20,6 +20,7 @@ from lanes.searching.candidates import (
 )
 from lanes.searching.folds import Folds
 from lanes.searching.trials import Trainer, Trial
+from lanes.training.settings import Settings
 from lanes.watching import had_enough, stage
 
 
@@ -114,6 +115,11 @@ class Race:
             for trial in trials:
                 first.setdefault(trial.candidate.model, (round, trial))
         return list(first.values())
+
+    @property
+    def settings(self) -> tuple[Settings, ...]:
+        """Those that train each row of the ranking on the user's own splits."""
+        return tuple(trial.settings for _, trial in self.standings)
 
     def ranking(self) -> pd.DataFrame:
         rows = [

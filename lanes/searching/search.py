@@ -138,19 +138,23 @@ def run_search(
             verdict = judge(race, seed, _VERDICT_SHARE * seconds)
     last, runs = list(race.results.values())[-1], []
     if not had_enough():
-        left = _MODEL_SHARE * seconds if race.overtime else max(seconds - trainer.spent, _MODEL_SHARE * seconds)
+        left = (
+            _MODEL_SHARE * seconds if race.overtime else max(seconds - trainer.spent, _MODEL_SHARE * seconds)
+        )
         with stage(1 / _MODEL_SHARE - 1, 1 / _MODEL_SHARE, "Training the model on all rows"):
             runs = final_runs(trainer, folds, last, left)
     notes += race.notes
     if race.overtime:
         notes.append("This machine is slower than planned for, so rounds were left out. Allow more seconds.")
     if not runs:
-        notes.append("The model is the mean of the first's runs in the race, each of which saw only some rows.")
+        notes.append(
+            "The model is the mean of the first's runs in the race, each of which saw only some rows."
+        )
     model = ensemble(runs or last[0].runs, data.name)
     verdict = verdict or Verdict("Stopped early: the ranking is unfinished, and claims no winner.")
     return Search(
         race.ranking(),
-        tuple(trial.settings for _, trial in race.standings),
+        race.settings,
         model,
         race.standings[0][1].candidate.model if verdict.learnt else None,
         verdict.beats_relu,

@@ -61,7 +61,13 @@ class Trainer:
         own = {name: getattr(candidate, name) for name in ("width", "depth", "init", "lr", "weight_decay")}
         shared = {"optimiser": "adamw", "schedule": "cosine", "batch_norm": False, "keep": "last"}
         return Settings(
-            model=candidate.model, define=self._define, epochs=epochs, batch_size=self._batch_size, **self._origin, **own, **shared
+            model=candidate.model,
+            define=self._define,
+            epochs=epochs,
+            batch_size=self._batch_size,
+            **self._origin,
+            **own,
+            **shared,
         )
 
     def epoch_seconds(self, settings: Settings, rows: int) -> float:
@@ -110,7 +116,9 @@ class Trainer:
         """In the same order, with None for those that were not reached."""
         plan, keys = _plan(runs)
         for run in runs:
-            self.spent += RUN_SECONDS + (run.epochs or 1) * self.epoch_seconds(run, len(run.load_data().train.y))
+            self.spent += RUN_SECONDS + (run.epochs or 1) * self.epoch_seconds(
+                run, len(run.load_data().train.y)
+            )
         seen = 0
 
         def found(results: xr.Dataset) -> list[Run | None]:
@@ -128,7 +136,9 @@ class Trainer:
                 seen = state.finished
                 watch(found(state.results()))
 
-        results = Execution(plan, _columns, progress=progress, curves=False, weights=True, **self._running).run()
+        results = Execution(
+            plan, _columns, progress=progress, curves=False, weights=True, **self._running
+        ).run()
         self.trained += results.attrs["runs_trained"]
         self.cached += results.attrs["runs_cached"]
         return found(results)

@@ -55,7 +55,9 @@ def judge(race: Race, seed: int, seconds: float) -> Verdict | None:
             "The inputs say too little about the target, or there are too few rows to tell."
         )
     if not rivals:
-        return Verdict(f"Plain ReLU came first of the {tried} networks tried: no mix did better.", True, ratio=1)
+        return Verdict(
+            f"Plain ReLU came first of the {tried} networks tried: no mix did better.", True, ratio=1
+        )
     relu = next(trial for trial in trials if trial is not own)
     losses = [np.array([[run.loss for run in trial.runs]]) for trial in (own, relu)]
     by_runs = paired_ratios(losses[0], losses[1], 1 - RISK)
@@ -78,7 +80,10 @@ def _rivals(race: Race, first: Trial) -> list[Candidate]:
     """ReLU with as many parameters, trained as the first is and as suits it best. The better one counts."""
     network = first.settings.network()
     width = nearest_width(ModelName((BASELINE,), "B"), network, network.parameters)
-    recipes = [first.candidate, *(trial.candidate for _, trial in race.standings if trial.candidate.is_baseline)]
+    recipes = [
+        first.candidate,
+        *(trial.candidate for _, trial in race.standings if trial.candidate.is_baseline),
+    ]
     sized = (replace(each.mixing([BASELINE], "B"), width=width, depth=network.depth) for each in recipes)
     return list(dict.fromkeys(sized))
 
@@ -93,8 +98,12 @@ def gain_p_value(losses: np.ndarray, others: np.ndarray) -> float:
 
 def row_losses(trial: Trial) -> np.ndarray:
     with torch.no_grad():
-        inputs = [torch.tensor(run.settings.load_data().validation.x, dtype=torch.float64) for run in trial.runs]
-        return _by_row(trial, [run.model().trace(x).output for run, x in zip(trial.runs, inputs, strict=True)])
+        inputs = [
+            torch.tensor(run.settings.load_data().validation.x, dtype=torch.float64) for run in trial.runs
+        ]
+        return _by_row(
+            trial, [run.model().trace(x).output for run, x in zip(trial.runs, inputs, strict=True)]
+        )
 
 
 def constant_losses(trial: Trial) -> np.ndarray:

@@ -61,7 +61,9 @@ def _growth(formula: Formula, interval: Interval) -> float:
         peaks.append(away.max())
         near = best + (high - low) * 0.5**step * random.uniform(-1, 1, (len(best), 200))
         points = np.hstack([best, near.clip(low, high)])
-    return np.inf if peaks[-1] >= 1e300 else float(peaks[-1] / peaks[12]) if peaks[12] else 1.0
+    if peaks[-1] > 1e9 * peaks[0]:  # it has hit a pole in a corner, and can grow no more
+        return np.inf
+    return float(peaks[-1] / peaks[12]) if peaks[12] else 1.0
 
 
 def _sample(formula: Formula, sampling: Sampling) -> Data:

@@ -30,6 +30,7 @@ class Limits:
     sweep_runs: int = _limit(5_000, "runs in a sweep", 0)
     upload_mb: int = _limit(12, "megabytes in an upload", 0)
     discovery_seconds: int = _limit(120, "seconds of a search for a formula")
+    search_seconds: int = _limit(30, "seconds of a search for the best mix")
     jobs: int = _limit(64, "jobs running or waiting, over all visitors", 2)
     workers: int = _limit(max(2, (os.cpu_count() or 1) // 4), "jobs running at once, over all visitors")
 

@@ -26,6 +26,7 @@ class VisitorState(param.Parameterized):
         self.host, self.limits, self.closed = host, host.limits, False
         self.wake: Callable[[], None] = lambda: None
         self.open_link: Callable[[str], None] = lambda query: None
+        self.find_mix: Callable[[], None] = lambda: None
         self.ask_activation: Callable[[str, Callable[[str], None]], None] = lambda in_place_of, use: None
         self.messages, self.viewport, self.setup = Messages(), Viewport(), Setup(host.limits)
         self.work = Work(host.queue, self.messages, lambda: self.wake())
@@ -82,4 +83,4 @@ class VisitorState(param.Parameterized):
         off = [] if other_data or change.new.model != change.old.model else self.player.off
         self.player.restart(playing=True, run=min(self.player.run, self.setup.seeds - 1), off=off, edits=[])
         if other_data:
-            self.viewport.param.update(view_range=None, inputs=[])
+            self.viewport.param.update(view_range=None, inputs=[], target="")

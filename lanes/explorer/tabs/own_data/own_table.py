@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lanes.data.dataset import Data
-from lanes.data.preparation import table_data
+from lanes.data.preparation import chosen_targets, table_data
 from lanes.data.selection import default_inputs
 from lanes.errors import LanesError
 from lanes.explorer.hosting.limits import Limits
 from lanes.tables.cell_grid import TableLimits
-from lanes.tables.table import Table, read_table
+from lanes.tables.table import Column, Table, read_table
 from lanes.watching import checkpoint
 
 CELLS_PER_MB = 250_000
@@ -27,8 +27,10 @@ class OwnTable:
     reading: dict[str, Any] = field(default_factory=dict)
     choices: dict[str, Any] = field(default_factory=dict)
     table: Table | None = None
+    targets: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
     data: Data | None = None
+    notes: tuple[str, ...] = ()
     refusal: str = ""
 
     def prepared(self, last: "OwnTable", limits: Limits) -> "OwnTable":
@@ -39,13 +41,20 @@ class OwnTable:
         cells = limits.upload_mb * CELLS_PER_MB
         allowed = TableLimits(limits.upload_mb, limits.samples, cells=cells)
         table, inputs = last.table if same_table else None, self.choices.get("inputs")
+        targets: list[Column] = []
+        outcome: dict[str, Any]
         try:
             table = table or read_table(self.content, name=self.name, limits=allowed, **self.reading)
+            targets = chosen_targets(table, self.choices.get("target"))[0]
             if inputs is None:
-                target = table.column(self.choices.get("target", table.default_target.name))
-                inputs = [column.name for column in default_inputs(table, target)[0]]
+                inputs = [column.name for column in default_inputs(table, *targets)[0]]
             checkpoint()
-            data = replace(table_data(table, **self.choices), reading=self.reading | self.choices)
+            data = table_data(table, **self.choices)
+            outcome = {
+                "data": replace(data, reading=self.reading | self.choices, notes=()),
+                "notes": data.notes,
+            }
         except LanesError as error:
-            return replace(self, table=table, inputs=tuple(inputs or ()), refusal=str(error))
-        return replace(self, table=table, inputs=tuple(inputs), data=data)
+            outcome = {"refusal": str(error)}
+        names = tuple(column.name for column in targets)
+        return replace(self, table=table, targets=names, inputs=tuple(inputs or ()), **outcome)

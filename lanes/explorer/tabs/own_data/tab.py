@@ -12,22 +12,49 @@ import param
 
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import Data
-from lanes.data.selection import TASKS
+from lanes.data.selection import TASKS, default_target
 from lanes.errors import LanesError
-from lanes.explorer.tabs.base import Tab, choice
+from lanes.explorer.state.visitor import VisitorState
+from lanes.explorer.tabs.base import ModelOffer, Tab, choice
+from lanes.explorer.tabs.own_data.best_mix import BestMix
 from lanes.explorer.tabs.own_data.own_table import OwnTable
 from lanes.explorer.tabs.own_data.uploads import PREVIEW_COLUMNS, DataSummary, FileDrop, TablePreview
 from lanes.explorer.widgets import style
-from lanes.explorer.widgets.basics import Paragraph
+from lanes.explorer.widgets.basics import Chips, Paragraph
 from lanes.explorer.widgets.card import PlotCard
-from lanes.formulas.parser import FUNCTIONS, parse_constant, parse_formula
+from lanes.formulas.parser import FUNCTIONS, FormulaError, parse_constant, parse_formula
+from lanes.sweeps.keys import DATA_SETTINGS
 from lanes.tables.table import listed
+from lanes.training.settings import Settings
 
-_READING = ("sheet", "header_row", "decimal", "encoding")
+_READING = ("sheet", "header_row", "separator", "decimal", "encoding")
 _MENUS = ("target", "task", "ood_column", "ood_share", "ood_side", "drop_incomplete")
-_CHOOSING = (*_MENUS, "inputs")
+_CHOOSING = (*_MENUS, "inputs", "more_targets")
 _WIDE = ("target", "ood_column", "sheet")
-_ENCODINGS = ("utf-8", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "mac-roman", "cp932", "gb18030")
+_ENCODINGS = (
+    *(
+        "utf-8",
+        "utf-16",
+        "utf-16-le",
+        "utf-16-be",
+        *(f"cp{page}" for page in range(1250, 1259)),
+        "cp437",
+        "cp850",
+    ),
+    *(
+        "iso-8859-1",
+        "iso-8859-2",
+        "iso-8859-15",
+        "koi8-r",
+        "mac-roman",
+        "cp932",
+        "euc-jp",
+        "cp949",
+        "gb18030",
+        "big5",
+    ),
+)
+_SEPARATORS = {"Comma": ",", "Semicolon": ";", "Tab": "tab", "Spaces": "space", "Bar |": "|", "Colon": ":"}
 
 
 def _menu(label: str, first: str = "Automatic", others: dict[str, Any] | None = None) -> param.Selector:
@@ -38,10 +65,11 @@ def _menu(label: str, first: str = "Automatic", others: dict[str, Any] | None = 
 class OwnDataTab(Tab):
     key = "own_data"
     title = "Data"
-    summary = "Train on a table of your own, or on a formula."
+    summary = "Train on a table of your own or on a formula, or find the mix that suits it best."
     follows = ()
 
-    target = _menu("Target", "Last visible column")
+    target = _menu("Target")
+    more_targets = param.List([], item_type=str, label="More targets")
     inputs = param.List(None, item_type=str, allow_None=True, label="Inputs")
     task = _menu("Task", others={task.title(): task for task in TASKS})
     ood_column = _menu("Hold out as OOD", "Nothing")
@@ -49,7 +77,8 @@ class OwnDataTab(Tab):
     ood_side = _menu("End of its range", "Both", {"High": "high", "Low": "low"})
     drop_incomplete = _menu("Incomplete rows", "Refuse", {"Drop": True})
     sheet = _menu("Sheet")
-    header_row = _menu("Header", others={"None": 0} | {f"Row {n}": n for n in range(1, 31)})
+    header_row = param.String("", label="Header row")
+    separator = _menu("Separator", others=_SEPARATORS)
     decimal = _menu("Decimal mark", others={"Point": "point", "Comma": "comma"})
     encoding = _menu("Encoding", others={name: name for name in _ENCODINGS})
 
@@ -59,10 +88,44 @@ class OwnDataTab(Tab):
 
     _file = _shown = OwnTable()
     _unused: str | None = None  # "table" or "formula", from its last edit until it is trained on
+    _formula: Settings | None = None
+    _search_wanted = False
+
+    def __init__(self, state: VisitorState) -> None:
+        super().__init__(state)
+        self.mix = BestMix(state, self.find_mix, lambda: setattr(self, "_unused", None))
+        state.find_mix = self.find_mix
 
     def build(self) -> pn.viewable.Viewable:
         cards = self._table_card(), self._formula_card()
-        return style.grid(*cards, columns="5fr 2fr", styles={"align-items": "start"})
+        return style.stack(
+            self.mix.build(), style.grid(*cards, columns="5fr 2fr", styles={"align-items": "start"})
+        )
+
+    def find_mix(self) -> None:
+        """It starts once the data in hand have been read."""
+        self.state.tab, self._search_wanted = self.key, True
+
+    def tick(self) -> None:
+        super().tick()
+        if not (self._stale or self.awaiting or self.busy):
+            subject = self._subject()
+            if self._search_wanted and subject and not self.mix.searches(subject):
+                self.mix.search(subject)
+            self._search_wanted = False
+            self.mix.follow(subject)
+        self.mix.tick()
+
+    def _subject(self) -> Settings | None:
+        """The data in hand: what was last edited here, or else those of the Train tab."""
+        if self._unused == "table":
+            return self._shown.data and Settings(self._shown.data)
+        if self._unused == "formula":
+            return self._formula
+        return Settings(**{name: getattr(self.state.setup.settings, name) for name in DATA_SETTINGS})
+
+    def offer(self) -> ModelOffer | None:
+        return self.mix.offer()
 
     def _table_card(self) -> PlotCard:
         limits = self.state.limits
@@ -72,17 +135,24 @@ class OwnDataTab(Tab):
         caption = allowed if limits.upload_mb else "This server takes no uploads."
         self.upload = FileDrop(self.state, self.take, caption=caption)
         self.preview = TablePreview(self.guarded(lambda ticked: self.toggle(*ticked)))
-        self.table_verdict = DataSummary()
-        self._selects = {
-            name: self.select(name, 170 if name in _WIDE else 125) for name in (*_MENUS, *_READING)
+        self.table_verdict = DataSummary(styles={"flex": "1 1 240px"})
+        self._selects: dict[str, Any] = {
+            name: self.text_input(name, placeholder="automatic; 0: none", width=140)
+            if name == "header_row"
+            else self.select(name, 170 if name in _WIDE else 125)
+            for name in (*_MENUS, *_READING)
         }
+        self._more = Chips(
+            label=self.param.more_targets.label, sizing_mode=None, styles={"max-width": "100%"}
+        )
+        self.on_edit(self._more, partial(setattr, self, "more_targets"))
         self._train_table = self.button("Train on this table", self.train_on_table, primary=True)
         self._train_table.align = "start"
         self._choices = style.stack(
-            style.row(*(self._selects[name] for name in _MENUS)),
+            style.row(self._selects["target"], self._more, *(self._selects[name] for name in _MENUS[1:])),
             self.preview,
             style.row(*(self._selects[name] for name in _READING)),
-            style.row(self._train_table, self.table_verdict, wrap=False),
+            style.row(self._train_table, self.table_verdict),
             visible=False,
         )
         hint = "no other visitor sees it, and it is gone when you leave"
@@ -123,15 +193,20 @@ class OwnDataTab(Tab):
             chosen = chosen | {table.names[position]} if ticked else chosen - {table.names[position]}
             self.inputs = [name for name in table.names if name in chosen]
 
-    @param.depends("target", watch=True)
-    def _free_target(self) -> None:
-        if self.inputs and (table := self._shown.table):
-            self.inputs = [name for name in self.inputs if name != (self.target or table.default_target.name)]
+    @param.depends("target", "more_targets", watch=True)
+    def _free_targets(self) -> None:
+        if self.inputs:
+            self.inputs = [name for name in self.inputs if name not in self._targets()]
+
+    def _targets(self) -> list[str]:
+        table = self._shown.table
+        first = [self.target or default_target(table)[0].name] if table else []
+        return list(dict.fromkeys(first + self.more_targets))
 
     @param.depends(*_READING, watch=True)
     def _forget_columns(self) -> None:
         """Another sheet, header or encoding gives other names."""
-        self.param.update(target="", inputs=None, ood_column="")
+        self.param.update(target="", more_targets=[], inputs=None, ood_column="")
 
     @param.depends(*_READING, *_CHOOSING, watch=True)
     def _table_edited(self) -> None:
@@ -170,8 +245,7 @@ class OwnDataTab(Tab):
                 own = wanted.prepared(shown, state.limits)
                 if own.data is None:
                     raise LanesError(own.refusal or "There is none yet. Choose a file.")
-            unseen = () if own is shown else own.data.notes
-            return {"data": replace(own.data, notes=())}, unseen
+            return {"data": own.data}, () if own is shown else own.notes
 
         def use(outcome: tuple[dict[str, Any], tuple[str, ...]]) -> None:
             settings, notes = outcome
@@ -198,21 +272,32 @@ class OwnDataTab(Tab):
             {name: getattr(self, name) for name in names if getattr(self, name) != self.param[name].default}
             for names in (_READING, _CHOOSING)
         )
+        if choices.pop("more_targets", None):
+            choices["target"] = self._targets()
+        if (row := reading.pop("header_row", "").strip().lower()) not in ("", "automatic"):
+            reading["header_row"] = (
+                int(row) if re.fullmatch("[0-9]{1,9}", row) else 0 if row == "none" else row
+            )
         return replace(self._file, reading=reading, choices=choices)
 
     def refresh(self) -> None:
         wanted, shown, typed = self._wanted(), self._shown, (self.formula, self.low, self.high)
 
-        def work() -> tuple[OwnTable, list[str], bool]:
+        def work() -> tuple[OwnTable, Data | LanesError]:
             own = wanted.prepared(shown, self.state.limits)
             try:
-                return own, _describe_formula(_formula_data(*typed)), False
+                return own, _formula_data(*typed)
             except LanesError as error:
-                return own, [str(error)], True
+                return own, error
 
-        def draw(outcome: tuple[OwnTable, list[str], bool]) -> None:
-            own, lines, refused = outcome
-            self.formula_verdict.say(*lines, refused=refused)
+        def draw(outcome: tuple[OwnTable, Data | LanesError]) -> None:
+            own, formula = outcome
+            if isinstance(formula, Data):
+                self._formula = Settings(formula.name, range=formula.range)
+                self.formula_verdict.say(*_describe_formula(formula))
+            else:
+                self._formula = None
+                self.formula_verdict.say(str(formula), refused=True, mistake=_mistake(*typed))
             if own is not self._shown and own.name and own.content is self._file.content:
                 self._show(own)
 
@@ -227,9 +312,10 @@ class OwnDataTab(Tab):
             self._offer("ood_column", names)
         if table is not None or not last.name:
             self._offer("sheet", list(table.sheets) if table else [])
-        target = own.choices.get("target", table.default_target.name if table else "")
+        others = [name for name in names if name not in own.targets[:1]]
+        self.put(self._more, options=others, value=list(own.targets[1:]))
         self.preview.roles = [
-            "target" if name == target else "input" if name in own.inputs else "left out"
+            "target" if name in own.targets else "input" if name in own.inputs else "left out"
             for name in names[:PREVIEW_COLUMNS]
         ]
         size = f": {len(table.rows):,} rows, {len(names):,} columns" if table else ""
@@ -238,7 +324,7 @@ class OwnDataTab(Tab):
         self._selects["ood_share"].disabled = self._selects["ood_side"].disabled = not self.ood_column
         self._train_table.disabled = own.data is None
         self._choices.visible = True
-        lines = [own.refusal] if own.data is None else [_describe_table(own.data), *own.data.notes]
+        lines = [own.refusal] if own.data is None else [_describe_table(own.data), *own.notes]
         self.table_verdict.say(*map(self._in_page_words, lines), refused=own.data is None)
 
     def _offer(self, name: str, choices: list[str]) -> None:
@@ -251,10 +337,13 @@ class OwnDataTab(Tab):
             "inputs (--inputs)", "the ticks"
         )
         names = "|".join((*_READING, *_MENUS))
-        return re.sub(rf"({names}) \(--[a-z-]+\)", lambda found: f"“{self.param[found[1]].label}”", text)
+        # A name in quotes is the visitor's own.
+        keyword = rf"(?<![\w'\"])({names})(?: \(--[a-z-]+\)|(?<=header_row)(?= is )|(?<=separator)(?= is '))"
+        return re.sub(keyword, lambda found: f"“{self.param[found[1]].label}”", text)
 
     def close(self) -> None:
         self._file = self._shown = OwnTable()
+        self.mix.close()
 
 
 def _formula_data(text: str, low: str, high: str) -> Data:
@@ -262,6 +351,16 @@ def _formula_data(text: str, low: str, high: str) -> Data:
         raise LanesError("The range has only one end. Give both, or neither.")
     interval = (parse_constant(low), parse_constant(high)) if low.strip() else None
     return load_data(str(parse_formula(text)), range=interval)
+
+
+def _mistake(text: str, *ends: str) -> tuple[str, int] | None:
+    """The first of these that cannot be read, and where."""
+    for read, typed in (parse_formula, text), *((parse_constant, end) for end in ends if end.strip()):
+        try:
+            read(typed)
+        except FormulaError as error:
+            return None if error.position is None else (typed, error.position)
+    return None
 
 
 def _describe_formula(data: Data) -> list[str]:
@@ -272,5 +371,6 @@ def _describe_formula(data: Data) -> list[str]:
 def _describe_table(data: Data) -> str:
     task, inputs = data.schema.task, len(data.schema.inputs)
     aim = f"Classification into {len(task.output_names)} classes" if task.classifies else "Regression"
+    aim += f" of {len(data.schema.targets)} targets" * bool(data.schema.targets)
     sizes = ", ".join(f"{len(split.y):,} {name.replace('ood', 'OOD')}" for name, split in data.splits.items())
     return f"{aim} from {inputs:,} input{'s' * (inputs > 1)}. Rows: {sizes}."

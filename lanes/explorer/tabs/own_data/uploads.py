@@ -80,8 +80,9 @@ class DataSummary(Component):
 
     lines = param.List([], item_type=str)
     refused = param.Boolean(False)
+    mistake = param.List([], doc="A text, and the place in it to mark")
 
-    assets = ("summary.js", "own_data.css")
+    assets = ("marked.js", "summary.js", "own_data.css")
 
-    def say(self, *lines: str, refused: bool = False) -> None:
-        self.param.update(lines=list(lines), refused=refused)
+    def say(self, *lines: str, refused: bool = False, mistake: tuple[str, int] | None = None) -> None:
+        self.param.update(lines=list(lines), refused=refused, mistake=list(mistake or ()))

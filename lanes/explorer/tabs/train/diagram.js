@@ -1,7 +1,7 @@
 function strip(model) {
   const el = h("div", {class: "strip"})
   bind(model, "strip", () => {
-    const {names = [], grows, shrinks, inputs = [], sliced, activations} = model.strip
+    const {names = [], grows, shrinks, inputs = [], sliced, targets = [], target, activations} = model.strip
     const pickers = names.map((name, i) =>
       activationPicker(activations, name, `Activation ${i + 1}`, (chosen) => model.send_msg(["activation", i, chosen])))
     const axes = inputs.length ? ["across", "up"].map((way, i) => {
@@ -13,10 +13,13 @@ function strip(model) {
       }
       return select
     }) : []
+    const shown = h("select", {"aria-label": "Target shown", "data-key": "target", onchange: (event) => model.send_msg(["target", event.target.value])})
+    fillSelect(shown, targets.map((name) => [name, name])).value = target
     rebuild(el, pickers,
       grows && iconButton("Add an activation", PLUS, () => model.send_msg(["add", names.length])),
       shrinks && iconButton("Remove the last activation", "M5 12h14", () => model.send_msg(["activation", names.length - 1, null])),
-      axes.length && h("span", {class: "slice"}, "Slice", axes))
+      axes.length && h("span", {class: "slice"}, "Slice", axes),
+      targets.length && h("span", {class: "slice"}, "Target", shown))
   })
   return el
 }

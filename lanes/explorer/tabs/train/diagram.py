@@ -42,11 +42,14 @@ class Diagram(Component):
         code, names = editing.layout_of(state.setup.settings), editing.activations_of(state.setup.settings)
         takes = LAYOUTS[code].takes if code else ()
         inputs = shown.data.schema.inputs if (shown := state.player.fresh) else ()
+        targets = shown.data.schema.targets if shown else ()
         strip = {
             "names": names,
             "grows": len(names) + 1 in takes,
             "shrinks": len(names) - 1 in takes,
             "inputs": list(inputs) if len(inputs) > 2 else [],
+            "targets": list(targets),
+            "target": state.viewport.target_among(targets) if targets else "",
             "sliced": state.viewport.inputs,
             "activations": activation_table(state.setup.definitions),
             "edits": self._edits,
@@ -76,6 +79,8 @@ class Diagram(Component):
                     state.player.edit(place_of(network, layer, target, source), value)
                 case ["unedit"]:
                     state.player.undo_edits()
+                case ["target", str(name)]:
+                    state.viewport.target = name
                 case ["slice", list(names)]:
                     state.viewport.inputs = list(dict.fromkeys(map(str, names)))[:2]
         self._edits += data[0] != "toggle"

@@ -13,15 +13,19 @@ from lanes.analysis.ablation import lane_ablation
 from lanes.analysis.contributions import lane_contributions
 from lanes.analysis.error_map import error_map
 from lanes.analysis.gradients import activation_gradients
+from lanes.analysis.prediction_errors import is_measured, prediction_errors
 from lanes.data.catalogue import SOURCES
+from lanes.errors import shortened
 from lanes.explorer.state.live import Snapshot
 from lanes.explorer.state.viewport import Slice
 from lanes.explorer.tabs.base import Tab
 from lanes.explorer.tabs.train.diagram import Diagram
 from lanes.explorer.tabs.train.picture import picture
 from lanes.explorer.widgets.card import PlotCard
+from lanes.explorer.widgets.errors import ErrorCards
 from lanes.explorer.widgets.scores import LABELS, score_text, scores
-from lanes.explorer.widgets.style import css_grid
+from lanes.explorer.widgets.style import css_grid, stack
+from lanes.plots.style import number
 from lanes.tasks import Task
 from lanes.watching import stoppable
 
@@ -33,13 +37,19 @@ _ERROR_MAP = "Error map", "{}: bright is wrong"
 _PREDICTIONS = "Predictions", "{}, against the truth"
 
 
-def _analyse(shown: Snapshot, parts: Sequence[str], where: Slice, passing: bool) -> dict[str, Any]:
+def _analyse(
+    shown: Snapshot, parts: Sequence[str], where: Slice, target: str, passing: bool
+) -> dict[str, Any]:
     """The diagram's picture, the scores, and the analyses named in `parts`."""
     model, data, network = shown.model, shown.data, shown.model.network
     heavy = network.parameters * len((data.ood or data.test).y) > _QUICK_WORK
     samples = _QUICK_SAMPLES if heavy and passing else None
     resolution = (36 if heavy else 56) if passing else (64 if heavy else 96)
-    plane: dict[str, Any] = {**where, "resolution": resolution}
+    plane: dict[str, Any] = {
+        **where,
+        "resolution": resolution,
+        "target": target if data.schema.targets else 0,
+    }
     steps = {
         "picture": lambda: picture(shown, **where),
         "scores": lambda: scores(model, data, shown.off, samples),
@@ -47,8 +57,9 @@ def _analyse(shown: Snapshot, parts: Sequence[str], where: Slice, passing: bool)
         "contributions": lambda: lane_contributions(model, data, off=shown.off, by="auto", **plane),
         "gradients": lambda: activation_gradients(model, data, off=shown.off, by="auto"),
         "ablation": lambda: lane_ablation(model, data, off=shown.off, samples=samples),
+        "in_units": lambda: prediction_errors(model, data, off=shown.off) if is_measured(data) else None,
     }
-    return {name: steps[name]() for name in stoppable(("picture", "scores", *parts))}
+    return {name: steps[name]() for name in stoppable(("picture", "scores", "in_units", *parts))}
 
 
 class TrainTab(Tab):
@@ -57,7 +68,7 @@ class TrainTab(Tab):
     summary = (
         "A network whose lanes have different activations, as it learns. Change anything and it retrains."
     )
-    follows = ("snapshot", "view_range", "inputs", "moving")
+    follows = ("snapshot", "view_range", "inputs", "target", "moving")
 
     def build(self) -> pn.viewable.Viewable:
         self.diagram = Diagram(self.state)
@@ -78,7 +89,8 @@ class TrainTab(Tab):
         self._drawn: dict[str, Snapshot | None] = dict.fromkeys(self.cards)
         self.diagram.draw_controls()
         cards = self.network, self.curves, *self.cards.values()
-        return css_grid(cards, _LAYOUT, {})
+        self.errors = ErrorCards(self.state.viewport, "this seed")
+        return stack(css_grid(cards, _LAYOUT, {}), self.errors.layout)
 
     def tick(self) -> None:
         """The curves are cheap, so they do not wait for the analyses of the frame before."""
@@ -92,6 +104,7 @@ class TrainTab(Tab):
             self.network.param.update(hint="", formats=[])
             for card in self.cards.values():
                 card.clear(" ")
+            self.errors.show(None)
         if player.moving and shown is not None and self._behind(shown):
             self.invalidate()  # between the frames of a slow training, all cards catch up
         super().tick()
@@ -102,13 +115,17 @@ class TrainTab(Tab):
             return
         self._check_inputs(shown)
         where, passing = state.viewport.plane, state.player.moving
-        if self._plane != where:
-            self._plane, self._drawn = where, dict.fromkeys(self.cards)
+        target = state.viewport.target_among(shown.data.schema.task.output_names)
+        if self._plane != (where, target):
+            self._plane, self._drawn = (where, target), dict.fromkeys(self.cards)
         parts = self._next_parts(shown) if passing else list(self.cards)
         if passing and not parts and self._pictured is shown:
             return
         self._pictured = shown
-        self.compute(partial(_analyse, shown, parts, where, passing), partial(self._draw, shown))
+        self.compute(
+            partial(_analyse, shown, parts, where, target, passing),
+            partial(self._draw, shown, target, passing),
+        )
 
     def _behind(self, shown: Snapshot) -> list[str]:
         """The cards on screen that show something else, the stalest first."""
@@ -150,7 +167,7 @@ class TrainTab(Tab):
         target = f"; the target is {source.summary}" if source and source.group == "synthetic" else ""
         self.cards["contributions"].hint = f"{{}}{target}"
 
-    def _draw(self, shown: Snapshot, found: dict[str, Any]) -> None:
+    def _draw(self, shown: Snapshot, target: str, passing: bool, found: dict[str, Any]) -> None:
         network = shown.model.network
         self.diagram.draw(found["picture"])
         self.network.show(found["picture"].numbers)
@@ -170,4 +187,11 @@ class TrainTab(Tab):
             if not figures:  # once is enough, and the card is narrow
                 label += f", seed {shown.settings.seed}" + (f", {len(shown.off)} off" if shown.off else "")
             figures.append([label, score_text(name, value), remark])
+        errors = found["in_units"]
+        if errors is None or not passing or self.errors.in_view:
+            self.errors.show(errors)
+        if errors is not None:
+            own = errors.sel(target=target, predictor="network")
+            label = f"RMSE of {shortened(target, 16)}"
+            figures.insert(1, [label, number(own["rmse"].item()), f"R² {own['r2'].item():z.3f}"])
         self.curves.figures = figures

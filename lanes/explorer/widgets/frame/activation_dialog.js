@@ -30,14 +30,6 @@ function chart({inputs, value, slope, colour}, fault) {
     fault != null && from <= fault && fault <= to && h("path", {class: "fault", d: upright(fault)}))
 }
 
-/** The text again, to lie behind the field, with the word or sign at `position` marked. */
-function marked(text, position) {
-  if (position == null) return []
-  const letters = [...text], rest = letters.slice(position).join("")
-  const word = rest.match(/^([\p{L}\p{N}_.]+|.)/su)?.[0] ?? " "
-  return [letters.slice(0, position).join(""), h("mark", {}, word), rest.slice(word.length)]
-}
-
 export function render({model}) {
   const input = h("textarea", {"aria-label": "Definition", rows: 2, maxlength: 1000, spellcheck: "false", autocapitalize: "off"})
   const marks = h("div", {class: "marks", "aria-hidden": "true"}), plot = h("div", {class: "plot"})

@@ -24,7 +24,7 @@ class ActivationDialog(Component):
     outcome = param.Dict({})
     functions = param.String(", ".join(FUNCTIONS))
 
-    assets = ("activation_dialog.js", "activation_dialog.css")
+    assets = ("marked.js", "activation_dialog.js", "activation_dialog.css")
 
     def __init__(self, state: VisitorState) -> None:
         super().__init__()

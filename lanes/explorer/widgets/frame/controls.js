@@ -103,10 +103,11 @@ export function render({model}) {
     editor.update(model.form)
   })
 
+  const find = h("button", {title: "Search for the activations that suit these data", onclick: () => send("press", "find")}, "Find the best mix")
   const pin = h("button", {title: "Keep this run, to compare it in the Pins tab", onclick: () => send("press", "pin")}, icon(ICONS.pin), "Pin")
   return h("div", {},
     h("div", {class: "bar"},
       transport(model, send), scrubber(model, send), of(model.form.main),
-      h("div", {class: "actions"}, pin, drawerButtons({"Data sets": sets, "Edit lanes": editor, "More": more}))),
+      h("div", {class: "actions"}, find, pin, drawerButtons({"Data sets": sets, "Edit lanes": editor, "More": more}))),
     sets, editor, more)
 }

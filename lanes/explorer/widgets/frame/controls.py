@@ -75,6 +75,8 @@ class Controls(Component):
                 state.work.submit(thumbnails, partial(setattr, self, "thumbnails"))
             elif (name, text) == ("press", "pin"):
                 state.pinboard.add(state.player.snapshot)
+            elif (name, text) == ("press", "find"):
+                state.find_mix()
             elif name.startswith(YOUR_OWN):  # then the name that was there; it marks its place in the text
                 state.ask_activation(
                     name.removeprefix(YOUR_OWN),
