@@ -31,7 +31,7 @@ def shortened_apart(texts: Iterable[str], limit: int) -> list[str]:
         for text, label in short.items():
             groups.setdefault(label, []).append(text)
         for alike in (group for group in groups.values() if len(group) > 1):
-            shared, head = len(os.path.commonprefix(alike)), limit // 4
+            shared, head = len(os.path.commonprefix(alike)), limit // 4  # noqa: RUF071  no paths
             start = min(shared, max(map(len, alike)) - (limit - head - 1))
             short |= {text: f"{text[:head]}…{shortened(text[start:], limit - head - 1)}" for text in alike}
     labels = list(short.values())

@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 from lanes.data.dataset import Data
 from lanes.errors import LanesError, checked_float, checked_int
 from lanes.estimators.bases import ClassifierMixin, RegressorMixin
+from lanes.estimators.long_tails import LongTails
 from lanes.estimators.tabular import TabularEstimator, distinct_rows, spread_over_folds, target_names
 from lanes.models.activations import definitions_text, parse_definitions
+from lanes.searching.budget import SHORTEST_RUN
 from lanes.searching.candidates import Candidate
 from lanes.searching.ensemble import ensemble
 from lanes.searching.folds import Folds
@@ -24,6 +26,7 @@ from lanes.training.engines.hardware import available_cores
 from lanes.training.settings import MAX_SEEDS, Settings
 
 _ROWS_A_SECOND, _LEAST_SECONDS, _MOST_SECONDS = 20, 0.5, 35
+_TAILS_SHARE = 0.05
 _NAMED = {"width": 48, "depth": None, "lr": 0.01, "weight_decay": 0.1, "epochs": 200, "seeds": 5}
 
 
@@ -87,19 +90,21 @@ class LaneEstimator(TabularEstimator):
             (self._search if self.model is None else self._train)(data, running)
 
     def _search(self, data: Data, running: dict[str, Any]) -> None:
-        usual = np.clip(
-            (len(data.train.y) + len(data.validation.y)) / _ROWS_A_SECOND, _LEAST_SECONDS, _MOST_SECONDS
-        )
+        rows, seed = len(data.train.y) + len(data.validation.y), self._seed()
+        usual = np.clip(rows / _ROWS_A_SECOND, _LEAST_SECONDS, _MOST_SECONDS)
+        seconds = checked_float("seconds", usual if self.seconds is None else self.seconds, 0.1, MAX_SECONDS)
+        tails, trial = LongTails(data), _TAILS_SHARE * seconds / 2
+        bent = tails.found and _loss(tails.data, trial, seed, running) < _loss(data, trial, seed, running)
         found = run_search(
-            Settings(data),
-            checked_float("seconds", usual if self.seconds is None else self.seconds, 0.1, MAX_SECONDS),
+            Settings(tails.data if bent else data),
+            seconds - 2 * trial * tails.found,
             activations=self.activations,
             define=self.define,
-            seed=self._seed(),
+            seed=seed,
             running=running,
             model_only=True,
         )
-        self.model_, self.ranking_ = found.model, found.ranking
+        self.model_, self.ranking_ = tails.in_front_of(found.model) if bent else found.model, found.ranking
 
     def _train(self, data: Data, running: dict[str, Any]) -> None:
         own: Any = {
@@ -121,8 +126,17 @@ class LaneEstimator(TabularEstimator):
             return model.schema.task.predictions(torch.cat([model(part) for part in x.split(4096)])).numpy()
 
 
+def _loss(data: Data, seconds: float, seed: int, running: dict[str, Any]) -> float:
+    """That of a plain network on held-out rows, within about that time."""
+    folds = Folds(data, seed)
+    runs = int(np.clip(seconds / SHORTEST_RUN, 1, folds.count))
+    return (
+        Trainer(Settings(data), "", seed, running).trials([Candidate()], folds, runs, seconds / runs)[0].loss
+    )
+
+
 class LaneRegressor(RegressorMixin, LaneEstimator):
-    """A scikit-learn regressor, for one target or several. docs/scikit-learn.md has its parameters."""
+    """A scikit-learn regressor, for one target or several."""
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Search, or train the named model, on all rows.

@@ -129,8 +129,8 @@ def _categories(X: Any) -> dict[int, np.ndarray]:
             found[place] = np.array(sorted(set(_words(column))), object)
             if len(found[place]) > MAX_CATEGORIES:
                 raise LanesError(
-                    f"The column {name!r} has {len(found[place]):,} categories; the limit is {MAX_CATEGORIES}. "
-                    "Drop it, make numbers of it, or put an encoder such as TargetEncoder in front."
+                    f"The column {name!r} has {len(found[place]):,} categories; the limit is "
+                    f"{MAX_CATEGORIES}. Drop it, or put an encoder such as TargetEncoder in front."
                 )
     return found
 

@@ -11,6 +11,7 @@ from lanes.models.network import Network
 
 RUN_SECONDS = 0.02
 """What a run costs before its first step and after its last."""
+SHORTEST_RUN = 2 * RUN_SECONDS
 
 _EPOCH_SECONDS = 1e-4
 _PARAMETER_SECONDS = 8.5e-11  # for each sample

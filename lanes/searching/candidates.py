@@ -16,8 +16,15 @@ _PAIRS = {entry.name for entry in BUILT_IN if isinstance(entry, Pair)}
 WIDTHS = (12, 24, 48, 96, 192)  # every layout here divides them
 RATES = (0.001, 0.003, 0.01, 0.03)
 DECAYS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0)
+L1 = (0.0, 1e-4, 4e-4, 1.6e-3)  # it silences the inputs that do not matter
 DEPTHS = (1, 2, 3, 4)
-_LADDERS: dict[str, Sequence[float]] = {"weight_decay": DECAYS, "depth": DEPTHS, "width": WIDTHS, "lr": RATES}
+_LADDERS: dict[str, Sequence[float]] = {
+    "weight_decay": DECAYS,
+    "depth": DEPTHS,
+    "width": WIDTHS,
+    "lr": RATES,
+    "l1": L1,
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Candidate:
     init: str = "matched"
     lr: float = 0.01
     weight_decay: float = 0.1
+    l1: float = 0.0
 
     @property
     def model(self) -> str:
@@ -49,7 +57,7 @@ class Candidate:
         return replace(self, activations=tuple(activations), layout=layout, depth=depth)
 
     def trained_like(self, other: "Candidate") -> "Candidate":
-        """This mix and its start, with the other's size, learning rate and decay."""
+        """This mix and its start, with the other's size, learning rate and penalties."""
         return replace(other, init=self.init).mixing(self.activations, self.layout)
 
 
@@ -72,9 +80,10 @@ def entrants(names: str | Iterable[str] | None, definitions: Definitions) -> tup
     return chosen, notes
 
 
-def decays() -> list[Candidate]:
-    """Noise decides how much weight decay is best, and the wrong amount drowns every other difference."""
-    return [Candidate(weight_decay=decay) for decay in (0.03, 1.0, 0.3, 0.0)]
+def penalties() -> list[Candidate]:
+    """Noise decides how large they should be, and the wrong size drowns every other difference."""
+    pairs = (0.03, 0.0), (1.0, 0.0), (0.1, L1[3]), (0.0, 0.0), (0.3, 0.0), (0.1, L1[2])
+    return [Candidate(weight_decay=decay, l1=l1) for decay, l1 in pairs]
 
 
 def singles(names: Sequence[str], like: Candidate) -> list[Candidate]:

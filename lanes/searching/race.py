@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lanes.searching.budget import RUN_SECONDS
+from lanes.searching.budget import SHORTEST_RUN
 from lanes.searching.candidates import (
     Candidate,
     best_of_each,
-    decays,
     improved,
     mixes,
+    penalties,
     singles,
     variations,
 )
@@ -33,14 +33,13 @@ class Round(NamedTuple):
     seeds: int
 
 
-ROUNDS = DECAYS, SINGLES, MIXES, TUNING, FINAL = (
-    Round("weight decay", 0.05, 2, 1),
+ROUNDS = PENALTIES, SINGLES, MIXES, TUNING, FINAL = (
+    Round("penalties", 0.07, 2, 1),
     Round("activations", 0.15, 2, 1),
     Round("mixes", 0.2, 2, 2),
-    Round("tuning", 0.27, 3, 2),
-    Round("final", 0.33, 5, 3),
+    Round("tuning", 0.26, 3, 2),
+    Round("final", 0.32, 5, 3),
 )
-_SHORTEST_RUN = 2 * RUN_SECONDS
 
 
 class Race:
@@ -59,7 +58,7 @@ class Race:
 
     def run(self, names: Sequence[str], seconds: float) -> None:
         self._end = self.trainer.spent + seconds
-        start = (self._round(DECAYS, decays()) or [Candidate()])[0]
+        start = (self._round(PENALTIES, penalties()) or [Candidate()])[0]
         alone = self._round(SINGLES, singles(names, start)) or singles(names, start)
         if missing := [name for name in names if name not in {c.activations[0] for c in self.tried}]:
             self._note(f"There was no time to try {', '.join(missing)} early on. Allow more seconds.")
@@ -87,7 +86,7 @@ class Race:
         number, field = ROUNDS.index(round), list(dict.fromkeys(field))
         left = sum(each.share for each in ROUNDS[number:])
         seconds = max(self._end - self.trainer.spent, 0) * round.share / left
-        room = int(seconds / _SHORTEST_RUN)
+        room = int(seconds / SHORTEST_RUN)
         runs = min(round.folds if self.folds.crossed else round.seeds, self.folds.count)
         runs = min(runs, max(1, room // len(field)))
         field = field[: max(room, 2)]
@@ -119,7 +118,7 @@ class Race:
     @property
     def settings(self) -> tuple[Settings, ...]:
         """Those that train each row of the ranking on the user's own splits."""
-        return tuple(trial.settings for _, trial in self.standings)
+        return tuple(replace(trial.settings, keep="best") for _, trial in self.standings)
 
     def ranking(self) -> pd.DataFrame:
         rows = [
@@ -135,4 +134,4 @@ class Race:
         return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="rank"))
 
 
-RECIPE = "width", "depth", "init", "lr", "weight_decay", "epochs"
+RECIPE = "width", "depth", "init", "lr", "weight_decay", "l1", "epochs"

@@ -46,7 +46,7 @@ class Trial:
 
 
 class Trainer:
-    """`running` has keywords of `lanes.sweep`. `spent` adds up the estimated seconds of all runs asked for."""
+    """`running` has keywords of `lanes.sweep`. `spent` adds up the estimated seconds of all runs."""
 
     def __init__(self, origin: Settings, define: str, seed: int, running: Mapping[str, Any]) -> None:
         self._origin = {name: getattr(origin, name) for name in DATA_SETTINGS}
@@ -58,7 +58,9 @@ class Trainer:
 
     def settings(self, candidate: Candidate, epochs: int = 1) -> Settings:
         """A cosine lets a run of any length settle, so that short ones say much about long ones."""
-        own = {name: getattr(candidate, name) for name in ("width", "depth", "init", "lr", "weight_decay")}
+        own = {
+            name: getattr(candidate, name) for name in ("width", "depth", "init", "lr", "weight_decay", "l1")
+        }
         shared = {"optimiser": "adamw", "schedule": "cosine", "batch_norm": False, "keep": "last"}
         return Settings(
             model=candidate.model,

@@ -40,6 +40,7 @@ _SHOWN |= {
     "init": "start",
     "lr": "learning rate",
     "weight_decay": "decay",
+    "l1": "L1",
     "epochs": "epochs",
 }
 
@@ -80,7 +81,7 @@ class BestMix(Tab):
         self._button = self.button(LABEL, self._find, primary=True)
         self._download = self.download_button("ranking", "lanes-best-mix")
         self._words, self._ranking = DataSummary(), Ranking(self.guarded(self._train))
-        self._errors = ErrorCards(self.state.viewport, "the search's model")
+        self._errors = ErrorCards(self.state.viewport, "the model")
         controls = style.row(self._button, self._download, self.progress)
         content = style.stack(controls, self._words, self._ranking, margin=6)
         self.cards = {"ranking": PlotCard("Best mix", content=content, height=None)}

@@ -137,7 +137,7 @@ class OwnDataTab(Tab):
         self.preview = TablePreview(self.guarded(lambda ticked: self.toggle(*ticked)))
         self.table_verdict = DataSummary(styles={"flex": "1 1 240px"})
         self._selects: dict[str, Any] = {
-            name: self.text_input(name, placeholder="automatic; 0: none", width=140)
+            name: self.text_input(name, placeholder="automatic; 0 is none", width=165)
             if name == "header_row"
             else self.select(name, 170 if name in _WIDE else 125)
             for name in (*_MENUS, *_READING)

@@ -5,6 +5,7 @@ const ICONS = {
   reset: "M4.5 12a7.5 7.5 0 1 0 2.4-5.5L4.5 9m0-4.5V9H9",
   reseed: "M7 4h10a3 3 0 0 1 3 3v10a3 3 0 0 1-3 3H7a3 3 0 0 1-3-3V7a3 3 0 0 1 3-3zM8.5 8.5h.1M12 12h.1M15.5 15.5h.1",
   pin: "M9 4h6l-.5 6 3 4h-11l3-4zM12 14v6",
+  find: "M10.5 4.5a6 6 0 1 0 0 12 6 6 0 0 0 0-12zM15 15l5 5",
   unfold: "M7 10l5 5 5-5",
 }
 
@@ -103,11 +104,11 @@ export function render({model}) {
     editor.update(model.form)
   })
 
-  const find = h("button", {title: "Search for the activations that suit these data", onclick: () => send("press", "find")}, "Find the best mix")
+  const find = iconButton("Find the best mix", ICONS.find, () => send("press", "find"), {title: "Find the best mix for these data"})
   const pin = h("button", {title: "Keep this run, to compare it in the Pins tab", onclick: () => send("press", "pin")}, icon(ICONS.pin), "Pin")
   return h("div", {},
     h("div", {class: "bar"},
-      transport(model, send), scrubber(model, send), of(model.form.main),
-      h("div", {class: "actions"}, find, pin, drawerButtons({"Data sets": sets, "Edit lanes": editor, "More": more}))),
+      transport(model, send), scrubber(model, send), of(model.form.main).toSpliced(1, 0, find),
+      h("div", {class: "actions"}, pin, drawerButtons({"Data sets": sets, "Edit lanes": editor, "More": more}))),
     sets, editor, more)
 }
