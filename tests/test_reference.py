@@ -30,6 +30,7 @@ CHAPTERS = {
     "Settings and training": ["training"],
     "Analysis": ["analysis"],
     "Elimination and discovery": ["elimination", "discovery"],
+    "Search and scikit-learn": ["searching", "estimators"],
     "Sweeps": ["sweeps"],
     "Theory": ["theory"],
     "Figures and the explorer": ["plots", "explorer"],
@@ -78,7 +79,9 @@ class Entry:
     def meanings(self):
         if self.thing is lanes.Settings:
             return {name: setting_help(name) for name in SETTINGS}
-        return {each.name: each.description for each in itertools.chain(*self.section("parameters"))}
+        if not (own := self.section("parameters")) and self.source.is_class and self.source.resolved_bases:
+            return Entry(self.name, self.thing, self.source.resolved_bases[-1]).meanings  # it inherits them
+        return {each.name: each.description for each in itertools.chain(*own)}
 
     @property
     def result_meaning(self):

@@ -87,6 +87,6 @@ def _with_ones(data: Data, x: np.ndarray) -> np.ndarray:
 def _line(data: Data) -> np.ndarray:
     """(inputs + 1, targets). It is kept, since the page asks for every frame."""
     if data not in _lines:
-        x, y = thin(data.train, max(1000, _LINE_CELLS // data.train.x.shape[1]))
+        x, y = thin(data.train, max(1000, _LINE_CELLS // (data.train.x.shape[1] + 1)))
         _lines[data] = np.linalg.lstsq(_with_ones(data, x), data.schema.task.ideal_outputs(y), rcond=1e-10)[0]
     return _lines[data]

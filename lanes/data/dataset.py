@@ -152,8 +152,16 @@ class Data:
         number = self.schema.target_number(target)
         if not self.schema.targets:
             return self
-        splits: dict[str, Any] = {name: Split(x, y[:, number]) for name, (x, y) in self.splits.items()}
-        return replace(self, schema=self.schema.for_target(number), reading={}, **splits)
+        if number not in self._by_target:
+            splits: dict[str, Any] = {name: Split(x, y[:, number]) for name, (x, y) in self.splits.items()}
+            self._by_target[number] = replace(
+                self, schema=self.schema.for_target(number), reading={}, **splits
+            )
+        return self._by_target[number]
+
+    @cached_property
+    def _by_target(self) -> dict[int, "Data"]:
+        return {}
 
     @cached_property
     def scaled(self) -> dict[str, Split]:
@@ -180,6 +188,16 @@ class Data:
         if self.schema.targets:
             digest.update(repr(self.schema.target_scales).encode())
         return digest.hexdigest()
+
+
+def data_of_rows(
+    name: str, schema: Schema, rows: Split, weights: np.ndarray, train: np.ndarray, validation: np.ndarray
+) -> Data:
+    """With the rows at those places. None is kept for testing: that split repeats a validation row."""
+    places = {"train": train, "validation": validation, "test": validation[:1]}
+    splits: dict[str, Any] = {split: Split(rows.x[each], rows.y[each]) for split, each in places.items()}
+    counts = {split: weights[each] for split, each in places.items()} if np.ptp(weights) else {}
+    return Data(name, schema, **splits, row_weights=counts)
 
 
 @dataclass(frozen=True)

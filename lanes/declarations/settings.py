@@ -107,10 +107,9 @@ class SettingFields:
     patience: int | None = setting(
         WholeNumber(0, MAX_EPOCHS), "Patience", "Epochs without improvement before stopping; 0 never stops",
         default=None, unset="the data set's, or 0 with Lane-Loss or a cosine schedule")
-    keep: str = setting(
-        Choice({"best": "Best", "last": "Last"}), "Weights kept",
-        "Those with the lowest validation loss, or those of the last epoch, which never stops early",
-        default="best")
+    keep_last: bool = setting(
+        Switch(), "Keep last epoch", "Never stop early, and keep the last weights rather than the best",
+        default=False)
     batch_size: int | None = setting(
         WholeNumber(1, MAX_SAMPLES), "Batch size", "Samples in a step",
         default=None)

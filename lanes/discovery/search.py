@@ -87,6 +87,11 @@ def discover(
         raise LanesError(
             f"{quote(data.name)} has classes, but a formula needs a numeric target. Choose regression data."
         )
+    if data.schema.targets:
+        raise LanesError(
+            f"{quote(data.name)} has {len(data.schema.targets)} targets, but a formula has one. Choose one "
+            "with target (--target), or with data.for_target(name)."
+        )
     if len(data.schema.inputs) > MAX_INPUTS:
         raise LanesError(
             f"{quote(data.name)} has {len(data.schema.inputs):,} inputs; discovery takes at most "
@@ -180,7 +185,7 @@ def _loss(
         if late():
             return None
         rows = slice(start, start + MAX_ROWS)
-        total += float(np.sum((model.predict(split.x[rows]) - split.y[rows]) ** 2))
+        total += float(np.sum((model.predict(split.x[rows], warn=False) - split.y[rows]) ** 2))
     return total / len(split.y)
 
 

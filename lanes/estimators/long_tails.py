@@ -1,6 +1,7 @@
 """Logarithms of the inputs that have a long tail, which would otherwise crowd most rows into one corner."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,11 +34,11 @@ class LongTails:
         train, validation, test = (
             Split(self._bent(x), y) for x, y in (data.train, data.validation, data.test)
         )
-        names = replace(data.schema, inputs=tuple(data.schema.inputs[place] for place in self._order))
-        rows = Split(*map(np.concatenate, zip(train, validation, strict=True)))
-        self.data = replace(
-            data, schema=scaled_schema(names, rows), train=train, validation=validation, test=test
-        )
+        rows = scaled_schema(data.schema, Split(*map(np.concatenate, zip(train, validation, strict=True))))
+        scaling: dict[str, Any] = {"input_shift": rows.input_shift, "input_scale": rows.input_scale}
+        inputs = tuple(data.schema.inputs[place] for place in self._order)
+        schema = replace(data.schema, inputs=inputs, input_low=(), input_high=(), **scaling)
+        self.data = replace(data, schema=schema, train=train, validation=validation, test=test)
 
     def _bent(self, x: np.ndarray) -> np.ndarray:
         z = self._schema.scale_inputs(x)[:, self._order] * self._slopes + self._offsets
@@ -58,8 +59,8 @@ class LongTails:
         assert len(weights) == vector_size(network)
         whole = LaneNet(network, self._schema, weights=weights, settings=model.settings)
         scaling = whole.block(1)  # takes over the scaling that the model did itself
-        scaling.weight /= torch.tensor(model.schema.input_scale)
-        scaling.bias -= scaling.weight @ torch.tensor(model.schema.input_shift)
+        scaling.weight.div_(torch.tensor(model.schema.input_scale))
+        scaling.bias.sub_(scaling.weight @ torch.tensor(model.schema.input_shift))
         return whole
 
 

@@ -31,7 +31,7 @@ _NAMED = {"width": 48, "depth": None, "lr": 0.01, "weight_decay": 0.1, "epochs":
 
 
 class LaneEstimator(TabularEstimator):
-    """After `fit`, `model_` is a `LaneNet`, and `ranking_` is the search's, or None if a model was named.
+    """What the regressor and the classifier share.
 
     Parameters
     ----------
@@ -114,7 +114,9 @@ class LaneEstimator(TabularEstimator):
         define = definitions_text(parse_definitions(self.define))
         trainer, rows = Trainer(Settings(data), define, self._seed(), running), Folds(data, 0).whole()
         seeds = trainer.seeds(checked_int("seeds", own.pop("seeds"), 1, MAX_SEEDS))
-        settings = replace(trainer.settings(Candidate()), data=rows, model=self.model, define=define, **own)
+        settings = replace(
+            trainer.settings(Candidate()), data=rows, model=str(self.model), define=define, **own
+        )
         runs = trainer.train([replace(settings, seed=seed) for seed in seeds])
         self.model_, self.ranking_ = ensemble([run for run in runs if run], data.name), None
 
@@ -136,7 +138,10 @@ def _loss(data: Data, seconds: float, seed: int, running: dict[str, Any]) -> flo
 
 
 class LaneRegressor(RegressorMixin, LaneEstimator):
-    """A scikit-learn regressor, for one target or several."""
+    """A scikit-learn regressor, for one target or several.
+
+    After `fit`, `model_` is a `LaneNet`, and `ranking_` is the search's, or None if a model was named.
+    """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Search, or train the named model, on all rows.
@@ -184,7 +189,7 @@ class LaneRegressor(RegressorMixin, LaneEstimator):
 
 
 class LaneClassifier(ClassifierMixin, LaneEstimator):
-    """A scikit-learn classifier."""
+    """A scikit-learn classifier. After `fit` it has `classes_`, and the attributes of `LaneRegressor`."""
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Search, or train the named model, on all rows.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lanes.data.dataset import Data, Split
+from lanes.data.dataset import Data, Split, data_of_rows
 from lanes.data.preparation import scaled_schema, unscaled_schema
 from lanes.declarations.settings import MAX_SEED
 from lanes.errors import LanesError
@@ -58,7 +58,7 @@ class TabularEstimator(BaseEstimator):
     def _data(
         self, rows: Split, weights: np.ndarray, targets: Sequence[str], classes: Sequence[str] = ()
     ) -> Data:
-        """All rows are in the training or the validation split. The test split repeats a validation row."""
+        """All rows are in the training or the validation split."""
         if len(weights) < 2:
             raise LanesError("There is 1 sample to learn from, but 2 different ones are needed. Add rows.")
         columns = getattr(self, "feature_names_in_", [f"x{n + 1}" for n in range(self.n_features_in_)])
@@ -70,10 +70,7 @@ class TabularEstimator(BaseEstimator):
         schema = scaled_schema(unscaled_schema(names, targets, tuple(classes)), rows)
         order = np.random.default_rng(0).permutation(len(weights))
         held = max(1, round(_VALIDATION_SHARE * len(order)))
-        places = {"train": order[held:], "validation": order[:held], "test": order[:1]}
-        splits = [Split(rows.x[each], rows.y[each]) for each in places.values()]
-        counts = {name: weights[each] for name, each in places.items()} if np.ptp(weights) else {}
-        return Data("X", schema, *splits, row_weights=counts)
+        return data_of_rows("X", schema, rows, weights, order[held:], order[:held])
 
 
 def distinct_rows(x: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None) -> tuple[Split, np.ndarray]:
@@ -100,7 +97,7 @@ def spread_over_folds(rows: Split, weights: np.ndarray) -> tuple[Split, np.ndarr
 def target_names(y: Any, count: int) -> list[str]:
     names = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
     if all(isinstance(name, str) for name in names) and len(set(names)) == count:
-        return names
+        return list(map(str, names))
     return ["y"] if count == 1 else [f"y{number + 1}" for number in range(count)]
 
 

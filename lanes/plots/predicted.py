@@ -32,7 +32,8 @@ class Plot:
         else:
             name = names[checked_int("A target's number", self._target, 0, len(names) - 1)]
         own = data.sel(target=name, predictor="network")
-        rows = self._rows.data = {column: style.finite(own[column]) for column in self._rows.data}
+        rows = {column: style.finite(own[column]) for column in self._rows.data}
+        self._rows.data = dict(rows)
         self._dots.glyph.size = 0.7 * style.dot_size(own.sizes["sample"])
         self.figure.title.text = style.plain(f"{name}: RMSE {style.number(own['rmse'].item())}")
         self.figure.xaxis.axis_label = style.plain(f"{self.across} {name}", 40)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 from lanes.errors import as_list, checked_int
 from lanes.models.activations import BUILT_IN, PREDEFINED, Definitions, Pair, activation, activation_names
@@ -13,12 +14,13 @@ USUAL = (BASELINE, "Sine", "LogExp", "Gaussian", "Tanh", "Identity", "Sigmoid")
 MAX_ACTIVATIONS = 50
 _PAIRS = {entry.name for entry in BUILT_IN if isinstance(entry, Pair)}
 
+RECIPE = "width", "depth", "init", "lr", "weight_decay", "l1"
 WIDTHS = (12, 24, 48, 96, 192)  # every layout here divides them
 RATES = (0.001, 0.003, 0.01, 0.03)
 DECAYS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0)
 L1 = (0.0, 1e-4, 4e-4, 1.6e-3)  # it silences the inputs that do not matter
 DEPTHS = (1, 2, 3, 4)
-_LADDERS: dict[str, Sequence[float]] = {
+_LADDERS: dict[str, Sequence[Any]] = {
     "weight_decay": DECAYS,
     "depth": DEPTHS,
     "width": WIDTHS,
@@ -103,9 +105,7 @@ def mixes(ranked: Sequence[Candidate], names: Sequence[str]) -> list[Candidate]:
     wanted += [(pair, "E") for pair in combinations(partners, 2)]
     if len(top) == 3:
         wanted += [(top, "E"), (top, "T"), ([best, others[0]], "S"), ([others[0], best], "S")]
-    return [
-        min(map(alone.get, set(mix) & set(alone)), key=ranked.index).mixing(mix, code) for mix, code in wanted
-    ]
+    return [next(alone[name] for name in alone if name in mix).mixing(mix, code) for mix, code in wanted]
 
 
 def variations(candidate: Candidate, fields: Iterable[str] = (*_LADDERS, "init")) -> Iterator[Candidate]:
@@ -125,7 +125,7 @@ def variations(candidate: Candidate, fields: Iterable[str] = (*_LADDERS, "init")
 
 def improved(start: Candidate, ranked: Sequence[Candidate]) -> Candidate:
     """With every change at once that did better than `start` alone."""
-    changes: dict[str, object] = {}
+    changes: dict[str, Any] = {}
     for better in ranked[: ranked.index(start)] if start in ranked else ():
         if better.model == start.model:
             changes = {k: v for k, v in vars(better).items() if v != getattr(start, k)} | changes

@@ -12,6 +12,7 @@ from lanes.models.module import LaneNet
 from lanes.searching.budget import RUN_SECONDS
 from lanes.searching.folds import Folds
 from lanes.searching.trials import Run, Trainer, Trial, on_rows
+from lanes.training.settings import Settings
 
 _NEARLY_AS_GOOD = 1.2
 _STUCK = 5
@@ -23,7 +24,7 @@ def final_runs(trainer: Trainer, folds: Folds, trials: Sequence[Trial], seconds:
     """As many as there is time for, from those of a round's `trials` that come close to its first."""
     data, rows = folds.whole(), len(folds.rows.y)
     close = [trial.settings for trial in trials[:4] if trial.loss <= _NEARLY_AS_GOOD * trials[0].loss]
-    wanted, left = [], seconds
+    wanted, left = list[Settings](), seconds
     for settings, seed in zip(cycle(close), trainer.seeds(_MOST)):
         epoch = trainer.epoch_seconds(settings, rows)
         possible = max(1, int((seconds / _FEW - RUN_SECONDS) / epoch))

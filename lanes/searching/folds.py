@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lanes.data.dataset import Data, Split
+from lanes.data.dataset import Data, Split, data_of_rows
 
 FOLDS = 5
 SMALL_TABLE = 5000
@@ -56,10 +56,9 @@ class Folds:
         return self._data(every, _some(every, _SAMPLE_ROWS), "all but the test rows")
 
     def _data(self, train: np.ndarray, held: np.ndarray, part: str) -> Data:
-        places = {"train": train, "validation": held, "test": held[:1]}  # an engine needs a test split
-        splits = [Split(self.rows.x[each], self.rows.y[each]) for each in places.values()]
-        weights = {name: self.weights[each] for name, each in places.items()} if self.data.row_weights else {}
-        return Data(f"{self.data.name} ({part})", self.data.schema, *splits, row_weights=weights)
+        return data_of_rows(
+            f"{self.data.name} ({part})", self.data.schema, self.rows, self.weights, train, held
+        )
 
     def merged(self) -> Data:
         """The data set with its validation rows among the training rows."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from lanes.searching.budget import SHORTEST_RUN
 from lanes.searching.candidates import (
+    RECIPE,
     Candidate,
     best_of_each,
     improved,
@@ -40,6 +41,11 @@ ROUNDS = PENALTIES, SINGLES, MIXES, TUNING, FINAL = (
     Round("tuning", 0.26, 3, 2),
     Round("final", 0.32, 5, 3),
 )
+
+
+def seconds_since(started: tuple[float, float]) -> float:
+    """The lesser clock: a busy machine stretches the wall's, and several threads the CPU's."""
+    return min(time.monotonic() - started[0], time.process_time() - started[1])
 
 
 class Race:
@@ -78,9 +84,7 @@ class Race:
 
     def _round(self, round: Round, field: Sequence[Candidate]) -> list[Candidate]:
         """The candidates that there was time for, best first. Time that one round leaves goes to the rest."""
-        # A busy machine stretches the wall clock, and several threads the CPU's.
-        taken = min(time.monotonic() - self._started[0], time.process_time() - self._started[1])
-        self.overtime |= bool(self.results) and taken > self._limit
+        self.overtime |= bool(self.results) and seconds_since(self._started) > self._limit
         if had_enough() or self.overtime:
             return []
         number, field = ROUNDS.index(round), list(dict.fromkeys(field))
@@ -118,7 +122,7 @@ class Race:
     @property
     def settings(self) -> tuple[Settings, ...]:
         """Those that train each row of the ranking on the user's own splits."""
-        return tuple(replace(trial.settings, keep="best") for _, trial in self.standings)
+        return tuple(replace(trial.settings, keep_last=False) for _, trial in self.standings)
 
     def ranking(self) -> pd.DataFrame:
         rows = [
@@ -128,10 +132,7 @@ class Race:
                 "validation_loss": trial.loss if np.isfinite(trial.loss) else np.nan,
                 "parameters": trial.settings.network().parameters,
             }
-            | {name: getattr(trial.settings, name) for name in RECIPE}
+            | {name: getattr(trial.settings, name) for name in (*RECIPE, "epochs")}
             for round, trial in self.standings
         ]
         return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="rank"))
-
-
-RECIPE = "width", "depth", "init", "lr", "weight_decay", "l1", "epochs"

@@ -11,7 +11,11 @@ from lanes.training.settings import Settings
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Search:
-    """docs/search.md lists what each field holds."""
+    """`settings` trains each row of the `ranking`, and `model` is the mean of the best few.
+
+    `winner` names the first, or is None unless that clearly beats a constant. `ratio` is its loss over that
+    of plain ReLU at equal size. `errors` and `accuracy` are the model's on the test split.
+    """
 
     ranking: pd.DataFrame
     settings: tuple[Settings, ...]

@@ -87,7 +87,9 @@ def search(
     Returns
     -------
     Search
-        The ranking, the verdict and the model.
+        The `ranking` as a DataFrame, with the `settings` of each row. The `winner`'s name, or None; whether
+        it `beats_relu`, by what `ratio` and `p_value`; and a `summary` of that in words. The `model`, and its
+        `errors` or `accuracy` on the test split.
     """
     seconds = checked_float("seconds", seconds, 0.1, MAX_SECONDS)
     running = {"store": store, "engine": engine, "device": device, "threads": threads, "scheduler": scheduler}
@@ -133,7 +135,7 @@ def run_search(
     if not race.results:
         raise LanesError("The search was stopped before it had trained a network. Let it run for longer.")
     verdict = None
-    if not (model_only or had_enough()):
+    if not (model_only or had_enough() or race.overtime):
         with stage(racing / _VERDICT_SHARE, 1 / _VERDICT_SHARE, "Checking the first against ReLU"):
             verdict = judge(race, seed, _VERDICT_SHARE * seconds)
     last, runs = list(race.results.values())[-1], []
@@ -145,7 +147,9 @@ def run_search(
             runs = final_runs(trainer, folds, last, left)
     notes += race.notes
     if race.overtime:
-        notes.append("This machine is slower than planned for, so rounds were left out. Allow more seconds.")
+        notes.append(
+            "This machine is slower than planned for, so rounds were left out. Ask for more seconds."
+        )
     if not runs:
         notes.append(
             "The model is the mean of the first's runs in the race, each of which saw only some rows."
@@ -161,7 +165,7 @@ def run_search(
         verdict.ratio,
         verdict.p_value,
         verdict.summary,
-        None if data.schema.task.classifies else prediction_errors(model, folds.merged()),
+        None if model_only or data.schema.task.classifies else prediction_errors(model, folds.merged()),
         Probe(model, data).scores(*data.test)[1],
         not (had_enough() or race.overtime),
         time.monotonic() - started,

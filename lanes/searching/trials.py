@@ -15,7 +15,7 @@ from lanes.searching.candidates import Candidate
 from lanes.searching.folds import Folds
 from lanes.sweeps.execution import Execution
 from lanes.sweeps.keys import DATA_SETTINGS
-from lanes.sweeps.plan import Configuration, Plan
+from lanes.sweeps.plan import Configuration, Plan, checked_rates
 from lanes.sweeps.records import COLUMNS, Records
 from lanes.training.settings import Settings
 
@@ -155,7 +155,7 @@ def _plan(runs: Sequence[Settings]) -> tuple[Plan, list[bytes]]:
     groups = {run: replace(run, seed=0) for run in runs}
     shared, seeds = list(dict.fromkeys(groups.values())), sorted({run.seed for run in runs})
     fingerprints: dict[str, str] = {}
-    plan = Plan([Configuration.of(each, [each.lr], fingerprints) for each in shared], seeds)
+    plan = Plan([Configuration.of(each, checked_rates([each.lr]), fingerprints) for each in shared], seeds)
     places = [(shared.index(groups[run]), plan.rates.index(run.lr), seeds.index(run.seed)) for run in runs]
     keys = [plan.keys[place] for place in places]
     plan.keys[~np.isin(plan.keys, keys)] = b""

@@ -89,11 +89,17 @@ def _rivals(race: Race, first: Trial) -> list[Candidate]:
 
 
 def gain_p_value(losses: np.ndarray, others: np.ndarray) -> float:
-    """Of the one-sided t-test that the rows' `losses` are lower. It is 1 where that cannot be told."""
+    """That the rows' `losses` are lower by chance. It is 1 where that cannot be told.
+
+    A few rows with large gains blunt the t-test, even if every row gains. Chernoff's bound on the chance
+    that random signs give so large a sum is cautious otherwise, but sharp there.
+    """
     gains = others - losses
     if len(gains) < 3 or not gains.std() > 0:
         return 1.0
-    return float(stats.t.sf(gains.mean() / stats.sem(gains), len(gains) - 1))
+    tilted = np.geomspace(0.01, 1000, 60)[:, None] * gains / np.abs(gains).max()
+    by_signs = np.exp((np.logaddexp(0, -2 * tilted) - np.log(2)).sum(1).min().clip(max=0))
+    return float(min(by_signs, stats.t.sf(gains.mean() / stats.sem(gains), len(gains) - 1)))
 
 
 def row_losses(trial: Trial) -> np.ndarray:

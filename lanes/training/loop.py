@@ -192,7 +192,7 @@ class Training:
     def _judge(self, active: np.ndarray, validation: np.ndarray, finite: np.ndarray) -> None:
         """Keep the weights of runs that improved, and retire those that diverged or are done."""
         finite = finite & np.isfinite(validation)
-        better = finite & ((validation < self._best_loss[active]) | (self._group.settings.keep == "last"))
+        better = finite & ((validation < self._best_loss[active]) | self._group.settings.keep_last)
         improved = active[better]
         if len(improved):
             self._engine.keep(improved)

@@ -38,7 +38,7 @@ def browser():
 @pytest.fixture(scope="package")
 def server(browser, _own_folders):
     command = ["panel", "serve", str(ROOT / "app/explorer.py"), "--port={port}", "--address=127.0.0.1"]
-    with serve(command, "explorer", {"OMP_NUM_THREADS": "1"}) as running:
+    with serve(command, "explorer", {"OMP_NUM_THREADS": "1", "LANES_MAX_SEARCH_SECONDS": "2"}) as running:
         yield running
 
 

@@ -1,6 +1,11 @@
+from urllib.parse import unquote
+
 import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
+
+import lanes
+from lanes.plots.style import number
 
 MARKUP = "<b>x</b>"
 SCRIPT = "<img src=x onerror=console.error(1)>"
@@ -70,3 +75,37 @@ def test_a_formula_goes_into_the_link(visitor):
     page.wait_for_url(lambda url: "sqrt" in url and "6.28" in url)
     visitor.settle()
     expect(page.get_by_role("tab", name="Train", selected=True)).to_be_visible()
+
+
+def test_the_best_mix_for_two_targets_is_found_read_and_downloaded(visitor, cli, tmp_path):
+    frame = pd.DataFrame({"a": _random.uniform(1, 9, 150), "b": _random.normal(size=150)})
+    frame.assign(heat=100 * frame.a, **{MARKUP: frame.b.abs()}).to_csv(
+        file := tmp_path / "two.csv", index=False
+    )
+    visitor.open("tab=own_data&seeds=1")
+    page, verdict = visitor.page, upload(visitor, "two.csv", file.read_bytes())
+    page.get_by_label("Add to More targets").select_option("heat")
+    expect(verdict).to_contain_text("Regression of 2 targets from 2 inputs")
+    visitor.button("Find the best mix").click()
+    with page.expect_download() as started:
+        visitor.button("Download model").click()
+    predicted = pd.DataFrame(cli("predict", started.value.path(), file, "--json").json["predictions"])
+    test = lanes.read_data(file, [MARKUP, "heat"]).order[-22:]
+    rmse = np.sqrt(np.mean((predicted["heat"][test] - 100 * frame.a[test]) ** 2))
+    errors = visitor.card("Errors").get_by_role("rowgroup").filter(has_text="heat")
+    expect(errors.get_by_role("row").nth(1).get_by_role("cell").nth(1)).to_have_text(number(rmse))
+
+    page.get_by_role("table", name="Ranking").get_by_role("button", name="ReLU(B)", exact=True).click()
+    page.get_by_label("Target shown").select_option("heat")
+    expect(visitor.card("Loss")).to_contain_text("RMSE of heat")
+    assert "model=ReLU(B)" in unquote(page.url) and page.locator("b:text-is('x')").count() == 0
+
+
+def test_a_mistake_in_a_formula_is_marked(regular):
+    card = regular.follow("tab=own_data").card("Your formula")
+    card.get_by_label("Formula", exact=True).fill("x1 + sinn(x2)")
+    regular.page.keyboard.press("Enter")
+    expect(card.locator("mark")).to_have_text("sinn")
+    card.get_by_label("Formula", exact=True).fill("x1")
+    regular.page.keyboard.press("Enter")
+    expect(card.locator("mark")).to_have_count(0)

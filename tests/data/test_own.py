@@ -175,3 +175,26 @@ def test_exported_numbers_stay_numbers_at_full_precision():
     row = [-0.1 - 0.2, np.float32(0.1), np.int64(-3), "-1", np.nan, None, 'a,"b"\n']
     expected = ["-0.30000000000000004", "0.10000000149011612", "-3", "-1", "", "", 'a,"b"\n']
     assert cells(csv_text("abcdefg", [row]))[1] == expected
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        {"batch": 7},
+        {"Remarks": ["ok", "check"] * 20},
+        {"operator": [f"said {n} things" for n in range(40)]},
+        {"flag": [1.5, 2.5] + [None] * 38},
+        {"id": range(40), "site": "north"},
+    ],
+    ids=lambda last: next(iter(last)),
+)
+def test_the_default_target_is_no_remark_constant_or_index(last):
+    frame = pd.DataFrame({"a": np.arange(40) / 3, "yield": np.arange(40) ** 1.5} | last)
+    data = lanes.make_data(frame, inputs=["a"])
+    assert data.schema.target == "yield"
+    assert all(repr(name) in " ".join(data.notes) for name in last)
+
+
+def test_classes_that_differ_only_past_the_longest_name_are_not_merged():
+    with pytest.raises(LanesError, match="differ only after"):
+        lanes.make_data(np.arange(30.0)[:, None], ["x" * 250 + "a", "x" * 250 + "b", "c"] * 10)

@@ -121,3 +121,19 @@ def test_a_name_is_never_a_path(tmp_path):
 def test_an_option_that_would_be_ignored_is_refused(name, option):
     with pytest.raises(LanesError, match=f"{next(iter(option))} is .* no such setting"):
         lanes.load_data(name, **option)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["tan(x)", "tan(x1 + x2)", "1/cos(3*x)", "1/(x - 0.77)", "log(abs(x - 0.37))", "a/(b - c + 0.3)"],
+)
+def test_the_default_ranges_avoid_poles(formula):
+    data = lanes.load_data(f"y = {formula}")
+    assert max(np.abs(split.y).max() for split in data.splits.values()) < 30
+    assert formula[0] != "l" or data.range[0] > 0.37
+
+
+@pytest.mark.parametrize("formula", ["exp(x^2)", "1/(x^2 + 0.001)", "floor(x)*sin(40*z)", "sqrt(x + 3)"])
+def test_what_is_only_steep_keeps_the_first_range(formula):
+    data = lanes.load_data(f"y = {formula}")
+    assert (data.range, data.ood_range) == ((-3, 3), (-6, 6))

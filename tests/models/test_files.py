@@ -92,7 +92,7 @@ def test_damage_is_noticed_or_harmless(scratch, position, byte, cut):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": "3"}, "version 3.*Upgrade"),
+        ({"format_version": "4"}, "version 4.*Upgrade"),
         ({"format": "other"}, "no lanes model"),
         ({"network": "[ReLU:10000 > ReLU:10000]"}, "fewer weights"),
         ({"network": "[ReLU:1]"}, "damaged"),

@@ -7,6 +7,7 @@ from bokeh.models import Range1d
 from hypothesis import given
 from hypothesis import strategies as st
 
+import lanes
 from lanes.models.activations import activation, parse_definition
 from lanes.plots import style
 
@@ -55,3 +56,16 @@ def test_unchanged_bounds_keep_a_zoom():
 def test_numbers_are_short():
     texts = [style.number(value) for value in (0.012345, 1234.4, 1.234e-5, 2e12, math.nan)]
     assert texts == ["0.0123", "1234", "1.23e-5", "2e12", "not finite"]
+
+
+@given(st.lists(st.text("ab", max_size=4).map(lambda end: "Patients in group " + end * 9), max_size=20))
+def test_long_names_stay_apart(names):
+    short = style.plain_apart(names, 16)
+    assert len(set(short)) == len(set(names)) and all(len(name) <= 16 for name in short)
+
+
+def test_a_confusion_matrix_shows_where_long_class_names_differ():
+    classes = [f"Treatment of the patient group {end}" for end in ("north", "south")]
+    data = lanes.make_data(np.arange(40.0)[:, None], classes * 20)
+    figure = lanes.plot(lanes.confusion_matrix(lanes.Settings(data).build_model(), data))
+    assert [label[-5:] for label in figure.xaxis[0].major_label_overrides.values()] == ["north", "south"]

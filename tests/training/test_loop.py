@@ -189,3 +189,10 @@ def test_runs_trained_together_must_be_alike():
 def test_a_hand_built_network_keeps_its_batch_norm():
     network = lanes.Network([[lanes.Lane.of("ReLU", 4)]], batch_norm=True)
     assert Settings(model=network).network() == network
+
+
+def test_the_last_weights_can_be_kept_though_earlier_ones_were_better():
+    noisy = {"samples": 40, "noise": 3, "epochs": 60, "patience": 2, "seeds": 1, "lr": 0.03}
+    best, last = lanes.train(**noisy).runs.isel(run=0), lanes.train(**noisy, keep_last=True).runs.isel(run=0)
+    assert best.epochs < 60 == last.epochs == last.best_epoch
+    assert best.validation_loss < last.validation_loss == last.validation_curve[-1]

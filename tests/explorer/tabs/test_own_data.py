@@ -54,3 +54,47 @@ def test_the_hosts_limits_hold(open_page, send):
     assert "this server allows 1" in page.state.messages.line[1]
     assert send(page, bytes(1000), size=10).upload.received == 1
     assert "changed while it was being sent" in page.state.messages.line[1]
+
+
+def test_any_header_row_and_the_separator_can_be_set_and_messages_name_them(open_page, send, run_until):
+    page = open_page(QUERY)
+    view = send(page, ("prose\n" * 39 + FRAME.to_csv(sep=":", index=False)).encode())
+    view.param.update(separator=":", header_row="40")
+    assert run_until(page).tabs["own_data"]._shown.data.schema.inputs == ("secret", "Nothing")
+    for typed in "900", "third":
+        view.header_row = typed
+        run_until(page)
+        assert "“Header row” is" in view.table_verdict.lines[0]
+    view.param.update(header_row="40")
+    run_until(page)
+    view.param.update(ood_column="Nothing", ood_share=0.05)
+    run_until(page)
+    assert "“Share of rows”" in view.table_verdict.lines[0] and "ood_" not in view.table_verdict.lines[0]
+
+
+def test_a_search_follows_second_thoughts(open_page, send, run_until):
+    page = open_page(QUERY, search_seconds=600)
+    view = send(page, FRAME.to_csv().encode())
+    mix = view.mix
+
+    def start():
+        view.find_mix()
+        run_until(page, lambda: mix._ranking.rows)
+
+    start()
+    view.toggle(2, False)
+    run_until(page)
+    assert not mix._ranking.rows and "data changed" in mix._words.lines[0] and view.offer() is None
+
+    start()
+    mix._ranking.receive(mix._ranking.rows[0]["name"])  # trains it, while the search goes on
+    assert (page.state.tab, page.state.setup.settings.schedule) == ("train", "cosine")
+    page.state.tab = "own_data"
+    page.tick()
+    assert mix._ranking.rows
+    mix.progress.receive("cancel")
+    run_until(page)
+    assert "Stopped early" in mix._words.lines[0]
+    assert view.offer().model.schema.inputs == ("secret",)
+    page.state.setup.change(data="max")
+    assert run_until(page).tabs["own_data"].offer() is None

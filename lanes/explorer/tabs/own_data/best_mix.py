@@ -170,7 +170,7 @@ class BestMix(Tab):
             self._chosen()
 
     def offer(self) -> ModelOffer | None:
-        return self._found and ModelOffer("Best mix", "best-mix", self._found.model)
+        return ModelOffer("Best mix", "best-mix", self._found.model) if self._found else None
 
     def close(self) -> None:
         self._searched, self._found, self._settings = None, None, {}

@@ -119,7 +119,7 @@ class OwnDataTab(Tab):
     def _subject(self) -> Settings | None:
         """The data in hand: what was last edited here, or else those of the Train tab."""
         if self._unused == "table":
-            return self._shown.data and Settings(self._shown.data)
+            return Settings(self._shown.data) if self._shown.data else None
         if self._unused == "formula":
             return self._formula
         return Settings(**{name: getattr(self.state.setup.settings, name) for name in DATA_SETTINGS})
