@@ -39,7 +39,8 @@ def current():
         thing = getattr(lanes, name)
         api[name] = [] if thing is lanes.LanesError else arguments(thing)
         for member, value in vars(thing).items() if inspect.isclass(thing) else ():
-            if not member.startswith("_") and (inspect.isroutine(value) or isinstance(value, property)):
+            own = not member.startswith("_") and not member.endswith("_request")  # scikit-learn adds those
+            if own and (inspect.isroutine(value) or isinstance(value, property)):
                 method = getattr(thing, member)
                 api[f"{name}.{member}"] = arguments(method) if callable(method) else []
     for command in COMMANDS:

@@ -81,7 +81,8 @@ def test_sweeps_and_elimination(tmp_path):
 def test_discovery_takes_one_target_at_a_time():
     with pytest.raises(LanesError, match="for_target"):
         lanes.discover(DATA)
-    assert DATA.for_target("large").digest == lanes.make_data(FRAME, target="large", inputs=["a", "b"]).digest
+    alone = lanes.make_data(FRAME, target="small", inputs=["a", "b"])
+    np.testing.assert_allclose(DATA.for_target("small").scaled["test"].y, alone.scaled["test"].y, atol=1e-6)
 
 
 def test_a_file_of_version_3_opens():

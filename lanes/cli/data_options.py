@@ -26,7 +26,7 @@ _CHOOSING: dict[str, dict[str, Any]] = {
     "target": {
         "metavar": "COLUMN",
         "nargs": "+",
-        "help": "one or more columns to predict (default: the last that suits)",
+        "help": "one or more columns to predict (default: the last)",
     },
     "inputs": {
         "metavar": "COLUMN",

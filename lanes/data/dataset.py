@@ -123,7 +123,7 @@ class Data:
     row_weights: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if len(self.train.x):
+        if len(self.train.x) and self.train.x.shape[1:] == (len(self.schema.inputs),):
             object.__setattr__(self, "schema", self.schema.trained_on(self.train.x))
 
     def __repr__(self) -> str:

@@ -42,8 +42,7 @@ def make_data(
     name
         What results and figures call the data set.
     target
-        The column to predict, or a list of several, if `y` is not given. By default the last that is no
-        remark, constant or index.
+        The column to predict, or a list of several, if `y` is not given. By default the last.
     inputs
         The input columns; one of text gives an input for each category. By default all other columns of
         numbers or true/false, an index apart.

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from lanes.data.dataset import Data, Protocol, Sampling, Split, split_sizes
-from lanes.data.selection import TASKS, classes, default_inputs, default_target, infer_task, input_matrix
+from lanes.data.selection import TASKS, classes, default_inputs, infer_task, input_matrix, is_index
 from lanes.errors import LanesError, as_list, checked_float, checked_int, choose, quote
 from lanes.schema import Schema
 from lanes.tables.columns import numbers, require_complete
@@ -38,10 +38,13 @@ def table_data(
     y_columns: int = 0,
 ) -> Data:
     """The keywords are those of `lanes.make_data`. The last `y_columns` came apart from x, as y."""
-    goals, guesses = (list(table.columns[-y_columns:]), []) if y_columns else chosen_targets(table, target)
+    goals = list(table.columns[-y_columns:]) if y_columns else _targets(table, target)
     goal, *others = goals
     columns, notes = _inputs(table, goals, inputs)
-    notes += guesses
+    if target is None and is_index(table, goal):
+        notes.append(
+            f"The target is {quote(goal.name)}, which may be an index. Choose with target (--target)."
+        )
     task = None if task is None else choose("task", task, TASKS)
     if others and task == "classification":
         raise LanesError(f"There are {len(goals)} targets, but classification takes one. Choose one of them.")
@@ -131,14 +134,12 @@ def table_protocol(rows: int, classification: bool = False) -> Protocol:
     return Protocol(batch_size=batch_size, epochs=epochs, patience=epochs // 10)
 
 
-def chosen_targets(table: Table, names: str | Sequence[str] | None) -> tuple[list[Column], list[str]]:
-    """With notes, where that was a guess."""
+def _targets(table: Table, names: str | Sequence[str] | None) -> list[Column]:
     if names is None:
-        target, notes = default_target(table)
-        return [target], notes
+        return [table.default_target]
     targets = list(dict.fromkeys(table.column(name) for name in as_list(names)))
     checked_int("The number of targets", len(targets), 1, MAX_TARGETS)
-    return targets, []
+    return targets
 
 
 def _inputs(

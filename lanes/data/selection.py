@@ -39,19 +39,18 @@ def is_index(table: Table, column: Column) -> bool:
     return bool(np.all(values % 1 == 0) and (first or len(np.unique(values)) == len(values)))
 
 
-def default_target(table: Table) -> tuple[Column, list[str]]:
-    """The last visible column that there is something to learn of, and notes on those passed over."""
-    visible = [column for column in table.columns if not column.hidden] or list(table.columns)
+def likely_target(table: Table) -> tuple[Column, list[str]]:
+    """The last visible column that there is something to learn of, and a note on those passed over.
+
+    It is for someone who sees the guess. A script gets `Table.default_target`, or its refusal.
+    """
     passed: list[str] = []
-    for column in visible[:0:-1]:  # the first is left for an input
+    for column in (column for column in reversed(table.columns) if not column.hidden):
         if not (fault := _fault_as_target(table, column)):
             note = f"Not taken for the target: {'; '.join(passed[:5])}. Choose with target (--target)."
             return column, [note] * bool(passed)
         passed.append(f"{quote(column.name, 40)}, which {fault}")
-    if len(visible) > 2 and not _fault_as_target(table, visible[0]):
-        return visible[0], []
-    doubt = f"The target is {passed[0]}. Choose with target (--target)." if passed else ""
-    return visible[-1], [doubt] * bool(passed)
+    return table.default_target, []
 
 
 def _fault_as_target(table: Table, column: Column) -> str:

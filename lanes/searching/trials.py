@@ -11,7 +11,7 @@ from lanes.data.dataset import Data
 from lanes.declarations.settings import SAMPLING
 from lanes.models.module import LaneNet
 from lanes.searching.budget import RUN_SECONDS, Length, affordable, epoch_seconds
-from lanes.searching.candidates import Candidate
+from lanes.searching.candidates import RECIPE, Candidate
 from lanes.searching.folds import Folds
 from lanes.sweeps.execution import Execution
 from lanes.sweeps.keys import DATA_SETTINGS
@@ -58,18 +58,16 @@ class Trainer:
 
     def settings(self, candidate: Candidate, epochs: int = 1) -> Settings:
         """A cosine lets a run of any length settle, so that short ones say much about long ones."""
-        own = {
-            name: getattr(candidate, name) for name in ("width", "depth", "init", "lr", "weight_decay", "l1")
-        }
-        shared = {"optimiser": "adamw", "schedule": "cosine", "batch_norm": False, "keep": "last"}
         return Settings(
-            model=candidate.model,
+            **self._origin,
+            **{name: getattr(candidate, name) for name in ("model", *RECIPE)},
             define=self._define,
             epochs=epochs,
             batch_size=self._batch_size,
-            **self._origin,
-            **own,
-            **shared,
+            optimiser="adamw",
+            schedule="cosine",
+            batch_norm=False,
+            keep_last=True,
         )
 
     def epoch_seconds(self, settings: Settings, rows: int) -> float:

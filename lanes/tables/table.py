@@ -90,6 +90,11 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def default_target(self) -> Column:
+        """The last column that can be seen."""
+        return next((column for column in reversed(self.columns) if not column.hidden), self.columns[-1])
+
     def find(self, name: object) -> Column | None:
         """The column of that name, or else the only one that differs from it in case and spaces alone."""
         found = self._by_name.get(str(name)) or self._by_spelling.get(_spelling(str(name)), [])

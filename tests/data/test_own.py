@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 import lanes
 from lanes import LanesError
 from lanes.data.preparation import table_protocol
+from lanes.data.selection import likely_target
 from lanes.tables.export import csv_text, frame_csv
+from lanes.tables.frames import frame_table
 
 _random = np.random.default_rng(1)
 X = _random.uniform([1e9, 0, -1e-6], [1e9 + 50, 10, 1e-6], (200, 3))
@@ -188,11 +190,10 @@ def test_exported_numbers_stay_numbers_at_full_precision():
     ],
     ids=lambda last: next(iter(last)),
 )
-def test_the_default_target_is_no_remark_constant_or_index(last):
+def test_the_likely_target_is_no_remark_constant_or_index(last):
     frame = pd.DataFrame({"a": np.arange(40) / 3, "yield": np.arange(40) ** 1.5} | last)
-    data = lanes.make_data(frame, inputs=["a"])
-    assert data.schema.target == "yield"
-    assert all(repr(name) in " ".join(data.notes) for name in last)
+    target, (note,) = likely_target(frame_table(frame))
+    assert target.name == "yield" and all(repr(name) in note for name in last)
 
 
 def test_classes_that_differ_only_past_the_longest_name_are_not_merged():

@@ -23,6 +23,7 @@ CHANGES = {
     "seed": 1,
     "init": "matched",
     "epochs": 7,
+    "keep_last": True,
     "patience": 3,
     "batch_size": 5,
     "optimiser": "adam",

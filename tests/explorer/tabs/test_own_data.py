@@ -72,6 +72,14 @@ def test_any_header_row_and_the_separator_can_be_set_and_messages_name_them(open
     assert "“Share of rows”" in view.table_verdict.lines[0] and "ood_" not in view.table_verdict.lines[0]
 
 
+def test_a_last_column_of_remarks_is_not_the_target(open_page, send):
+    content = FRAME.assign(comment=["ok", "check"] * 20).to_csv(index=False).encode()
+    view = send(open_page(QUERY), content)
+    assert view.preview.roles == ["input", "input", "target", "left out"]
+    assert "'comment', which seems to hold remarks. Choose with “Target”" in view.table_verdict.lines[1]
+    assert lanes.read_data(content, **view._shown.data.reading).digest == view._shown.data.digest
+
+
 def test_a_search_follows_second_thoughts(open_page, send, run_until):
     page = open_page(QUERY, search_seconds=600)
     view = send(page, FRAME.to_csv().encode())

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lanes.data.dataset import Data
-from lanes.data.preparation import chosen_targets, table_data
-from lanes.data.selection import default_inputs
-from lanes.errors import LanesError
+from lanes.data.preparation import table_data
+from lanes.data.selection import default_inputs, likely_target
+from lanes.errors import LanesError, as_list
 from lanes.explorer.hosting.limits import Limits
 from lanes.tables.cell_grid import TableLimits
 from lanes.tables.table import Column, Table, read_table
@@ -45,15 +45,19 @@ class OwnTable:
         outcome: dict[str, Any]
         try:
             table = table or read_table(self.content, name=self.name, limits=allowed, **self.reading)
-            targets = chosen_targets(table, self.choices.get("target"))[0]
+            choices, guesses = self.choices, list[str]()
+            if "target" not in choices:
+                guess, guesses = likely_target(table)
+                choices = choices | ({"target": guess.name} if guesses else {})
+            targets = [
+                table.column(name) for name in as_list(choices.get("target", table.default_target.name))
+            ]
             if inputs is None:
                 inputs = [column.name for column in default_inputs(table, *targets)[0]]
             checkpoint()
-            data = table_data(table, **self.choices)
-            outcome = {
-                "data": replace(data, reading=self.reading | self.choices, notes=()),
-                "notes": data.notes,
-            }
+            data = table_data(table, **choices)
+            kept = replace(data, reading=self.reading | choices, notes=())
+            outcome = {"data": kept, "notes": (*guesses, *data.notes)}
         except LanesError as error:
             outcome = {"refusal": str(error)}
         names = tuple(column.name for column in targets)

@@ -12,7 +12,7 @@ import param
 
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import Data
-from lanes.data.selection import TASKS, default_target
+from lanes.data.selection import TASKS, likely_target
 from lanes.errors import LanesError
 from lanes.explorer.state.visitor import VisitorState
 from lanes.explorer.tabs.base import ModelOffer, Tab, choice
@@ -200,7 +200,7 @@ class OwnDataTab(Tab):
 
     def _targets(self) -> list[str]:
         table = self._shown.table
-        first = [self.target or default_target(table)[0].name] if table else []
+        first = [self.target or likely_target(table)[0].name] if table else []
         return list(dict.fromkeys(first + self.more_targets))
 
     @param.depends(*_READING, watch=True)
