@@ -40,9 +40,9 @@ from .models.network import Network as Network
 from .plots.catalogue import plot as plot
 from .plots.export import save_figure as save_figure
 from .reproduce.report import run_reproduction as run_reproduction
+from .searching.search import search as search
 from .sweeps.bundled import published_results as published_results
 from .sweeps.bundled import thesis_results as thesis_results
-from .searching.search import search as search
 from .sweeps.latex import latex_table as latex_table
 from .sweeps.models import sweep_model as sweep_model
 from .sweeps.runner import sweep as sweep
