@@ -142,7 +142,7 @@ def test_the_protocol_gives_enough_steps_and_no_endless_epochs(rows):
     ("arguments", "options", "message"),
     [
         ((X, Y[:-1]), {}, "200 rows"),
-        ((X, X), {}, "one value or class a row"),
+        ((X, X[1:]), {}, "one value or class a row"),
         ((np.zeros((20, 2, 2)), Y[:20]), {}, "more than two dimensions"),
         (("table.csv",), {}, "read_data"),
         ((X, np.where(ROWS == 7, np.nan, Y)), {}, "row 7 of column 'y' is missing"),

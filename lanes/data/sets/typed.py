@@ -44,6 +44,7 @@ def default_ood_range(formula: Formula, inside: Interval) -> Interval:
     return wide
 
 
+@np.errstate(all="ignore")
 def _growth(formula: Formula, interval: Interval) -> float:
     """By what factor the formula's largest departure still grows in the second half of a zoom on it.
 
@@ -58,12 +59,12 @@ def _growth(formula: Formula, interval: Interval) -> float:
     for step in range(3, 35):
         away = np.nan_to_num(np.abs(formula(*points) - level) + np.zeros(points.shape[1]), posinf=1e300)
         best = points[:, [away.argmax()]]
-        peaks.append(away.max())
+        peaks.append(float(away.max()))
         near = best + (high - low) * 0.5**step * random.uniform(-1, 1, (len(best), 200))
         points = np.hstack([best, near.clip(low, high)])
-    if peaks[-1] > 1e9 * peaks[0]:  # it has hit a pole in a corner, and can grow no more
+    if peaks[-1] / 1e9 > peaks[0]:  # it has hit a pole in a corner, and can grow no more
         return np.inf
-    return float(peaks[-1] / peaks[12]) if peaks[12] else 1.0
+    return peaks[-1] / peaks[12] if peaks[12] else 1.0
 
 
 def _sample(formula: Formula, sampling: Sampling) -> Data:

@@ -104,5 +104,6 @@ def test_a_search_follows_second_thoughts(open_page, send, run_until):
     run_until(page)
     assert "Stopped early" in mix._words.lines[0]
     assert view.offer().model.schema.inputs == ("secret",)
-    page.state.setup.change(data="max")
-    assert run_until(page).tabs["own_data"].offer() is None
+    page.state.tab = "train"
+    page.state.setup.change(data="max", epochs=1)
+    assert view.offer() is None

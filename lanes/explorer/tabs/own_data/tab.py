@@ -32,27 +32,9 @@ _MENUS = ("target", "task", "ood_column", "ood_share", "ood_side", "drop_incompl
 _CHOOSING = (*_MENUS, "inputs", "more_targets")
 _WIDE = ("target", "ood_column", "sheet")
 _ENCODINGS = (
-    *(
-        "utf-8",
-        "utf-16",
-        "utf-16-le",
-        "utf-16-be",
-        *(f"cp{page}" for page in range(1250, 1259)),
-        "cp437",
-        "cp850",
-    ),
-    *(
-        "iso-8859-1",
-        "iso-8859-2",
-        "iso-8859-15",
-        "koi8-r",
-        "mac-roman",
-        "cp932",
-        "euc-jp",
-        "cp949",
-        "gb18030",
-        "big5",
-    ),
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "iso-8859-1", "iso-8859-2", "iso-8859-15"),
+    *(f"cp{page}" for page in (*range(1250, 1259), 437, 850, 932, 949)),
+    *("mac-roman", "koi8-r", "euc-jp", "gb18030", "big5"),
 )
 _SEPARATORS = {"Comma": ",", "Semicolon": ";", "Tab": "tab", "Spaces": "space", "Bar |": "|", "Colon": ":"}
 
@@ -95,6 +77,7 @@ class OwnDataTab(Tab):
         super().__init__(state)
         self.mix = BestMix(state, self.find_mix, lambda: setattr(self, "_unused", None))
         state.find_mix = self.find_mix
+        state.watch(self._data_changed, ["settings"])
 
     def build(self) -> pn.viewable.Viewable:
         cards = self._table_card(), self._formula_card()
@@ -115,6 +98,11 @@ class OwnDataTab(Tab):
             self._search_wanted = False
             self.mix.follow(subject)
         self.mix.tick()
+
+    def _data_changed(self, *_: object) -> None:
+        """Elsewhere on the page. While this tab is open, `tick` notices."""
+        if self.mix.cards and self.state.tab != self.key:
+            self.mix.follow(self._subject())
 
     def _subject(self) -> Settings | None:
         """The data in hand: what was last edited here, or else those of the Train tab."""
