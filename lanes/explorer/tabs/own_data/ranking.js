@@ -1,7 +1,7 @@
 // A click on a row, or its button, asks Python to train that network.
 export function render({model}) {
   const body = h("tbody")
-  const el = h("div", {class: "ranking"}, h("table", {"aria-label": "Ranking"},
+  const el = h("div", {class: "standings"}, h("table", {"aria-label": "Ranking"},
     h("thead", {}, h("tr", {}, model.columns.map((name) => h("th", {scope: "col"}, name)))), body))
   bind(model, "rows", () => {
     el.hidden = !model.rows.length
