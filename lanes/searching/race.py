@@ -58,7 +58,6 @@ class Race:
     def __init__(self, trainer: Trainer, folds: Folds, watch: Callable[["Race"], None], limit: float) -> None:
         self.trainer, self.folds, self._watch, self._limit = trainer, folds, watch, limit
         self.results: dict[Round, list[Trial]] = {}
-        self.notes: list[str] = []
         self.overtime = False
         self._started = time.monotonic(), time.process_time()
 
@@ -66,8 +65,6 @@ class Race:
         self._end = self.trainer.spent + seconds
         start = (self._round(PENALTIES, penalties()) or [Candidate()])[0]
         alone = self._round(SINGLES, singles(names, start)) or singles(names, start)
-        if missing := [name for name in names if name not in {c.activations[0] for c in self.tried}]:
-            self._note(f"There was no time to try {', '.join(missing)} early on. Allow more seconds.")
         mixed = self._round(MIXES, mixes(alone, names)) or best_of_each(alone)
         leader, plain = mixed[0], next((each for each in alone if each.is_baseline), start)
         field = [leader, *variations(leader), plain, *variations(plain, ["weight_decay"])]
@@ -77,10 +74,6 @@ class Race:
         others = [each.trained_like(best) for each in mixed[1:3]]
         # Longer runs overfit sooner, so the decay is in question once more.
         self._round(FINAL, [best, plain, *others[:1], tuned[0], *others[1:], next(variations(best))])
-
-    def _note(self, text: str) -> None:
-        if not (had_enough() or self.overtime):
-            self.notes.append(text)
 
     def _round(self, round: Round, field: Sequence[Candidate]) -> list[Candidate]:
         """The candidates that there was time for, best first. Time that one round leaves goes to the rest."""

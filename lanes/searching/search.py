@@ -145,7 +145,8 @@ def run_search(
         )
         with stage(1 / _MODEL_SHARE - 1, 1 / _MODEL_SHARE, "Training the model on all rows"):
             runs = final_runs(trainer, folds, last, left)
-    notes += race.notes
+    if untried := [name for name in names if not any(name in each.activations for each in race.tried)]:
+        notes.append(f"There was no time to try {', '.join(untried)}.")
     if race.overtime:
         notes.append(
             "This machine is slower than planned for, so rounds were left out. Ask for more seconds."

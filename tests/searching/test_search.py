@@ -120,7 +120,7 @@ def test_cancelling_keeps_the_best_so_far_and_claims_nothing():
 def test_a_slow_machine_leaves_rounds_out_and_says_so(monkeypatch):
     monkeypatch.setattr(race, "seconds_since", lambda started: 1e9)
     found = lanes.search(table(), seconds=2, **QUIET)
-    assert not found.finished and "slower than planned" in found.notes[0]
+    assert not found.finished and "slower than planned" in " ".join(found.notes)
     assert found.winner is None and "no mix did better" not in found.summary
 
 
