@@ -9,7 +9,7 @@ import numpy as np
 from lanes.errors import LanesError, quote
 from lanes.tables.cell_grid import TableLimits
 from lanes.tables.columns import COMPUTE, labels, numbers
-from lanes.tables.table import Column, Table, clean_name, listed
+from lanes.tables.table import MAX_NAME, Column, Table, clean_name, listed
 
 TASKS = ("regression", "classification")
 MAX_CLASSES = 1000
@@ -17,6 +17,9 @@ MAX_CATEGORIES = 100
 _INDEX_NAME = re.compile(
     r"(?i:#|index|idx|id|nr\.?|no\.?|level_0|unnamed: \d+|.*[ _.]id"
     r"|(row|sample|record|obs|observation)(names?|[ _.]?(id|no|nr|number))?)|.*[a-z]I[Dd]"
+)
+_REMARK_NAME = re.compile(
+    r"(.*[ _.])?(remark|comment|note|description|annotation|memo|bemerkung|kommentar|remarque)(s|e|en)?", re.I
 )
 _CLASS_NAME = re.compile(r"(.*[ _.])?(class|label|category|digit|species|cluster)(e?s)?([ _.]?id)?", re.I)
 
@@ -36,9 +39,40 @@ def is_index(table: Table, column: Column) -> bool:
     return bool(np.all(values % 1 == 0) and (first or len(np.unique(values)) == len(values)))
 
 
-def default_inputs(table: Table, target: Column) -> tuple[list[Column], list[str]]:
-    """Every column of numbers but the target, an index and hidden ones, and notes on the choice."""
-    others = [column for column in table.columns if column is not target and not column.hidden]
+def likely_target(table: Table) -> tuple[Column, list[str]]:
+    """The last visible column that there is something to learn of, and a note on those passed over.
+
+    It is for someone who sees the guess. A script gets `Table.default_target`, or its refusal.
+    """
+    passed: list[str] = []
+    for column in (column for column in reversed(table.columns) if not column.hidden):
+        if not (fault := _fault_as_target(table, column)):
+            note = f"Not taken for the target: {'; '.join(passed[:5])}. Choose with target (--target)."
+            return column, [note] * bool(passed)
+        passed.append(f"{quote(column.name, 40)}, which {fault}")
+    return table.default_target, []
+
+
+def _fault_as_target(table: Table, column: Column) -> str:
+    if column.uncomputed:  # the error that follows says how to mend it
+        return ""
+    cells = column.cells[~column.missing]
+    different = len(set(cells.tolist()))
+    if 2 * len(cells) < len(column.cells):
+        return "is mostly empty"
+    if different == 1:
+        return "is constant"
+    if column.kind == "text" and not column.categorical:
+        if _REMARK_NAME.fullmatch(column.name):
+            return "seems to hold remarks"
+        if different > max(2, min(MAX_CLASSES, len(cells) // 2)):
+            return "holds too many different texts for classes"
+    return "may be an index" if is_index(table, column) else ""
+
+
+def default_inputs(table: Table, *targets: Column) -> tuple[list[Column], list[str]]:
+    """Every column of numbers but the targets, an index and hidden ones, and notes on the choice."""
+    others = [column for column in table.columns if column not in targets and not column.hidden]
     indexes = {column for column in others if is_index(table, column)}
     inputs = [column for column in others if column.kind in ("number", "boolean") and column not in indexes]
     counting = [column for column in inputs[:1] if inputs[1:] and counts_rows(column)]
@@ -129,6 +163,12 @@ def _levels(table: Table, column: Column, rows: np.ndarray) -> tuple[tuple[str, 
     cells = labels(table, column)[rows].tolist()
     cleaned = {cell: clean_name(cell) for cell in set(cells)}
     names = sorted(set(cleaned.values()))
+    long = {" ".join(cell.split()) for cell in cleaned if len(cleaned[cell]) == MAX_NAME}
+    if len(long) > len(set(map(clean_name, long))):
+        raise LanesError(
+            f"In {table.name}, column {quote(column.name)} holds texts that differ only after their first "
+            f"{MAX_NAME} characters, which is all that a name keeps. Shorten them."
+        )
     with suppress(ValueError):
         names = sorted(names, key=float)
     codes = {name: code for code, name in enumerate(names)}

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 import lanes
 from lanes import LanesError
 from lanes.data.preparation import table_protocol
+from lanes.data.selection import likely_target
 from lanes.tables.export import csv_text, frame_csv
+from lanes.tables.frames import frame_table
 
 _random = np.random.default_rng(1)
 X = _random.uniform([1e9, 0, -1e-6], [1e9 + 50, 10, 1e-6], (200, 3))
@@ -140,7 +142,7 @@ def test_the_protocol_gives_enough_steps_and_no_endless_epochs(rows):
     ("arguments", "options", "message"),
     [
         ((X, Y[:-1]), {}, "200 rows"),
-        ((X, X), {}, "one value or class a row"),
+        ((X, X[1:]), {}, "one value or class a row"),
         ((np.zeros((20, 2, 2)), Y[:20]), {}, "more than two dimensions"),
         (("table.csv",), {}, "read_data"),
         ((X, np.where(ROWS == 7, np.nan, Y)), {}, "row 7 of column 'y' is missing"),
@@ -175,3 +177,25 @@ def test_exported_numbers_stay_numbers_at_full_precision():
     row = [-0.1 - 0.2, np.float32(0.1), np.int64(-3), "-1", np.nan, None, 'a,"b"\n']
     expected = ["-0.30000000000000004", "0.10000000149011612", "-3", "-1", "", "", 'a,"b"\n']
     assert cells(csv_text("abcdefg", [row]))[1] == expected
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        {"batch": 7},
+        {"Remarks": ["ok", "check"] * 20},
+        {"operator": [f"said {n} things" for n in range(40)]},
+        {"flag": [1.5, 2.5] + [None] * 38},
+        {"id": range(40), "site": "north"},
+    ],
+    ids=lambda last: next(iter(last)),
+)
+def test_the_likely_target_is_no_remark_constant_or_index(last):
+    frame = pd.DataFrame({"a": np.arange(40) / 3, "yield": np.arange(40) ** 1.5} | last)
+    target, (note,) = likely_target(frame_table(frame))
+    assert target.name == "yield" and all(repr(name) in note for name in last)
+
+
+def test_classes_that_differ_only_past_the_longest_name_are_not_merged():
+    with pytest.raises(LanesError, match="differ only after"):
+        lanes.make_data(np.arange(30.0)[:, None], ["x" * 250 + "a", "x" * 250 + "b", "c"] * 10)

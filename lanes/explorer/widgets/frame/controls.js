@@ -6,6 +6,7 @@ const ICONS = {
   reseed: "M7 4h10a3 3 0 0 1 3 3v10a3 3 0 0 1-3 3H7a3 3 0 0 1-3-3V7a3 3 0 0 1 3-3zM8.5 8.5h.1M12 12h.1M15.5 15.5h.1",
   pin: "M9 4h6l-.5 6 3 4h-11l3-4zM12 14v6",
   tiles: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z",
+  find: "M10.5 4.5a6 6 0 1 0 0 12 6 6 0 0 0 0-12zM15 15l5 5",
   unfold: "M7 10l5 5 5-5",
 }
 
@@ -106,10 +107,11 @@ export function render({model}) {
     editor.update(model.form)
   })
 
+  const find = iconButton("Find the best mix", ICONS.find, () => send("press", "find"), {title: "Find the best mix for these data"})
   const pin = h("button", {title: "Keep this run, to compare it in the Pins tab", onclick: () => send("press", "pin")}, icon(ICONS.pin), "Pin")
   return h("div", {},
     h("div", {class: "bar"},
-      transport(model, send), scrubber(model, send), of(model.form.main),
+      transport(model, send), scrubber(model, send), of(model.form.main).toSpliced(1, 0, find),
       h("div", {class: "actions"}, pin, drawerButtons({"Data sets": sets, "Edit lanes": editor, "More": more}))),
     sets, editor, more)
 }
