@@ -29,5 +29,5 @@ nav:
   - Building and training: [models.md, activations.md, data.md, training.md, gpu.md]
   - Finding out: [analysis.md, search.md, elimination.md, discovery.md, sweeps.md, theory.md]
   - Evidence: [reproduction.md, performance.md]
-  - Interfaces: [api.md, cli.md]
+  - Interfaces: [api.md, cli.md, scikit-learn.md]
   - Inside: [engines.md, contributing.md]

@@ -1,15 +1,17 @@
 """What a model's inputs and output mean: their names, and the scaling between user and network."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from lanes.declarations.settings import DERIVED
 from lanes.errors import checked_int, choose
 from lanes.tasks import Task
 
-_LATER = ("targets", "target_shifts", "target_scales", "input_low", "input_high")
+_LATER = ("targets", "target_shifts", "target_scales", "input_low", "input_high", "derived")
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,8 @@ class Schema:
     The network sees `(x - input_shift) / input_scale`, and its output times `target_scale`, plus
     `target_shift`, is the prediction. Empty input tuples mean no scaling. `classes` is empty for regression.
     Several `targets` each have a shift and a scale, and `target` then lists them. The training rows lay
-    between `input_low` and `input_high`, if those are known.
+    between `input_low` and `input_high`, if those are known. After its scaled inputs the network is fed those
+    `derived` from them, of the kinds in `DERIVED`.
     """
 
     inputs: tuple[str, ...]
@@ -34,6 +37,7 @@ class Schema:
     target_scales: tuple[float, ...] = ()
     input_low: tuple[float, ...] = field(default=(), compare=False, repr=False)
     input_high: tuple[float, ...] = field(default=(), compare=False, repr=False)
+    derived: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         numbers = (*self.input_shift, *self.input_scale, self.target_shift, self.target_scale)
@@ -47,6 +51,8 @@ class Schema:
             object.__setattr__(self, "input_high", ())
         if not len(self.targets) == len(self.target_shifts) == len(self.target_scales) != 1:
             raise TypeError("each of several targets needs a shift and a scale")
+        if not set(self.derived) <= set(DERIVED):
+            raise TypeError(f"derived inputs are of {DERIVED}")
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Schema":
@@ -87,7 +93,9 @@ class Schema:
         one = self.targets[number], (), self.input_shift, self.input_scale
         scaling = self.target_shifts[number], self.target_scales[number]
         return replace(
-            Schema(self.inputs, *one, *scaling), input_low=self.input_low, input_high=self.input_high
+            Schema(self.inputs, *one, *scaling, derived=self.derived),
+            input_low=self.input_low,
+            input_high=self.input_high,
         )
 
     def trained_on(self, x: np.ndarray) -> "Schema":
@@ -100,6 +108,30 @@ class Schema:
         if not self.input_scale:
             return x
         return (x - np.asarray(self.input_shift, x.dtype)) / np.asarray(self.input_scale, x.dtype)
+
+    @property
+    def fed(self) -> tuple[str, ...]:
+        """The names of all that the network's first layer reads."""
+        if not self.derived:
+            return self.inputs
+        names = {
+            "squares": [f"{name}²" for name in self.inputs],
+            "products": [f"{a}·{b}" for a, b in itertools.combinations(self.inputs, 2)],
+            "sines": [f"sin {name}" for name in self.inputs],
+        }
+        return self.inputs + tuple(name for kind in self.derived for name in names[kind])
+
+    def feed(self, z: Any, library: Any = np) -> Any:
+        """Scaled inputs (..., inputs), with the derived ones after them. `library` is NumPy or torch."""
+        if not self.derived:
+            return z
+        first, second = (each.tolist() for each in np.triu_indices(len(self.inputs), 1))
+        parts = {
+            "squares": lambda: z * z,
+            "products": lambda: z[..., first] * z[..., second],
+            "sines": lambda: library.sin(z),
+        }
+        return library.concatenate([z, *(parts[kind]() for kind in self.derived)], -1)
 
     def scale_target(self, y: np.ndarray) -> np.ndarray:
         """Targets in the user's units, as the network should give them. Class numbers stay as they are."""

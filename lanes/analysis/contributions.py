@@ -72,7 +72,7 @@ def lane_contributions(
     groups, earlier, coords = _lanes(probe, by)
     if probe.task.classifies:
         variables = _by_class(probe, groups, earlier, probe.samples("test", SAMPLES))
-        if inputs is None and probe.network.inputs > 2:
+        if inputs is None and len(probe.schema.inputs) > 2:
             return xr.Dataset(variables, coords, probe.attrs("class_contributions"))
     else:
         variables = {"bias": named((), _bias(probe)[0], "output bias")}

@@ -56,7 +56,7 @@ def error_map(
         none chosen, its confusion matrix.
     """
     probe = Probe(model, data, off, target)
-    if probe.task.classifies and inputs is None and probe.network.inputs > 2:
+    if probe.task.classifies and inputs is None and len(probe.schema.inputs) > 2:
         return confusion_matrix(model, probe.data, off=probe.off)
     plane = Plane(probe.data, view, resolution, inputs, at, wide=True)
     result = (_classify if probe.task.classifies else _regress)(probe, plane)

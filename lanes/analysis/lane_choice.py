@@ -89,7 +89,7 @@ def unit_contributions(
     """
     probe = Probe(model, data)
     network = probe.network
-    x = probe.samples("validation", samples).x if at is None else _point(at, network.inputs)
+    x = probe.samples("validation", samples).x if at is None else _point(at, len(model.schema.inputs))
     traces = [probe.trace(part).activations for part in probe.batches(x)]
     figures = np.zeros((3, len(network.lanes)))
     for number, layer in enumerate(network.hidden):

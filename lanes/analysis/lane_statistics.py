@@ -43,7 +43,7 @@ def _measure(
     schema, task, forward = model.schema, Task.of(model.schema, model.settings), Forward(networks)
     layers = forward.views(torch.tensor(weights, device="cpu"))
     inputs = torch.tensor(
-        schema.scale_inputs(x.astype(np.float64)).T, dtype=layers[0].mean.dtype, device="cpu"
+        schema.feed(schema.scale_inputs(x.astype(np.float64))).T, dtype=layers[0].mean.dtype, device="cpu"
     )
     targets = torch.tensor(schema.scale_target(y), dtype=torch.float64)
     with torch.enable_grad():

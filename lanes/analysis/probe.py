@@ -136,9 +136,9 @@ def _check_fit(model: LaneNet, data: object) -> None:
             "`lanes.load_data`, `lanes.make_data` or `lanes.read_data`."
         )
     mine, theirs, remedy = model.schema, data.schema, "Give data of the kind that the model was trained on."
-    if (model.network.inputs, model.network.outputs) != (len(theirs.inputs), theirs.outputs):
+    if (len(mine.inputs), model.network.outputs) != (len(theirs.inputs), theirs.outputs):
         raise LanesError(
-            f"The model has {model.network.inputs} input(s) and {model.network.outputs} output(s), but "
+            f"The model has {len(mine.inputs)} input(s) and {model.network.outputs} output(s), but "
             f"{quote(data.name)} needs {len(theirs.inputs)} and {theirs.outputs}. {remedy}"
         )
     for what in ("inputs", "classes", "targets"):

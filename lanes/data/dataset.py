@@ -169,7 +169,7 @@ class Data:
         with np.errstate(over="ignore"):  # what float32 cannot hold becomes inf, and its runs diverge
             return {
                 name: Split(
-                    np.require(self.schema.scale_inputs(split.x), np.float32, ["C", "W"]),
+                    np.require(self.schema.feed(self.schema.scale_inputs(split.x)), np.float32, ["C", "W"]),
                     np.require(self.schema.scale_target(split.y), np.float32, ["C", "W"]),
                 )
                 for name, split in self.splits.items()

@@ -55,7 +55,7 @@ def setting(
     help: str,
     *,
     default: Value,
-    group: Literal["Model", "Training", "Lane-Loss", "Data"] = "Training",
+    group: Literal["Model", "Training", "Lane-Loss", "Inputs", "Data"] = "Training",
     unset: str = "the data set's",
     needs: tuple[str, tuple[object, ...]] | None = None,
 ) -> Value:
@@ -67,6 +67,8 @@ LANE_LOSSES = ("weights", "contribution", "variance")
 """The criteria that add an entropy to the loss."""
 FADE = "fade"
 _LANE_LOSS = "lane_loss", LANE_LOSSES
+DERIVED = ("squares", "products", "sines")
+"""The kinds of derived inputs. Each is a switch."""
 _WIDEST = 2**31  # `Network` has the real limits, which depend on the layout
 
 
@@ -148,6 +150,18 @@ class SettingFields:
     double_softmax: bool = setting(
         Switch(), "Double softmax", "Apply softmax twice in the cross-entropy, as the thesis did",
         default=False)
+    squares: bool = setting(
+        Switch(), "Squares", "Also feed the network the square of each input",
+        default=False, group="Inputs")
+    products: bool = setting(
+        Switch(), "Products", "Also feed it the product of each two inputs",
+        default=False, group="Inputs")
+    sines: bool = setting(
+        Switch(), "Sines", "Also feed it the sine of each input",
+        default=False, group="Inputs")
+    training_share: float = setting(
+        Number(0.001, 1), "Training share", "The share of the training samples that is used",
+        default=1.0, group="Inputs")
     samples: int | None = setting(
         WholeNumber(10, MAX_SAMPLES), "Samples", "Training, validation and test samples together",
         default=None, group="Data")
@@ -170,3 +184,5 @@ SETTINGS: dict[str, Setting] = {each.name: each.metadata["setting"] for each in 
 DEFAULTS = {name: declared.default for name, declared in SETTINGS.items()}
 SAMPLING = {name: DEFAULTS[name] for name in SETTINGS if SETTINGS[name].group == "Data" and name != "data"}
 """The settings that say how samples are drawn, each with its default."""
+VARIANTS = {name: DEFAULTS[name] for name in SETTINGS if SETTINGS[name].group == "Inputs"}
+"""Those that change what a run is given of any data set, likewise."""

@@ -55,7 +55,7 @@ def model_bytes(model: LaneNet) -> bytes:
     }
     if network.definitions:
         metadata |= {"format_version": "2", "definitions": definitions_text(network.definitions)}
-    if model.schema.targets:
+    if model.schema.targets or model.schema.derived:
         metadata["format_version"] = "3"
     return safetensors.torch.save(tensors, metadata | {"sha256": _checksum(metadata, tensors)})
 
@@ -150,7 +150,7 @@ def _build(metadata: Mapping[str, str], tensors: Mapping[str, Tensor]) -> LaneNe
     definitions = parse_definitions(metadata.get("definitions"))
     depth = Network.parse(metadata["network"], definitions=definitions).depth
     outputs = len(schema.classes or schema.targets or tensors[f"layers.{depth}.blocks.0.bias"])
-    network = Network.parse(metadata["network"], len(schema.inputs), outputs, batch_norm, definitions)
+    network = Network.parse(metadata["network"], len(schema.fed), outputs, batch_norm, definitions)
     if network.parameters > sum(tensor.numel() for tensor in tensors.values()):  # before allocating for them
         raise ValueError("it has fewer weights than its network")
     model = LaneNet(network, schema, seed=0, settings=json.loads(metadata["settings"]))

@@ -157,12 +157,12 @@ class LaneNet(nn.Module):
         """
         silent = self.network.find_lanes(off)
         # Slicing and broadcasting would let a wrong number of columns pass.
-        if not torch.jit.is_tracing() and x.shape[-1:] != (self.network.inputs,):
+        if not torch.jit.is_tracing() and x.shape[-1:] != (len(self.schema.inputs),):
             raise self._wrong_shape(x.shape)
         if self.schema.input_scale:
             x = x if x.is_floating_point() else x.float()
             x = (x - x.new_tensor(self.schema.input_shift)) / x.new_tensor(self.schema.input_scale)
-        x = x.to(next(self.parameters()).dtype)
+        x = self.schema.feed(x, torch).to(next(self.parameters()).dtype)
         preactivations, activations = [], []
         for number, (layer, linear) in enumerate(zip(self.network.hidden, self.layers, strict=False)):
             z = linear(x)
@@ -236,14 +236,14 @@ class LaneNet(nn.Module):
             raise LanesError(
                 f"The inputs are {quote(x)}. Give an array of numbers; lanes.predict takes files and tables."
             ) from None
-        if rows.ndim != 2 or rows.shape[1] != self.network.inputs:
+        if rows.ndim != 2 or rows.shape[1] != len(self.schema.inputs):
             raise self._wrong_shape(rows.shape)
         return rows
 
     def _wrong_shape(self, shape: Iterable[int]) -> LanesError:
         return LanesError(
-            f"The inputs have shape {tuple(shape)}, but this model takes {self.network.inputs} input(s). "
-            f"Give an array of shape (samples, {self.network.inputs})."
+            f"The inputs have shape {tuple(shape)}, but this model takes {len(self.schema.inputs)} input(s). "
+            f"Give an array of shape (samples, {len(self.schema.inputs)})."
         )
 
     def for_target(self, target: str | int) -> "LaneNet":

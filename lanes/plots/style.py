@@ -174,6 +174,7 @@ def legend_above(plot: Any) -> None:
     (legend,) = plot.legend
     plot.center = [each for each in plot.center if each is not legend]
     plot.add_layout(legend, "above")
+    plot.min_border_top = 24
     tidy_legend(plot, "top_left")
     legend.update(orientation="horizontal", border_line_color=None, spacing=8, padding=2, margin=3)
 

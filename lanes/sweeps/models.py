@@ -63,7 +63,7 @@ def sweep_model(
     schema = Schema.from_dict(json.loads(run["schema"].item()))
     network = build_network(
         *(values[name] for name in ("model", "width", "depth", "seed")),
-        inputs=len(schema.inputs),
+        inputs=len(schema.fed),
         outputs=schema.outputs,
         batch_norm=values["batch_norm"],
         definitions=parse_definitions(values.get("define")),

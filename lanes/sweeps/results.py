@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lanes.declarations.settings import VARIANTS
 from lanes.errors import LanesError
 from lanes.sweeps.grid import Grid, dimension_name, labels
 from lanes.sweeps.keys import DATA_SETTINGS
@@ -29,7 +30,8 @@ def as_grid(grid: Grid, records: Records) -> xr.Dataset:
     results = _lay_out(grid.plan, records, sizes)
     if "lr" in grid.fixed:
         results = results.isel(lr=0)
-    schemas = results["schema"].max([name for name in sizes if name not in DATA_SETTINGS], keep_attrs=True)
+    shaping = {*DATA_SETTINGS, *VARIANTS}
+    schemas = results["schema"].max([name for name in sizes if name not in shaping], keep_attrs=True)
     results = results.assign(schema=schemas).assign_coords(grid.fixed | grid.dimensions)
     if dimension_name("parameters") in results.coords:
         widths = [each.settings.width if each else 0 for each in grid.plan.configurations]

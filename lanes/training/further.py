@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from lanes.data.adoption import as_seen_by
-from lanes.declarations.settings import SAMPLING
+from lanes.declarations.settings import DERIVED, SAMPLING, VARIANTS
 from lanes.errors import LanesError
 from lanes.models.module import LaneNet
 from lanes.models.weights import schema_of
@@ -14,7 +14,7 @@ from lanes.schema import Schema
 from lanes.training.engines.base import Group
 from lanes.training.settings import Settings
 
-_THE_MODELS_OWN = ("model", "define", "width", "depth", "batch_norm", "init", "parameters")
+_THE_MODELS_OWN = ("model", "define", "width", "depth", "batch_norm", "init", "parameters", *DERIVED)
 
 
 def further_settings(start: LaneNet, given: Mapping[str, Any]) -> Settings:
@@ -48,4 +48,4 @@ def with_schema(runs: Sequence[Settings], schema: Schema) -> list[Settings]:
     """The runs, on their data as a model with this schema sees it."""
     data = runs[0].load_data()
     seen = as_seen_by(data, schema)
-    return list(runs) if seen is data else [replace(run, data=seen, **SAMPLING) for run in runs]
+    return list(runs) if seen is data else [replace(run, data=seen, **SAMPLING, **VARIANTS) for run in runs]

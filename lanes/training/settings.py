@@ -10,7 +10,8 @@ import numpy as np
 from lanes.data.catalogue import find_source, load_data
 from lanes.data.dataset import Data, Protocol
 from lanes.data.preparation import split_by
-from lanes.declarations.settings import MAX_LANE_ALPHA, MAX_SEED, SAMPLING, SETTINGS, SettingFields
+from lanes.data.variants import variant
+from lanes.declarations.settings import DERIVED, MAX_LANE_ALPHA, MAX_SEED, SAMPLING, SETTINGS, SettingFields
 from lanes.errors import LanesError, as_list, checked_int, choose, plain, quote
 from lanes.models.activations import Definitions, definitions_text, parse_definitions, typed_among
 from lanes.models.layouts import ModelName, build_network, is_hand_built
@@ -172,15 +173,17 @@ class Settings(SettingFields):
             Sampled or split as these settings say.
         """
         if isinstance(self.data, Data):
-            return split_by(self.data, self.data_seed) if self.data_seed else self.data
-        return load_data(
-            self.data,
-            samples=self.samples,
-            noise=self.noise,
-            range=self.range,
-            ood_range=self.ood_range,
-            seed=self.data_seed,
-        )
+            data = split_by(self.data, self.data_seed) if self.data_seed else self.data
+        else:
+            data = load_data(
+                self.data,
+                samples=self.samples,
+                noise=self.noise,
+                range=self.range,
+                ood_range=self.ood_range,
+                seed=self.data_seed,
+            )
+        return variant(data, tuple(kind for kind in DERIVED if getattr(self, kind)), self.training_share)
 
     def network(self) -> Network:
         """Describe the run's network.
@@ -196,7 +199,7 @@ class Settings(SettingFields):
             self.width,
             self.depth,
             self.seed,
-            inputs=len(schema.inputs),
+            inputs=len(schema.fed),
             outputs=schema.outputs,
             batch_norm=self.protocol.batch_norm if self.batch_norm is None else self.batch_norm,
             definitions=self.definitions,

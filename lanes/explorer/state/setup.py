@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 import param
 
 from lanes.data.dataset import Data
-from lanes.declarations.settings import DEFAULTS, MAX_SEED, SAMPLING
+from lanes.declarations.settings import DEFAULTS, MAX_SEED, SAMPLING, VARIANTS
 from lanes.errors import checked_int, choose
 from lanes.explorer.hosting.limits import Limits
 from lanes.explorer.state.definitions import with_definitions
@@ -53,7 +53,7 @@ class Setup(param.Parameterized):
         own = {name: values.pop(name, getattr(self, name)) for name in ("seeds", "engine", "device")}
         if values.get("data", self.settings.data) != self.settings.data:
             # Ranges, a learning rate and a batch size that suit one data set seldom suit the next.
-            fresh = (*SAMPLING, "lr", "batch_size", "batch_norm", "double_softmax")
+            fresh = (*SAMPLING, *VARIANTS, "lr", "batch_size", "batch_norm", "double_softmax")
             values = {name: DEFAULTS[name] for name in fresh} | values
         values.setdefault("define", self.define)
         self.adopt(replace(self.settings, **values), **own)

@@ -97,9 +97,7 @@ class PlotCard(Component):
 
     def _take_title(self) -> None:
         """The card is the heading. The plot keeps its own for downloads."""
-        figures = (
-            [self.plot.figure] if isinstance(self.plot.figure, Figure) else self._figures(self.plot.figure)
-        )
+        figures = self._figures(self.plot.figure)
         if len(figures) == 1:
             self.plot_title = figures[0].title.text.strip()
             figures[0].title.visible = False
@@ -107,7 +105,7 @@ class PlotCard(Component):
 
     @staticmethod
     def _figures(layout: Any) -> list[Any]:
-        return list(layout.select({"type": Figure}))
+        return [layout] if isinstance(layout, Figure) else list(layout.select({"type": Figure}))
 
     def fill(self, result: xr.Dataset | str) -> None:
         """Show a result, unless it is shown already, or else the reason why there is none."""

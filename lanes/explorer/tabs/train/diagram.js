@@ -1,7 +1,9 @@
+const DERIVED = {squares: "x²", products: "x·x", sines: "sin x"}
+
 function strip(model) {
   const el = h("div", {class: "strip"})
   bind(model, "strip", () => {
-    const {names = [], grows, shrinks, inputs = [], sliced, targets = [], target, activations} = model.strip
+    const {names = [], grows, shrinks, inputs = [], sliced, targets = [], target, derived = [], activations} = model.strip
     const pickers = names.map((name, i) =>
       activationPicker(activations, name, `Activation ${i + 1}`, (chosen) => model.send_msg(["activation", i, chosen])))
     const axes = inputs.length ? ["across", "up"].map((way, i) => {
@@ -18,6 +20,10 @@ function strip(model) {
     rebuild(el, pickers,
       grows && iconButton("Add an activation", PLUS, () => model.send_msg(["add", names.length])),
       shrinks && iconButton("Remove the last activation", "M5 12h14", () => model.send_msg(["activation", names.length - 1, null])),
+      derived.length && h("span", {class: "slice", role: "group", "aria-label": "Derived inputs"}, "Add",
+        derived.map(([kind, title, on]) => h("button", {
+          "aria-label": kind, "aria-pressed": String(on), title, onclick: () => model.send_msg(["derived", kind, !on]),
+        }, DERIVED[kind]))),
       axes.length && h("span", {class: "slice"}, "Slice", axes),
       targets.length && h("span", {class: "slice"}, "Target", shown))
   })

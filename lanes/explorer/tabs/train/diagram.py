@@ -5,6 +5,7 @@ from typing import Any
 
 import param
 
+from lanes.declarations.settings import DERIVED, SETTINGS
 from lanes.explorer.state import editing
 from lanes.explorer.state.definitions import YOUR_OWN, activation_table
 from lanes.explorer.state.edits import place_of
@@ -43,6 +44,7 @@ class Diagram(Component):
         takes = LAYOUTS[code].takes if code else ()
         inputs = shown.data.schema.inputs if (shown := state.player.fresh) else ()
         targets = shown.data.schema.targets if shown else ()
+        derived = [[kind, SETTINGS[kind].help, getattr(state.setup.settings, kind)] for kind in DERIVED]
         strip = {
             "names": names,
             "grows": len(names) + 1 in takes,
@@ -52,13 +54,14 @@ class Diagram(Component):
             "target": state.viewport.target_among(targets) if targets else "",
             "sliced": state.viewport.inputs,
             "activations": activation_table(state.setup.definitions),
+            "derived": [] if shown and shown.data.image_shape else derived,
             "edits": self._edits,
             "edited": bool(state.player.edits),
         }
         self.param.update(strip=strip, lanes_off=state.player.off)
 
     def receive(self, data: list[Any]) -> None:
-        state = self._state
+        state, shown = self._state, self._state.player.snapshot
         with state.messages.reporting():
             state.messages.say("")
             match data:
@@ -71,12 +74,13 @@ class Diagram(Component):
                     self._choose(place, name)
                 case ["add", int(place)]:
                     self._choose(place, editing.spare_activation(state.setup.settings))
+                case ["derived", str(kind), bool(on)] if kind in DERIVED:
+                    state.setup.change(**{kind: on})
                 case ["pause"] if state.player.playing:
                     state.player.pause()
-                case ["weight", int(layer), int(target), int(source), str(text)]:
-                    network = state.player.snapshot.model.network
+                case ["weight", int(layer), int(target), int(source), str(text)] if shown:
                     value = read_value("A weight", text.strip().replace("−", "-"), READERS["lr"])
-                    state.player.edit(place_of(network, layer, target, source), value)
+                    state.player.edit(place_of(shown.model.network, layer, target, source), value)
                 case ["unedit"]:
                     state.player.undo_edits()
                 case ["target", str(name)]:

@@ -62,7 +62,10 @@ def picture(shown: Snapshot, view: Interval | None, inputs: Sequence[str] | None
     parts = [a[:, units] for a, units in zip([*trace.activations, output], [*hidden, outputs], strict=True)]
     responses = torch.cat(parts, 1).double().numpy().T
     if image is None:
-        maps = np.concatenate([x[:, sources].T, responses])
+        own = shown.model.schema
+        maps = np.concatenate(
+            [np.c_[x, own.feed(own.scale_inputs(x))[:, x.shape[1] :]][:, sources].T, responses]
+        )
     else:
         # A slice through two pixels says nothing. How a unit covaries with each pixel shows what excites it.
         grey = x.reshape(len(x), *image).mean(1)[:, ::-1].reshape(len(x), -1)
@@ -70,7 +73,7 @@ def picture(shown: Snapshot, view: Interval | None, inputs: Sequence[str] | None
     low, high = maps.min(1), maps.max(1)
     shades = np.nan_to_num((maps - low[:, None]) / (high - low)[:, None], posinf=0, neginf=0)
     lanes = zip(network.lane_names, network.lanes, strict=True)
-    plan_inputs = [schema.inputs[column] for column in sources] or [f"{shape[0]} × {shape[1]}"]
+    plan_inputs = [shown.model.schema.fed[column] for column in sources] or [f"{shape[0]} × {shape[1]}"]
     plan_outputs = [schema.task.output_names[column] for column in outputs]
     plan = {
         "shape": list(shape),
