@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import pandas as pd
 from lanes.analysis.prediction_errors import prediction_errors
 from lanes.analysis.probe import Probe
 from lanes.data.dataset import Data
-from lanes.declarations.settings import MAX_SEED
+from lanes.declarations.settings import MAX_SEED, VARIANTS
 from lanes.errors import LanesError, checked_float, checked_int
 from lanes.models.activations import definitions_text, parse_definitions
 from lanes.searching.candidates import entrants
@@ -125,6 +126,7 @@ def run_search(
     With `model_only` the verdict's time goes to the model, and no clock has a say, so it repeats exactly.
     """
     started, seed = time.monotonic(), checked_int("seed", seed, 0, MAX_SEED)
+    origin = replace(origin, **VARIANTS)  # its networks get all the rows, and the inputs as they are
     data, definitions = origin.load_data(), parse_definitions(define)
     names, notes = entrants(activations, definitions)
     trainer, folds = Trainer(origin, definitions_text(definitions), seed, running), Folds(data, seed)

@@ -38,14 +38,31 @@ def test_a_sweep_fills_in_and_a_point_opens_its_run(visitor):
     visitor.button("Remove sine").click()
     rows = visitor.card("Leaderboard").locator("tbody tr")
 
-    def run(widths, more):
-        for label, text in {"Models": "ReLU-Tanh(D)", "Widths": widths, "More settings": more}.items():
-            page.get_by_label(label, exact=True).fill(text)
-            page.keyboard.press("Enter")
-        visitor.button("Run sweep").click()
+    def vary(label, *values):
+        """Leave just these values, from the menu if it has them and else typed."""
+        group = page.get_by_role("group", name=label, exact=True)
+        if not group.count():
+            page.get_by_label("Vary a setting").select_option(label=label)
+        group.wait_for()
+        for chip in group.locator("button[aria-label^=Remove]").all_inner_texts():
+            group.get_by_label(f"Remove {chip}", exact=True).click()
+        for value in values:
+            if group.locator("select").count():
+                listed = value in group.locator("option").all_inner_texts()
+                group.locator("select").select_option(value if listed else "Other…")
+            if group.locator("input").count():
+                visitor.fill(f"Another of {label}", value)
+            group.get_by_label(f"Remove {value}", exact=True).wait_for()
 
+    vary("Models")
+    visitor.button("Add model").click()  # ReLU-Tanh(D), as the menus stand
+    vary("Widths", "6")
+    vary("Learning rate", "0.01")
     # The long runs cannot end in this test's time, so what shows is a sweep still under way.
-    run("6", "lr=0.01; patience=0; samples=50000; batch_size=1; epochs=1,10000")
+    slow = {"Patience": ["0"], "Samples": ["50000"], "Batch size": ["1"], "Epochs": ["1", "10000"]}
+    for label, values in slow.items():
+        vary(label, *values)
+    visitor.button("Run sweep").click()
     expect(rows).to_have_count(1)
     expect(page.get_by_text("3 of 6 runs")).to_be_visible()
     visitor.button("Cancel").click()
@@ -53,7 +70,12 @@ def test_a_sweep_fills_in_and_a_point_opens_its_run(visitor):
     expect(page.get_by_text("Incomplete: stopped with 3 of 6 runs")).to_be_visible()
     expect(rows).to_have_count(1)
 
-    run("6, 10", "lr=0.02; epochs=3")
+    for label in ("Patience", "Samples", "Batch size"):
+        visitor.button(f"Do not vary {label}").click()
+    vary("Widths", "6", "10")
+    vary("Learning rate", "0.02")
+    vary("Epochs", "3")
+    visitor.button("Run sweep").click()
     expect(page.get_by_text("6 runs trained, 0 from the store")).to_be_visible()
     expect(rows).to_have_count(2)
     visitor.settle()

@@ -1,6 +1,7 @@
 """A visitor who changes their mind halfway gets what they asked for, or is told why not."""
 
 import re
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pandas as pd
 import pytest
@@ -164,15 +165,17 @@ def test_compare_keeps_a_formulas_range_and_its_results(regular):
     expect(regular.message).to_contain_text("from the store")
     assert "0 runs trained, 2 from the store" in regular.message.inner_text()
 
-    regular.fill("Models", "Nonsense(B)")
+    def change(**texts):
+        query = dict(parse_qsl(urlsplit(page.url).query)) | {f"compare.{k}": v for k, v in texts.items()}
+        regular.follow(urlencode(dict(reversed(query.items()))))
+
+    change(models="Nonsense(B)")
     regular.button("Run sweep").click()
     expect(regular.message).to_contain_text("Unknown activation")
     regular.settle()
     assert regular.card("Leaderboard").get_by_label("Download").is_visible()
 
-    regular.fill("Models", "ReLU(B)")
-    regular.fill("More settings", "lr=0.01; patience=0; batch_size=1; epochs=10000")
-    regular.fill("Widths", "256")
+    change(models="ReLU(B)", widths="256", more="lr=0.01; patience=0; batch_size=1; epochs=10000")
     regular.button("Run sweep").click()
     regular.button("Cancel").click()
     expect(
@@ -182,8 +185,8 @@ def test_compare_keeps_a_formulas_range_and_its_results(regular):
 
 def test_robustness_in_accuracy_counts_points_behind_a_perfect_model(regular):
     sweep = "compare.sets=xor&compare.models=ReLU(B),Identity(B)&compare.widths=16&compare.seeds=1"
+    sweep += "&compare.more=lr=0.01;epochs=100;samples=200"
     page = regular.follow(f"tab=compare&{TINY}&{sweep}&compare.metric=accuracy").page
-    regular.fill("More settings", "lr=0.01; epochs=100; samples=200")
     regular.button("Run sweep").click()
     expect(regular.message).to_contain_text("2 runs trained")
     with page.expect_download() as saved:

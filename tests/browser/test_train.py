@@ -227,3 +227,20 @@ def test_lanes_explore_listens_on_loopback_and_stops_a_closed_tabs_training(visi
                 visitor.page.wait_for_timeout(100)
         assert server.process.num_threads() < threads
         assert server.log.count("\n") == 1, "a visitor's leaving is no news"
+
+
+def test_derived_inputs_and_a_weight_changed_by_hand(visitor):
+    page = visitor.open("data=multiplication&model=[Identity:1]&samples=200&epochs=3&seeds=1").page
+    visitor.button("products").click()
+    expect(visitor.card("Network")).to_contain_text("6 parameters")
+    visitor.settle()
+    before = page.get_by_label("Test loss, seed 0").inner_text()
+    visitor.button("Edit weights").click()
+    page.get_by_label("Weight to").select_option(index=0)
+    page.get_by_label("Weight from").select_option(label="x1·x2")
+    visitor.fill("Weight", "100")
+    expect(page).to_have_url(re.compile(r"edits=0:\d:2:100"))
+    expect(page.get_by_label("Test loss, seed 0")).not_to_have_text(before)
+    visitor.settle()
+    visitor.button("Undo edits").click()
+    expect(page.get_by_label("Test loss, seed 0")).to_have_text(before)

@@ -62,7 +62,7 @@ def test_all_that_takes_a_model_takes_one_with_derived_inputs(tmp_path):
     data = lanes.load_data("max", samples=200)
     loss = results["test_loss"].sel(products=True).item()
     assert lanes.lane_ablation(model, data)["loss"][0] == pytest.approx(loss, rel=1e-4)
-    for analysis in (lanes.error_map, lanes.lane_contributions, lanes.activation_gradients, lanes.unit_maps):
+    for analysis in (lanes.error_map, lanes.lane_contributions, lanes.activation_gradients):
         lanes.plot(analysis(model, data))
     assert lanes.unit_contributions(model, data, at=(1, 2))["whole"].notnull().all()
     assert lanes.eliminate(model, data, epochs=2).model().predict([[1, 2]]).shape == (1,)

@@ -1,13 +1,19 @@
 """The page as a whole, without a browser."""
 
 import gc
+import io
+import sys
 import time
 import weakref
+from unittest.mock import Mock
 
 import numpy as np
+import pandas as pd
+import panel as pn
 import pytest
 
 import lanes
+from lanes.explorer.compat import notebook
 from lanes.explorer.hosting.host import Host
 from lanes.explorer.hosting.limits import Limits
 from lanes.explorer.page import Page
@@ -104,3 +110,39 @@ def test_ten_visitors_on_one_worker_all_make_progress(open_page, run_until):
         time.sleep(0.005)
     assert min(state.player.snapshot.epoch for state in states) > 3
     assert [state.player.status for state in states] == ["Training"] * 10
+
+
+def test_a_link_that_opens_pins_offers_their_models(open_page, run_until, monkeypatch, tmp_path):
+    page, sent = run_until(open_page("v=1&tab=pins&pin1.model=Tanh(B)&pin1.width=3&pin1.epochs=1")), []
+    assert page.shell.downloads == [["pins", "Pin A: Tanh(B) (safetensors)"]]
+    monkeypatch.setattr(page.shell, "send_file", lambda name, content: sent.append(content))
+    page.shell.receive(["download", "pins"])
+    (tmp_path / "pin").write_bytes(sent[0])
+    assert str(lanes.load_model(tmp_path / "pin").network) == "[Tanh:3 > Tanh:3]"
+
+
+def test_the_slider_ends_where_the_seed_shown_does(open_page, run_until):
+    page = run_until(open_page("v=1&width=4&samples=100&lr=0.3&patience=2&seeds=4"))
+    ends = page.state.player.snapshot.result.runs["epochs"].values
+    page.state.player.run = int(ends.argmin())
+    assert run_until(page).controls.clock["last"] == ends.min() < ends.max()
+
+
+def test_theory_s_downloads_have_the_simulated_points(open_page, run_until, monkeypatch):
+    monkeypatch.setattr("lanes.explorer.tabs.theory._POINTS", 1)
+    monkeypatch.setattr("lanes.explorer.tabs.theory._MOST_SWEEPS", 20)
+    page, sent = run_until(open_page("v=1&tab=theory&theory.units=2")), []
+    page.tabs["theory"].simulate()
+    card = run_until(page).tabs["theory"].curves[0]
+    monkeypatch.setattr(card, "send_file", lambda name, content: sent.append(content))
+    card.receive("CSV")
+    saved = pd.read_csv(io.BytesIO(sent[0]))["simulated_eps_g"].dropna()
+    assert saved.tolist() == pytest.approx(card.plot.simulation["eps_g"].values.tolist())
+
+
+def test_colab_is_told_to_show_custom_widgets(monkeypatch):
+    colab = Mock()
+    monkeypatch.setitem(sys.modules, "google.colab", colab)
+    monkeypatch.setattr(notebook, "_load_scripts", lambda: None)
+    notebook.as_widget(pn.Column())
+    colab.output.enable_custom_widget_manager.assert_called_once()

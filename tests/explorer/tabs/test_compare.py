@@ -1,12 +1,15 @@
 import base64
+import io
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import lanes
 from lanes.explorer.hosting.limits import Limits
-from lanes.explorer.tabs.compare.sweep_form import read_form, within_limits
+from lanes.explorer.tabs.compare.sweep_form import join_form, read_form, split_form, within_limits
+from lanes.sweeps import export
 
 
 def test_the_form_reads_any_setting():
@@ -97,3 +100,24 @@ def test_a_sweep_of_the_visitors_own_data_opens_the_very_run(open_page, run_unti
     snapshot = page.state.player.snapshot
     assert page.state.tab == "train"
     assert snapshot.result.runs["test_loss"][snapshot.run] == shown["median"].item()
+
+
+def test_the_controls_and_the_link_say_the_same():
+    texts = {"model": ["ReLU(B)", "[ReLU:2 | Sine:2]"], "parameters": [], "range": ["0 to 1"], "l2": []}
+    assert split_form(**join_form(texts)) == texts
+
+
+def test_downloads_have_the_ratios_and_a_row_leaves_the_seeds(open_page, run_until, monkeypatch):
+    page = open_page("v=1&seeds=7&tab=compare&compare.against=ReLU(B)&compare.sets=sine&compare.seeds=3")
+    view, sent = page.tabs["compare"], []
+    view.param.update(models="ReLU(B), Sine(B)", widths="4", more="epochs=2; samples=100")
+    run_until(page).tabs["compare"].run_sweep()
+    run_until(page)
+    monkeypatch.setattr(view.cards["board"], "send", sent.append)
+    view._download("sweep.csv", export.csv_bytes)
+    run_until(page)
+    saved = pd.read_csv(io.BytesIO(base64.b64decode(sent[0]["base64"]))).groupby("model")["ratio"].first()
+    board = view.cards["board"].data
+    assert saved[board["model"].values].tolist() == pytest.approx(board["ratio"].values.tolist())
+    view.leaderboard.receive({"version": view.leaderboard.table["version"], "row": 0})
+    assert (page.state.tab, page.state.setup.seeds) == ("train", 7)

@@ -207,3 +207,13 @@ def test_a_sweep_trains_its_configurations_on_the_card(tmp_path):
     for name in ("test_loss", "validation_curve", "lane_gradient"):
         np.testing.assert_allclose(ours[name], truth[name], rtol=1e-3, atol=1e-7)
     assert lanes.sweep(**grid, **ON_CARD, store=tmp_path, progress=False).runs_trained == 0
+
+
+def test_weights_can_be_set_although_epochs_were_trained_ahead():
+    runs = Settings(**SMALL | {"width": 4}, epochs=4, optimiser="sgd", momentum=0).runs(2)
+    ends = []
+    for training in (Training(runs, **ON_CARD), Training(runs, device="cpu")):
+        training.step()
+        training.set_weights(training.weights(best=False) * 3)
+        ends.append(training.run().weights.tolist() + training.weights(best=False).tolist())
+    np.testing.assert_allclose(*ends, atol=1e-5)

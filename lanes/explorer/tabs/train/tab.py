@@ -82,7 +82,9 @@ class TrainTab(Tab):
                 "Contributions", height="100%", shape=(860, 220), if_narrow={"width": 340, "height": 300}
             ),
             "ablation": PlotCard("Ablation", "how much the model needs each lane", height="100%", svg=True),
-            "gradients": PlotCard("Gradients", "{}", height="100%", svg=True),
+            "gradients": PlotCard(
+                "Gradients", "at each lane; ◆ times its activation", height="100%", svg=True
+            ),
         }
         self._charted: Snapshot | None = None
         self._plane: object = None
