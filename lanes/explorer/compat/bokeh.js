@@ -21,6 +21,12 @@ function spareEarlyLegends() {
   }
 }
 
+/** A slider's handle has no name for screen readers. */
+function nameSliders(view) {
+  for (const child of view.child_views ?? []) nameSliders(child)
+  view.slider_el?.querySelector(".noUi-handle")?.setAttribute("aria-label", view.model.title)
+}
+
 /** A plot with a pan tool takes every swipe, so that a finger could not scroll past it. */
 function scrollOverPlots() {
   Bokeh.require("models/plots/plot_canvas").PlotView.prototype._update_touch_action = function() {

@@ -12,7 +12,7 @@ from lanes.errors import LanesError, checked_int
 from lanes.explorer.hosting.jobs import Job
 from lanes.explorer.state.live import Snapshot
 from lanes.explorer.state.visitor import VisitorState
-from lanes.explorer.widgets.basics import JobBar
+from lanes.explorer.widgets.basics import Check, JobBar
 from lanes.explorer.widgets.card import PlotCard
 from lanes.explorer.widgets.style import style_widgets
 from lanes.models.files import model_bytes
@@ -178,6 +178,18 @@ class Tab(param.Parameterized):
 
     def select(self, name: str, width: int) -> pn.widgets.Select:
         return pn.widgets.Select.from_param(self.param[name], width=width)
+
+    def check(self, name: str, width: int) -> Check:
+        box = Check(
+            label=self.param[name].label,
+            value=getattr(self, name),
+            width=width,
+            align="end",
+            sizing_mode=None,
+        )
+        self.on_edit(box, partial(setattr, self, name))
+        self.param.watch(lambda event: self.put(box, value=event.new), name)
+        return box
 
     def text_input(self, name: str, **options: Any) -> pn.widgets.TextInput:
         return pn.widgets.TextInput.from_param(self.param[name], **options)

@@ -98,7 +98,7 @@ class EliminateTab(Tab):
         self._result = style.grid(self.cards["stages"], trained, tuned, columns="4fr 3fr 3fr")
         self._steps = style.grid(deleted, refitted, uncut)
         self._choices = style.grid(self.cards["shares"], self.cards["chosen"], columns="3fr 2fr")
-        control = pn.widgets.Checkbox.from_param(self.param.control, align="end", width=230)
+        control = self.check("control", 230)
         actions = self._cut_button, self._keep, control, self._undo, self._save, self.progress
         return style.stack(
             style.toolbar(*actions, self._status),

@@ -21,6 +21,15 @@ class Paragraph(Component):
         super().__init__(text=text, **params)
 
 
+class Check(Component):
+    """Panel's own checkbox has no name for screen readers, and its label cannot be pressed."""
+
+    label = param.String()
+    value = param.Boolean()
+
+    assets = ("check.js",)
+
+
 class Chips(Component):
     """Several of some options. Panel's own widget for that traps the keyboard's focus."""
 

@@ -55,7 +55,8 @@ function fillSelect(select, options) {
 function field(first, send) {
   const shared = {"aria-label": first.label, onchange: () => send(first.name, input.value)}
   const input = first.options ? h("select", shared) : textInput(shared)
-  const el = h("label", {class: `field ${first.name}`}, h("span", {}, first.label), input)
+  // A browser moves a tap to the nearest element that listens, so the name must listen to be tapped for its hint.
+  const el = h("label", {class: `field ${first.name}`}, h("span", {onclick() {}}, first.label), input)
   if (first.suggested) {
     el.append(h("datalist", {id: `${first.name}-list`}, first.suggested.map((value) => h("option", {value}))))
     input.setAttribute("list", `${first.name}-list`)

@@ -140,7 +140,7 @@ class CompareTab(Tab):
             style.row(
                 self.select("family", width=115),
                 self.select("statistic", width=90),
-                pn.widgets.Checkbox.from_param(self.param.published, align="end", width=120),
+                self.check("published", 130),
             ),
             style.grid(losses, board),
             style.grid(

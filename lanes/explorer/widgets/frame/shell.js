@@ -23,7 +23,10 @@ function runClock(model, view, el) {
     const [number, busy] = model.frame
     el.dataset.frame = number
     if (busy) el.setAttribute("aria-busy", true)
-    else queueMicrotask(() => onceBuilt(() => el.setAttribute("aria-busy", model.frame[1])))
+    else queueMicrotask(() => onceBuilt(() => {
+      nameSliders(view)
+      el.setAttribute("aria-busy", model.frame[1])
+    }))
     if (busy && !waiting) {
       waiting = true
       requestAnimationFrame(() => setTimeout(onceBuilt, asked + FRAME_MS - performance.now(), ask))
