@@ -1,13 +1,11 @@
 import numpy as np
 import onnxruntime
-import pytest
 import torch
 
 import lanes
 from lanes.models.activations import activation_names
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")  # within the exporter
 def test_every_activation_exports_with_its_scaling_for_any_number_of_rows(tmp_path):
     x = np.random.default_rng(0).normal(50, 9, (40, 3))
     data = lanes.make_data(x, np.column_stack([1000 * x[:, 0], x[:, 1] - x[:, 2]]))
