@@ -56,7 +56,7 @@ MANUAL = {
     "own-activation": Shot(OPENING, act=type_activation),
     "shapes": Shot("data=sine&model=Snake-PReLU(D)&width=8&seeds=2&tab=inside", "Learnt shapes"),
     "layout": Shot("data=max&model=Tanh-Identity-ReLU-Sine(DQL)&width=16&seeds=1", "Network"),
-    "data-sets": Shot(OPENING, "Training", press("Data sets")),
+    "data-sets": Shot(OPENING, "Training", press("Choose data by picture")),
     "curves": Shot(OPENING, "Loss"),
     "landscape": Shot(f"{OPENING}&seeds=1&tab=landscape", "Loss landscape"),
     "fade": Shot(f"{FADE}&tab=eliminate", "Lane shares"),

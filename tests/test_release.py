@@ -26,7 +26,12 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
             path.relative_to(tmp_path).as_posix() for path in tmp_path.glob("lanes/**/*") if path.is_file()
         }
         assert {name for name in wheel.namelist() if name.startswith("lanes/")} == expected
-    assert {"lanes/sweeps/thesis.nc", "lanes/__init__.pyi", "lanes/py.typed"} <= expected
+    assert {
+        "lanes/sweeps/thesis.nc",
+        "lanes/sweeps/thesis_real.nc",
+        "lanes/__init__.pyi",
+        "lanes/py.typed",
+    } <= expected
 
 
 def test_the_conda_environment_has_every_dependency():

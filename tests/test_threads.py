@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,3 +67,8 @@ def test_overlapping_searches_leave_blas_as_they_found_it():
             first.__exit__(None, None, None)
             assert counts() == {1}
         assert counts() == {2}
+
+
+def test_no_thread_of_ours_is_the_first_to_import_dask():
+    code = "import sys, lanes; lanes.Training; assert 'dask.array' in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -87,7 +87,8 @@ def section(request: Request) -> Section:
         "of its own sizes and of this one test set.",
         *dict.fromkeys(note for each in settings for note in each.load_data().notes),
         found.drop(columns=["loss_difference", "loss_low", "loss_high"]).rename(columns=_HEADINGS),
-        f"'seeds needed' would find a true difference of {GAP} points four times in five, at this spread.",
+        f"For an undecided row, 'seeds needed' would find a true difference of {GAP} points four times in "
+        "five, at the spread seen.",
         Heading("The test loss"),
         "The thesis plots the loss. Here a negative difference favours the quad-lane network.",
         found[["data", "widths", "double_softmax", "loss_difference", "loss_low", "loss_high"]].rename(
@@ -138,7 +139,7 @@ def _compare(pair: Pair, quad: xr.Dataset, relu: xr.Dataset) -> dict[str, Any]:
         "high": high,
         "paper": pair.published,
         "verdict": "supported" if low > 0 else "contradicted" if high < 0 else "undecided",
-        "seeds_needed": seeds_needed(points.std(ddof=1)) if low < high else None,
+        "seeds_needed": seeds_needed(points.std(ddof=1)) if low <= 0 <= high else None,
     } | dict(zip(("loss_difference", "loss_low", "loss_high"), loss, strict=True))
 
 

@@ -10,6 +10,9 @@ from lanes.errors import checked_int
 from lanes.models.module import LaneNet
 from lanes.training.settings import Settings
 
+# xarray's first Dataset imports Dask, if that is installed. Two threads doing so at once find it half made.
+xr.Dataset(coords={"first": [0]})
+
 
 @dataclass(frozen=True, eq=False)
 class Result:

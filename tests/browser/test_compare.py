@@ -1,4 +1,5 @@
 from urllib.parse import parse_qs, urlsplit
+from xml.etree import ElementTree
 
 import pandas as pd
 import xarray as xr
@@ -94,3 +95,14 @@ def test_a_sweep_fills_in_and_a_point_opens_its_run(visitor):
     link = {name: values[0] for name, values in parse_qs(urlsplit(page.url).query).items()}
     assert (link["data"], link["model"], link["lr"], link["epochs"]) == ("max", "ReLU-Tanh(D)", "0.02", "3")
     assert int(link.get("seed", 0)) + int(link.get("run", 0)) == point["seed"]
+
+
+def test_the_main_figure_downloads_at_full_size(regular):
+    regular.follow(CHEAP).settle()
+    svg = ElementTree.parse(regular.download("Loss against size", "Figure as SVG")).getroot()
+    sizes = {
+        (float(each.get("width")), float(each.get("height")))
+        for each in svg.iter()
+        if each.tag.endswith("svg")
+    }
+    assert sizes == {(720, 420)}

@@ -35,10 +35,10 @@ def test_on_a_phone_no_tab_scrolls_sideways_and_controls_fit_a_thumb(visit, serv
 def test_a_finger_changes_data_and_activation_trains_and_switches_a_lane_off(visit, server):
     visitor = visit(server, **PHONE).open(QUICK)
     page = visitor.page
-    visitor.button("Data sets").tap()
+    visitor.button("Choose data by picture").tap()
     visitor.button("max").tap()
     expect(page.get_by_label("Data set", exact=True)).to_have_value("max")
-    visitor.button("Data sets").tap()
+    visitor.button("Choose data by picture").tap()
     page.get_by_label("Activation 2").select_option("Tanh")
     expect(page.get_by_role("switch", name="Lane Tanh")).to_be_visible()
     visitor.button("Reset").tap()
@@ -57,7 +57,9 @@ def test_a_finger_changes_data_and_activation_trains_and_switches_a_lane_off(vis
     assert "pan-y" in plot.evaluate("(el) => getComputedStyle(el).touchAction")
 
 
-@pytest.mark.parametrize("drawers", [[], ["Data sets", "Edit lanes", "More"]], ids=["tabs", "drawers"])
+@pytest.mark.parametrize(
+    "drawers", [[], ["Choose data by picture", "Edit lanes", "More"]], ids=["tabs", "drawers"]
+)
 def test_axe_finds_nothing_serious(visitor, drawers):
     """The fixture also fails the walk for any error in the console."""
     page, faults = visitor.open(QUICK).page, []

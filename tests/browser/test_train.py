@@ -1,6 +1,7 @@
 """The main view in Chromium, under `panel serve` and under Voilà."""
 
 import re
+import time
 from pathlib import Path
 from urllib.parse import urlencode
 from xml.etree import ElementTree
@@ -133,9 +134,11 @@ def test_train_edit_a_lane_eliminate_and_restore_from_the_link(request, visit, h
         visitor.card("Your table").locator("input[type=file]").set_input_files(file)
         visitor.button("Train on this table").click()
         expect(page).to_have_url(re.compile("upload=squares.csv"))
+        kernels = request.getfixturevalue(host).process.children()  # its own, and the one kept ready
         page.goto("about:blank")
-        kernels = request.getfixturevalue(host).process.children()
-        assert not psutil.wait_procs(kernels, timeout=120)[1], "a closed tab's kernel lives on"
+        deadline = time.monotonic() + 120
+        while len(kernels := psutil.wait_procs(kernels, timeout=1)[1]) > 1:
+            assert time.monotonic() < deadline, "a closed tab's kernel lives on"
 
 
 def test_a_damaged_link_gives_a_message_and_a_usable_page(visitor):

@@ -109,7 +109,7 @@ export function render({model}) {
 
   const find = iconButton("Find the best mix", ICONS.find, () => send("press", "find"), {title: "Find the best mix for these data"})
   const pin = h("button", {title: "Keep this run, to compare it in the Pins tab", onclick: () => send("press", "pin")}, icon(ICONS.pin), "Pin")
-  const [pictures, ...drawers] = drawerButtons({"Data sets": sets, "Edit lanes": editor, "More": more})
+  const [pictures, ...drawers] = drawerButtons({"Choose data by picture": sets, "Edit lanes": editor, "More": more})
   return h("div", {},
     h("div", {class: "bar"},
       transport(model, send), scrubber(model, send), of(model.form.main).toSpliced(1, 0, h("div", {class: "beside"}, pictures, find)),
