@@ -14,6 +14,7 @@ OPTIONS = [
     # A process that has imported and warmed everything waits for the next visitor.
     "--preheat_kernel=True",
     "--pool_size=1",
+    "--VoilaKernelManager.fill_delay=5",  # until the page has opened, which needs the cores
     # A visitor whose tab vanished without a word leaves a kernel behind.
     "--MappingKernelManager.cull_idle_timeout=600",
     "--MappingKernelManager.cull_interval=60",

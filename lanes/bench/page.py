@@ -7,8 +7,11 @@ import importlib.util
 import statistics
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
+
+import psutil
 
 from lanes.bench.browser import PAGE, Server, serve
 from lanes.bench.figure import Figure
@@ -18,6 +21,7 @@ from lanes.plots.browser import chromium, find_chromium
 WIDTH_32 = "?v=1&data=sine&model=ReLU-Sine(D)&width=32&lr=0.001&seeds=10"
 ENDLESS = WIDTH_32 + "&epochs=10000&patience=0"
 VISITORS = 10
+_DEMO = Path(__file__).parents[2] / "app" / "demo.py"
 _TIMEOUT_MS = 300_000
 
 _HELPERS = """
@@ -82,7 +86,34 @@ def measure(quick: bool) -> list[Figure]:
                 at_least=0.1,
             ),
         ]
-        return figures + _churn(browser, server, tabs)
+        return figures + _churn(browser, server, tabs) + _voila(browser, repeats)
+
+
+def _voila(browser: Any, repeats: int) -> list[Figure]:
+    """Each visitor finds a process ready. The demo is part of a checkout, and not of the package."""
+    if not _DEMO.exists():
+        return []
+    frames, plots = [], []
+    with serve([str(_DEMO), "--no-browser", "--port={port}"]) as server:
+        for _ in range(repeats):
+            _await_rest(server)
+            with _tab(browser, server, script=_FIRST_PLOT) as page:
+                plots.append(page.evaluate("firstPlot") / 1000)
+                frames.append(page.evaluate("performance.getEntriesByType('paint')[0].startTime") / 1000)
+    return [
+        Figure("under Voilà: the frame shows", statistics.median(frames), "s"),
+        Figure("under Voilà: first plot", statistics.median(plots), "s", at_most=6),
+    ]
+
+
+def _await_rest(server: Server) -> None:
+    """Until it has one kernel, which has had nothing to do for a while."""
+    while True:
+        with suppress(psutil.NoSuchProcess):  # the last visitor's is on its way out
+            kernels = server.process.children()
+            if len(kernels) == 1 and kernels[0].cpu_percent(3) < 2:
+                return
+        time.sleep(0.2)
 
 
 @contextmanager

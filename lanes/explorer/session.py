@@ -38,18 +38,22 @@ def explorer_view(link: str | None = None) -> Any:
     if query is None:
         query = os.environ.get("QUERY_STRING", "") if voila else ""
     shell = Page(default_host(), query, owns_page=voila).shell
-    return as_widget(shell) if in_kernel() else shell
+    return as_widget(shell, with_scripts=not _preheated()) if in_kernel() else shell
+
+
+def _preheated() -> bool:
+    return os.environ.get("VOILA_PREHEAT") == "True"
 
 
 def await_visitor() -> None:
     """For a kernel that Voilà starts ahead of time: do all that a first page would, then wait for one."""
     from voila.utils import wait_for_request
 
-    if os.environ.get("VOILA_PREHEAT") == "True":
+    if _preheated():
         page = Page(default_host(), "v=1&epochs=1&seeds=1")
         while page.tick():
             time.sleep(0.01)
-        page.shell.get_root()
+        as_widget(page.shell).close()  # which also puts the scripts into the part of the page that is ready
         page.close()
         wait_for_request()
 

@@ -18,12 +18,13 @@ def in_kernel() -> bool:
     return hasattr(get_ipython(), "kernel")
 
 
-def as_widget(view: pn.viewable.Viewable) -> Any:
+def as_widget(view: pn.viewable.Viewable, with_scripts: bool = True) -> Any:
     from lanes.explorer.compat.jupyter_widget import PageWidget  # a server has no use for Jupyter's libraries
 
     if "google.colab" in sys.modules:  # which otherwise shows only ipywidgets' own widgets
         sys.modules["google.colab"].output.enable_custom_widget_manager()
-    _load_scripts()
+    if with_scripts:
+        _load_scripts()
     document = Document()
     # `inline` covers Panel's scripts, but a widget still links its style sheets to a CDN. Panel looks each
     # one up in this cache first.
