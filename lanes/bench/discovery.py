@@ -1,7 +1,7 @@
 """How often discovery finds the formula, and how long it takes.
 
 Times are CPU seconds. What is scored is the printed formula, read back by SymPy.
-`python -m lanes.bench.discovery [FOLDER]` prints every trial, and reads `feynman.csv` from that folder.
+`python -m lanes.bench.discovery [FOLDER]` prints every trial, and reads measured tables from that folder.
 """
 
 import argparse
@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
-from lanes.bench import discovery_verdicts
+from lanes.bench import discovery_tables, discovery_verdicts
+from lanes.bench.discovery_equations import HELD_BACK, TEXTBOOK, try_equation
 from lanes.bench.discovery_targets import FRESH, LEAPS_FRESH, LEAPS_TUNING, TUNING, Challenge
-from lanes.bench.discovery_timing import BUDGET, timed
+from lanes.bench.discovery_timing import BUDGET, tally, timed
 from lanes.bench.figure import Figure
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import Data
@@ -71,8 +72,7 @@ def pure_noise(seed: int) -> Data:
 def measure(
     quick: bool, log: Callable[[str], None] = lambda line: None, folder: Path | None = None
 ) -> list[Figure]:
-    """The full protocol takes about eight minutes, and the Feynman equations in `folder` seven more."""
-    equations = [] if folder is None else discovery_verdicts.read_equations(folder)
+    """The full protocol takes about twelve CPU minutes, and the tables in `folder` two more."""
 
     def run(name: str, data: Data, seed: int = 0) -> Trial:
         trial = attempt(data, seed)
@@ -81,6 +81,7 @@ def measure(
         return trial
 
     discover("addition")  # compiles the kernel
+    tables = [] if folder is None else discovery_tables.measure(folder, log)
     seeds, names = range(1 if quick else 10), [target.name for target in TARGETS]
     nine = {name: [run(name, load_data(name, seed=seed), seed) for seed in seeds] for name in names}
     trials = [trial for runs in nine.values() for trial in runs]
@@ -99,6 +100,9 @@ def measure(
             Figure(f"{label} targets: median search", statistics.median(t.seconds for t in further), "CPU s"),
         ]
         trials += further
+    for label, equations in ("textbook laws", TEXTBOOK), ("held-back textbook laws", HELD_BACK):
+        outcomes = [try_equation(each).logged(each.name, log) for each in equations[:: 8 if quick else 1]]
+        figures += tally(f"{len(outcomes)} {label}", outcomes)
     disagreement = float(np.max([trial.disagreement for trial in trials if trial.found.exact]))
     figures.append(
         Figure("exact formula against its network, at worst", disagreement, "of variance", at_most=1e-10)
@@ -123,12 +127,13 @@ def measure(
         ),
         Figure("1 % noise: median search", statistics.median(t.seconds for t in noisy.values()), "CPU s"),
         Figure(f"{len(empty)} sets of pure noise: formulas claimed", claims, "sets", at_most=0),
-        *discovery_verdicts.measure(quick, equations, log),
+        *discovery_verdicts.measure(quick, log),
+        *tables,
     ]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Run the discovery benchmark and print every trial.")
-    parser.add_argument("folder", nargs="?", type=Path, help="where feynman.csv is")
+    parser.add_argument("folder", nargs="?", type=Path, help="where nist/ and empirical/ are")
     for figure in measure(quick=False, log=print, folder=parser.parse_args().folder):
         print(f"{figure.name}: {figure.value:.3g} {figure.unit}")

@@ -13,6 +13,9 @@ import numpy as np
 import sympy
 from scipy.optimize import least_squares
 
+from lanes.bench.discovery_timing import LONG_BUDGET, Outcome, timed
+from lanes.data.own import make_data
+
 ROWS = 2000
 
 
@@ -46,6 +49,24 @@ class Equation(NamedTuple):
 def feynman() -> list[Equation]:
     lines = Path(__file__).with_name("feynman.csv").read_text("utf-8").splitlines()
     return [Equation(**row) for row in csv.DictReader(lines)]
+
+
+def try_equation(equation: Equation, noise: float = 0, seed: int = 0) -> Outcome:
+    """Recovered means short, and that it `holds` on fresh rows. A series may do that too, so to be right it
+    must also hold on ranges three times as long.
+
+    `noise` is a share of the target's root mean square. With it, constants are first refitted to clean rows.
+    """
+    random, names = np.random.default_rng(seed), equation.names
+    (x, y), fresh = equation.draw(random), equation.draw(random)
+    measured = y + noise * np.sqrt(np.mean(y**2)) * random.normal(size=len(y))
+    found, seconds = timed(make_data(x, measured, names=names, seed=seed), seed, LONG_BUDGET)
+    formula = sympy.sympify(found.formula)
+    short = is_short(formula, equation.truth)
+    if noise and short:
+        formula = refitted(formula, names, x, y)
+    near, far = (holds(values(formula, names, x), y) for x, y in (fresh, equation.draw(random, 3)))
+    return Outcome(found, seconds, near and far, near and short)
 
 
 def values(formula: sympy.Expr, names: list[str], x: np.ndarray) -> np.ndarray:

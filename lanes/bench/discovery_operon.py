@@ -7,7 +7,6 @@ import numpy as np
 import sympy
 
 from lanes.bench.discovery_equations import Equation, holds, is_short, refitted, values
-from lanes.errors import LanesError
 
 _SYMBOLS = "add,sub,mul,div,constant,variable,square,sqrt,exp,log,sin,cos,tanh,asin"
 _NEAR = 1e-6  # of the variance: a member of the front that leaves more is not worth refitting
@@ -16,10 +15,7 @@ _NEAR = 1e-6  # of the variance: a member of the front that leaves more is not w
 def operon_recovers(equation: Equation, budget: float, seed: int = 0) -> bool:
     """Scored generously: any member of its Pareto front counts, with its constants refitted, and with two
     more operations allowed for each input, since Operon gives every input a weight."""
-    try:
-        from pyoperon.sklearn import SymbolicRegressor
-    except ImportError:
-        raise LanesError("Operon is not installed. Install it with: pip install pyoperon") from None
+    from pyoperon.sklearn import SymbolicRegressor
 
     random = np.random.default_rng(seed)
     (x, y), (fresh, truth) = equation.draw(random), equation.draw(random)
@@ -50,7 +46,12 @@ def operon_recovers(equation: Equation, budget: float, seed: int = 0) -> bool:
 
 
 def _is_recovered(
-    formula: sympy.Expr, equation: Equation, x: np.ndarray, y: np.ndarray, fresh: np.ndarray, truth: np.ndarray
+    formula: sympy.Expr,
+    equation: Equation,
+    x: np.ndarray,
+    y: np.ndarray,
+    fresh: np.ndarray,
+    truth: np.ndarray,
 ) -> bool:
     names = [f"x{k}" for k in range(x.shape[1])]
     if not is_short(formula, equation.truth, 4 + 2 * len(names)):

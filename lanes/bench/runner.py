@@ -13,7 +13,18 @@ from lanes.watching import report, told
 if TYPE_CHECKING:
     import pandas as pd
 
-SECTIONS = ("engines", "kernel", "startup", "batched", "gpu", "sweeps", "theory", "discovery", "page")
+SECTIONS = (
+    "engines",
+    "kernel",
+    "startup",
+    "batched",
+    "gpu",
+    "sweeps",
+    "theory",
+    "discovery",
+    "feynman",
+    "page",
+)
 DEFAULT_SECTIONS = SECTIONS[:4]
 
 
@@ -28,8 +39,8 @@ def run_benchmark(
     Parameters
     ----------
     sections
-        Any of "engines", "kernel", "startup", "batched", "gpu", "sweeps", "theory", "discovery" and "page".
-        The default gains "gpu" where there is a CUDA card.
+        Any of "engines", "kernel", "startup", "batched", "gpu", "sweeps", "theory", "discovery", "feynman"
+        and "page". The default gains "gpu" where there is a CUDA card.
     quick
         Take fewer and smaller measurements.
     progress

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
+    parser.add_argument(
+        "--sigma", metavar="COLUMN", help="the column with each target value's standard error"
+    )
     parser.add_argument("--seconds", "--budget", type=float, default=20, help="the time budget (default: 20)")
     parser.add_argument("--seed", type=int, default=0, help="seed of the search (default: 0)")
     parser.add_argument("--save", metavar="FILE", help="save the network that was found")
@@ -23,20 +26,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-
+    if args.sigma and args.inputs and args.sigma not in args.inputs:
+        args.inputs = [*args.inputs, args.sigma]  # or it would not be read
     data = lanes.Settings(**data_settings(args)).load_data()
     check_output(args, args.save)
     check_figure_arguments(args)
     with progress_bar():
         found = lanes.discover(
-            data, seconds=args.seconds, seed=args.seed, observer=lambda p: report(p.fraction, str(p))
+            data,
+            sigma=args.sigma,
+            seconds=args.seconds,
+            seed=args.seed,
+            observer=lambda p: report(p.fraction, str(p)),
         )
 
     (_print_document if args.json else _print_summary)(found)
     if args.save:
         lanes.save_model(found.model, args.save)
         note(f"Saved the network to {args.save}.")
-    draw_figure(args, found)
+    draw_figure(args, found.fits if args.kind in ("formula_fit", "formula-fit") else found)
 
 
 def _trade_off(found: "Discovery") -> list[dict[str, Any]]:
@@ -54,6 +62,10 @@ def _print_document(found: "Discovery") -> None:
             "parameters": found.parameters,
             "validation_loss": found.validation_loss,
             "unexplained": found.unexplained,
+            "rmse": found.rmse,
+            "noise": found.noise,
+            "chi_squared": found.chi_squared,
+            "constants": [constant._asdict() for constant in found.constants],
             "latex": found.latex,
             "inputs": found.model.schema.inputs,
             "target": found.model.schema.target,
@@ -68,6 +80,8 @@ def _print_document(found: "Discovery") -> None:
 
 def _print_summary(found: "Discovery") -> None:
     print(f"{found}\n")
+    print(f"Constants:        {', '.join(map(str, found.constants)) or 'none'}")
+    print(f"RMS error:        {found.rmse:.4g}")
     print(f"Network:          {found.model.network}, {found.parameters:,} parameters")
     print(f"Validation loss:  {found.validation_loss:.4g}")
     print(f"LaTeX:            {found.latex}\n")

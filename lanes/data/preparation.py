@@ -17,7 +17,7 @@ from lanes.tables.columns import numbers, require_complete
 from lanes.tables.marks import mark_notes
 from lanes.tables.table import Column, Table, listed
 
-MIN_ROWS = 10
+MIN_ROWS = 5
 MAX_TARGETS = 1000
 OOD_SIDES = ("both", "high", "low")
 

@@ -7,12 +7,34 @@ from dataclasses import dataclass
 import numpy as np
 
 from lanes.discovery.fitting import Candidate
-from lanes.discovery.kernel import ABS, EXP, LINEAR, LOG, POWER, RELU, SINE, TANH
+from lanes.discovery.kernel import (
+    ABS,
+    ASIN,
+    ATAN,
+    COSH,
+    EXP,
+    GAUSS,
+    LINEAR,
+    LOG,
+    POWER,
+    RELU,
+    SIGMOID,
+    SINE,
+    SINH,
+    STEP,
+    TANH,
+)
+from lanes.models.activations import parse_definitions
 from lanes.models.module import LaneNet
 from lanes.models.network import Lane, Network
 from lanes.schema import Schema
 
-_NAMES = {SINE: "Sine", RELU: "ReLU", TANH: "Tanh", EXP: "Exp"}
+_NAMES = {SINE: "Sine", RELU: "ReLU", TANH: "Tanh", SIGMOID: "Sigmoid", ATAN: "Arctan", ASIN: "Arcsin"}
+_DEFINITIONS = {
+    "Arctan": "Arctan = atan(z)",
+    "Arcsin": "Arcsin = asin(max(min(z, 1), -1))",
+    "Gaussian": "Gaussian = exp(-z^2)",
+}
 
 # LogAbs has a floor and Exp a ceiling, which a formula has not. Scaling moves them out of the way.
 _BELOW = 1e90  # how far below the largest value seen a value is still told from zero
@@ -67,6 +89,13 @@ class _Circuit:
             return self._cell("ReLU", z) | self._cell("ReLU", _combined((-1, z)))
         if kind == LOG:
             return self._log(z, row @ self.values)
+        if kind == GAUSS:
+            return self._cell("Gaussian", _combined((math.sqrt(0.5), z)))
+        if kind in (COSH, SINH):
+            rising, falling = (self._exp(_combined((side, z)), self.values[unit]) for side in (1, -1))
+            return _combined((0.5, rising), (0.5 if kind == COSH else -0.5, falling))
+        if kind == STEP:
+            return _combined((0.5, self._cell("Tanh", self._magnified(z, row @ self.values)[0])), (0.5, _ONE))
         return self._exp(z, self.values[unit]) if kind == EXP else self._cell(_NAMES[kind], z)
 
     def _magnified(self, z: Sum, values: np.ndarray) -> tuple[Sum, float]:
@@ -103,7 +132,7 @@ class _Circuit:
     def _may_be_negative(self, node: int) -> bool:
         """For any inputs, and not just for the samples."""
         if self.graph.kinds[node] != POWER:
-            return self.graph.kinds[node] not in (RELU, ABS, EXP)
+            return self.graph.kinds[node] not in (RELU, ABS, EXP, SIGMOID, GAUSS, COSH, STEP)
         return any(self.graph.is_odd(node, j) and self._may_be_negative(j) for j in self.graph.sources(node))
 
     def _sign(self, factors: list[int]) -> Sum:
@@ -184,6 +213,6 @@ def _lane(layers: list[list[str]]) -> Lane:
         ["Power" if paired and name == ("LogAbs", "Exp")[depth % 2] else name for name in layer]
         for depth, layer in enumerate(layers)
     ]
-    return Lane(
-        tuple(tuple((name, len(list(run))) for name, run in itertools.groupby(layer)) for layer in named)
-    )
+    runs = tuple(tuple((name, len(list(run))) for name, run in itertools.groupby(layer)) for layer in named)
+    typed = [text for name, text in _DEFINITIONS.items() if any(name in layer for layer in named)]
+    return Lane(runs, parse_definitions(typed))

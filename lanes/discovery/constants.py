@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
 import sympy
 
 _FORMS = {
@@ -15,6 +17,7 @@ _FORMS = {
     "root": (lambda f: math.copysign(math.sqrt(abs(f)), f), 100),
 }
 """Each form's value, and how much less it is to be expected than a plain number."""
+_LONGEST_FRACTION = 20_000  # numerator times denominator
 
 
 class Simple(NamedTuple):
@@ -47,22 +50,23 @@ def simplest(value: float, tolerance: float, odds: float, phase: bool = False) -
     """
     if abs(value) <= tolerance:
         return Simple(Fraction(0), "decimal", math.inf)
-    found = list(_near(value))
+    found = list(_near(value, tolerance))
     if phase:
         found.append(Simple(Fraction(0), "decimal", math.pi / 2, round(value / math.pi * 2)))
         for turns in (-4, -3, -2, -1, 1, 2, 3, 4):
-            shifted = _near(value - turns * math.pi / 2)
+            shifted = _near(value - turns * math.pi / 2, tolerance)
             found += [s._replace(turns=turns, spacing=s.spacing / 10) for s in shifted if "pi" not in s.form]
     close = [s for s in found if abs(s.value - value) <= tolerance and s.spacing >= 2 * odds * tolerance]
     return max(close, key=lambda simple: simple.spacing, default=None)
 
 
-def _near(value: float) -> Iterator[Simple]:
+def _near(value: float, tolerance: float) -> Iterator[Simple]:
     if not 1e-300 < abs(value) < 1e300:
         return
     for digits in range(9):
-        spacing = 10.0 ** (math.floor(math.log10(abs(value))) - digits)
-        yield Simple(Fraction(f"{value:.{digits}e}"), "decimal", spacing)
+        if abs(float(text := f"{value:.{digits}e}") - value) <= 2 * tolerance:
+            yield Simple(Fraction(text), "decimal", 10.0 ** (int(text.partition("e")[2]) - digits))
+            break
     if not 1e-3 < abs(value) < 1e4:
         return
     inverses = {
@@ -72,14 +76,18 @@ def _near(value: float) -> Iterator[Simple]:
         "root": value * abs(value),
     }
     for form, inverse in inverses.items():
-        for largest in (1, 4, 12, 1000) if form == "fraction" else (1, 4, 12):
-            fraction = Fraction(inverse).limit_denominator(largest)
+        below = np.arange(1, 1001 if form == "fraction" else 13)
+        near = np.abs((inverse * below).round() / below / inverse - 1) <= 3 * tolerance / abs(value)
+        for denominator in below[near][:4].tolist():
+            fraction = Fraction(round(inverse * denominator), denominator)
             # What a short decimal can say is better said so.
-            if fraction and not (form == "fraction" and 10**6 % fraction.denominator == 0):
+            decimal = form == "fraction" and 10**6 % fraction.denominator == 0
+            if 0 < abs(fraction.numerator) * fraction.denominator <= _LONGEST_FRACTION and not decimal:
                 density = fraction.denominator**2 * _FORMS[form][1] * max(1, abs(inverse) / 4)
                 yield Simple(fraction, form, 1 / density)
 
 
+@lru_cache(1024)
 def written(value: float, phase: bool = False) -> sympy.Expr:
     """A weight as it appears in a formula: a simple number if it is one to the last digits, else a float."""
     simple = simplest(value, 2e-15 * (abs(value) + phase), 1000, phase)

@@ -8,7 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lanes.discovery.graph import Unit
-from lanes.discovery.kernel import EXP, LINEAR, LOG, POWER, RELU, SINE, TANH, TINY
+from lanes.discovery.kernel import POWER, RELU, SINE, TINY
+from lanes.discovery.shapes import joined, shapes
+
+_CURVES = ("exp", "bell", "peak", "logistic", "log")
 
 
 class Family(NamedTuple):
@@ -38,12 +41,24 @@ class Sources(NamedTuple):
         groups = np.unique(np.sort(self.nodes[np.argsort(keys)[:, :size]]), axis=0)
         return self.random.permutation(groups)[:most]
 
+    def inputs(self, count: int, most: int) -> list[int]:
+        """Up to `most` of the nodes that are among the `count` inputs, drawn by their odds."""
+        inputs = self.only(self.nodes <= count)
+        return inputs.groups(min(most, len(inputs.nodes)), 1)[0].tolist() if len(inputs.nodes) else []
+
     def spread_out(self, groups: np.ndarray, patterns: np.ndarray) -> np.ndarray:
         """(groups × patterns, nodes): each pattern's numbers, placed at each group's nodes."""
         rows = np.zeros((len(groups), len(patterns), len(self.values)))
         for place in range(groups.shape[1]):
             rows[np.arange(len(groups)), :, groups[:, place]] = patterns[:, place]
         return rows.reshape(-1, len(self.values))
+
+
+def span(rows: np.ndarray) -> np.ndarray:
+    """Orthonormal rows that span `rows`."""
+    rows = rows / (np.abs(rows).max(1, keepdims=True, initial=0) + TINY)
+    _, strengths, directions = np.linalg.svd(rows, full_matrices=False)
+    return directions[strengths > 1e-10]
 
 
 def weighted(kind: int, row: np.ndarray, bias: float) -> Unit:
@@ -61,15 +76,19 @@ _EXPONENTS = {1: (2, 3, 4, -1, -2, 0.5, 1.5), 2: (1, 2, -1, -2, 0.5), 3: (1, 2, 
 
 def products(sources: Sources) -> Family:
     """Products of powers of up to four nodes."""
-    values, blocks = sources.values, []
+    blocks = []
     for size, choices in _EXPONENTS.items():
         patterns = np.array(list(itertools.product(choices, repeat=size)), float)
         blocks.append(sources.spread_out(sources.groups(size, 300 // len(patterns)), patterns))
         if size > 1:  # a plain product may leave no trace in any one factor, so try many
             blocks.append(sources.spread_out(sources.groups(size, 150), np.ones((1, size))))
     exponents = np.unique(np.vstack(blocks), axis=0)
-    logs = np.log(np.abs(values) + TINY)
-    powers = exponents @ logs
+    return monomial_family(sources.values, exponents)
+
+
+def monomial_family(values: np.ndarray, exponents: np.ndarray) -> Family:
+    """The product of the nodes' `values` for each row of `exponents`, scaled to a largest size of 1."""
+    powers = exponents @ np.log(np.abs(values) + TINY)
     features = np.exp(np.maximum(powers - powers.max(1, keepdims=True), -100))
     negatives = (exponents % 2 == 1).astype(np.float32) @ (values < 0).astype(np.float32)
     features *= 1 - 2 * (negatives.astype(np.int8) & 1)
@@ -131,27 +150,19 @@ def kinks(sources: Sources) -> Family:
     return ridges.family(lambda z: np.maximum(z, 0), placings, lambda w, b: weighted(RELU, w, b))
 
 
+def curves(sources: Sources) -> Iterator[Family]:
+    """A family for each function, of one node at a time."""
+    stretch, nodes = sources.random.uniform(0.7, 1.4), sources.groups(1, 4)[:, 0].tolist()
+    for name in _CURVES:
+        placed = {j: shape for j in nodes for shape in shapes(j, sources.values[j], stretch, [name])}
+        if placed:
+            reads = [j for j, shape in placed.items() for _ in shape.values]
+            _, values, unit = joined(list(placed.values()))
+            yield Family(values, np.eye(len(sources.values), dtype=bool)[reads], unit)
+
+
 def slow_waves(sources: Sources) -> Family:
     """Waves of less than a cycle, which a periodogram cannot tell from a trend."""
     placings = [(slope, quarter * np.pi / 4 / slope) for slope in (2.0, 4.5) for quarter in range(4)]
     ridges = _Ridges.draw(sources, pairs=6, angles=4, wider=6)
     return ridges.family(np.sin, placings, lambda w, b: weighted(SINE, w, b))
-
-
-def curves(sources: Sources) -> Iterator[Family]:
-    """Smooth functions of one weighted sum, a family for each, starting with exp and log."""
-    ridges = _Ridges.draw(sources, pairs=4, angles=2, wider=3)
-    margin = 10 ** sources.random.uniform(-1.5, -0.5)
-    outside = [(1.0, -margin), (-1.0, 1 + margin), (1.0, -0.7), (-1.0, 1.7)]
-    inside = [(7.0, centre) for centre in (0.2, 0.35, 0.5, 0.65, 0.8)]
-
-    def power(exponent: float) -> Callable[[np.ndarray, float], Unit]:
-        return lambda w, b: Unit(POWER, ((weighted(LINEAR, w, b), exponent),))
-
-    yield ridges.family(np.exp, [(k, 0.5) for k in (-8, -2.5, 2.5, 8)], lambda w, b: weighted(EXP, w, b))
-    yield ridges.family(np.log, outside, lambda w, b: weighted(LOG, w, b))
-    yield ridges.family(np.tanh, inside, lambda w, b: weighted(TANH, w, b))
-    yield ridges.family(np.reciprocal, outside, power(-1.0))
-    yield ridges.family(np.sqrt, outside, power(0.5))
-    yield ridges.family(np.square, inside, power(2))
-    yield ridges.family(lambda z: np.exp(-z * z), inside, lambda w, b: Unit(EXP, ((power(2)(w, b), -1.0),)))

@@ -1,17 +1,48 @@
 """A network as a SymPy expression that a person can read."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import sympy
 
 from lanes.discovery.constants import written
 from lanes.discovery.fitting import Candidate
-from lanes.discovery.kernel import ABS, EXP, INPUT, LINEAR, LOG, POWER, RELU, SINE, TANH
+from lanes.discovery.kernel import (
+    ABS,
+    ASIN,
+    ATAN,
+    COSH,
+    EXP,
+    GAUSS,
+    INPUT,
+    LINEAR,
+    LOG,
+    POWER,
+    RELU,
+    SIGMOID,
+    SINE,
+    SINH,
+    STEP,
+    TANH,
+)
+from lanes.discovery.printing import Width
 
-_FUNCTIONS = {SINE: sympy.sin, TANH: sympy.tanh, EXP: sympy.exp, LINEAR: lambda z: z}
-_ONE_SIGNED = {INPUT, POWER, EXP, RELU, ABS}
+_FUNCTIONS = {
+    SINE: sympy.sin,
+    TANH: sympy.tanh,
+    LINEAR: lambda z: z,
+    ATAN: sympy.atan,
+    ASIN: sympy.asin,
+    COSH: sympy.cosh,
+    SINH: sympy.sinh,
+    STEP: partial(sympy.Heaviside, evaluate=False),  # evaluating is slow, and finds nothing to do
+}
+_ONE_SIGNED = {INPUT, POWER, EXP, RELU, ABS, SIGMOID, GAUSS, COSH, STEP}
+_CLEAR_OF_ZERO = 0.02  # of its largest value: an approximation's base that comes nearer may well change sign
 
 
 def expression(candidate: Candidate, names: Sequence[str]) -> sympy.Expr:
@@ -56,8 +87,8 @@ class _Writer:
                 parts = [self.sum(side) for side in sides]
                 parts = [p for part in parts for p in (part.args if part.func is function else [part])]
                 terms.append(written(scale) * function(*parts, evaluate=False))
-        terms += [written(row[j], phase and not j) * self.nodes[j] for j in row.nonzero()[0]]
-        return sympy.Add(*terms)
+        terms += [_times(written(row[j], phase and not j), self.nodes[j]) for j in row.nonzero()[0]]
+        return _factored(terms)
 
     def _kinks(
         self, node: int, weight: float, rest: np.ndarray
@@ -81,22 +112,43 @@ class _Writer:
     def _unit(self, unit: int) -> sympy.Expr:
         kind, row = self.graph.kinds[unit], self.graph.weights[unit]
         if kind == POWER:
-            powers = (self._power(unit, source) for source in self.graph.sources(unit))
-            return sympy.Mul(sympy.exp(written(row[0])), *powers)
+            return sympy.Mul(sympy.exp(written(row[0])), *self._powers(unit))
         if kind == LOG:
             return sympy.log(self._magnitude(row))
         if kind in (RELU, ABS):
             return self.sum(np.eye(len(row))[unit])
+        if kind == SIGMOID:
+            return 1 / (1 + self._exp(-row))
+        if kind == EXP:
+            return self._exp(row)
+        if kind == GAUSS:
+            (source, *others), half = row.nonzero()[0], sympy.S.Half
+            if others or not self.nodes[source].is_Add or (width := abs(1 / row[source])) == 1:
+                return sympy.exp(-half * self.sum(row) ** 2)
+            return sympy.exp(-half * self.nodes[source] ** 2 / Width(repr(float(written(width)))) ** 2)
         return _FUNCTIONS[kind](self.sum(row, phase=kind == SINE))
 
-    def _power(self, unit: int, source: int) -> sympy.Expr:
-        exponent = self.graph.weights[unit, source]
-        if self.graph.is_whole(unit, source):
-            return self.nodes[source] ** int(exponent)
-        fraction = Fraction(exponent).limit_denominator(4)
-        power = sympy.Rational(fraction) if float(fraction) == exponent else written(exponent)
-        linear = self.graph.kinds[source] == LINEAR
-        return self._magnitude((self.graph.weights if linear else np.eye(len(self.values)))[source]) ** power
+    def _exp(self, row: np.ndarray) -> sympy.Expr:
+        """SymPy moves a float out of an exponent, where it may overflow. A whole number stays inside."""
+        whole = round(row[0]) if abs(row[0]) > 40 or row[0] % 1 == 0 else 0
+        return written(math.exp(row[0] - whole)) * sympy.exp(self.sum(np.append(0, row[1:])) + whole)
+
+    def _powers(self, unit: int) -> Iterator[sympy.Expr]:
+        """Inputs under the same root or power share it, as in sqrt(l/g)."""
+        graph, shared = self.graph, defaultdict(list)
+        for source in graph.sources(unit):
+            exponent = graph.weights[unit, source]
+            if graph.is_whole(unit, source):
+                yield self.nodes[source] ** int(exponent)
+                continue
+            base = self._magnitude(
+                (graph.weights if graph.kinds[source] == LINEAR else np.eye(len(self.values)))[source]
+            )
+            shared[abs(exponent), 0 if base.is_Symbol else source].append((base, 1 if exponent > 0 else -1))
+        for (exponent, _), bases in shared.items():
+            side, fraction = max(sign for _, sign in bases), Fraction(exponent).limit_denominator(4)
+            power = sympy.Rational(fraction) if float(fraction) == exponent else written(exponent)
+            yield sympy.Mul(*(base ** (sign * side) for base, sign in bases)) ** (side * power)
 
     def _magnitude(self, row: np.ndarray) -> sympy.Expr:
         """|sum|, as a Power lane takes it. The bars are left out where its sign can be trusted."""
@@ -104,9 +156,31 @@ class _Writer:
         terms = row[used, None] * self.values[used]
         for sign in (1, -1) if row.tobytes() in self.spare else ():
             plain = (sign * terms >= 0).all() and set(self.graph.kinds[used]) <= _ONE_SIGNED
-            if plain or (self.at_rounding and (sign * terms.sum(0) >= 0).all()):
+            sums = sign * terms.sum(0)
+            if plain or sums.min() >= (0 if self.at_rounding else _CLEAR_OF_ZERO * np.abs(sums).max()):
                 return self.sum(sign * row)
         return self.bars.setdefault(row.tobytes(), sympy.Abs(self.sum(row), evaluate=False))
+
+
+def _factored(terms: list[sympy.Expr]) -> sympy.Expr:
+    """Their sum, with the factors that all have in common taken out."""
+    numbers, products = zip(*(term.as_coeff_Mul() for term in terms), strict=True) if terms else ((), ())
+    factors = [set(sympy.Mul.make_args(product)) for product in products]
+    if len(terms) < 2 or not (common := sympy.Mul(*set.intersection(*factors))).free_symbols:
+        return sympy.Add(*terms)
+    scale = abs(numbers[0]) if len(set(map(abs, numbers))) == 1 else sympy.S.One
+    rests = [sympy.Mul(*(own - set(sympy.Mul.make_args(common)))) for own in factors]
+    signs = numbers if scale == 1 else map(sympy.sign, numbers)
+    return scale * common * sympy.Add(*map(_times, signs, rests))
+
+
+def _times(number: sympy.Expr, part: sympy.Expr) -> sympy.Expr:
+    """A bracket stays a bracket."""
+    return (
+        sympy.Mul(number, part, evaluate=False)
+        if part.is_Add and number.is_Number and number != 1
+        else number * part
+    )
 
 
 def _length(form: tuple[float, list[np.ndarray], np.ndarray]) -> float:

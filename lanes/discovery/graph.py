@@ -12,18 +12,49 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanes.discovery.kernel import ABS, EXP, INPUT, LINEAR, LOG, POWER, RELU, SINE, TANH, TINY
+from lanes.discovery.kernel import (
+    ABS,
+    ASIN,
+    ATAN,
+    COSH,
+    EXP,
+    GAUSS,
+    INPUT,
+    LINEAR,
+    LOG,
+    POWER,
+    RELU,
+    SIGMOID,
+    SINE,
+    SINH,
+    STEP,
+    TANH,
+    TINY,
+)
 
-_FUNCTIONS: dict[int, Callable[[float], float]] = {
+FUNCTIONS: dict[int, Callable[[np.ndarray], np.ndarray]] = {
     LINEAR: lambda z: z,
     SINE: np.sin,
-    RELU: lambda z: max(z, 0),
-    ABS: abs,
+    RELU: lambda z: np.maximum(z, 0),
+    ABS: np.abs,
     TANH: np.tanh,
     EXP: np.exp,
-    LOG: lambda z: np.log(abs(z) + TINY),
+    LOG: lambda z: np.log(np.abs(z) + TINY),
     POWER: np.exp,
+    ATAN: np.arctan,
+    ASIN: np.arcsin,
+    SIGMOID: lambda z: 1 / (1 + np.exp(-z)),
+    GAUSS: lambda z: np.exp(-z * z / 2),
+    COSH: np.cosh,
+    SINH: np.sinh,
+    STEP: lambda z: np.heaviside(z, 0.5),
 }
+
+
+SCALABLE = (LINEAR, RELU, ABS, LOG)
+"""The kinds whose scale only repeats their outgoing weights or a constant."""
+_HAS_SLOPE = np.arange(max(FUNCTIONS) + 1) != STEP
+_HAS_BIAS = ~np.isin(np.arange(max(FUNCTIONS) + 1), (EXP, POWER))
 
 
 class Unit(NamedTuple):
@@ -42,7 +73,7 @@ class Graph:
     """`weights[unit, source]`, with the biases in column 0. `free` marks those that fitting may change.
 
     The bias of an EXP or POWER unit only repeats its outgoing weights. It is not fitted; if it is free, it
-    follows the other weights so as to keep the unit's scale.
+    follows the other weights so as to keep the unit's scale. Nor is a STEP fitted: it has no slope to follow.
     """
 
     kinds: np.ndarray
@@ -77,22 +108,33 @@ class Graph:
         return np.asarray(self.linked.any(0))
 
     @property
+    def inputs_read(self) -> list[int]:
+        return (np.flatnonzero(self.used[1 : self.inputs + 1]) + 1).tolist()
+
+    @property
     def fitted(self) -> np.ndarray:
         """The mask of the constants that are estimated from data."""
-        fitted = self.free.copy()
-        fitted[(self.kinds == EXP) | (self.kinds == POWER), 0] = False
+        fitted = self.free & _HAS_SLOPE[self.kinds, None]
+        fitted[:, 0] &= _HAS_BIAS[self.kinds]
         return fitted
 
     @property
     def size(self) -> int:
         """Hidden units, plus connections, plus fitted constants."""
-        return len(self.units) + int(np.count_nonzero(self.linked[:, 1:]) + np.count_nonzero(self.fitted))
+        return len(self.units) + int(np.count_nonzero(self.linked[:, 1:])) + self.constants
+
+    @property
+    def constants(self) -> int:
+        """How many numbers were taken from the data, the places of steps included."""
+        return int(np.count_nonzero(self.fitted) + np.count_nonzero(self.kinds == STEP))
 
     def sources(self, node: int) -> list[int]:
-        return [j for j in (self.free[node] | (self.weights[node] != 0)).nonzero()[0].tolist() if j]
+        linked = np.logical_or(self.free[node], self.weights[node])
+        linked[0] = False
+        return linked.nonzero()[0].tolist()
 
     def consumers(self, node: int) -> list[int]:
-        return (self.free[:, node] | (self.weights[:, node] != 0)).nonzero()[0].tolist()
+        return np.logical_or(self.free[:, node], self.weights[:, node]).nonzero()[0].tolist()
 
     def downstream(self, node: int) -> np.ndarray:
         """The mask of `node` and all that depends on it, in a tidy graph."""
@@ -109,6 +151,35 @@ class Graph:
             if not any(reached[term] for reached in others):
                 graph.cut(graph.output, term)
         return graph
+
+    def opened(self) -> "Graph":
+        """A copy with every bias free again, so that what pruning fixed does not hold growth back."""
+        graph = self.copy()
+        graph.free[self.inputs + 1 :, 0] = True
+        return graph
+
+    def wrapped(self, outer: Callable[[Unit], Unit]) -> "Graph":
+        """A copy whose output is a multiple of some function of this one's."""
+        graph = self.copy()
+        unit = outer(graph.as_unit(graph.output, LINEAR))
+        graph.weights[graph.output], graph.free[graph.output] = 0, False
+        graph.connect(graph.output, unit, 1.0)
+        return graph
+
+    def reading(self, sources: "list[Unit]", inputs: int) -> "Graph":
+        """A graph of so many `inputs`, in which these units stand for this one's inputs."""
+        graph = Graph.constant(inputs)
+        nodes = [0, *map(graph.add, sources), *(graph.add(Unit(self.kinds[unit], ())) for unit in self.units)]
+        places = np.ix_([*nodes[self.inputs + 1 :], graph.output], nodes)
+        graph.weights[places], graph.free[places] = (
+            part[self.inputs + 1 :, :-1] for part in (self.weights, self.free)
+        )
+        return graph
+
+    def factors(self, unit: int) -> dict[int, float]:
+        """A POWER unit's exponents, as `Unit` takes them."""
+        row = self.weights[unit]
+        return {j: int(row[j]) if self.is_whole(unit, j) else float(row[j]) for j in self.sources(unit)}
 
     def is_whole(self, unit: int, source: int) -> bool:
         """Whether an exponent is a fixed whole number."""
@@ -171,14 +242,14 @@ class Graph:
             if self.kinds[consumer] != POWER:
                 self.weights[consumer, node] /= factor
                 continue
-            self.weights[consumer, 0] -= self.weights[consumer, node] * math.log(abs(factor))
+            self.weights[consumer, 0] -= self.weights[consumer, node] * np.log(abs(factor))
             if factor < 0 and self.is_odd(consumer, node):
                 self.compensate(consumer, -1.0)
 
     def fix_scale(self, unit: int, spreads: np.ndarray) -> None:
         """Where a unit's scale only repeats its outgoing weights, fix its strongest weight at ±1."""
         kind, sources = self.kinds[unit], self.sources(unit)
-        if kind not in (LINEAR, RELU, ABS, LOG):
+        if kind not in SCALABLE:
             return
         consumers = self.consumers(unit)
         if kind == LOG and (POWER in self.kinds[consumers] or not self.free[consumers, 0].all()):
@@ -198,12 +269,12 @@ class Graph:
 
     def tidy(self) -> "Graph":
         """The same function with units in order, and without those that do nothing."""
-        graph = self._ordered()
+        graph = self.ordered()
         while any(graph._dissolve(unit) for unit in graph.units):
-            graph = graph._ordered()
+            graph = graph.ordered()
         return graph
 
-    def _ordered(self) -> "Graph":
+    def ordered(self) -> "Graph":
         order = dict.fromkeys(range(self.inputs + 1))
 
         def visit(node: int) -> None:
@@ -223,7 +294,7 @@ class Graph:
         """Merge a unit into its consumers where that loses nothing. Says whether anything changed."""
         kind, sources, row = self.kinds[unit], self.sources(unit), self.weights[unit]
         if not sources:  # a constant, such as x / x
-            constant = _FUNCTIONS[kind](row[0])
+            constant = float(FUNCTIONS[kind](row[0]))
             for consumer in self.consumers(unit):
                 term = math.log(abs(constant) + TINY) if self.kinds[consumer] == POWER else constant
                 self.weights[consumer, 0] += self.weights[consumer, unit] * term
@@ -236,13 +307,12 @@ class Graph:
             self.kinds[unit], self.free[unit, 0] = LINEAR, False
             row[sources[0]], row[0] = math.exp(min(row[0], 700)), 0
             return True
-        base = sources[0]
-        lone_exp = kind == POWER and len(sources) == 1 and self.kinds[base] == EXP
-        if lone_exp and self.free[unit, base] and len(inner := self.sources(base)) == 1:
-            self.kinds[unit], self.free[unit, inner] = EXP, True  # exp(z) ** p = exp(p·z)
-            row += row[base] * self.weights[base]
-            self.cut(unit, base)
-            return True
+        for base in sources if kind == POWER else ():  # exp(z) ** p = exp(p·z)
+            if self.kinds[base] == EXP and self.free[unit, base] and self.consumers(base) == [unit]:
+                self.weights[base] *= row[base]
+                self.free[base] |= self.weights[base] != 0
+                row[base], self.free[unit, base] = 1, False
+                return True
         if kind not in (LINEAR, POWER):
             return False
         consumers = self.consumers(unit)

@@ -6,23 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanes.discovery import features, reshaping
-from lanes.discovery.features import Family, Sources
-from lanes.discovery.fitting import Candidate
+from lanes.discovery import factors, features, reshaping
+from lanes.discovery.features import Family, Sources, span
+from lanes.discovery.fitting import Candidate, evaluate
 from lanes.discovery.graph import Graph, Unit
-from lanes.discovery.kernel import POWER, RELU
+from lanes.discovery.kernel import POWER, RELU, STEP
 from lanes.discovery.waves import waves
 
 
 class Repertoire(enum.Flag):
     """What a network may grow. One kind of unit can imitate another well enough to lead the search astray,
-    so some rounds leave kinds out. NESTING lets units read and multiply other units."""
+    so some rounds leave kinds out. CURVES are decays, peaks and the like, each in one input. NESTING lets
+    units read and multiply other units, and FUNCTIONS brings the moves of `factors`."""
 
     WAVES = enum.auto()
     KINKS = enum.auto()
     POWERS = enum.auto()
-    NESTING = enum.auto()
     CURVES = enum.auto()
+    NESTING = enum.auto()
+    FUNCTIONS = enum.auto()
 
 
 class _Site(NamedTuple):
@@ -39,13 +41,26 @@ def grow(
     parent: Candidate, allowed: Repertoire, random: np.random.Generator, reach: float
 ) -> Iterator[Graph]:
     """Graphs worth fitting next. Each call draws others; a `reach` above 1 tries faster waves."""
-    graph, nesting = parent.graph, Repertoire.NESTING in allowed
+    graph, nesting = parent.graph, allowed & (Repertoire.NESTING | Repertoire.FUNCTIONS)
     nodes = np.flatnonzero(parent.spreads[1 : graph.output if nesting else graph.inputs + 1] > 0) + 1
     if not len(nodes):
         return
     sources = Sources(parent.values, nodes, _odds(parent, nodes), random)
+    if Repertoire.FUNCTIONS in allowed:
+        yield from factors.grow(parent, sources)
+        yield parent.graph.opened()
+        yield from reshaping.collapsed(parent)
+        changes = [*reshaping.exchanged(parent), *reshaping.twinned(parent)]
+        yield from (changes[k] for k in random.permutation(len(changes))[:8])
+    if allowed & ~Repertoire.FUNCTIONS:
+        yield from _terms(evaluate(graph.opened(), parent.samples), sources, allowed, reach)
+
+
+def _terms(parent: Candidate, sources: Sources, allowed: Repertoire, reach: float) -> Iterator[Graph]:
+    """With one more wave, kink, curve or product in one of its sums."""
+    graph, nesting, random = parent.graph, Repertoire.NESTING in allowed, sources.random
     sites = _sites(parent, sources, allowed)
-    tangent = _basis(parent.jacobian())
+    tangent = span(parent.jacobian())
 
     def attach(
         family: Family, at_output: int, elsewhere: int, basis: np.ndarray = tangent
@@ -62,24 +77,21 @@ def grow(
         yield from attach(features.slow_waves(sources), 1, 0)
     if Repertoire.KINKS in allowed:
         # A kink brings straight lines with it, so those must not count for or against it.
-        straight = _basis(np.vstack([tangent, parent.values[sources.groups(1, 12)[:, 0]]]))
+        straight = span(
+            np.vstack([tangent, parent.values[sources.groups(1, 12)[:, 0]] * parent.samples.trust])
+        )
         yield from attach(features.kinks(sources), 3, 2, straight)
         yield from reshaping.facets(parent, sources)
+    if Repertoire.CURVES in allowed:
+        for family in features.curves(sources):
+            yield from attach(family, 2, 0)
+        yield from reshaping.twinned(parent)
     if Repertoire.POWERS in allowed:
         for child in attach(features.products(sources), 2, 1):
             yield child
             yield from reshaping.loosened(child, parent)
         yield from reshaping.loosened(graph, parent)
         yield from reshaping.polynomials(graph, sources)
-        yield from reshaping.power_law(parent, sources)
-    if Repertoire.CURVES in allowed:
-        for number, family in enumerate(features.curves(sources)):
-            common = number < 2
-            yield from attach(
-                family, int(common or random.random() < 0.6), int(common or random.random() < 0.3)
-            )
-        changes = [*reshaping.changed_units(parent, sources), *reshaping.wrapped(parent, sources)]
-        yield from (changes[k] for k in random.permutation(len(changes))[:12])
 
 
 def _odds(parent: Candidate, nodes: np.ndarray) -> np.ndarray:
@@ -98,16 +110,9 @@ def _sites(parent: Candidate, sources: Sources, allowed: Repertoire) -> list[_Si
     for node in (
         sources.random.permutation(sources.groups(1, 8)[:, 0]) if Repertoire.POWERS in allowed else ()
     ):
-        sites.append(_Site(graph.output, int(node), parent.values[node], none))
-    inner = [unit for unit in graph.units if graph.kinds[unit] != POWER]
+        sites.append(_Site(graph.output, int(node), parent.values[node] * parent.samples.trust, none))
+    inner = [unit for unit in graph.units if graph.kinds[unit] not in (POWER, STEP)]
     return sites + [_Site(unit, 0, parent.deltas[unit], graph.downstream(unit)) for unit in inner]
-
-
-def _basis(rows: np.ndarray) -> np.ndarray:
-    """Orthonormal rows that span `rows`."""
-    rows = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300)
-    _, strengths, directions = np.linalg.svd(rows, full_matrices=False)
-    return directions[strengths > 1e-11]
 
 
 def _best(

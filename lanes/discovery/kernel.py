@@ -15,6 +15,7 @@ import numpy as np
 from lanes.compiled import compiled
 
 INPUT, LINEAR, SINE, RELU, ABS, TANH, EXP, LOG, POWER = range(9)
+ATAN, ASIN, SIGMOID, GAUSS, COSH, SINH, STEP = range(9, 16)
 TINY = 1e-300
 
 Array = np.ndarray
@@ -38,6 +39,48 @@ def _add(a: Array, factor: float, b: Array) -> None:
 
 
 @_compiled
+def _activate(kind: int, z: Array, slope: Array) -> None:
+    """Replace the weighted sums `z` by the unit's values, and fill in its slopes."""
+    for s in range(len(z)):
+        v = z[s]
+        if kind in (EXP, POWER):
+            z[s] = slope[s] = math.exp(v)
+        elif kind == LINEAR:
+            slope[s] = 1.0
+        elif kind == SINE:
+            z[s], slope[s] = math.sin(v), math.cos(v)
+        elif kind == RELU:
+            z[s], slope[s] = (0.0, 0.0) if v <= 0 else (v, 1.0)
+        elif kind == ABS:
+            z[s], slope[s] = abs(v), math.copysign(1.0, v)
+        elif kind == TANH:
+            z[s] = math.tanh(v)
+            slope[s] = 1 - z[s] * z[s]
+        elif kind == LOG:
+            z[s], slope[s] = math.log(abs(v)), 1 / v
+        elif kind == ATAN:
+            z[s], slope[s] = math.atan(v), 1 / (1 + v * v)
+        elif kind == ASIN:  # continued as a line, so that a fit can find its way back to where it is defined
+            inside = min(max(v, -1.0), 1.0)
+            z[s], slope[s] = (
+                math.asin(inside) + 5 * (v - inside),
+                1 / math.sqrt(1 - v * v) if v * v < 1 else 5,
+            )
+        elif kind == SIGMOID:
+            z[s] = 1 / (1 + math.exp(-v))
+            slope[s] = z[s] * (1 - z[s])
+        elif kind == GAUSS:
+            z[s] = math.exp(-v * v / 2)
+            slope[s] = -v * z[s]
+        elif kind == COSH:
+            z[s], slope[s] = math.cosh(v), math.sinh(v)
+        elif kind == SINH:
+            z[s], slope[s] = math.sinh(v), math.cosh(v)
+        else:
+            z[s], slope[s] = 1.0 if v > 0 else 0.0 if v < 0 else 0.5, 0.0
+
+
+@_compiled
 def _forward(kinds: Array, weights: Array, free: Array, values: Array, slopes: Array, logs: Array) -> None:
     """Fill in every hidden unit. `logs` gets log|value| of the units that a real exponent applies to."""
     samples = values.shape[1]
@@ -57,23 +100,7 @@ def _forward(kinds: Array, weights: Array, free: Array, values: Array, slopes: A
                     for s in range(samples):
                         logs[j, s] = math.log(abs(values[j, s]) + TINY)
                 _add(z, weight, logs[j])
-        for s in range(samples):
-            v = z[s]
-            if kind in (EXP, POWER):
-                z[s] = slope[s] = math.exp(v)
-            elif kind == SINE:
-                z[s], slope[s] = math.sin(v), math.cos(v)
-            elif kind == RELU:
-                z[s], slope[s] = (0.0, 0.0) if v <= 0 else (v, 1.0)
-            elif kind == ABS:
-                z[s], slope[s] = abs(v), math.copysign(1.0, v)
-            elif kind == TANH:
-                z[s] = math.tanh(v)
-                slope[s] = 1 - z[s] * z[s]
-            elif kind == LOG:
-                z[s], slope[s] = math.log(abs(v)), 1 / v
-            else:
-                slope[s] = 1.0
+        _activate(kind, z, slope)
         if kind == POWER:
             for j in range(1, i):
                 weight = weights[i, j]
@@ -84,12 +111,14 @@ def _forward(kinds: Array, weights: Array, free: Array, values: Array, slopes: A
 
 
 @_compiled
-def _backward(kinds: Array, weights: Array, values: Array, slopes: Array, deltas: Array) -> None:
-    """The output's derivative by each unit's weighted sum, and by each input."""
+def _backward(
+    kinds: Array, weights: Array, values: Array, slopes: Array, trust: Array, deltas: Array
+) -> None:
+    """The output's derivative by each unit's weighted sum, and by each input, times `trust`."""
     last, samples = len(kinds) - 1, values.shape[1]
     for i in range(last + 1):
         for s in range(samples):
-            deltas[i, s] = 1.0 if i == last else 0.0
+            deltas[i, s] = trust[s] if i == last else 0.0
     for i in range(last, 0, -1):
         if kinds[i] == INPUT:
             break
@@ -106,20 +135,25 @@ def _backward(kinds: Array, weights: Array, values: Array, slopes: Array, deltas
 
 
 @_compiled
-def _solve_output(row: Array, free: Array, values: Array, y: Array, basis: Array, residual: Array) -> float:
+def _solve_output(
+    row: Array, free: Array, values: Array, y: Array, trust: Array, basis: Array, residual: Array
+) -> float:
     """Set the free output weights by Gram–Schmidt, leaving their orthonormal `basis`. Gives the loss."""
     columns, triangle = np.empty(len(basis), np.int64), np.zeros((len(basis), len(basis) + 1))
     count, samples = 0, len(y)
     for s in range(samples):
         residual[s] = y[s]
     for j in range(len(row) - 1):
+        if not free[j] and row[j] != 0:
+            _add(residual, -row[j], values[j])
+    for s in range(samples):
+        residual[s] *= trust[s]
+    for j in range(len(row) - 1):
         if not free[j]:
-            if row[j] != 0:
-                _add(residual, -row[j], values[j])
             continue
         vector = basis[count]
         for s in range(samples):
-            vector[s] = values[j, s]
+            vector[s] = values[j, s] * trust[s]
         before = _dot(vector, vector)
         for _ in range(2):  # once is not enough for columns that are nearly parallel
             for k in range(count):
@@ -172,6 +206,7 @@ def fit(
     free: Array,
     moving: Array,
     y: Array,
+    trust: Array,
     work: Array,
     steps: int,
     tolerance: float,
@@ -180,7 +215,7 @@ def fit(
 
     `moving` lists the (unit, source) of the hidden weights to fit. `work` is (4, nodes, samples): values,
     logs, deltas and slopes. The caller fills in the inputs' values and logs. The output's row of the values
-    receives the residual.
+    receives the residual, which is multiplied by each row's `trust` before it is squared.
     """
     values, logs, deltas, slopes = work[0], work[1], work[2], work[3]
     last, samples, size = len(kinds) - 1, len(y), len(moving)
@@ -194,13 +229,13 @@ def fit(
     trial, current = weights.copy(), True
 
     _forward(kinds, weights, free, values, slopes, logs)
-    loss = _solve_output(weights[last], solved, values, y, basis, residual)
+    loss = _solve_output(weights[last], solved, values, y, trust, basis, residual)
     damping, idle = 1e-3, 0
     for _ in range(steps if size else 0):
         if not 0 < loss < math.inf or idle == 2 or damping > 1e5:
             break
         if current:
-            _backward(kinds, weights, values, slopes, deltas)
+            _backward(kinds, weights, values, slopes, trust, deltas)
             for a in range(size):
                 i, j = moving[a, 0], moving[a, 1]
                 column, delta = columns[a], deltas[i]
@@ -223,7 +258,7 @@ def fit(
             trial[moving[a, 0], moving[a, 1]] += step[a]
             trial[moving[a, 0], 0] -= step[a] * centres[a]
         _forward(kinds, trial, free, values, slopes, logs)
-        trial_loss = _solve_output(trial[last], solved, values, y, basis, residual)
+        trial_loss = _solve_output(trial[last], solved, values, y, trust, basis, residual)
         current = trial_loss < loss
         if current:
             idle = idle + 1 if loss - trial_loss < tolerance * loss else 0
@@ -235,6 +270,6 @@ def fit(
             damping = max(damping * 8, 1e-6)
     if not current:
         _forward(kinds, weights, free, values, slopes, logs)
-        loss = _solve_output(weights[last], solved, values, y, basis, residual)
-    _backward(kinds, weights, values, slopes, deltas)
+        loss = _solve_output(weights[last], solved, values, y, trust, basis, residual)
+    _backward(kinds, weights, values, slopes, trust, deltas)
     return loss

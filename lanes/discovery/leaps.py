@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.optimize import least_squares
 
+from lanes.discovery.factors import power_law
 from lanes.discovery.fitting import Candidate
 from lanes.discovery.graph import Graph, Unit
-from lanes.discovery.kernel import LINEAR, POWER, SINE
+from lanes.discovery.kernel import EXP, LINEAR, POWER, SINE
 from lanes.discovery.polynomials import Monomial, monomials, product
 from lanes.discovery.samples import Samples
+from lanes.discovery.transforms import TRANSFORMS
 
 MOST_INPUTS = 4
 
@@ -24,6 +26,36 @@ _WAVE_STARTS = 4
 _MOST_CYCLES = 4.0  # across the range; faster waves stand out in a periodogram
 
 Terms = dict[Monomial, float]
+
+
+def power_laws(samples: Samples) -> Iterator[Graph]:
+    """One product of powers of all inputs, and the same plus a constant."""
+    nodes = np.flatnonzero(np.ptp(samples.x, axis=1) > 0) + 1
+    for offset in (False, True) if 0 < len(nodes) <= len(samples) - 3 else ():
+        graph = Graph.constant(len(samples.x))
+        graph.free[-1, 0] = offset
+        graph.connect(graph.output, power_law(samples, samples.y, nodes.tolist()))
+        yield graph
+
+
+def inner_polynomials(parent: Candidate, nodes: list[int]) -> Iterator[Graph]:
+    """A polynomial under a root, in a divisor or in an exponent, where one would beat the parent."""
+    samples, options = parent.samples, []
+    for transform, degree in itertools.product(TRANSFORMS, range(1, _HIGHEST_DEGREE + 1)):
+        count = math.comb(len(nodes) + degree, degree)
+        if nodes and count <= min(_MOST_TERMS, len(samples) // 2) and (view := transform.applied(samples)):
+            terms = monomials(nodes, degree)
+            columns, y = _columns(view.x, terms) * view.trust[:, None], view.y * view.trust
+            if np.isfinite(columns).all():
+                weights = _solved(columns, y)
+                loss = (
+                    np.mean((columns @ weights - y) ** 2) / (1 - count / len(samples)) + 100 * samples.floor
+                )
+                if loss < 2 * parent.noise:
+                    inner = _sum(dict(zip(terms, weights, strict=True)))
+                    options.append((math.log(loss) + 0.05 * count, transform.undo(inner)))
+    for _, unit in sorted(options, key=lambda option: option[0])[:2]:
+        yield Graph.constant(len(samples.x)).wrapped(lambda _, unit=unit: unit)  # type: ignore[misc]
 
 
 def quotient(samples: Samples, nodes: list[int]) -> Iterator[Graph]:
@@ -94,6 +126,17 @@ def _terms(x: np.ndarray, factors: list[Monomial], values: np.ndarray) -> Terms:
 def _sum(terms: Terms) -> Unit:
     products = tuple((product(term), weight) for term, weight in terms.items() if term and weight)
     return Unit(LINEAR, products, terms.get((), 0.0))
+
+
+def decays(parent: Candidate, node: int, random: np.random.Generator) -> Iterator[Graph]:
+    """Two to four exponentials in one input, in place of the parent's terms in that input alone."""
+    x = parent.values[node]
+    for count, offset in itertools.product((2, 3, 4), (False, True)):
+        child = parent.graph.without_terms_in(node)
+        child.weights[-1, 0], child.free[-1, 0] = 0, offset
+        for rate in np.geomspace(random.uniform(0.5, 2), random.uniform(3, 6) * count, count) / np.ptp(x):
+            child.connect(child.output, Unit(EXP, ((node, -rate),), rate * x.min()))
+        yield child
 
 
 def slow_waves(

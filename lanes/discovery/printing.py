@@ -7,6 +7,7 @@ import re
 
 import sympy
 from sympy.printing.latex import LatexPrinter
+from sympy.printing.printer import Printer
 from sympy.printing.str import StrPrinter
 
 SHOWN_DIGITS = 6
@@ -16,7 +17,37 @@ _LETTER_AND_NUMBER = re.compile(r"([A-Za-z])_?([0-9]*)")
 _LATEX_SIGNS = {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
 
 
-class _Text(StrPrinter):
+class Width(sympy.Symbol):
+    """A Gaussian's width, named by its digits, so that SymPy does not multiply 2·s² out."""
+
+    @property
+    def number(self) -> sympy.Expr:
+        value = float(self.name)
+        return sympy.Integer(value) if value % 1 == 0 and value < 1e12 else sympy.Float(value)
+
+
+def with_numbers(expression: sympy.Expr) -> sympy.Expr:
+    return expression.xreplace({width: width.number for width in expression.atoms(Width)})
+
+
+def ordered_terms(total: sympy.Expr) -> list[sympy.Expr]:
+    """As a person writes them: b + x and 1 + exp(x), and no minus sign in front where that can be helped."""
+    terms = total.as_ordered_terms()
+    if len(terms) == 2 and terms[1].is_positive and (terms[0].is_Symbol or terms[0].func is sympy.exp):
+        return terms[::-1]
+    first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
+    return [first, *(term for term in terms if term is not first)]
+
+
+class _Ordered(Printer):
+    def _as_ordered_terms(self, total: sympy.Expr, order: object = None) -> list[sympy.Expr]:
+        return ordered_terms(total)
+
+    def _print_Width(self, width: Width) -> str:
+        return self._print(width.number)
+
+
+class _Text(_Ordered, StrPrinter):
     def __init__(self, digits: int | None) -> None:
         super().__init__()
         self.digits = digits
@@ -40,7 +71,11 @@ def _split(number: sympy.Float) -> tuple[str, int]:
     return mantissa, int(exponent or 0)
 
 
-class _Latex(LatexPrinter):
+class _Latex(_Ordered, LatexPrinter):
+    def _print_Width(self, width: Width) -> str:
+        text = self._print(width.number)
+        return rf"\left({text}\right)" if "^" in text else text
+
     def _print_Float(self, number: sympy.Float) -> str:
         mantissa, exponent = _split(number)
         return rf"{mantissa} \cdot 10^{{{exponent}}}" if exponent else mantissa
@@ -74,12 +109,17 @@ def _name(name: str) -> str:
 
 def _terms(expression: sympy.Expr) -> list[str]:
     terms: list[str] = []
-    for term in expression.as_ordered_terms():
+    for term in ordered_terms(expression):
         negative = term.could_extract_minus_sign()
         form = "infix" if terms else "prefix"
         sign = f'<mo form="{form}">{"−" if negative else "+"}</mo>' if negative or terms else ""
-        terms.append(sign + _product(-term if negative else term))
+        terms.append(sign + _product(_negated(term) if negative else term))
     return terms
+
+
+def _negated(term: sympy.Expr) -> sympy.Expr:
+    number, rest = term.as_coeff_Mul()
+    return sympy.Mul(-number, rest, evaluate=False) if rest.is_Add and number != -1 else -term
 
 
 def _sum(expression: sympy.Expr) -> str:
@@ -87,7 +127,9 @@ def _sum(expression: sympy.Expr) -> str:
 
 
 def _fenced(inside: str, left: str = "(", right: str = ")") -> str:
-    return f'<mrow><mo form="prefix">{left}</mo>{inside}<mo form="postfix">{right}</mo></mrow>'
+    # Without a maths font, brackets that may stretch grow with each level of nesting.
+    tall = f'stretchy="{str("<mfrac>" in inside).lower()}"'
+    return f'<mrow><mo form="prefix" {tall}>{left}</mo>{inside}<mo form="postfix" {tall}>{right}</mo></mrow>'
 
 
 def _product(term: sympy.Expr) -> str:
@@ -113,6 +155,8 @@ def _product(term: sympy.Expr) -> str:
 
 
 def _factor(factor: sympy.Expr) -> str:
+    if isinstance(factor, Width):
+        return f'<mrow><mo form="infix">·</mo>{_factor(factor.number)}</mrow>'
     if factor.is_Symbol or factor is sympy.pi:
         return _name(factor.name) if factor.is_Symbol else "<mi>π</mi>"
     if factor.is_Number:
@@ -127,6 +171,8 @@ def _factor(factor: sympy.Expr) -> str:
         return f"<msup>{base}{_sum(factor.exp)}</msup>"
     if factor.is_Add or factor.is_Mul:
         return _fenced(_sum(factor))
+    if isinstance(factor, sympy.Heaviside):
+        return f"<mrow><mi>step</mi>{_fenced(_sum(factor.args[0]))}</mrow>"
     inside = "<mo>,</mo>".join(map(_sum, factor.args))
     if isinstance(factor, sympy.Abs):
         return _fenced(inside, "|", "|")

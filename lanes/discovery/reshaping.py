@@ -8,10 +8,34 @@ import numpy as np
 from lanes.discovery.features import Sources
 from lanes.discovery.fitting import Candidate
 from lanes.discovery.graph import Graph, Unit
-from lanes.discovery.kernel import ABS, EXP, LINEAR, LOG, POWER, RELU, SINE, TANH
+from lanes.discovery.kernel import (
+    ABS,
+    ASIN,
+    ATAN,
+    COSH,
+    EXP,
+    LINEAR,
+    POWER,
+    RELU,
+    SIGMOID,
+    SINE,
+    SINH,
+    TANH,
+    TINY,
+)
 from lanes.discovery.polynomials import monomials, product
+from lanes.discovery.shapes import Shape, shapes
 
 _MOST_TERMS = 36
+_CLOSELY = 0.9  # of the variance
+_ALIKE = {
+    TANH: ((ATAN, 1.3), (SINE, 0.8)),
+    ATAN: ((TANH, 0.8),),
+    SIGMOID: ((TANH, 0.5), (ATAN, 0.7)),
+    SINH: ((ASIN, 0.5),),
+    ASIN: ((SINH, 1.5),),
+}
+"""Functions that pass for each other, and the factor on the argument that makes them most alike."""
 
 
 def loosened(graph: Graph, parent: Candidate) -> Iterator[Graph]:
@@ -34,39 +58,16 @@ def _monomials(nodes: list[int], degree: int) -> list[Unit]:
     return [product(term) for term in monomials(nodes, degree) if term]
 
 
-def _likely_inputs(graph: Graph, sources: Sources, most: int) -> list[int]:
-    inputs = sources.only(sources.nodes <= graph.inputs)
-    return inputs.groups(min(most, len(inputs.nodes)), 1)[0].tolist() if len(inputs.nodes) else []
-
-
 def polynomials(graph: Graph, sources: Sources) -> Iterator[Graph]:
     """A whole polynomial at once, for pruning to thin out: its terms are too alike to be found one by one."""
-    nodes = _likely_inputs(graph, sources, 6)
+    nodes = sources.inputs(graph.inputs, 6)
     room = min(_MOST_TERMS, sources.values.shape[1] // 2)
     degrees = [degree for degree in range(2, 7) if math.comb(len(nodes) + degree, degree) <= room]
     for degree in (1, *degrees[:1], *degrees[1:][-1:]):
         child = graph.copy()
-        for term in _monomials(_likely_inputs(graph, sources, room) if degree == 1 else nodes, degree):
+        for term in _monomials(sources.inputs(graph.inputs, room) if degree == 1 else nodes, degree):
             child.connect(child.output, term)
         yield child
-
-
-def power_law(parent: Candidate, sources: Sources) -> Iterator[Graph]:
-    """One more product of all one-signed inputs, with exponents from a regression on logarithms."""
-    graph, values = parent.graph, parent.values
-    nodes = [j for j in _likely_inputs(graph, sources, 10) if values[j].min() * values[j].max() > 0]
-    if not nodes:
-        return
-    logs = np.log(np.abs(values[nodes]))
-    signal = parent.samples.y if graph.size == 1 else parent.residual
-    signal = signal * np.sign(np.mean((signal - signal.mean()) ** 3) or 1)
-    lifted = signal if signal.min() > 0 else signal - signal.min() + 0.1 * signal.std()
-    centred = (logs - logs.mean(1, keepdims=True)).T
-    exponents = np.linalg.lstsq(centred, np.log(lifted + 1e-300))[0].clip(-5, 5)
-    child = graph.copy()
-    factors = _paired(nodes, exponents)
-    child.connect(child.output, Unit(POWER, factors, -exponents @ logs.mean(1)))
-    yield child
 
 
 def facets(parent: Candidate, sources: Sources) -> Iterator[Graph]:
@@ -78,12 +79,12 @@ def facets(parent: Candidate, sources: Sources) -> Iterator[Graph]:
     smooth = [
         j for j in graph.sources(graph.output) if j > graph.inputs and graph.kinds[j] not in (RELU, ABS)
     ]
-    base, target = graph.copy(), parent.residual.copy()
+    base, target = graph.copy(), parent.residual / parent.samples.trust
     kept = smooth if random.random() < 0.6 else []
     for j in set(graph.sources(graph.output)) - set(kept):
         target += graph.weights[-1, j] * parent.values[j]
         base.cut(base.output, j)
-    nodes = _likely_inputs(graph, sources, 5) + [j for j in smooth if j not in kept and parent.spreads[j] > 0]
+    nodes = sources.inputs(graph.inputs, 5) + [j for j in smooth if j not in kept and parent.spreads[j] > 0]
     means, spreads = parent.values[nodes].mean(1), parent.spreads[nodes]
     design = np.vstack([np.ones(len(target)), (parent.values[nodes] - means[:, None]) / spreads[:, None]])
     for count in (2, 3, 4):
@@ -125,68 +126,77 @@ def widened(parent: Candidate, sources: Sources) -> Iterator[Graph]:
             yield child
 
 
-def changed_units(parent: Candidate, sources: Sources) -> Iterator[Graph]:
-    """Each unit in turn with shifted bases, rectified, or passed through a further activation."""
-    graph, values, random = parent.graph, parent.values, sources.random
+def exchanged(parent: Candidate) -> Iterator[Graph]:
+    """Each unit in turn with a like function in its place, with shifted bases, or rectified."""
+    graph = parent.graph
     for unit in graph.units:
-        kind = graph.kinds[unit]
-        if kind == POWER:
-            child = graph.copy()
-            for base in graph.sources(unit):
-                if graph.kinds[base] != LINEAR:
-                    shifted = child.add(Unit(LINEAR, ((base, 1.0),)))
-                    child.weights[unit, shifted] = graph.weights[unit, base]
-                    child.free[unit, shifted] = graph.free[unit, base]
-                    child.cut(unit, base)
-            yield child
+        kind, outgoing = graph.kinds[unit], graph.weights[graph.consumers(unit)[0], unit]
+        others = [graph.as_unit(unit, other, factor) for other, factor in _ALIKE.get(kind, ())]
+        if kind == EXP:  # far from its foot, cosh z is exp(z) / 2
+            shift = math.log(2 * abs(outgoing) + TINY)
+            feet = ((graph.as_unit(unit, other, 1.0, shift), math.exp(-shift) * 2) for other in (COSH, SINH))
+            others += [Unit(LINEAR, (foot,)) for foot in feet]
         if kind == SINE:  # a rectified wave shows first as its harmonic, at twice the frequency
-            sign = math.copysign(1, graph.weights[graph.consumers(unit)[0], unit])
+            half = graph.as_unit(unit, SINE, 0.5, math.copysign(np.pi / 4, outgoing))
+            others += [Unit(ABS, ((half, 1.0),))]
+        if kind == POWER:
+            factors = graph.factors(unit).items()
+            shifted = tuple(
+                (j if graph.kinds[j] == LINEAR else Unit(LINEAR, ((j, 1.0),)), p) for j, p in factors
+            )
+            others += [Unit(POWER, shifted, graph.weights[unit, 0])]
+        for other in others:
             child = graph.copy()
-            child.replace(unit, Unit(ABS, ((graph.as_unit(unit, SINE, 0.5, sign * np.pi / 4), 1.0),)))
+            child.replace(unit, other)
             yield child
-        if parent.spreads[unit] > 0:
-            slope = random.choice([-0.7, 0.7]) / parent.spreads[unit]
+
+
+def substituted(parent: Candidate, random: np.random.Generator) -> Iterator[Graph]:
+    """Each function of one argument in turn, with every other in its place, placed to be most like it.
+
+    In noise the first function that fits leaves growth nothing to improve on, though another may be simpler.
+    """
+    graph, values = parent.graph, parent.values
+    for unit in graph.units:
+        source, *others = graph.sources(unit)
+        if others or graph.kinds[unit] in (LINEAR, POWER) or not parent.spreads[unit] > 0:
+            continue
+        for shape in shapes(source, values[source], random.uniform(0.7, 1.4)):
             child = graph.copy()
-            outer = int(random.choice([EXP, TANH, SINE]))
-            child.replace(unit, Unit(outer, ((unit, slope),), -slope * values[unit].mean()))
+            child.replace(unit, _likest(shape, values[unit])[1])
             yield child
 
 
-def wrapped(parent: Candidate, sources: Sources) -> Iterator[Graph]:
-    """One function of the whole sum so far, or of a quadratic, started by fitting the inverted target."""
-    graph, y, random = parent.graph, parent.samples.y, sources.random
-    if not y.std() > 0:
-        return
-    base = graph.copy()
-    terms = graph.sources(graph.output)
-    rows = list(parent.values[terms])
-    if graph.size == 1:
-        for term in _monomials(_likely_inputs(graph, sources, 4), 2):
-            terms.append(base.add(term))
-            rows.append(np.prod([parent.values[node] for node, _ in term.sources], 0))
-    if not terms:
-        return
-    means, spreads = np.mean(rows, 1), np.std(rows, 1) + 1e-300
-    design = np.vstack([np.ones(len(y)), (np.array(rows) - means[:, None]) / spreads[:, None]]).T
-    for source in graph.sources(graph.output):
-        base.cut(base.output, source)
+def collapsed(parent: Candidate) -> Iterator[Graph]:
+    """One function of a sum in place of all that was built on it, where the target follows that closely."""
+    graph = parent.graph
+    options: list[tuple[float, Unit]] = []
+    for unit in graph.units:
+        if graph.kinds[unit] != POWER and graph.downstream(unit).sum() > 3:
+            placed = shapes(graph.as_unit(unit, LINEAR), graph.weights[unit] @ parent.values, 1.0)
+            options += [_likest(shape, parent.samples.y) for shape in placed]
+    for share, other in sorted(options, key=lambda option: -option[0])[:3]:
+        if share > _CLOSELY:
+            yield graph.wrapped(lambda _, other=other: other)  # type: ignore[misc]
 
-    def wrap(kind: int, inverse: np.ndarray, trust: np.ndarray, exponent: float = 0.0) -> Graph:
-        solution = np.linalg.lstsq(design * trust[:, None], inverse * trust)[0]
-        weights = solution[1:] / spreads
-        inner = Unit(kind, _paired(terms, weights), solution[0] - weights @ means)
-        child = base.copy()
-        child.connect(child.output, Unit(POWER, ((inner, exponent),)) if exponent else inner)
-        return child
 
-    unit_range = (y - y.min()) / np.ptp(y)
-    natural = y.min() * y.max() > 0 and np.abs(y).min() < 3 * np.ptp(y) and random.random() < 0.7
-    up = unit_range if random.random() < 0.7 else 1 - unit_range
-    lifted = np.abs(y) / np.abs(y).max() + 1e-30 if natural else up + 10 ** random.uniform(-2, -0.5)
-    yield wrap(LINEAR, lifted**2, 1 / (lifted + 0.1), 0.5)
-    yield wrap(LINEAR, 1 / lifted, lifted**2, -1.0)
-    yield wrap(EXP, np.log(lifted), lifted)
-    yield wrap(LOG, np.exp(3 * up), np.exp(-3 * up))
-    yield wrap(TANH, np.arctanh(1.9 * unit_range - 0.95), 1.05 - (2 * unit_range - 1) ** 2)
-    for side in (unit_range, 1 - unit_range):
-        yield wrap(RELU, side - 0.02, (side > 0.04) + 1e-3)
+def _likest(shape: Shape, values: np.ndarray) -> tuple[float, Unit]:
+    """The share of their variance that its best placing explains, and that placing, scaled and shifted."""
+    features = shape.values - shape.values.mean(1, keepdims=True)
+    overlaps, squares = features @ values, np.sum(features**2, 1) + TINY
+    k = int(np.argmax(overlaps**2 / squares))
+    slope = overlaps[k] / squares[k]
+    unit = Unit(LINEAR, ((shape.unit(k), slope),), values.mean() - slope * shape.values[k].mean())
+    return slope * overlaps[k] / (len(values) * values.var() + TINY), unit
+
+
+def twinned(parent: Candidate) -> Iterator[Graph]:
+    """Each exponential or power that is a term, split into a faster and a slower one."""
+    graph = parent.graph
+    for unit in graph.sources(graph.output):
+        if graph.kinds[unit] in (EXP, POWER):
+            child = graph.copy()
+            child.cut(child.output, unit)
+            for factor in (0.7, 1.4):
+                child.connect(child.output, graph.as_unit(unit, graph.kinds[unit], factor))
+            yield child

@@ -6,10 +6,12 @@ from typing import Literal, NamedTuple
 import sympy
 import xarray as xr
 
-from lanes.discovery.printing import as_latex, as_mathml, as_text
+from lanes.discovery.printing import as_latex, as_mathml, as_text, with_numbers
+from lanes.discovery.uncertainty import Constant
 from lanes.models.module import LaneNet
 
 Verdict = Literal["exact", "approximation", "nothing found"]
+Noise = Literal["absolute", "relative", "given"]
 
 
 class Progress(NamedTuple):
@@ -25,28 +27,43 @@ class Progress(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Discovery:
-    """`model` is the network, in float64, and `expression` its formula in SymPy.
+    """`model` is the network, in float64, and `written` its formula as it is printed.
 
-    `validation_loss` is in the target's units, and `unexplained` is its share of the target's variance.
-    `trade_off` holds the best network of each size. `finished` is false if time ran out or it was cancelled.
-    `doubt` says why a formula that fits to rounding error is not called exact.
+    `validation_loss` is in the target's units squared, and `unexplained` is its share of their variance.
+    Unless rows were `held_back` for that, each was left out in turn. `rmse` is over all rows of the search.
+    `noise` says how rows were weighed, and `chi_squared` is per degree of freedom, where errors were given.
+    `trade_off` holds the best network of each size, and `fits` each of those over the data. The result was
+    `shortened` if a longer one describes the rows better. `finished` is false if time ran out or it was
+    cancelled. `doubt` says why a formula that fits to rounding error is not called exact.
     """
 
     verdict: Verdict
     model: LaneNet
-    expression: sympy.Expr
+    written: sympy.Expr
+    constants: tuple[Constant, ...]
     size: int
     validation_loss: float
     unexplained: float
+    rmse: float
+    noise: Noise
+    chi_squared: float | None
+    held_back: bool
     trade_off: xr.Dataset
+    fits: xr.Dataset
     seconds: float
     finished: bool
-    doubt: str | None = None
+    doubt: str | None
+    shortened: bool
 
     @property
     def exact(self) -> bool:
         """Whether it gives every digit of the samples, is short for them, and holds on the outermost."""
         return self.verdict == "exact"
+
+    @property
+    def expression(self) -> sympy.Expr:
+        """The formula in SymPy."""
+        return with_numbers(self.written)
 
     @property
     def parameters(self) -> int:
@@ -55,35 +72,47 @@ class Discovery:
     @property
     def formula(self) -> str:
         """The expression in SymPy's syntax, at full precision."""
-        return as_text(self.expression)
+        return as_text(self.written)
 
     @property
     def latex(self) -> str:
         """The expression in LaTeX, with constants rounded to six digits."""
-        return as_latex(self.expression)
+        return as_latex(self.written)
 
     @property
     def mathml(self) -> str:
         """`target = expression` for a web page, rounded likewise."""
-        return as_mathml(self.expression, self.model.schema.target)
+        return as_mathml(self.written, self.model.schema.target)
 
     @property
     def summary(self) -> str:
-        """The verdict in a sentence or two."""
+        """The verdict in a few sentences."""
         if self.exact:
-            return "Exact: it fits the held-back samples to rounding error."
-        more = "" if self.finished else " The search was cut short; more time may find more."
+            rows = "the held-back samples" if self.held_back else "every row"
+            return f"Exact: it fits {rows} to rounding error."
+        unseen = "the held-back samples" if self.held_back else "rows left out in turn"
         if self.verdict == "nothing found":
-            return f"Nothing found: no network clearly beats a constant on the held-back samples.{more}"
-        if self.doubt:
-            return (
+            sentences = [f"Nothing found: no network clearly beats a constant on {unseen}."]
+        elif self.doubt:
+            sentences = [
                 f"Approximation: it fits to about the samples' rounding error, but {self.doubt}. "
-                f"Do not trust it beyond the training range without further evidence.{more}"
-            )
-        return (
-            f"Approximation: its error on the held-back samples is {self.unexplained**0.5 * 100:.3g} % of "
-            f"the target's spread. Unless that is noise, do not trust it beyond the training range.{more}"
-        )
+                "Do not trust it beyond the training range without further evidence."
+            ]
+        else:
+            sentences = [
+                f"Approximation: its error on {unseen} is {self.validation_loss**0.5:.3g}, which is "
+                f"{self.unexplained**0.5 * 100:.3g} % of the target's spread. Unless that is noise, "
+                "do not trust it beyond the training range."
+            ]
+            if self.noise == "relative":
+                sentences.append("The errors grow with the target, so they were taken as relative.")
+        if self.chi_squared is not None:
+            sentences.append(f"Chi-squared per degree of freedom is {self.chi_squared:.3g}.")
+        if self.shortened:
+            sentences.append("A longer formula in the trade-off fits more closely.")
+        if not self.finished:
+            sentences.append("The search was cut short; more time may find more.")
+        return " ".join(sentences)
 
     def __repr__(self) -> str:
         return f"{self.model.schema.target} = {self.formula}\n{self.summary}"

@@ -23,6 +23,8 @@ class Samples:
     """`x` is (inputs, samples). `x_error` and `y_error` are each number's standard rounding error.
 
     `gaps` holds each input's smallest step between values, which bounds the frequencies that can be seen.
+    Each row's error counts in proportion to its `trust`. Losses, `variance` and `y_error` are all weighed so.
+    `view` names what was done to the rows as they were given, if anything.
     """
 
     x: np.ndarray
@@ -32,6 +34,8 @@ class Samples:
     gaps: np.ndarray
     variance: float
     coarsest: float
+    trust: np.ndarray
+    view: str = "plain"
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray) -> "Samples":
@@ -42,14 +46,65 @@ class Samples:
         if y_error.any():  # a target written in full was computed from the inputs just as they stand
             x_error += [_input_rounding(column, gap) for column, gap in zip(x, gaps, strict=True)]
         coarsest = y.var() * (_COARSEST if (y % 1).any() else _COARSEST_WHOLE)
-        return cls(x, y, x_error, y_error + _ARITHMETIC * np.abs(y), gaps, float(y.var()), float(coarsest))
+        y_error += _ARITHMETIC * np.abs(y)
+        return cls(x, y, x_error, y_error, gaps, float(y.var()), float(coarsest), np.ones(len(y)))
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray | slice) -> "Samples":
         x, x_error = np.ascontiguousarray(self.x[:, rows]), self.x_error[:, rows]
-        return replace(self, x=x, y=self.y[rows], x_error=x_error, y_error=self.y_error[rows])
+        return replace(
+            self, x=x, y=self.y[rows], x_error=x_error, y_error=self.y_error[rows], trust=self.trust[rows]
+        )
+
+    def weighted(self, errors: np.ndarray, view: str) -> "Samples":
+        """For noise in proportion to `errors`. Trust has a geometric mean of 1, so that the losses under two
+        weightings compare as their likelihoods do."""
+        trust = np.exp(np.log(errors).mean()) / errors
+        return self._with(self.y, trust, self.y_error * trust / self.trust, view)
+
+    def relative_to(self, values: np.ndarray) -> "Samples":
+        """For noise in proportion to `values`, which are the target's or a fit's."""
+        return self.weighted(np.abs(values) + self.small, "relative")
+
+    def transformed(self, y: np.ndarray, slopes: np.ndarray, view: str) -> "Samples":
+        """With a function of the target in its place, weighed so that errors keep their size."""
+        trust = self.trust / np.abs(slopes)
+        return self._with(y, trust, self.y_error + _ARITHMETIC * np.abs(y) * trust, view)
+
+    def divided(self, factor: np.ndarray, error: np.ndarray, x: np.ndarray, x_error: np.ndarray) -> "Samples":
+        """With other inputs, and the target over a `factor` that has this rounding `error`."""
+        scale = np.exp(np.log(np.abs(factor)).mean())
+        y_error = np.hypot(self.y_error, self.y * self.trust * error / factor) / scale
+        part = self._with(self.y / factor, self.trust * np.abs(factor) / scale, y_error, self.view)
+        return replace(part, x=np.ascontiguousarray(x), x_error=x_error, gaps=np.zeros(len(x)))
+
+    def _with(self, y: np.ndarray, trust: np.ndarray, y_error: np.ndarray, view: str) -> "Samples":
+        variance = float(np.mean((trust * (y - np.average(y, weights=(trust / trust.max()) ** 2))) ** 2))
+        coarsest = self.coarsest * variance / (self.variance + TINY)
+        return replace(
+            self, y=y, trust=trust, y_error=y_error, variance=variance, coarsest=coarsest, view=view
+        )
+
+    @cached_property
+    def small(self) -> float:
+        """The size below which the target counts as near zero, where relative errors mean nothing."""
+        sizes = np.abs(self.y[self.y != 0]) if self.y.any() else np.ones(1)
+        if self.y.min() * self.y.max() > 0:
+            return float(max(np.quantile(sizes, 0.05) / 10, 1e-60 * sizes.max()))
+        return float(max(np.quantile(sizes, 0.15), 1e-60 * sizes.max()))
+
+    @cached_property
+    def span(self) -> float:
+        """How many times larger the target's large values are than its small ones."""
+        sizes = np.abs(self.y) + self.small
+        return float(np.quantile(sizes, 0.95) / np.quantile(sizes, 0.05))
+
+    @cached_property
+    def positive(self) -> list[int]:
+        """The nodes of the inputs that vary and are all above zero, and so may take any exponent."""
+        return (np.flatnonzero((self.x.min(1) > 0) & (np.ptp(self.x, axis=1) > 0)) + 1).tolist()
 
     @cached_property
     def logs(self) -> np.ndarray:
@@ -63,7 +118,7 @@ class Samples:
     @cached_property
     def finest(self) -> float:
         """The loss that arithmetic alone may leave."""
-        return float(max(_FINEST * self.variance, np.mean((_ARITHMETIC * self.y) ** 2)) + TINY)
+        return float(max(_FINEST * self.variance, np.mean((_ARITHMETIC * self.y * self.trust) ** 2)) + TINY)
 
     @cached_property
     def telling_rows(self) -> float:

@@ -1,51 +1,50 @@
-"""Put a fitted network into a standard form, and snap its constants where the fit survives."""
+"""Snap a fitted network's constants to simple numbers, where the fit survives."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from lanes.discovery.constants import simplest
+from lanes.discovery.constants import Simple, simplest
 from lanes.discovery.fitting import Candidate, Fitter, evaluate, standard_errors
-from lanes.discovery.graph import Graph
-from lanes.discovery.kernel import ABS, EXP, LINEAR, LOG, POWER, SINE, TANH
+from lanes.discovery.graph import Graph, Unit
+from lanes.discovery.kernel import (
+    EXP,
+    GAUSS,
+    LINEAR,
+    POWER,
+    SINE,
+    STEP,
+)
 
 _STANDARD_ERRORS = 3.3
 _ODDS = 6
+_BIAS = 0.004  # as a share of an exponent
 
 
-def standardised(candidate: Candidate) -> Candidate:
-    """The same function, with one choice made wherever weights can trade off against each other."""
+def _tied(candidate: Candidate) -> Graph | None:
+    """a + b·exp(z) as a·(1 − exp(z)), if b is all but −a."""
     graph = candidate.graph.copy()
-    for unit in graph.units:
-        now = evaluate(graph, candidate.samples)
-        graph.fix_scale(unit, now.spreads)
-        kind, row = graph.kinds[unit], graph.weights[unit]
-        z = row @ now.values
-        if kind in (EXP, POWER):
-            outgoing = abs(graph.weights[graph.consumers(unit)[0], unit])
-            bias = round(row[0] + math.log(outgoing or 1))
-            if min(abs(row[0]), abs(bias)) <= (40 if kind == EXP else 300):  # or else the unit would overflow
-                bias = 0
-            graph.compensate(unit, math.exp(bias - row[0]))
-            row[0], graph.free[unit, 0] = bias, False
-        elif kind in (LINEAR, LOG) and z.min() * z.max() >= 0:
-            if z.min() < 0:
-                _negate(graph, unit)
-        elif kind in (LINEAR, LOG, ABS, SINE, TANH) and row[graph.sources(unit)[0]] < 0:
-            _negate(graph, unit)
-        if kind == SINE:
-            half_turns = round(row[0] / math.pi)
-            row[0] -= half_turns * math.pi
-            graph.compensate(unit, (-1.0) ** half_turns)
-    standard = evaluate(graph, candidate.samples)
-    return standard if standard.loss < math.inf else candidate
+    (term, *others), row = graph.sources(graph.output) or [0], graph.weights[-1].copy()
+    if others or graph.kinds[term] != EXP or not abs(row[term] + row[0]) < 0.05 * abs(row[0]):
+        return None
+    sign = math.copysign(1, 1 - candidate.values[term].mean())
+    bracket = graph.add(Unit(LINEAR, ((term, -sign),), sign))
+    graph.free[bracket], graph.weights[graph.output], graph.free[graph.output] = False, 0, False
+    graph.connect(graph.output, bracket, sign * row[0])
+    return graph.ordered()
 
 
-def _negate(graph: Graph, unit: int) -> None:
-    graph.weights[unit] *= -1
-    if graph.kinds[unit] not in (ABS, LOG):
-        graph.compensate(unit, -1.0)
+def with_simple_steps(graph: Graph, values: np.ndarray) -> Graph:
+    """Each step at the simplest place between the two samples that it parts."""
+    graph = graph.copy()
+    for unit in np.flatnonzero(graph.kinds == STEP):
+        z, row = graph.weights[unit] @ values, graph.weights[unit]
+        below, above = z[z < 0].max(initial=-np.inf), z[z > 0].min(initial=np.inf)
+        if above - below < np.inf:
+            simple = simplest(row[0] - (above + below) / 2, 0.49 * (above - below), 0.01)
+            row[0] = simple.value if simple else row[0]
+    return graph
 
 
 def snapped(
@@ -66,7 +65,13 @@ def snapped(
         fitted = fitter.adjust(graph, 10, 1e-6)
         return _weighted(fitted, leeway) if fitted and fitted.at_rounding and uneven else fitted
 
+    def stands(trial: Candidate) -> bool:
+        allowed = candidate.loss * (1 + (_STANDARD_ERRORS**2 + 1) / len(candidate.samples))
+        return as_good(trial) if candidate.at_rounding else trial.loss <= allowed
+
     candidate = refitted(candidate.graph.copy()) or candidate
+    if (tied := _tied(candidate)) and (trial := refitted(tied)) and stands(trial):
+        candidate = trial
     while True:
         graph, options, errors = candidate.graph, [], candidate.errors
         if uneven:
@@ -76,10 +81,14 @@ def snapped(
             weight, tolerance = graph.weights[unit, source], _STANDARD_ERRORS * errors[unit, source]
             if candidate.at_rounding:  # the errors of arithmetic are hard to foresee, so let the fit decide
                 tolerance = (4 if candidate.in_full else 1.2) * tolerance + 1e-12 * abs(weight)
-            simple = simplest(weight, tolerance, _ODDS, phase=not source and graph.kinds[unit] == SINE)
-            if simple and (simple.value or not source) and (unit, source, simple.value) not in tried:
+            is_width = graph.kinds[unit] == GAUSS and graph.kinds[source] == LINEAR
+            if is_width:
+                weight, tolerance = 1 / weight, tolerance / weight**2
+            simple = simplest(weight, tolerance, _ODDS / 3, phase=not source and graph.kinds[unit] == SINE)
+            if simple and (simple.value or not source) and _is_likely(simple, weight, tolerance, candidate):
                 typical = simple.spacing if simple.value else errors[unit, source] * 100
-                options.append((typical / (tolerance + 1e-300), unit, source, simple.value))
+                if (unit, source, value := 1 / simple.value if is_width else simple.value) not in tried:
+                    options.append((typical / (tolerance + 1e-300), unit, source, value))
         if not options or late():
             return candidate
         _, unit, source, value = max(options)
@@ -87,9 +96,33 @@ def snapped(
         graph = graph.copy()
         graph.fix(unit, source, value, candidate.values)
         trial = refitted(graph)
-        allowed = candidate.loss * (1 + (_STANDARD_ERRORS**2 + 1) / len(candidate.samples))
-        if trial and (as_good(trial) if candidate.at_rounding else trial.loss <= allowed):
+        if trial and stands(trial):
             candidate = trial
+
+
+def with_simple_exponents(candidate: Candidate, checkpoint: Callable[[], object]) -> Candidate:
+    """With the exponents that all but equal a whole number or a half fixed there, however small their errors.
+
+    A handful of measurements may share a bias that their scatter does not show. Kepler's planets give 1.503.
+    """
+    graph = candidate.graph.copy()
+    halves = (2 * graph.weights).round() / 2
+    near = (
+        graph.fitted
+        & (graph.kinds == POWER)[:, None]
+        & (np.abs(graph.weights - halves) < _BIAS * np.abs(halves))
+    )
+    for unit, source in np.argwhere(near).tolist():
+        graph.fix(unit, source, halves[unit, source], candidate.values)
+    return Fitter(candidate.samples, checkpoint).adjust(graph, 20, 1e-6) or candidate
+
+
+def _is_likely(simple: Simple, weight: float, tolerance: float, candidate: Candidate) -> bool:
+    """Whether chance would seldom put so simple a number so near. In noise, a miss counts against it."""
+    odds = _ODDS / 3 if abs(simple.value) in (0.5, 1, 2) else _ODDS
+    if not candidate.at_rounding:
+        odds *= math.exp(((_STANDARD_ERRORS * (weight - simple.value) / (tolerance + 1e-300)) ** 2 - 1) / 2)
+    return simple.spacing >= 2 * odds * tolerance
 
 
 def _weighted(candidate: Candidate, leeway: np.ndarray) -> Candidate:

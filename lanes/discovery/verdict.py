@@ -14,17 +14,19 @@ from scipy.optimize import linprog
 from scipy.sparse.csgraph import connected_components
 
 from lanes.discovery.fitting import Candidate, standard_errors
-from lanes.discovery.kernel import EXP, POWER, TINY
+from lanes.discovery.kernel import EXP, POWER, STEP, TINY
 
 _MARGIN = 1.0  # digits, over what a series would gain; among many formulas, luck gives the best less
 _FIRST_TERM = 2.5  # digits that a series' first term may give
 _OUTERMOST = 0.1  # of the rows, at each end of each input
 _STRAY = 5.0  # how many times their rounding those rows may be missed by
 _SIGNIFICANT = 3.5  # standard errors
+_GAP = 0.05  # of the range of a step's argument
 _HARDEST_ROWS = 300
 
 NOT_EVERY_DIGIT = "it misses the last digit of some rows"
 NOT_SHORT = "it is not short for the digits that it explains, so other formulas may fit as well"
+NOT_PLACED = "its step could lie anywhere in a wide gap between the rows"
 NOT_OUTERMOST = "it misses the outermost rows when fitted without them"
 
 
@@ -33,7 +35,7 @@ class Audit:
 
     def __init__(self, candidate: Candidate) -> None:
         self._candidate, self._graph = candidate, candidate.graph
-        self._inputs = np.flatnonzero(self._graph.used[1 : self._graph.inputs + 1])
+        self._inputs = np.array(self._graph.inputs_read, int) - 1
 
     def doubt(self, rival: float) -> str | None:
         """Why it is not exact, if it is not. `rival` is the lowest loss met with fewer constants."""
@@ -41,7 +43,16 @@ class Audit:
             return NOT_EVERY_DIGIT
         if not self.margin(rival) >= _MARGIN:
             return NOT_SHORT
+        if self._widest_gap > _GAP:
+            return NOT_PLACED
         return NOT_OUTERMOST if self.stray > _STRAY else None
+
+    @property
+    def _widest_gap(self) -> float:
+        """Between the rows on either side of a step, as a share of their range."""
+        sums = self._graph.weights[self._graph.kinds == STEP] @ self._candidate.values
+        gaps = ((z[z > 0].min(initial=np.inf) - z[z < 0].max(initial=-np.inf)) / np.ptp(z) for z in sums)
+        return max(gaps, default=0.0)
 
     @cached_property
     def _leeway(self) -> np.ndarray:
@@ -83,12 +94,6 @@ class Audit:
         return all(loss_without > 2 * self._noise for _, _, loss_without in self._parts)
 
     @property
-    def has_no_offset(self) -> bool:
-        """Whether the constant term is zero, and known well enough for that to be no accident."""
-        doubt = _SIGNIFICANT * self._errors[-1, 0]
-        return bool(abs(self._graph.weights[-1, 0]) < doubt < 0.3 * np.abs(self._candidate.samples.y).max())
-
-    @property
     def constants(self) -> int:
         """Those that shape the fit: not the constant term, nor any that may as well be zero."""
         return sum(constants for _, constants, _ in self._parts)
@@ -116,13 +121,13 @@ class Audit:
     def _spare(self) -> int:
         """Distinct rows, less constants."""
         distinct = np.unique(self._candidate.samples.x[self._inputs], axis=1).shape[1]
-        return distinct - int(self._graph.fitted.sum())
+        return distinct - self._graph.constants
 
     @cached_property
     def _noise(self) -> float:
         """Not the rounding but the loss: a table of short numbers may be exact to any number of digits."""
         samples = self._candidate.samples
-        spare = max(len(samples) - int(self._graph.fitted.sum()), 1)
+        spare = max(len(samples) - self._graph.constants, 1)
         return max(self._candidate.loss * len(samples) / spare, samples.finest)
 
     @cached_property
@@ -149,12 +154,16 @@ class Audit:
         owners = groups[np.where(units == graph.output, sources, units)]
         return [
             (
-                float(((graph.weights[-1, :-1] * (groups == group)) @ values[:-1]).var()),
+                self._variance((graph.weights[-1, :-1] * (groups == group)) @ values[:-1]),
                 int(np.sum((owners == group) & (ratios > _SIGNIFICANT))),
                 float(losses[(owners == group) & (sources > 0)].min(initial=np.inf)),
             )
             for group in np.unique(groups[graph.sources(graph.output)])
         ]
+
+    def _variance(self, terms: np.ndarray) -> float:
+        trust = self._candidate.samples.trust
+        return float(np.mean((trust * (terms - np.average(terms, weights=(trust / trust.max()) ** 2))) ** 2))
 
     @cached_property
     def stray(self) -> float:

@@ -1,23 +1,14 @@
 """`FormulaRegressor`."""
 
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from lanes.data.dataset import Data, Split
 from lanes.discovery.search import discover
 from lanes.estimators.bases import RegressorMixin
 from lanes.estimators.tabular import TabularEstimator, distinct_rows, target_names
-
-
-def _repeated(data: Data, split: str) -> Split:
-    """Each row up to ten times, in proportion to its weight."""
-    weights = data.row_weights[split]
-    copies = np.round(10 * weights / weights.max()).astype(int)
-    return Split(*(values.repeat(copies, 0) for values in data.splits[split]))
 
 
 class FormulaRegressor(RegressorMixin, TabularEstimator):
@@ -59,8 +50,6 @@ class FormulaRegressor(RegressorMixin, TabularEstimator):
             x, self._checked_targets(x, y, y_numeric=True).astype(float), sample_weight
         )
         data = self._data(rows, weights, target_names(y, 1))
-        if data.row_weights:
-            data = replace(data, train=_repeated(data, "train"), validation=_repeated(data, "validation"))
         self.discovery_ = discover(data, seconds=self.seconds, seed=self._seed())
         self.model_, self.formula_ = self.discovery_.model, self.discovery_.formula
         return self

@@ -49,3 +49,16 @@ def test_bad_input_exits_2(cli, arguments, message):
     result = cli("discover", *arguments)
     assert (result.status, result.out) == (2, "")
     assert message in result.err
+
+
+def test_a_column_of_errors_weighs_the_rows_and_is_no_input(cli, tmp_path):
+    x, sigma = np.arange(1.0, 7), np.array([0.01, 0.01, 9, 0.01, 0.01, 0.01])
+    y = 2.37 * x + sigma * [0.5, -1, 1, 0.8, -0.3, 0.2]
+    pd.DataFrame({"x": x, "error": sigma, "y": y}).to_csv(path := tmp_path / "runs.csv", index=False)
+    found = cli(
+        "discover", "--data", path, "--inputs", "x", "--sigma", "error", "--seconds", 3600, "--json"
+    ).json
+    assert (found["inputs"], found["noise"]) == (["x"], "given")
+    error = np.sum((x / sigma) ** 2) ** -0.5
+    assert found["constants"] == [pytest.approx({"value": 2.37, "error": error}, rel=1e-3)]
+    assert found["rmse"] == pytest.approx(9 / 6**0.5, rel=1e-3)

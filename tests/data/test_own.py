@@ -155,7 +155,7 @@ def test_the_protocol_gives_enough_steps_and_no_endless_epochs(rows):
         ((FRAME,), {"target": "height"}, "no column 'height'.*'dose'"),
         ((FRAME,), {"inputs": ["level"]}, "both the target and an input"),
         ((FRAME.assign(dose=1),), {"ood_column": "dose"}, "too many equal values"),
-        ((FRAME[:12],), {"ood_column": "dose", "ood_share": 0.5}, "leaves 6 rows"),
+        ((FRAME[:8],), {"ood_column": "dose", "ood_share": 0.5}, "leaves 4 rows"),
         ((FRAME,), {"ood_column": "dose", "ood_share": 20}, "ood_share is 20"),
     ],
 )

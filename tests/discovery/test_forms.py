@@ -6,19 +6,38 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import sympy
-from hypothesis import assume, example, given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from scipy.special import expit
+from scipy.stats import norm
 
 from lanes.discovery.assembly import assemble
 from lanes.discovery.constants import simplest, written
 from lanes.discovery.fitting import Fitter, evaluate
 from lanes.discovery.formula import expression
 from lanes.discovery.graph import Graph, Unit
-from lanes.discovery.kernel import ABS, EXP, LINEAR, LOG, POWER, RELU, SINE, TANH
+from lanes.discovery.kernel import (
+    ABS,
+    ASIN,
+    ATAN,
+    COSH,
+    EXP,
+    GAUSS,
+    LINEAR,
+    LOG,
+    POWER,
+    RELU,
+    SIGMOID,
+    SINE,
+    SINH,
+    STEP,
+    TANH,
+)
 from lanes.discovery.printing import as_latex, as_mathml, as_text
 from lanes.discovery.pruning import simplify
 from lanes.discovery.samples import Samples
-from lanes.discovery.snapping import standardised
+from lanes.discovery.snapping import snapped
+from lanes.discovery.standard_form import as_written
 from lanes.schema import Schema
 
 X = np.random.default_rng(0).uniform([0.5, -2, -3], [2, 2, -1], (60, 3))
@@ -31,6 +50,13 @@ PLAIN = {
     TANH: np.tanh,
     EXP: np.exp,
     LOG: lambda z: np.log(np.abs(z)),
+    ATAN: np.arctan,
+    ASIN: np.arcsin,
+    SIGMOID: expit,
+    GAUSS: lambda z: norm.pdf(z) / norm.pdf(0),
+    COSH: np.cosh,
+    SINH: np.sinh,
+    STEP: lambda z: np.heaviside(z, 0.5),
 }
 
 
@@ -54,7 +80,6 @@ def random_unit(random, depth):
 
 
 @settings(max_examples=80)
-@example(229)  # it holds x / x
 @given(st.integers(0, 10**6))
 def test_every_form_is_the_same_function(seed):
     random = np.random.default_rng(seed)
@@ -70,7 +95,7 @@ def test_every_form_is_the_same_function(seed):
     samples = Samples.of(X, truth + random.normal(size=len(X)))
     tidy = evaluate(graph.tidy(), samples)
     assume(np.abs(tidy.values).max() < 1e4)
-    standard = standardised(tidy)
+    standard = as_written(tidy)
     formula = expression(standard, NAMES)
     forms = {
         "tidy": samples.y - tidy.residual,
@@ -113,6 +138,42 @@ def test_the_network_equals_its_formula_for_any_sign_and_size(unit):
     real = (np.abs(printed) < 1e100) & (np.abs(printed) > 1e-100)
     assert real.sum() > 150
     np.testing.assert_allclose(assemble(fitted, Schema(NAMES)).predict(x)[real], printed[real], rtol=1e-11)
+
+
+@pytest.mark.parametrize("kind", [EXP, SIGMOID, GAUSS])
+@pytest.mark.parametrize("origin", [1990.3, 1.234567891e9])
+def test_a_curve_far_from_zero_can_be_read_back(kind, origin):
+    x, unit = origin + X, Unit(kind, ((2, 1.2345),), -1.2345 * origin)
+    graph = Graph.constant(3)
+    graph.connect(graph.output, unit, 1.5)
+    fitted = as_written(evaluate(graph.tidy(), Samples.of(x, 1.5 * value(unit, x))))
+    printed = sympy.lambdify(sympy.symbols(NAMES), sympy.sympify(as_text(expression(fitted, NAMES))))(*x.T)
+    np.testing.assert_allclose(printed, 1.5 * value(unit, x), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "exponent", "bias", "text"),
+    [
+        (SIGMOID, 1.0, -math.log(2.5), "4*x1/(2.5 + x1)"),
+        (SIGMOID, -2.0, math.log(0.5), "2/(x1**2 + 0.5)"),
+        (EXP, 3.0, 0.0, "4*x1**3"),
+    ],
+)
+def test_a_function_of_a_logarithm_is_written_with_powers(kind, exponent, bias, text):
+    unit, graph = Unit(kind, ((Unit(LOG, ((1, 1.0),)), exponent),), bias), Graph.constant(3)
+    graph.connect(graph.output, unit, 4.0)
+    graph.free[graph.kinds == LOG] = False
+    fitted = as_written(evaluate(graph.tidy(), Samples.of(X, 4 * value(unit))))
+    simple = snapped(fitted, lambda trial: trial.at_rounding, lambda: None, lambda: False)
+    assert as_text(expression(simple, NAMES)) == text
+
+
+def test_a_logarithm_of_a_faint_power_keeps_its_value():
+    unit, graph = Unit(LOG, ((Unit(POWER, ((1, 1e-6),), 1.0), 1.0),)), Graph.constant(3)
+    graph.connect(graph.output, unit, 1.0)
+    graph.free[graph.kinds == LOG, 0] = False
+    standard = as_written(evaluate(graph.tidy(), Samples.of(X, value(unit))))
+    np.testing.assert_allclose(standard.prediction, value(unit))
 
 
 def test_a_constant_that_moves_into_another_unit_still_counts():

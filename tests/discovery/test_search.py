@@ -10,13 +10,13 @@ from lanes.bench.discovery import attempt, challenge_data, pure_noise
 from lanes.bench.discovery_targets import LEAPS_TUNING, TUNING
 from lanes.data.dataset import Data, Split
 from lanes.data.sets.synthetic import TARGETS
+from lanes.discovery import leaps
 from lanes.discovery.fitting import evaluate
 from lanes.discovery.graph import Graph, Unit
 from lanes.discovery.kernel import SINE
 from lanes.discovery.samples import Samples
 from lanes.schema import Schema
-
-AMPLE = 3600  # these searches end by themselves or by a count of fits, however busy the machine is
+from tests.discovery.searches import AMPLE, within_fits
 
 
 def table(x, y, names=None):
@@ -28,13 +28,6 @@ def table(x, y, names=None):
 
 def draw(rows, inputs, low=1, high=9):
     return np.random.default_rng(1).uniform(low, high, (rows, inputs))
-
-
-def within_fits(data, fits):
-    cancel = threading.Event()
-    return lanes.discover(
-        data, seconds=AMPLE, cancel=cancel, observer=lambda now: now.networks > fits and cancel.set()
-    )
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
@@ -161,6 +154,14 @@ def test_an_approximation_says_so_and_its_parts_agree():
     assert found.trade_off["chosen"].sum() == 1
     assert (chosen["validation_loss"], chosen["parameters"]) == (found.validation_loss, found.parameters)
     assert found.trade_off["validation_loss"][0] > 10 * found.validation_loss
+
+
+def test_a_move_that_meets_a_singular_matrix_does_not_end_the_search(monkeypatch):
+    def singular(*_):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr(leaps, "power_laws", singular)
+    assert lanes.discover("multiplication", seconds=AMPLE).formula == "x1*x2"
 
 
 def test_the_time_budget_and_cancelling_both_give_a_result():

@@ -6,16 +6,16 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import sympy
 
 import lanes
-from lanes.bench import discovery_verdicts
+from lanes.bench import discovery_equations, discovery_verdicts
+from lanes.bench.discovery_equations import Equation, try_equation
 from lanes.bench.discovery_laws import LAWS, Law
-from lanes.bench.discovery_verdicts import read_equations, try_equation, try_law
+from lanes.bench.discovery_verdicts import try_law
 from lanes.discovery import verdict, warm_up
 from lanes.discovery.fitting import Fitter, evaluate
 from lanes.discovery.graph import Graph, Unit
-from lanes.discovery.kernel import EXP, POWER, RELU, TANH
+from lanes.discovery.kernel import EXP, POWER, RELU, STEP, TANH
 from lanes.discovery.samples import Samples
 from lanes.watching import watched_by
 
@@ -92,6 +92,12 @@ def test_rows_near_zero_need_not_be_predicted_to_their_significant_digits():
     assert doubt(x, y, powers(1, 2)) is None
 
 
+@pytest.mark.parametrize(("rows", "expected"), [(6, verdict.NOT_PLACED), (60, None)])
+def test_a_step_is_exact_only_where_the_rows_place_it(rows, expected):
+    x = np.linspace(0, 1, rows)
+    assert doubt(x, np.pi * (x > 0.5), [Unit(STEP, ((1, 1.0),), -0.3)]) == expected
+
+
 def test_repeating_three_rows_does_not_make_a_parabola_exact():
     x = np.tile([1.0, 2.0, 4.0], 30)
     assert doubt(x, np.arctan(x), powers(1, 2)) == verdict.NOT_SHORT
@@ -153,13 +159,20 @@ def test_the_benchmark_tells_a_law_from_its_series(monkeypatch, formula, right):
     assert (outcome.right, outcome.misleading) == (right, not right)
 
 
-def test_the_benchmark_reads_its_equations_from_a_folder(tmp_path):
-    with pytest.raises(lanes.LanesError, match=r"no feynman\.csv"):
-        read_equations(tmp_path)
-    (tmp_path / "feynman.csv").write_text("name,formula,variables\nspring,k*x**2/2,k:1:5;x:1:3\n")
-    outcome = try_equation(*read_equations(tmp_path))
-    assert (outcome.right, outcome.recovered) == (True, True)
-    assert sympy.sympify(outcome.found.formula) == sympy.sympify("0.5*k*x**2")
+@pytest.mark.parametrize(
+    ("formula", "noise", "right", "recovered"),
+    [
+        ("0.5*k*x**2", 0, True, True),
+        ("0.501*k*x**2", 0, False, False),
+        ("0.501*k*x**2", 0.01, True, True),
+        ("0.5*k*x**2*Min(1, 4/x)", 0, False, True),
+        ("0.5*k*x**2*(sin(k*x)**2 + cos(k*x)**2)", 0, True, False),
+    ],
+)
+def test_the_benchmark_scores_an_equation(monkeypatch, formula, noise, right, recovered):
+    monkeypatch.setattr(discovery_equations, "timed", lambda *_: (SimpleNamespace(formula=formula), 0.0))
+    outcome = try_equation(Equation("spring", "k*x**2/2", "k:1:5;x:1:3"), noise)
+    assert (outcome.right, outcome.recovered) == (right, recovered)
 
 
 class Stopped(Exception):

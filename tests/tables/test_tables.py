@@ -252,7 +252,7 @@ def test_a_bad_cell_is_named(text, row, column):
         (lines(HEADER, "NA,NA,NA,NA", *ROWS), "row 2 of column"),
         (lines(HEADER, *ROWS, ",".join(map(str, FRAME.sum()))), "row 42 is the sum"),
         (lines("a,b", *(f"{i} kg,{i}" for i in range(20))), "row 2 of column 'a' holds '0 kg'"),
-        (lines(HEADER, *ROWS[:9]), "9 complete row.*at least 10"),
+        (lines(HEADER, *ROWS[:4]), "4 complete row.*at least 5"),
         (FRAME.assign(energy=3.5).to_csv(index=False), "'energy' is constant"),
         (FRAME.assign(energy=None).to_csv(index=False), "'energy' is empty"),
         (lines("a,b,c", *ROWS), "has 3, so it is one name short"),
