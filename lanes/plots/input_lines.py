@@ -25,7 +25,9 @@ class InputLines(InputPlane):
         super().__init__(width, height, aspect=2)
         self.samples = style.source("x", "y", "colour")
         self.lines = style.source("x", *Line._fields)
-        self.figure.scatter("x", "y", source=self.samples, size=4, color="colour", alpha=0.6, line_color=None)
+        self._dots = self.figure.scatter(
+            "x", "y", source=self.samples, color="colour", alpha=0.7, line_color=None
+        )
         lines = self.figure.multi_line(
             "x", "y", source=self.lines, line_color="colour", line_width="width", line_dash="dash"
         )
@@ -52,6 +54,7 @@ class InputLines(InputPlane):
             colours = [style.category_colour(label) for label in y]
             y = low - (high - low) * 0.1 * y / data.sizes["class"]
         else:
-            colours = [PALE] * len(x)
+            colours = [PALE if "target" in data else style.category_colour(0)] * len(x)
+        self._dots.glyph.size = style.dot_size(len(x))
         self.samples.data = {"x": x, "y": style.finite(y), "colour": colours}
         style.set_range(self.figure.y_range, style.limits(np.concatenate([*columns["y"], y])))

@@ -17,6 +17,14 @@ def test_discover_typesets_a_formula_and_maps_its_error(visitor):
     assert index["y"] + index["height"] > letter["y"] + letter["height"]  # the browser set a subscript
     for title in ("Error of the formula", "Trade-off"):
         expect(visitor.card(title).locator("canvas").first).to_be_visible()
+    choices = visitor.card("Shorter and longer")
+    expect(choices.get_by_role("button", pressed=True)).to_contain_text("Max(sin(x1), sin(x2))")
+    expect(visitor.card("Over the data")).to_contain_text("Max(sin(x1), sin(x2))")
+    constant = choices.get_by_role("group", name="Formulas by size").get_by_role("button").first
+    constant.click()
+    expect(constant).to_have_attribute("aria-pressed", "true")
+    expect(visitor.card("Over the data")).not_to_contain_text("Max")
+    expect(visitor.card("Over the data").locator("canvas").first).to_be_visible()
     assert "Max(sin(x1), sin(x2))" in visitor.download("Trade-off", "Data as CSV").read_text()
     with page.expect_download() as download:
         visitor.button("Download model").click()

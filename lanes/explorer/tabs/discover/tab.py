@@ -1,6 +1,7 @@
 """The Discover tab: search for a formula, and see how it fares beyond the training range."""
 
 import threading
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from lanes.discovery.result import Discovery
 
 _WAITING = "Press Discover."
+_MOST_COLUMNS = 200
 _CLASSES = "A formula needs a numeric target. Choose regression data."
 
 
@@ -36,6 +38,15 @@ class TypesetFormula(Component):
     assets = ("formula.js", "formula.css")
 
 
+class FormulaChoices(Component):
+    """The trade-off's formulas, as text. A click sends the size of one."""
+
+    rows = param.List([])
+    picked = param.Integer(0)
+
+    assets = ("choices.js", "choices.css")
+
+
 class DiscoverTab(Tab):
     key = "discover"
     title = "Discover"
@@ -45,6 +56,7 @@ class DiscoverTab(Tab):
 
     seconds = param.Integer(20, bounds=(1, 86_400), label="Time budget (s)")
     seed = param.Integer(0, bounds=(0, MAX_SEED), label="Search seed")
+    sigma = param.String("", label="Errors of the target")
 
     found: "Discovery | None" = None
 
@@ -58,16 +70,23 @@ class DiscoverTab(Tab):
         self._save = self.download_button("map", "discovered")
         self._enable_buttons()
         self._formula, self._subject = TypesetFormula(), Paragraph(muted=True, align="center", min_width=200)
-        card = partial(PlotCard, height="max(280px, 100vh - 430px)", note=_WAITING)
+        self._choices = FormulaChoices(self.guarded(self.pick), sizing_mode="stretch_both")
+        self._sigma = self.menu("sigma", 170)
+        card = partial(PlotCard, height="clamp(340px, 100vh - 520px, 480px)", note=_WAITING)
         self.cards = {
+            "choices": card("Shorter and longer", "click one to see it over the data", content=self._choices),
+            "fit": card("Over the data"),
             "map": card("Error of the formula", "within and beyond the training range"),
             "trade_off": card("Trade-off", "the best network of each size", svg=True),
         }
         inputs = (self.number_input(name, 110) for name in self.link)
         return style.stack(
-            style.toolbar(*inputs, self._search, self._take, self._save, self.progress, self._subject),
+            style.toolbar(
+                *inputs, self._sigma, self._search, self._take, self._save, self.progress, self._subject
+            ),
             PlotCard("Formula", content=self._formula, height=None),
-            style.grid(*self.cards.values()),
+            style.grid(self.cards["choices"], self.cards["fit"]),
+            style.grid(self.cards["map"], self.cards["trade_off"]),
         )
 
     def refresh(self) -> None:
@@ -76,13 +95,27 @@ class DiscoverTab(Tab):
             self._data = data
             self.cancel()
             self._show(None)
-            self._subject.text = (
-                f"Searches {data.name} for {data.schema.target} from {listed(data.schema.inputs, 6)}."
-            )
+            self._offer_columns(data)
+        inputs = [name for name in data.schema.inputs if name != self.sigma]
+        self._subject.text = f"Searches {data.name} for {data.schema.target} from {listed(inputs, 6)}."
         where = self.state.viewport.plane
         if (found := self.found) is not None and self._mapped != (found, where):
             self._mapped = found, where
-            self.compute(lambda: error_map(found.model, data, **where), partial(self._draw_map, found))
+            self.compute(partial(_error_map, found, data, where), partial(self._draw_map, found))
+
+    def _offer_columns(self, data: Data) -> None:
+        """Only a table can have a column of errors, and it needs another for an input."""
+        offered = data.truth is None and 1 < len(data.schema.inputs) <= _MOST_COLUMNS
+        columns = {name: name for name in data.schema.inputs} if offered else {}
+        self.sigma = ""
+        self.put(self._sigma, options={"Not given ": ""} | columns, value="", visible=offered)
+
+    def pick(self, size: object) -> None:
+        """Show the formula of that size over the data. A click on an outdated list does nothing."""
+        if self.found is not None and isinstance(size, int) and size in self.found.fits["size"]:
+            self._choices.picked = size
+            self.cards["fit"].show(self.found.fits.sel(size=size))
+            self.cards["fit"].hint = str(self.found.trade_off["formula"].sel(size=size).item())
 
     def tick(self) -> None:
         super().tick()
@@ -105,6 +138,7 @@ class DiscoverTab(Tab):
         self.refresh()
         data, self._enough = self.shown.data, threading.Event()
         options: dict[str, Any] = {"seconds": self.seconds, "seed": self.seed, "cancel": self._enough}
+        options["sigma"] = self.sigma or None
 
         def work() -> "Discovery":
             report(None, "Getting ready; the first search on a machine compiles its kernel…")
@@ -126,6 +160,7 @@ class DiscoverTab(Tab):
             self._formula.shown = {"summary": note}
             for card in self.cards.values():
                 card.clear(note)
+            self._choices.rows, self.cards["fit"].hint = [], ""
             return
         self._formula.shown = {
             "mathml": found.mathml,
@@ -134,13 +169,29 @@ class DiscoverTab(Tab):
             "details": [
                 ["SymPy", found.formula],
                 ["LaTeX", found.latex],
+                ["Constants", ", ".join(map(str, found.constants)) or "none"],
                 ["Network", f"{found.model.network}, {found.parameters:,} parameters"],
-                ["Validation loss", number(found.validation_loss)],
+                ["Error", f"RMS {number(found.rmse)}; validation loss {number(found.validation_loss)}"],
             ],
         }
-        self.cards["trade_off"].show(found.trade_off)
+        table = found.trade_off.to_dataframe()
+        self.pick(found.size)
+        self._choices.rows = [
+            {"size": size, "error": number(loss**0.5), "formula": formula, "chosen": chosen}
+            for size, loss, formula, chosen in table[["validation_loss", "formula", "chosen"]].itertuples()
+        ]
+        for name in "choices", "trade_off":
+            self.cards[name].show(found.trade_off)
         self.invalidate()
 
     def _draw_map(self, found: "Discovery", errors: xr.Dataset) -> None:
         if found is self.found:
             self.cards["map"].show(errors)
+
+
+def _error_map(found: "Discovery", data: Data, where: Mapping[str, Any]) -> xr.Dataset:
+    from lanes.discovery.rows import without_input
+
+    for sigma in set(data.schema.inputs) - set(found.model.schema.inputs):
+        data, where = without_input(data, sigma), {}  # the page's axes may name that column
+    return error_map(found.model, data, **where)
