@@ -146,3 +146,13 @@ def test_colab_is_told_to_show_custom_widgets(monkeypatch):
     monkeypatch.setattr(notebook, "_load_scripts", lambda: None)
     notebook.as_widget(pn.Column())
     colab.output.enable_custom_widget_manager.assert_called_once()
+
+
+def test_discover_takes_the_target_shown_of_several(open_page, run_until):
+    x = np.linspace(1, 2, 40)
+    data = lanes.make_data(pd.DataFrame({"x": x, "a": 2 * x, "b": x**2}), target=["a", "b"])
+    page = open_page("v=1&tab=discover&width=2&seeds=1&epochs=1")
+    page.state.setup.change(data=data)
+    page.state.viewport.target = "b"
+    run_until(page).tabs["discover"].discover()
+    assert run_until(page).tabs["discover"].found.formula == "x**2"

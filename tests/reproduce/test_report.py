@@ -89,8 +89,10 @@ def test_text_stays_text_in_the_report():
 
 
 def test_the_shipped_results_are_complete_and_agree_with_the_thesis():
-    table = appendix.beside_the_paper(thesis_results(), rows.appendix_rows(Request(64, data=rows.SYNTHETIC)))
+    published = rows.appendix_rows(Request(128, data=rows.SYNTHETIC))
+    table = appendix.beside_the_paper(thesis_results(), published)
     agreement = appendix.agreement(table)
-    assert agreement["rows"] == 345 and (table["runs"] == 10).all()
+    assert (table["width"] <= 96).sum() == (published["width"] <= 96).sum() == 358
+    assert (table["runs"] == 10).all()
     assert agreement["within_factor_10"] >= 0.85
     assert 0.5 <= agreement["median_ratio"] <= 2

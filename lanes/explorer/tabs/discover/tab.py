@@ -51,7 +51,7 @@ class DiscoverTab(Tab):
     key = "discover"
     title = "Discover"
     summary = "Search for the smallest lane network that fits the data, and read it as a formula."
-    follows = ("snapshot", "view_range", "inputs")
+    follows = ("snapshot", "view_range", "inputs", "target")
     link = ("seconds", "seed")
 
     seconds = param.Integer(20, bounds=(1, 86_400), label="Time budget (s)")
@@ -74,7 +74,7 @@ class DiscoverTab(Tab):
         self._sigma = self.menu("sigma", 170)
         card = partial(PlotCard, height="clamp(340px, 100vh - 520px, 480px)", note=_WAITING)
         self.cards = {
-            "choices": card("Shorter and longer", "click one to see it over the data", content=self._choices),
+            "choices": card("Shorter and longer", "pick one to see it over the data", content=self._choices),
             "fit": card("Over the data"),
             "map": card("Error of the formula", "within and beyond the training range"),
             "trade_off": card("Trade-off", "the best network of each size", svg=True),
@@ -89,8 +89,18 @@ class DiscoverTab(Tab):
             style.grid(self.cards["map"], self.cards["trade_off"]),
         )
 
-    def refresh(self) -> None:
+    @property
+    def _wanted(self) -> Data:
+        """Of several targets, the one that Train shows."""
         data = self.shown.data
+        return (
+            data.for_target(self.state.viewport.target_among(data.schema.targets))
+            if data.schema.targets
+            else data
+        )
+
+    def refresh(self) -> None:
+        data = self._wanted
         if data is not self._data:  # a result belongs to the data alone, whatever network is being trained
             self._data = data
             self.cancel()
@@ -136,7 +146,7 @@ class DiscoverTab(Tab):
             raise LanesError("The data are still loading. Try again in a moment.")
         state.limits.require("discovery_seconds", self.seconds)
         self.refresh()
-        data, self._enough = self.shown.data, threading.Event()
+        data, self._enough = self._wanted, threading.Event()
         options: dict[str, Any] = {"seconds": self.seconds, "seed": self.seed, "cancel": self._enough}
         options["sigma"] = self.sigma or None
 
@@ -149,7 +159,7 @@ class DiscoverTab(Tab):
         self.start(work, self._show)
 
     def offer(self) -> ModelOffer | None:
-        if self.found is None or self.shown.data is not self._data:
+        if self.found is None or self._wanted is not self._data:
             return None
         return ModelOffer("Formula discovered", "discovered", self.found.model)
 
