@@ -16,7 +16,7 @@ from lanes.training.engines.base import Group
 from lanes.training.engines.choice import cpu_way
 from lanes.training.settings import Settings
 
-_FADE_COST, _ENTROPY_COST = 2.6, 1.4  # over a plain training's, as docs/performance.md has them
+_FADE_COST, _ENTROPY_COST = 2.4, 1.4  # over a plain training's, as docs/performance.md has them
 _TRAINING_SHARE = 0.7
 
 

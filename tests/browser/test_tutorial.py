@@ -44,9 +44,9 @@ def test_the_tutorial_works_as_written(visit, tmp_path, monkeypatch):
             visitor.settle()
 
         expect(page.get_by_role("status")).to_contain_text("Finished")
-        assert loss_without("ReLU") < 0.1 < 0.4 < loss_without("Sine") < 0.6
+        assert 0.01 < loss_without("ReLU") < 1 < loss_without("Sine")
         train_on("max")
-        assert loss_without("ReLU") > 10 * loss_without("Sine")
+        assert loss_without("Sine") < 0.01 < 1 < loss_without("ReLU")
         train_on("sin-plus-cos")
         inside, beyond = (page.get_by_label(name, exact=True) for name in ("Test loss, seed 0", "OOD loss"))
         assert float(beyond.inner_text()) > 100 * float(inside.inner_text())

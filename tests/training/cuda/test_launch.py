@@ -175,7 +175,7 @@ def test_a_kernel_that_does_not_compile_is_passed_over(on_host, monkeypatch):
 
 
 def test_a_kernel_that_disagrees_is_passed_over_and_not_remembered_as_proven(on_host, monkeypatch):
-    edit_kernel(monkeypatch, "*deltas = 2 * scale", "*deltas = 1.99f * scale")
+    edit_kernel(monkeypatch, "= 2 * scale * share", "= 1.99f * scale * share")
     assert_takes_over("differ from PyTorch's own")
     assert not kernels.is_proven(current_card(), Variant())
 
