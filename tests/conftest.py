@@ -14,12 +14,6 @@ settings.load_profile("lanes")
 torch.set_num_threads(1)  # test processes share the cores
 
 
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since browser tests spend much of their time waiting."""
-    return (os.cpu_count() or 1) + 1
-
-
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")

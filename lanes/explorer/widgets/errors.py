@@ -38,7 +38,7 @@ class ErrorCards:
                 "Residuals", "a bend or a funnel is what it missed", kind="residuals", height=290, svg=True
             ),
         )
-        self.layout = tiles(self._card, *self._plots, visible=False)
+        self.layout = tiles(visible=False)
 
     @property
     def in_view(self) -> bool:
@@ -48,6 +48,8 @@ class ErrorCards:
         self.layout.visible = errors is not None
         if errors is None:
             return
+        if not self.layout.objects:  # the browser would build them even while they are hidden
+            self.layout.objects = [self._card, *self._plots]
         names = errors["target"].values.tolist()
         target = self._viewport.target_among(names)
         scores = errors[["rmse", "mae", "r2"]]
