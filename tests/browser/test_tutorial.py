@@ -53,5 +53,5 @@ def test_the_tutorial_works_as_written(visit, tmp_path, monkeypatch):
         for step, outcome in (("Eliminate", "cut to Sine: 105 of 209"), ("Discover", "sin(x1) + cos(x2)")):
             visitor.tab(step)
             visitor.button(step).click()
-            expect(page.get_by_text(outcome).first).to_be_visible()
+            expect(page.get_by_text(outcome).filter(visible=True).first).to_be_visible()
         page.goto("about:blank")
