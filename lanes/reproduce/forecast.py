@@ -32,7 +32,8 @@ def forecast(settings: Sequence[Settings], request: Request) -> list[dict[str, A
         cost = _FADE_COST if group.fades else _ENTROPY_COST if group.criterion else 1
         way = cpu_way(group, request.running.get("engine", "auto"))
         usual = Settings(each.data, each.model, define=each.define, depth=each.depth, width=each.width)
-        others = {k: v for k, v in each.to_dict().items() if v != getattr(usual.resolved(), k)}
+        defaults = usual.resolved().to_dict()
+        others = {name: value for name, value in each.to_dict().items() if value != defaults[name]}
         rows.append(
             {
                 "data": each.data_name,

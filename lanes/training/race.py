@@ -15,7 +15,7 @@ from lanes.data.dataset import thin
 from lanes.models.activations import definitions_text
 from lanes.models.module import LaneNet
 from lanes.threads import cpu_threads
-from lanes.training.cuts import Kept, refitted_cuts
+from lanes.training.cuts import Kept, check_choice, refitted_cuts
 from lanes.training.engines.base import Engine, Group
 from lanes.training.oracle import score_plainly
 from lanes.training.settings import Settings
@@ -80,10 +80,7 @@ def race(group: Group, weights: dict[int, np.ndarray], start: Start) -> dict[int
 def _cuts(group: Group, run: int, vector: np.ndarray) -> dict[Kept, LaneNet]:
     network = group.networks[run]
     model = LaneNet(network, group.data.schema, weights=vector)
-    options: list[list[Kept]] = [
-        [(lane,) for lane, own in enumerate(network.lane_modules) if own == module]
-        for module in range(len(network.modules))
-    ]
+    options = check_choice(network, keep=None, remove=None)
     with cpu_threads(1):  # so that the choice does not depend on the number of threads
         loss = partial(_validation_loss, group.runs[run])
         return refitted_cuts(model, thin(group.data.train, _REFIT_SAMPLES), options, loss)
