@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - bokeh>=3.9,<3.10
-  - cachetools>=5.3
+  - cachetools>=6
   - chardet>=7.4.1
   - contourpy>=1.2.1
   - h5netcdf>=1.3
@@ -20,11 +20,12 @@ dependencies:
   - numpy>=2.2.6
   - pandas>=2.2.2
   - panel>=1.9,<1.10
+  - pillow>=11.3
   - platformdirs>=4
   - pooch>=1.8
   - psutil>=5.9.4
   - pylatexenc>=2.10
-  - python-calamine>=0.6
+  - python-calamine>=0.12
   - pytorch>=2.11
   - requests>=2.33
   - safetensors>=0.4.3
@@ -47,6 +48,7 @@ dependencies:
   - nbclient
   - nbformat
   - openpyxl
+  - packaging
   - pytest
   - pytest-xdist
   - scikit-learn>=1.6
@@ -55,6 +57,7 @@ dependencies:
   - pip
   - pip:
       - axe-playwright-python
+      - cachelib>=0.17
       - coloraide
       - cuda-bindings>=12.8,<14; sys_platform != 'darwin'
       - nvidia-cuda-nvrtc>=13,<14; sys_platform == 'linux'
