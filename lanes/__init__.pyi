@@ -15,21 +15,22 @@ from .analysis.prediction import predict as predict
 from .analysis.prediction_errors import prediction_errors as prediction_errors
 from .analysis.shapes import learnt_shapes as learnt_shapes
 from .analysis.units import unit_maps as unit_maps
+from .assessment.api import assess as assess
 from .bench.runner import run_benchmark as run_benchmark
 from .data.catalogue import load_data as load_data
 from .data.dataset import Data as Data
 from .data.own import make_data as make_data
 from .data.own import read_data as read_data
-from .discovery.search import discover as discover
+from .discovery.api import discover as discover
 from .elimination.stages import Elimination as Elimination
 from .elimination.stages import eliminate as eliminate
-from .errors import LanesError as LanesError
 from .estimators.formula import FormulaRegressor as FormulaRegressor
 from .estimators.networks import LaneClassifier as LaneClassifier
 from .estimators.networks import LaneRegressor as LaneRegressor
 from .explorer.interaction import interact as interact
 from .explorer.server import explore as explore
 from .explorer.session import explorer_view as explorer_view
+from .models.activation_module import Activation as Activation
 from .models.activations import register_activation as register_activation
 from .models.block import LaneBlock as LaneBlock
 from .models.files import load_model as load_model
@@ -43,15 +44,17 @@ from .reproduce.report import run_reproduction as run_reproduction
 from .searching.search import search as search
 from .sweeps.bundled import published_results as published_results
 from .sweeps.bundled import thesis_results as thesis_results
-from .sweeps.latex import latex_table as latex_table
+from .sweeps.comparison.latex import latex_table as latex_table
+from .sweeps.comparison.summary import best_lr as best_lr
+from .sweeps.comparison.summary import summarise as summarise
 from .sweeps.models import sweep_model as sweep_model
-from .sweeps.runner import sweep as sweep
-from .sweeps.store import Store as Store
-from .sweeps.summary import best_lr as best_lr
-from .sweeps.summary import summarise as summarise
+from .sweeps.running.runner import sweep as sweep
+from .sweeps.store.folder import Store as Store
 from .theory.branches import committee_branches as committee_branches
 from .theory.profile import committee_profile as committee_profile
+from .theory.propagation import signal_propagation as signal_propagation
 from .theory.simulation import committee_simulation as committee_simulation
+from .theory.spectrum import hermite_spectrum as hermite_spectrum
 from .theory.state import committee_state as committee_state
 from .theory.transition import committee_phases as committee_phases
 from .theory.transition import committee_transition as committee_transition
@@ -60,5 +63,6 @@ from .training.loop import Training as Training
 from .training.loop import train as train
 from .training.result import Result as Result
 from .training.settings import Settings as Settings
+from .utils.errors import LanesError as LanesError
 
 __version__: str

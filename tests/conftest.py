@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from types import SimpleNamespace
@@ -12,6 +13,12 @@ from lanes.models import activations
 settings.register_profile("lanes", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("lanes")
 torch.set_num_threads(1)  # test processes share the cores
+
+
+def pytest_collection_finish():
+    """The garbage collector need not walk through the imported libraries again and again."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

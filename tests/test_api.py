@@ -1,6 +1,7 @@
-"""The public API only grows. After adding to it, rewrite the record with `python -m tests.test_api`."""
+"""What the manual shows keeps working. Before a release, record it with `python -m tests.test_api`."""
 
 import argparse
+import dataclasses
 import inspect
 import json
 import pkgutil
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import lanes
 from lanes.cli import COMMANDS, build_parser
+from lanes.declarations.settings import SETTINGS
 
 ROOT = Path(__file__).parents[1]
 RECORD = Path(__file__).parent / "fixtures" / "api.json"
@@ -49,15 +51,34 @@ def current():
     return api
 
 
+def shown():
+    """The part of the API that the manual's pages name, apart from the reference."""
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    text = "\n".join(page.read_text("utf-8") for page in pages if page.stem != "api")
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.S))
+    words = set(re.findall(r"--[\w-]+|\w+", code))
+    # By the manual's rules, each setting and each keyword for reading a table is a flag too.
+    keywords = {
+        *SETTINGS,
+        *inspect.signature(lanes.read_data).parameters,
+        *inspect.signature(lanes.make_data).parameters,
+    }
+    words |= {f"--{no}{name.replace('_', '-')}" for name in keywords for no in ("", "no-")}
+    api = {}
+    for name, found in current().items():
+        if name.startswith("lanes "):
+            api[name] = [flag for flag in found if (flag in words or flag[0] != "-") and flag != "--help"]
+        elif name.rpartition(".")[2] in words:
+            only_returned = dataclasses.is_dataclass(getattr(lanes, name, None)) and f"{name}(" not in code
+            api[name] = [] if only_returned else found
+    return api
+
+
 def test_nothing_recorded_has_gone_or_changed():
     api = current()
     for name, recorded in json.loads(RECORD.read_text()).items():
         assert name in api
         assert set(recorded) <= set(api[name]), name
-
-
-def test_the_record_has_all_that_is_public():
-    assert json.loads(RECORD.read_text()) == current()
 
 
 def test_every_command_that_names_a_model_or_an_activation_takes_definitions():
@@ -102,13 +123,16 @@ def test_help_imports_no_heavy_library():
     assert not imported & {"torch", "numpy", "numba", "pandas", "bokeh", "panel"}
 
 
-def test_compute_nodes_need_no_page_or_netcdf_library(tmp_path):
+def test_compute_nodes_need_no_page_or_netcdf_library_and_no_thread_imports_dask(tmp_path):
+    """Some releases of xarray import Dask for their first Dataset. Two threads would find it half made."""
     script = (
         "import sys\n"
         "sys.modules.update(dict.fromkeys(['panel', 'bokeh', 'h5netcdf', 'h5py', 'distributed', 'cuda']))\n"
         "import lanes\n"
-        "lanes.discover, lanes.eliminate, lanes.committee_simulation\n"
+        "lanes.discover, lanes.eliminate, lanes.committee_simulation, lanes.sweep\n"
+        "before = set(sys.modules)\n"
         "results = lanes.sweep('max', 'ReLU', width=4, seeds=1, lr=0.01, epochs=1, store=sys.argv[1])\n"
+        "assert not [name for name in set(sys.modules) - before if name.startswith('dask')]\n"
         "print(results.status.item())"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).strip() == "done"
@@ -116,5 +140,8 @@ def test_compute_nodes_need_no_page_or_netcdf_library(tmp_path):
 
 if __name__ == "__main__":
     test_nothing_recorded_has_gone_or_changed()
-    lines = [f" {json.dumps(name)}: {json.dumps(found)}" for name, found in current().items()]
+    record = json.loads(RECORD.read_text())
+    for name, found in shown().items():
+        record[name] = list(dict.fromkeys([*record.get(name, []), *found]))
+    lines = [f" {json.dumps(name)}: {json.dumps(found)}" for name, found in record.items()]
     RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -8,7 +8,7 @@ import xarray as xr
 
 import lanes
 from lanes import Lane, LanesError, Network, Settings
-from lanes.sweeps.standings import standings
+from lanes.sweeps.comparison.leaderboard import leaderboard
 
 SMALL = {"width": 4, "samples": 60, "epochs": 1}
 
@@ -74,14 +74,14 @@ def test_the_torch_engine_trains_in_inference_mode(result):
 
 def test_a_hand_built_network_stands_once_among_several_widths():
     results = lanes.sweep("max", ["ReLU", "[Sine:3]"], seeds=1, store=False, **SMALL | {"width": [4, 6]})
-    assert standings(results)["width"].values.tolist() == [4, 6, 3]
+    assert leaderboard(results)["width"].values.tolist() == [4, 6, 3]
 
 
 @pytest.mark.parametrize(
     ("slip", "remedy"),
     [
         (lambda r: r.model()(torch.ones(2, 3)), r"shape \(samples, 2\)"),
-        (lambda r: r.model().predict(pd.DataFrame({"x2": [1], "x3": [2]})), "Rename them"),
+        (lambda r: r.model().predict(pd.DataFrame({"x2": [1], "x3": [2]})), "Add or rename columns"),
         (lambda r: r.model().predict("table.csv"), "lanes.predict takes files"),
         (lambda r: lanes.predict("model.safetensors", [[1, 2]]), "load_model"),
         (lambda r: lanes.predict(r.model(), [[1, 2]], decimal="comma"), "applies to a file"),

@@ -54,5 +54,8 @@ def test_links_lead_to_a_file_and_a_heading(page):
         target = page.parent / name if name else page
         assert target.exists(), link
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], link
+            text = target.read_text(encoding="utf-8")
+            headings = [re.sub(r"[^\w -]", "", h).lower() for h in re.findall(r"^#+ (.*)", text, re.M)]
+            assert anchor in [h.replace(" ", "-") for h in headings] + re.findall(r"^::: (.*)", text, re.M), (
+                link
+            )

@@ -12,8 +12,7 @@ ROOT = Path(__file__).parents[1]
 TRIAL = """
 import json, numpy as np, lanes
 from lanes.cli import build_parser
-from lanes.sweeps.keys import configuration_key
-from lanes.training.engines.choice import ENGINES
+from lanes.sweeps.store.keys import configuration_key
 
 x = np.linspace(0, 1, 200)[:, None]
 data = lanes.make_data(x, 50 * x[:, 0] + 1000 * (np.arange(200) % 10 == 0))
@@ -29,23 +28,13 @@ print(json.dumps({
         lanes.lane_ablation(model, data)["loss"][0].item(),
         np.abs(model.predict(data.test.x) - data.test.y).mean(),
     ],
-    "third": lanes.train(data, seeds=1, epochs=1, engine="third").engine,
 }))
 """
 
-THIRD_ENGINE = """
-from lanes.training.engines.batched.way import TorchWay
 
-class Third(TorchWay):
-    engine = "third"
-
-WAYS = (Third(),)
-"""
-
-
-def test_a_setting_a_task_and_an_engine_each_take_one_addition(tmp_path):
+def test_a_setting_and_a_task_each_take_one_addition(tmp_path):
     from lanes import Settings
-    from lanes.sweeps.keys import configuration_key
+    from lanes.sweeps.store.keys import configuration_key
 
     package = shutil.copytree(ROOT / "lanes", tmp_path / "lanes", ignore=shutil.ignore_patterns("*.nb?"))
     manual = (ROOT / "docs" / "contributing.md").read_text(encoding="utf-8")
@@ -54,15 +43,12 @@ def test_a_setting_a_task_and_an_engine_each_take_one_addition(tmp_path):
     settings = package / "declarations" / "settings.py"
     text = settings.read_text(encoding="utf-8")
     settings.write_text(text.replace("# fmt: on", f"    {declaration}"), encoding="utf-8")
-    with (package / "tasks.py").open("a") as file:
+    with (package / "data" / "tasks.py").open("a") as file:
         file.write(task)
-    (third := package / "training" / "engines" / "third").mkdir()
-    (third / "__init__.py").touch()
-    (third / "way.py").write_text(THIRD_ENGINE)
 
     found = json.loads(subprocess.check_output([sys.executable, "-c", TRIAL], cwd=tmp_path))
     assert found["flag"] is True
     assert found["key"] == configuration_key(Settings().resolved().to_dict(), "", {})
-    assert (found["engine"], found["third"]) == ("torch", "third")
+    assert found["engine"] == "torch"
     assert abs(found["middle"] - 25) < 10  # the median; least squares would give about 125
     assert max(found["losses"]) - min(found["losses"]) < 1e-3

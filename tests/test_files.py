@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from lanes import LanesError
-from lanes.files import check_destination, write_file
+from lanes.utils.files import check_destination, write_file
 
 TABLE = "a,b\n" + "".join(f"{n * n},{n / 2}\n" for n in range(20))
 

@@ -1,10 +1,13 @@
 """The notebooks run from top to bottom, and so does each of their controls."""
 
 import ast
+import os
 from pathlib import Path
 
 import nbformat
 import pytest
+from jupyter_client import AsyncKernelManager
+from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
 
 import lanes
@@ -49,20 +52,30 @@ def test_a_notebook_is_stored_without_outputs_and_uses_only_the_public_api(path)
     assert {node.attr for node in attributes if ast.unparse(node.value) == "lanes"} <= set(lanes.__all__)
 
 
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    """The notebooks share one kernel, since importing the libraries takes longer than most of them do."""
+    manager = AsyncKernelManager()
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "IPYTHONDIR": str(tmp_path_factory.mktemp("ipython"))}
+    run_sync(manager.start_kernel)(env=environment)
+    yield manager
+    run_sync(manager.shutdown_kernel)(now=True)
+
+
 @each_notebook
-def test_a_notebook_and_its_controls_run(path, tmp_path, monkeypatch):
-    monkeypatch.setenv("LANES_OFFLINE", "1")
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+def test_a_notebook_and_its_controls_run(path, kernel, tmp_path):
     notebook = nbformat.read(path, 4)
     for cell in notebook.cells:
         if "parameters" in cell.metadata.get("tags", ()):
             cell.source = "SEEDS, EPOCHS = 3, 1"
     notebook.cells.append(nbformat.v4.new_code_cell(USE_THE_CONTROLS))
-    client = NotebookClient(
-        notebook, timeout=600, startup_timeout=300, resources={"metadata": {"path": str(tmp_path)}}
-    )
-    client.execute()
+    afresh = f"%reset -f\n%cd -q {tmp_path}\n__import__('bokeh.io').io.reset_output()"
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(afresh))
+    client = NotebookClient(notebook, kernel, timeout=600, startup_timeout=300)
+    try:
+        client.execute()
+    finally:
+        client.kc.stop_channels()
 
     # A client that is asked to collect a widget's output answers in the middle of a cell, and can hang.
     assert bool(client.comm_objects) == ("lanes.interact" in path.read_text(encoding="utf-8"))

@@ -1,4 +1,4 @@
-"""docs/api.md is made from the docstrings. After changing one, run `python -m tests.test_reference`."""
+"""Every public name is in the reference, and its docstring covers each parameter and the result."""
 
 import dataclasses
 import inspect
@@ -11,32 +11,9 @@ import griffe
 import pytest
 
 import lanes
-from lanes.declarations.kinds import Number, WholeNumber
 from lanes.declarations.settings import SETTINGS
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs" / "api.md"
-INTRODUCTION = """# API reference
-
-Every name that `import lanes` gives. Bad input to any of them raises `LanesError`. *The user's units* are
-those of the data as given, before any scaling. *Flat weights* are one vector with all of a model's weights
-and running statistics, as from `LaneNet.vector`.
-
-This page is generated from the docstrings by `python -m tests.test_reference`.
-"""
-CHAPTERS = {
-    "Data sets": ["data"],
-    "Models": ["models"],
-    "Settings and training": ["training"],
-    "Analysis": ["analysis"],
-    "Elimination and discovery": ["elimination", "discovery"],
-    "Search and scikit-learn": ["searching", "estimators"],
-    "Sweeps": ["sweeps"],
-    "Theory": ["theory"],
-    "Figures and the explorer": ["plots", "explorer"],
-    "Reports, benchmarks and errors": ["reproduce", "bench", "errors"],
-}
-CHAPTER_OF = {package: chapter for chapter, packages in CHAPTERS.items() for package in packages}
 
 
 @cache
@@ -78,7 +55,7 @@ class Entry:
     @property
     def meanings(self):
         if self.thing is lanes.Settings:
-            return {name: setting_help(name) for name in SETTINGS}
+            return {name: declared.help for name, declared in SETTINGS.items()}
         if not (own := self.section("parameters")) and self.source.is_class and self.source.resolved_bases:
             return Entry(self.name, self.thing, self.source.resolved_bases[-1]).meanings  # it inherits them
         return {each.name: each.description for each in itertools.chain(*own)}
@@ -86,16 +63,6 @@ class Entry:
     @property
     def result_meaning(self):
         return " ".join(each.description for each in itertools.chain(*self.section("returns")))
-
-
-def setting_help(name):
-    declared = SETTINGS[name]
-    text = re.sub(r"'([^' ][^']*)'(?!\w)", r"`\1`", declared.help) + "."
-    if isinstance(declared.kind, Number | WholeNumber) and name not in ("width", "depth"):
-        text += " From {:,.10g} to {:,.10g}.".format(*declared.kind)
-    elif titles := getattr(declared.kind, "titles", None):
-        text += f" One of {', '.join(f'`{value!r}`' for value in titles)}."
-    return text + (f" By default {declared.unset}." if declared.default is None else "")
 
 
 def entries(name):
@@ -106,44 +73,6 @@ def entries(name):
     for member, value in source.members.items() if inspect.isclass(thing) else ():
         if not member.startswith("_") and (value.is_function or "property" in value.labels):
             yield Entry(f"{name}.{member}", getattr(thing, member), value)
-
-
-def one_line(text):
-    return " ".join(text.split())
-
-
-def markdown(entry):
-    lines = [f"{'####' if '.' in entry.name else '###'} {entry.name}", ""]
-    if entry.is_property:
-        lines += [f"A property, of type `{entry.result}`.", ""]
-    elif entry.thing is not lanes.LanesError:
-        bare = [each.replace(annotation=each.empty, default=each.empty) for each in entry.arguments.values()]
-        lines += [f"`{entry.name}{inspect.Signature(bare)}`", ""]
-    for paragraph in "\n\n".join(entry.section("text")).split("\n\n"):
-        lines += [one_line(paragraph), ""]
-    for meaning, names in itertools.groupby(entry.arguments, entry.meanings.get):
-        written = []
-        for name in names:
-            argument = entry.arguments[name]
-            default = "" if argument.default is argument.empty else f" = {argument.default!r}"
-            written.append(f"`{name}: {entry.source.parameters[argument.name].annotation}{default}`")
-        lines.append(f"- {', '.join(written)}. {one_line(meaning)}")
-    if entry.result and not entry.is_property:
-        lines.append(f"- **Returns** `{entry.result}`. {one_line(entry.result_meaning)}")
-    return "\n".join(lines).strip() + "\n"
-
-
-def reference():
-    names = {chapter: [] for chapter in CHAPTERS}
-    for name in sorted(lanes.__all__, key=str.lower):
-        names[CHAPTER_OF[getattr(lanes, name).__module__.split(".")[1]]].append(name)
-    contents = "| Subject | Names |\n|---|---|\n"
-    parts = []
-    for chapter, members in names.items():
-        links = [f"[`{name}`](#{name.lower()})" for name in members]
-        contents += f"| {chapter} | {', '.join(links)} |\n"
-        parts += [f"## {chapter}\n", *(markdown(entry) for name in members for entry in entries(name))]
-    return "\n".join([INTRODUCTION, contents, *parts])
 
 
 @pytest.mark.parametrize("name", lanes.__all__)
@@ -164,9 +93,6 @@ def test_only_keywords_that_are_passed_on_may_be_of_any_type(name):
         assert "Any" not in types, entry.name
 
 
-def test_the_reference_is_up_to_date():
-    assert PAGE.read_text(encoding="utf-8") == reference(), "Run `python -m tests.test_reference`."
-
-
-if __name__ == "__main__":
-    PAGE.write_text(reference(), encoding="utf-8")
+def test_the_reference_lists_every_name():
+    listed = re.findall(r"^::: lanes\.(\w+)", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"), re.M)
+    assert sorted(listed) == sorted(lanes.__all__)

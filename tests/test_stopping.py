@@ -13,9 +13,9 @@ from lanes.models import module
 from lanes.theory.critical import critical
 from lanes.training.engines.batched import cohort
 from lanes.training.engines.fused import engine as fused
-from lanes.training.engines.fused import waiting
-from lanes.training.engines.fused.updates import STOP
-from lanes.watching import watched_by
+from lanes.training.engines.fused.batch import STOP
+from lanes.utils.compiled import Compilation
+from lanes.utils.watching import watched_by
 
 
 class Stop(BaseException):
@@ -81,7 +81,7 @@ def test_one_huge_batch_trains_as_any_other_and_can_be_stopped(engine, monkeypat
     plain.step()
     monkeypatch.setattr(fused, "_WORK_PER_CALL", 4_000_000)
     monkeypatch.setattr(cohort, "_LONG_STEP", 1)
-    monkeypatch.setattr(waiting, "_POLL_SECONDS", 0)
+    monkeypatch.setattr("lanes.utils.watching._POLL_SECONDS", 0)
     long = Training(runs, engine=engine, device="cpu")
     long.step()
     np.testing.assert_array_equal(long.weights(best=False), plain.weights(best=False))
@@ -109,11 +109,11 @@ def test_ctrl_c_in_one_thread_ends_the_others(monkeypatch):
 
 def test_a_training_can_be_cancelled_while_the_kernel_compiles(monkeypatch):
     compiled = threading.Event()
-    monkeypatch.setattr(fused, "_compilation", waiting.Compilation(compiled.wait))
+    monkeypatch.setattr(fused, "_compilation", Compilation(compiled.wait, "training"))
     training = Training(RUN.runs(1, 1e-2), engine="fused", device="cpu")
     threading.Timer(0.1, training.cancel).start()
     training.step()
-    assert training.finished and not fused.is_loaded()
+    assert training.finished
     compiled.set()
     assert training.result().runs.status == "cancelled"
 
@@ -124,7 +124,7 @@ def fresh(tmp_path, monkeypatch):
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "cache"))
     source = tmp_path / "small.py"
     source.write_text(
-        "from lanes.compiled import compiled\n@compiled\ndef scaled(x):\n    return x * 1234567\n"
+        "from lanes.utils.compiled import compiled\n@compiled\ndef scaled(x):\n    return x * 1234567\n"
     )
 
     def load():

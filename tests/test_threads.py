@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,8 +5,8 @@ import pytest
 import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from lanes.discovery.blas import one_blas_thread
-from lanes.threads import cpu_threads, default_threads
+from lanes.discovery.search.blas import one_blas_thread
+from lanes.utils.threads import cpu_threads, default_threads
 
 
 @pytest.fixture(autouse=True)
@@ -67,8 +65,3 @@ def test_overlapping_searches_leave_blas_as_they_found_it():
             first.__exit__(None, None, None)
             assert counts() == {1}
         assert counts() == {2}
-
-
-def test_no_thread_of_ours_is_the_first_to_import_dask():
-    code = "import sys, lanes; lanes.Training; assert 'dask.array' in sys.modules"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -7,8 +7,8 @@ import xarray as xr
 
 from lanes.analysis.probe import Probe, named, quiet
 from lanes.data.dataset import Data
-from lanes.errors import as_list
 from lanes.models.module import LaneNet, Lanes
+from lanes.utils.values import as_list
 
 NONE_OFF = "nothing"
 

@@ -3,18 +3,19 @@
 import numpy as np
 import xarray as xr
 
+from lanes.analysis.error_intervals import accuracy_interval
 from lanes.analysis.probe import Probe, array, named, quiet
-from lanes.data.dataset import Data
-from lanes.errors import LanesError, quote
+from lanes.data.dataset import Data, Split, thin
+from lanes.data.tasks import decisions
 from lanes.models.module import LaneNet, Lanes
-from lanes.tasks import decisions
+from lanes.utils.errors import LanesError, quote
 
 
 @quiet
 def confusion_matrix(
     model: LaneNet, data: Data | str, *, off: Lanes = (), split: str = "test", samples: int | None = None
 ) -> xr.Dataset:
-    """Which classes a classifier confuses.
+    """Count which classes a classifier confuses.
 
     Parameters
     ----------
@@ -32,28 +33,32 @@ def confusion_matrix(
     Returns
     -------
     xr.Dataset
-        `count` and `share` of each `actual` class by `predicted` class, and the `accuracy`, from 0 to 1. A
-        sample whose logits are not finite is wrong, and counts under no predicted class.
+        `count` and `share` of each `actual` class by `predicted` class, and the `accuracy`, from 0 to 1, with
+        its 95 % interval in `accuracy_low` and `accuracy_high`. A sample whose logits are not finite is
+        wrong, and counts under no predicted class.
     """
     probe = Probe(model, data, off)
     if not probe.task.classifies:
         raise LanesError(f"{quote(probe.data.name)} has no classes to confuse. Use error_map for regression.")
     x, y = probe.samples(split, samples)
-    actual, predicted, classes = (
-        y.astype(int),
-        decisions(array(probe.output(x))),
-        list(probe.task.output_names),
-    )
+    actual, predicted = y.astype(int), decisions(array(probe.output(x)))
+    classes = list(probe.task.output_names)
     count = np.zeros((len(classes), len(classes)), int)
     np.add.at(count, (actual[predicted >= 0], predicted[predicted >= 0]), 1)
     share = count / np.bincount(actual, minlength=len(classes))[:, None]
+    rows = thin(Split(np.arange(len(probe.samples(split, None).y)), probe.samples(split, None).y), samples).x
+    low, high = accuracy_interval(
+        (actual == predicted) * 1.0, probe.data.splitter_of(split.lower()).take(rows).clusters()
+    )
     dims = ("actual", "predicted")
     return xr.Dataset(
         {
             "count": named(dims, count, "samples"),
             "share": named(dims, share, "share of the actual class"),
             "accuracy": named((), count.trace() / len(y), "accuracy"),
+            "accuracy_low": named((), low, "accuracy, lower end of the 95 % interval"),
+            "accuracy_high": named((), high, "accuracy, upper end of the 95 % interval"),
         },
         {dim: named(dim, classes, f"{dim} class") for dim in dims},
-        probe.attrs("confusion", split=split.lower()),
+        probe.attrs("confusion", split=split.lower(), rows=len(y)),
     )

@@ -15,7 +15,7 @@ from lanes.models.module import LaneNet, Lanes
 
 
 class _Parts(NamedTuple):
-    """(lanes, outputs, samples) for the last module's lanes and for earlier ones, and (outputs, samples)."""
+    """`contribution` and `effect` are (lanes, outputs, samples), and `output` is (outputs, samples)."""
 
     contribution: np.ndarray
     effect: np.ndarray
@@ -35,7 +35,7 @@ def lane_contributions(
     at: Held = None,
     target: str | int = 0,
 ) -> xr.Dataset:
-    """What each lane adds to the output, over the input plane.
+    """Map what each lane adds to the output, over the input plane.
 
     Parameters
     ----------
@@ -57,7 +57,7 @@ def lane_contributions(
     at
         Values for the other inputs, as in `{"x3": 0.5}`. By default their training medians.
     target
-        Which of several targets is shown, by name or number.
+        Which of several targets is shown, by name or number. A picture's are all given, along `colour`.
 
     Returns
     -------
@@ -68,18 +68,22 @@ def lane_contributions(
         two inputs and none is chosen. It also has `by_class`: how far a lane lifts the right class above the
         mean of all classes, averaged over the test samples of that class.
     """
-    probe = Probe(model, data, off, target)
+    probe = Probe(model, data, off)
+    whole_picture = probe.data.picture_size is not None and inputs is None
+    if not whole_picture:
+        probe = Probe(model, data, off, target)
     groups, earlier, coords = _lanes(probe, by)
     if probe.task.classifies:
         variables = _by_class(probe, groups, earlier, probe.samples("test", SAMPLES))
         if inputs is None and len(probe.schema.inputs) > 2:
             return xr.Dataset(variables, coords, probe.attrs("class_contributions"))
     else:
-        variables = {"bias": named((), _bias(probe)[0], "output bias")}
+        variables = {"bias": named(("colour",) * ("colour" in coords), _bias(probe).squeeze(), "output bias")}
     plane = Plane(probe.data, view, resolution, inputs, at)
     variables |= _maps(probe, plane, groups, earlier)
     kind = "contributions" if len(plane.dims) == 2 else "contribution_curves"
     kind = "class_contributions" if probe.network.outputs > 2 else kind
+    kind = "picture" if whole_picture else kind
     return xr.Dataset(variables, coords | plane.coords(), probe.attrs(kind, slice=int(plane.is_slice)))
 
 
@@ -93,7 +97,7 @@ def class_contributions(
     split: str = "test",
     samples: int | None = SAMPLES,
 ) -> xr.Dataset:
-    """A classifier's `by_class` alone, as `lane_contributions` has it, but from any split."""
+    """Return a classifier's `by_class` alone, as `lane_contributions` has it, but from any split."""
     probe = Probe(model, data, off)
     groups, earlier, coords = _lanes(probe, by)
     variables = _by_class(probe, groups, earlier, probe.samples(split, samples))
@@ -101,13 +105,14 @@ def class_contributions(
 
 
 def _lanes(probe: Probe, by: str) -> tuple[dict[str, np.ndarray], range, dict[str, Any]]:
-    """The last layer's units by group, the numbers of earlier modules' lanes, and the coordinates."""
+    """Return the last layer's units by group, the numbers of earlier modules' lanes, and the coordinates."""
     network = probe.network
     groups, earlier = unit_groups(network, by)[-1], range(len(network.lanes) - len(network.modules[-1]))
     coords = {
         "lane": list(groups),
         "earlier_lane": network.lane_names[: len(earlier)],
         "class": probe.task.output_names if probe.task.classifies else (),
+        "colour": probe.schema.targets,
     }
     return groups, earlier, {dim: list(names) for dim, names in coords.items() if names}
 
@@ -122,8 +127,10 @@ def _maps(probe: Probe, plane: Plane, groups: dict[str, np.ndarray], earlier: ra
     shown: slice | int
     if probe.task.classifies:
         dims, name, target, shown = ("class", *plane.dims), "logit", None, slice(None)
+    elif probe.schema.targets:
+        dims, name, target, shown = ("colour", *plane.dims), "intensity", plane.truth(), slice(None)
     else:
-        dims, name, target, shown = plane.dims, probe.schema.target, plane.truth(), 0
+        dims, name, target, shown = plane.dims, probe.schema.label(probe.schema.target), plane.truth(), 0
     contribution, effect, output = (plane.fold(part[..., shown, :]) for part in parts)
     variables = {
         "contribution": named(("lane", *dims), contribution, f"contribution to {name}"),
@@ -167,9 +174,10 @@ def _take_apart(probe: Probe, x: np.ndarray, groups: dict[str, np.ndarray], earl
     effect = np.empty((len(earlier), *output.shape))
     for lane in earlier:
         effect[lane] = output - array(probe.output(x, (*probe.off, lane))).T
-    return _Parts(array(torch.cat(batches, -1)) * probe.model.schema.target_scale, effect, output)
+    scales = np.array(probe.model.schema.task.output_scales)[:, None]
+    return _Parts(array(torch.cat(batches, -1)) * scales, effect, output)
 
 
 def _index(units: np.ndarray) -> slice | np.ndarray:
-    """Neighbouring units as a slice, which spares torch a copy."""
+    """Return neighbouring units as a slice, which spares torch a copy."""
     return slice(units[0], units[-1] + 1) if units[-1] - units[0] + 1 == len(units) else units

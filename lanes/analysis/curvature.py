@@ -12,9 +12,9 @@ from lanes.analysis.groups import weight_masks
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
 from lanes.data.dataset import Data
 from lanes.declarations.settings import MAX_SEED
-from lanes.errors import LanesError, checked_int
 from lanes.models.module import LaneNet, Lanes
-from lanes.watching import carried, checkpoint, report, told
+from lanes.utils.errors import LanesError, checked_int
+from lanes.utils.watching import bind_context, checkpoint, report, with_callback
 
 Product = Callable[[np.ndarray], np.ndarray]
 
@@ -23,7 +23,7 @@ _DENSE_SIZE = 20
 
 
 class _NotFinite(Exception):
-    """Leaves ARPACK, which cannot take NaN."""
+    """This breaks out of ARPACK, which cannot take NaN."""
 
 
 @quiet
@@ -38,7 +38,7 @@ def lane_curvature(
     samples: int | None = SAMPLES,
     progress: Callable[[float], None] | None = None,
 ) -> xr.Dataset:
-    """How sharp the minimum is in each lane's own weights.
+    """Measure how sharp the minimum is in each lane's own weights.
 
     A lane owns its units' incoming weights and biases, and its weights to the output.
 
@@ -82,7 +82,7 @@ def lane_curvature(
         return result
 
     values: list[float] = []
-    with told("progress", progress, "fraction", often=True):
+    with with_callback("progress", progress, "fraction", often=True):
         for number, block in enumerate([*blocks.values(), np.arange(size)]):
             report(number / (len(blocks) + 1))
             try:
@@ -100,7 +100,7 @@ def lane_curvature(
 
 
 def _hessian_product(probe: Probe, x: np.ndarray, y: np.ndarray) -> Product:
-    hosts_checkpoint = carried(checkpoint)  # on a GPU, autograd has threads of its own
+    hosts_checkpoint = bind_context(checkpoint)  # on a GPU, autograd has threads of its own
     parameters = list(probe.detach().to(probe.precise).parameters())
 
     def flat(parts: tuple[torch.Tensor, ...]) -> torch.Tensor:

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from lanes.analysis.groups import weight_masks
 from lanes.data.dataset import Data
 from lanes.declarations.settings import SAMPLING, SETTINGS
-from lanes.errors import LanesError, as_list, checked_int, choose, quote
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
 from lanes.models.weights import slots
 from lanes.training.loop import Training
 from lanes.training.settings import Settings
+from lanes.utils.errors import LanesError, choose_place, quote
+from lanes.utils.values import as_list
 
 
 class Directions(NamedTuple):
@@ -27,12 +28,15 @@ class Directions(NamedTuple):
 
 
 def random_directions(network: Network, centre: np.ndarray, seed: int) -> Directions:
-    """Gaussian, with each unit's incoming part as long as its weights (Li et al. 2018)."""
+    """Draw Gaussian directions, each unit's incoming part as long as its weights (Li et al. 2018)."""
     return Directions(_normalised(network, centre, seed, [True, True]), ("direction 1", "direction 2"))
 
 
 def lane_directions(network: Network, centre: np.ndarray, seed: int, lanes: object, by: str) -> Directions:
-    """The same, each confined to the weights of one lane. By default, the last module's first two."""
+    """Draw such directions, each confined to the weights of one lane.
+
+    By default, the last module's first two.
+    """
     masks = weight_masks(network, by)
     names = list(masks)
     if len(names) < 2:
@@ -42,12 +46,7 @@ def lane_directions(network: Network, centre: np.ndarray, seed: int, lanes: obje
     if lanes is None:
         first = len(names) - max(len(network.modules[-1]), 2) if names == list(network.lane_names) else 0
         lanes = first, first + 1
-    chosen = [
-        choose("lane", lane, names)
-        if isinstance(lane, str)
-        else names[checked_int("A lane's number", lane, 0, len(names) - 1)]
-        for lane in as_list(lanes)
-    ]
+    chosen = [names[choose_place("lane", lane, names)] for lane in as_list(lanes)]
     if len(chosen) != 2 or chosen[0] == chosen[1]:
         raise LanesError(f"lanes is {quote(lanes)}. Name two different ones of: {', '.join(names)}.")
     vectors = _normalised(network, centre, seed, [masks[name] for name in chosen])
@@ -68,7 +67,7 @@ def _normalised(network: Network, centre: np.ndarray, seed: int, masks: list[Any
 
 
 def path_directions(network: Network, centre: np.ndarray, path: ArrayLike) -> Directions:
-    """The two unit vectors whose plane through the centre lies closest to the path.
+    """Return the two unit vectors whose plane through the centre lies closest to the path.
 
     Batch norm's running statistics have no say in the choice, but move as they did along the path.
     """
@@ -102,7 +101,9 @@ def path_directions(network: Network, centre: np.ndarray, path: ArrayLike) -> Di
 
 
 def replayed_path(model: LaneNet, data: Data) -> np.ndarray:
-    """The weights after each epoch up to the model's own, found by training it again from its settings."""
+    """Return the weights after each epoch up to the model's own, found by training it again from its
+    settings.
+    """
     remedy = "Give `path`, the weights after each epoch, as docs/analysis.md shows."
     known = SETTINGS.keys() - {"data", *SAMPLING}
     if not model.settings:

@@ -7,8 +7,8 @@ from lanes.analysis.classes import confusion_matrix
 from lanes.analysis.plane import Held, Inputs, Plane, View
 from lanes.analysis.probe import Probe, array, named, quiet
 from lanes.data.dataset import Data, Split, thin
+from lanes.data.tasks import decisions
 from lanes.models.module import LaneNet, Lanes
-from lanes.tasks import decisions
 
 _SAMPLES_PER_SPLIT = 400
 
@@ -25,7 +25,7 @@ def error_map(
     at: Held = None,
     target: str | int = 0,
 ) -> xr.Dataset:
-    """Where in the input plane the model is wrong.
+    """Map where in the input plane the model is wrong.
 
     Parameters
     ----------
@@ -65,13 +65,15 @@ def error_map(
 
 
 def held_out(data: Data) -> Split:
-    """Some samples of each split that training does not fit."""
+    """Return some samples of each split that training does not fit, or else of the only one."""
     parts = [thin(split, _SAMPLES_PER_SPLIT) for name, split in data.splits.items() if name != "train"]
+    if not any(len(part.y) for part in parts):  # a formula is fitted to every row of a small table
+        return thin(data.train, _SAMPLES_PER_SPLIT)
     return Split(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _regress(probe: Probe, plane: Plane) -> xr.Dataset:
-    name = probe.schema.target
+    name = probe.schema.label(probe.schema.target)
     prediction, target = plane.fold(array(probe.output(plane.points))[:, 0]), plane.truth()
     variables = {"prediction": named(plane.dims, prediction, name)}
     if target is not None:

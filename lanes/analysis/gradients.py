@@ -20,7 +20,7 @@ def activation_gradients(
     split: str = "test",
     samples: int | None = SAMPLES,
 ) -> xr.Dataset:
-    """How much the loss depends on each lane.
+    """Measure how much the loss depends on each lane.
 
     Parameters
     ----------
@@ -42,14 +42,15 @@ def activation_gradients(
     -------
     xr.Dataset
         `gradient`, the mean of |∂L/∂a|, and `gradient_x_activation`, that of |a·∂L/∂a|, over
-        (`layer`, `lane`). L is one sample's loss, and the mean runs over samples and a lane's units. Layers
-        count from 1. A lane is NaN in layers that it does not reach, and 0 if it is off.
+        (`layer`, `lane`). L is one sample's loss, as training measures it, and the mean runs over samples
+        and a lane's units. Layers count from 1. A lane is NaN in layers that it does not reach, and 0 if it
+        is off.
     """
     probe = Probe(model, data, off)
     layers = unit_groups(probe.network, by)
     names = group_names(layers)
     values = np.full((2, len(layers), len(names)), np.nan)
-    by_unit = unit_gradients(probe, probe.samples(split, samples))
+    by_unit = _unit_gradients(probe, probe.samples(split, samples))
     for layer, (groups, means) in enumerate(zip(layers, by_unit, strict=True)):
         for name, units in groups.items():
             values[:, layer, names.index(name)] = means[:, units].mean(1)
@@ -68,14 +69,14 @@ def activation_gradients(
     )
 
 
-def unit_gradients(probe: Probe, samples: Split) -> list[np.ndarray]:
-    """For each layer, (2, width): every unit's two means."""
+def _unit_gradients(probe: Probe, samples: Split) -> list[np.ndarray]:
+    """Give each layer's means of |∂L/∂a| and of |a·∂L/∂a|, as an array of shape (2, width)."""
     x, y = samples
     sums = [np.zeros((2, layer.width)) for layer in probe.network.hidden]
     for part, targets in probe.pairs(x, y):
         with torch.enable_grad():
             trace = probe.trace(part)
-            loss = probe.task.losses(probe.in_units(trace.output), targets).sum()
+            loss = probe.task.losses_in_units(probe.in_units(trace.output), targets).sum()
         # A layer whose lanes are all off is a constant, and cuts off the layers before it.
         live = {number: a for number, a in enumerate(trace.activations) if a.requires_grad}
         gradients = torch.autograd.grad(loss, list(live.values()), materialize_grads=True) if live else ()

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from lanes.errors import choose
 from lanes.models.network import Network
 from lanes.models.weights import slots, unit_shapes, vector_size
+from lanes.utils.errors import choose
 
 GROUPINGS = ("lane", "activation", "auto")
 
 
 def unit_groups(network: Network, by: str) -> list[dict[str, np.ndarray]]:
-    """For each hidden layer, the numbers of the units in each group that the layer has.
+    """Return, for each hidden layer, the numbers of the units in each group that the layer has.
 
     `auto` goes by lane, unless there is only one.
     """
@@ -31,7 +31,7 @@ def group_names(layers: list[dict[str, np.ndarray]]) -> list[str]:
 
 
 def weight_masks(network: Network, by: str) -> dict[str, np.ndarray]:
-    """Which entries of the flat weight vector each group owns.
+    """Return which entries of the flat weight vector each group owns.
 
     A unit owns its incoming weights, bias, batch-norm pair and shapes, and in the last hidden layer its
     weights to the output. So no weight has two owners, and only the output's bias has none.

@@ -9,11 +9,11 @@ import xarray as xr
 from lanes.analysis.groups import group_names, unit_groups
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
 from lanes.data.dataset import Data
-from lanes.errors import checked_int
-from lanes.models.activations import Activation
+from lanes.models.activations import ActivationSpec
 from lanes.models.module import LaneNet, Lanes, span
 from lanes.models.weights import unit_shapes
-from lanes.watching import checkpoint
+from lanes.utils.errors import checked_int
+from lanes.utils.watching import checkpoint
 
 DEAD_RANGE = 1e-6
 SATURATED_SLOPE = 0.05
@@ -30,7 +30,7 @@ def activation_histograms(
     split: str = "test",
     samples: int | None = SAMPLES,
 ) -> xr.Dataset:
-    """How each lane's activations are spread, and whether it is dead or saturated.
+    """Measure how each lane's activations are spread, and whether it is dead or saturated.
 
     Parameters
     ----------
@@ -106,12 +106,12 @@ def _histogram(values: np.ndarray, bins: int) -> tuple[np.ndarray, float, float]
 
 
 @lru_cache(maxsize=64)
-def _fixed_tails(activation: Activation) -> np.ndarray:
+def _fixed_tails(activation: ActivationSpec) -> np.ndarray:
     return _tails(activation, np.empty((0, 1)), 6001)
 
 
-def _tails(activation: Activation, shapes: np.ndarray, points: int = 241) -> np.ndarray:
-    """(2, units): the inputs below and above which each unit is saturated. Any function will do."""
+def _tails(activation: ActivationSpec, shapes: np.ndarray, points: int = 241) -> np.ndarray:
+    """Return the inputs, (2, units), below and above which each unit is saturated. Any function will do."""
     reach = np.geomspace(1e-3, 1e3, points)
     z = np.concatenate([-reach[::-1], reach])
     value, slope = activation.curve(np.tile(z, (shapes.shape[1], 1)), *shapes[:, :, None])

@@ -7,10 +7,10 @@ import xarray as xr
 from lanes.analysis.groups import unit_groups
 from lanes.analysis.probe import Probe, array, named, quiet
 from lanes.data.dataset import Data
-from lanes.errors import LanesError, checked_int, quote
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.network import MAX_WIDTH
-from lanes.watching import stoppable
+from lanes.utils.errors import LanesError, checked_int, quote
+from lanes.utils.watching import stoppable
 
 
 @quiet
@@ -24,7 +24,7 @@ def lane_images(
     split: str = "test",
     samples: int | None = 256,
 ) -> xr.Dataset:
-    """What each lane that reads an image looks for in it.
+    """Show what each lane that reads an image looks for in it.
 
     A sample's score is the logit of its class less the mean of all logits. A lane's saliency is the mean size
     of that part of the score's gradient which passes through the lane, per unit of the scaled pixel.
@@ -79,7 +79,7 @@ def lane_images(
 def _sensitivities(
     probe: Probe, x: np.ndarray, y: np.ndarray, groups: dict[str, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Saliency (lanes, pixels), and the importance of each unit of the first layer."""
+    """Return saliency (lanes, pixels), and the importance of each unit of the first layer."""
     saliency, importance = np.zeros((len(groups), x.shape[1])), np.zeros(probe.network.layers[0].width)
     for part, labels in probe.pairs(x, y):
         with torch.enable_grad():

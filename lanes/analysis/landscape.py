@@ -12,10 +12,10 @@ from lanes.analysis.directions import lane_directions, path_directions, random_d
 from lanes.analysis.probe import SAMPLES, Probe, named, quiet
 from lanes.data.dataset import Data
 from lanes.declarations.settings import MAX_SEED
-from lanes.errors import LanesError, checked_float, checked_int, choose
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.weights import slots, trained_size
-from lanes.watching import report, told
+from lanes.utils.errors import LanesError, checked_float, checked_int, choose
+from lanes.utils.watching import report, with_callback
 
 PLANES = ("random", "path", "lanes")
 MAX_RESOLUTION = 501
@@ -40,7 +40,7 @@ def loss_landscape(
     samples: int | None = SAMPLES,
     progress: Callable[[float], None] | None = None,
 ) -> xr.Dataset:
-    """The loss on a plane through the model's weights.
+    """Evaluate the loss on a plane through the model's weights.
 
     Parameters
     ----------
@@ -110,7 +110,7 @@ def loss_landscape(
     a, b = span * reach[:, None] * np.arange(-half, half + 1) / half
     loss_at = _loss_function(probe, x, y, centre)
     loss = np.empty((len(b), len(a)))
-    with told("progress", progress, "fraction"):
+    with with_callback("progress", progress, "fraction"):
         for done, (row, column) in enumerate(np.ndindex(loss.shape), 1):
             loss[row, column] = loss_at(centre + np.array([a[column], b[row]]) @ directions.vectors)
             report(done / loss.size)

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 
 from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
 from lanes.data.dataset import Data
-from lanes.errors import LanesError, quote
 from lanes.models.module import LaneNet, span
 from lanes.training.result import Result
-from lanes.watching import stoppable
+from lanes.utils.errors import LanesError, quote
+from lanes.utils.watching import stoppable
 
 
 def chosen_lanes(trained: Result | xr.Dataset) -> xr.Dataset:
-    """How many runs ended with each lane as the largest share of its module (Brändle's Figs. 5.15–5.20).
+    """Count the runs in which each lane ended with its module's largest share (Brändle's Figs. 5.15–5.20).
 
     Parameters
     ----------
@@ -57,7 +57,7 @@ def chosen_lanes(trained: Result | xr.Dataset) -> xr.Dataset:
 
 
 def _modules(lanes: Sequence[str]) -> np.ndarray:
-    """From names such as `2:Sine`."""
+    """Read the modules' numbers from names such as `2:Sine`."""
     return np.array([int(name.rpartition(":")[0] or 1) - 1 for name in lanes])
 
 
@@ -65,7 +65,7 @@ def _modules(lanes: Sequence[str]) -> np.ndarray:
 def unit_contributions(
     model: LaneNet, data: Data | str, *, at: ArrayLike | None = None, samples: int | None = SAMPLES
 ) -> xr.Dataset:
-    """What a lane's units send on one by one, beside what they send together (Brändle's Figs. 5.22, 5.23).
+    """Compare what a lane's units send on one by one and together (Brändle's Figs. 5.22, 5.23).
 
     A unit's contribution is its last activation times an outgoing weight.
 
@@ -89,7 +89,11 @@ def unit_contributions(
     """
     probe = Probe(model, data)
     network = probe.network
-    x = probe.samples("validation", samples).x if at is None else _point(at, len(model.schema.inputs))
+    x = (
+        probe.samples("validation" if len(probe.data.validation.y) else "train", samples).x
+        if at is None
+        else _point(at, len(model.schema.inputs))
+    )
     traces = [probe.trace(part).activations for part in probe.batches(x)]
     figures = np.zeros((3, len(network.lanes)))
     for number, layer in enumerate(network.hidden):

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from lanes.analysis.probe import array, quiet
+from lanes.data.tasks import Task
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
-from lanes.tasks import Task
 from lanes.training.engines.batched.forward import Forward
 
 _NAMES = "gradient", "gradient_activation", "contribution"
@@ -19,11 +19,11 @@ _CELLS_AT_ONCE = 2**19
 def lane_statistics(
     model: LaneNet, x: np.ndarray, y: np.ndarray, runs: tuple[Sequence[Network], np.ndarray] | None = None
 ) -> dict[str, np.ndarray]:
-    """(lanes,) arrays for each lane's last layer, from samples in the user's units.
+    """Return (lanes,) arrays for each lane's last layer, from samples in the user's units.
 
     `gradient` and `gradient_activation` are those of `activation_gradients`. `contribution` is the standard
     deviation over samples of what the lane sends on, as a root mean square over the units that receive it.
-    With `runs`, the networks and weights of runs like the model's, the arrays are (runs, lanes). A card
+    With `runs`, the networks and weights of runs like the model's, the arrays are (runs, lanes). A GPU
     trains a run in less time than building its model would take.
     """
     networks, weights = runs or ([model.network], model.vector()[None])
@@ -39,7 +39,7 @@ def lane_statistics(
 def _measure(
     model: LaneNet, networks: Sequence[Network], weights: np.ndarray, x: np.ndarray, y: np.ndarray
 ) -> np.ndarray:
-    """(3, runs, lanes)."""
+    """Return an array of shape (3, runs, lanes)."""
     schema, task, forward = model.schema, Task.of(model.schema, model.settings), Forward(networks)
     layers = forward.views(torch.tensor(weights, device="cpu"))
     inputs = torch.tensor(

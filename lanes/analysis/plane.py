@@ -9,7 +9,8 @@ import numpy as np
 from lanes.analysis.probe import SAMPLES, named
 from lanes.data.dataset import Data, thin
 from lanes.declarations.kinds import Interval
-from lanes.errors import LanesError, as_list, checked_float, checked_int, choose, quote
+from lanes.utils.errors import LanesError, checked_float, checked_int, choose_place, quote
+from lanes.utils.values import as_list
 
 View = Interval | Sequence[Interval] | None
 Inputs = Sequence[int | str] | int | str | None
@@ -20,7 +21,9 @@ _MAX_CELLS = 200_000_000
 
 
 class Plane:
-    """Cell centres across one or two inputs. The others are held at `at`, or at their training medians.
+    """A plane is a grid of cell centres across one or two inputs.
+
+    The others are held at `at`, or at their training medians.
 
     Without a `view` it spans the training range, or if `wide` the out-of-distribution range too.
     """
@@ -66,16 +69,16 @@ class Plane:
         return held
 
     def fold(self, values: np.ndarray) -> np.ndarray:
-        """(…, points) as (…, y, x)."""
+        """Return (…, points) as (…, y, x)."""
         return values.reshape(*values.shape[:-1], *self.shape)
 
     def truth(self) -> np.ndarray | None:
         known = self.data.truth
-        return None if known is None else self.fold(np.asarray(known(self.points), float))
+        return None if known is None else self.fold(np.asarray(known(self.points), float).T)
 
     def coords(self) -> dict[str, Any]:
-        """`x` and `y`, each with its input's name, the view's bounds and the training range."""
-        names = self.data.schema.inputs
+        """Return `x` and `y`, each with its input's name, the view's bounds and the training range."""
+        names = list(map(self.data.schema.label, self.data.schema.inputs))
         return {
             dim: (dim, axis, {"long_name": names[column], "view": list(view), "trained": list(trained)})
             for dim, axis, column, view, trained in zip(
@@ -84,23 +87,21 @@ class Plane:
         }
 
     def sample_variables(self, x: np.ndarray, y: np.ndarray) -> dict[str, Any]:
-        """Where samples lie in this plane, and their targets."""
+        """Return where samples lie in this plane, and their targets."""
         schema = self.data.schema
         places = {
-            f"sample_{dim}": named("sample", x[:, column].astype(float), schema.inputs[column])
+            f"sample_{dim}": named("sample", x[:, column].astype(float), schema.label(schema.inputs[column]))
             for dim, column in zip("xy", self.columns, strict=False)
         }
         targets = y.astype(int if schema.task.classifies else float)
-        return places | {"sample_target": named("sample", targets, schema.target)}
+        return places | {"sample_target": named("sample", targets, schema.label(schema.target))}
 
 
 def _column(data: Data, name: object) -> int:
     names = data.schema.inputs
-    if not isinstance(name, str):
-        return checked_int("An input's number", name, 0, len(names) - 1)
-    if name not in names and len(names) > 30:
+    if isinstance(name, str) and name not in names and len(names) > 30:
         raise LanesError(f"Unknown input {quote(name)}. The inputs are {names[0]!r} to {names[-1]!r}.")
-    return names.index(name if name in names else choose("input", name, names))
+    return choose_place("input", name, names)
 
 
 def _columns(data: Data, inputs: Inputs) -> list[int]:
@@ -113,11 +114,13 @@ def _columns(data: Data, inputs: Inputs) -> list[int]:
 
 
 def _extent(data: Data, column: int, wide: bool) -> Interval:
-    if data.range is not None:
+    if data.picture_size is not None:
+        ends = [0.0, data.picture_size[column]]
+    elif data.range is not None:
         ends = [*data.range, *(data.ood_range or () if wide else ())]
     else:
         splits = data.splits.values() if wide else [data.train]
-        ends = [end(split.x[:, column]) for split in splits for end in (np.min, np.max)]
+        ends = [end(split.x[:, column]) for split in splits if len(split.y) for end in (np.min, np.max)]
     low, high = float(min(ends)), float(max(ends))
     margin = 0.0 if low < high else max(abs(low), 1) / 2
     return low - margin, high + margin

@@ -10,13 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lanes.data.catalogue import load_data
+from lanes.data.alignment import aligned
+from lanes.data.catalogue import SOURCES, load_data
 from lanes.data.dataset import Data, Split, thin
-from lanes.errors import LanesError, choose, plain, quote
-from lanes.models.module import LaneNet, Lanes, Trace, check_model, rows_at_once
-from lanes.tasks import Task
-from lanes.threads import cpu_threads
-from lanes.watching import checkpoint, stoppable
+from lanes.data.tasks import Task
+from lanes.models.module import LaneNet, Lanes, Trace, check_model, precise, rows_at_once
+from lanes.utils.errors import LanesError, choose, quote
+from lanes.utils.threads import cpu_threads
+from lanes.utils.values import plain
+from lanes.utils.watching import checkpoint, stoppable
 
 SAMPLES = 2000
 """How many samples an average is taken over, unless the caller says."""
@@ -54,8 +56,8 @@ class Probe:
     def __init__(
         self, model: LaneNet, data: Data | str, off: Lanes = (), target: str | int | None = None
     ) -> None:
-        self.data = load_data(data) if isinstance(data := plain(data), str) else data
-        _check_fit(check_model(model), self.data)
+        self.data = _as_trained(check_model(model), plain(data))
+        _check_fit(model, self.data)
         if target is not None:
             number = self.data.schema.target_number(target)
             model, self.data = model.for_target(number), self.data.for_target(number)
@@ -63,7 +65,7 @@ class Probe:
         self.task = Task.of(model.schema if model.schema.targets else self.schema, model.settings)
         self.off = self.network.find_lanes(off)
         self.device = next(model.parameters()).device
-        self.precise = torch.float32 if self.device.type == "mps" else torch.float64
+        self.precise = precise(self.device)
         # Another thread may be using the model, so it is copied rather than switched to and fro.
         if any(m.training for m in model.modules()) or not all(p.requires_grad for p in model.parameters()):
             self.detach()
@@ -75,7 +77,13 @@ class Probe:
 
     def samples(self, split: str, limit: int | None) -> Split:
         """A split, thinned evenly to at most `limit` samples: the same ones every time."""
-        return thin(self.data.splits[choose("split", split, self.data.splits)], limit)
+        if not len((rows := self.data.splits[choose("split", split, self.data.splits)]).y):
+            raise LanesError(
+                f"The model was trained on every row that could be in the {split} split of "
+                f"{quote(self.data.name)}. A search's model and an estimator's use their validation rows. "
+                "Choose another split, or new rows."
+            )
+        return thin(rows, limit)
 
     def tensor(self, values: np.ndarray) -> Tensor:
         # Inputs such as timestamps lose their digits in float32 unless they are scaled first.
@@ -106,7 +114,7 @@ class Probe:
         return torch.cat([self.in_units(self.model.trace(part, off).output) for part in parts])
 
     def scores(self, x: np.ndarray, y: np.ndarray, off: Lanes | None = None) -> tuple[float, float]:
-        """The mean loss in the user's units, as training measures it but for penalties, and the accuracy."""
+        """Return the mean loss in the user's units, without regularisation, and the accuracy."""
         scored = self.output(x, off), self.tensor(y)
         return self.task.losses_in_units(*scored).mean().item(), self.task.hits(*scored).mean().item()
 
@@ -129,12 +137,25 @@ def named(dims: str | tuple[str, ...], values: Any, long_name: str) -> tuple[Any
     return dims, values, {"long_name": long_name}
 
 
-def _check_fit(model: LaneNet, data: object) -> None:
+def _as_trained(model: LaneNet, data: object) -> Data:
+    """Give the data split as they were for the model, so that no training row is taken for a test row."""
+    data = load_data(data) if isinstance(data, str) else data
     if not isinstance(data, Data):
         raise LanesError(
             f"The data is a {type(data).__name__}. Give a data set's name, or the result of "
             "`lanes.load_data`, `lanes.make_data` or `lanes.read_data`."
         )
+    if data.columns:
+        of_a_table = model.schema.columns or model.schema.input_scale
+        same_table = of_a_table and not set(model.schema.inputs).isdisjoint(data.schema.inputs)
+        return aligned(data, model.schema) if same_table else data
+    source, seed = SOURCES.get(data.name), model.settings.get("data_seed", data.seed)
+    if source and source.group == "real" and model.settings.get("data") == data.name and seed != data.seed:
+        return load_data(data.name, samples=model.settings.get("samples"), seed=seed)
+    return data
+
+
+def _check_fit(model: LaneNet, data: Data) -> None:
     mine, theirs, remedy = model.schema, data.schema, "Give data of the kind that the model was trained on."
     if (len(mine.inputs), model.network.outputs) != (len(theirs.inputs), theirs.outputs):
         raise LanesError(

@@ -1,24 +1,30 @@
 """The shapes that learnable activations have taken."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
 from lanes.analysis.probe import named
-from lanes.errors import LanesError, checked_float, checked_int
+from lanes.models.activation_module import Activation
+from lanes.models.block import LaneBlock
 from lanes.models.module import LaneNet, check_model
-from lanes.models.weights import unit_shapes
-from lanes.watching import checkpoint
+from lanes.models.network import Lane, Network
+from lanes.utils.errors import LanesError, checked_float, checked_int
+from lanes.utils.watching import checkpoint
 
 _MAX_CELLS = 20_000_000
 
 
-def learnt_shapes(model: LaneNet, *, reach: float = 4.0, points: int = 101) -> xr.Dataset:
-    """The shape that each learnable unit's activation has taken.
+def learnt_shapes(
+    model: LaneNet | LaneBlock | Activation, *, reach: float = 4.0, points: int = 101
+) -> xr.Dataset:
+    """Return the shape that each learnable unit's activation has taken.
 
     Parameters
     ----------
     model
-        The trained model. It is not changed.
+        The trained model, or a `LaneBlock` or `Activation` from within another one. It is not changed.
     reach
         The activation's input `z` runs from −`reach` to `reach`.
     points
@@ -32,13 +38,13 @@ def learnt_shapes(model: LaneNet, *, reach: float = 4.0, points: int = 101) -> x
         counted from 1, a `lane`, an `activation`, and its `number` in the layer. Without learnable
         activations there are no units.
     """
-    network = check_model(model).network
+    network, arrays = _network_and_shapes(model)
     reach = checked_float("reach", reach, 1e-9, 1e9)
     z = np.linspace(-reach, reach, checked_int("points", points, 2, 10_000))
     segments = [
-        (number, segment, shapes)
-        for number, layer in enumerate(unit_shapes(network, model.vector()), 1)
-        for segment, shapes in layer
+        (number + 1, segment, arrays[f"{number}_{position}"].detach().cpu().double().numpy())
+        for number, layer in enumerate(network.hidden)
+        for position, segment in enumerate(layer.segments)
         if segment.learnt
     ]
     units = [(number, segment, unit) for number, segment, _ in segments for unit in segment.units]
@@ -70,5 +76,11 @@ def learnt_shapes(model: LaneNet, *, reach: float = 4.0, points: int = 101) -> x
             "activation": ("unit", np.array([segment.activation for _, segment, _ in units], str)),
             "number": ("unit", np.array([unit for _, _, unit in units], int)),
         },
-        {"plot": "shapes", "model": str(model.settings.get("model", network))},
+        {"plot": "shapes", "model": str(getattr(model, "settings", {}).get("model", network))},
     )
+
+
+def _network_and_shapes(model: LaneNet | LaneBlock | Activation) -> tuple[Network, Any]:
+    if isinstance(model, Activation):
+        return Network(((Lane.of(model.entry, model.units, 1),),)), {"0_0": model.shapes}
+    return (model if isinstance(model, LaneBlock) else check_model(model)).network, model.shapes

@@ -21,7 +21,7 @@ def unit_maps(
     inputs: Inputs = None,
     at: Held = None,
 ) -> xr.DataArray:
-    """What each unit responds to, over the input plane.
+    """Map what each unit responds to, over the input plane.
 
     Parameters
     ----------

@@ -1,1 +1,1 @@
-"""Benchmarks: one module a section, each with `measure(quick)`."""
+"""Benchmarks: one module a section, each with `measure(quick)`, which yields its figures."""

@@ -7,9 +7,9 @@ import numpy as np
 from lanes.bench.figure import Figure
 from lanes.bench.peers import plain_loop
 from lanes.bench.timing import like_mnist
-from lanes.threads import cpu_threads
 from lanes.training.loop import Training
 from lanes.training.settings import Settings
+from lanes.utils.threads import cpu_threads
 
 
 def measure(quick: bool) -> list[Figure]:

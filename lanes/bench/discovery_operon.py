@@ -30,7 +30,7 @@ def operon_recovers(equation: Equation, budget: float, seed: int = 0) -> bool:
         random_state=seed,
         warm_start=True,
     )
-    started = time.process_time()
+    started, names = time.process_time(), [f"x{k}" for k in range(x.shape[1])]
     # Its limit is in whole seconds of the clock, so it is resumed until it has had its CPU time.
     while (left := budget - (time.process_time() - started)) > 0:
         operon.max_time = math.ceil(min(left, 3))
@@ -38,22 +38,10 @@ def operon_recovers(equation: Equation, budget: float, seed: int = 0) -> bool:
         for member in front:
             if member["mean_squared_error"] < _NEAR * y.var():
                 paused = time.process_time()
-                text = operon.get_model_string(member["tree"], 12, [f"x{k}" for k in range(x.shape[1])])
-                if _is_recovered(sympy.sympify(text), equation, x, y, fresh, truth):
+                text = operon.get_model_string(member["tree"], 12, names)
+                formula = sympy.sympify(text)
+                short = is_short(formula, equation.truth, 4 + 2 * len(names))
+                if short and holds(values(refitted(formula, names, x[:200], y[:200]), names, fresh), truth):
                     return True
                 started += time.process_time() - paused
     return False
-
-
-def _is_recovered(
-    formula: sympy.Expr,
-    equation: Equation,
-    x: np.ndarray,
-    y: np.ndarray,
-    fresh: np.ndarray,
-    truth: np.ndarray,
-) -> bool:
-    names = [f"x{k}" for k in range(x.shape[1])]
-    if not is_short(formula, equation.truth, 4 + 2 * len(names)):
-        return False
-    return holds(values(refitted(formula, names, x[:200], y[:200]), names, fresh), truth)

@@ -7,6 +7,7 @@ import math
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import astuple
 
@@ -14,13 +15,13 @@ import psutil
 
 from lanes.bench.figure import Figure
 
-# Width: the least speed-up over the plain loop, and over JAX.
+# For each width, the least speed-up over the plain loop and over JAX.
 TARGETS = {8: (800, 8), 32: (280, 6), 128: (35, 2.5), 512: (4, 2.5)}
 _PRODUCT_SIZE = 1024
 
 
 def measure(quick: bool) -> list[Figure]:
-    """In a process of its own: only before they load can torch and JAX be held to one core."""
+    """Measure in a process of its own: only before they load can torch and JAX be held to one core."""
     one_thread = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     jax = {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}
     command = [sys.executable, "-m", __name__, *(["quick"] if quick else [])]
@@ -33,7 +34,8 @@ def _measure_width(width: int, quick: bool) -> list[Figure]:
     import torch
 
     from lanes.bench import peers
-    from lanes.bench.timing import RUNS, bench_runs, engine_epoch, race
+    from lanes.bench.timing import RUNS, bench_runs, engine_epoch, time_in_turns
+    from lanes.training.engines.fused.vector import WIDE_REGISTERS
 
     runs = bench_runs(width=width)
     square = np.ones((_PRODUCT_SIZE, _PRODUCT_SIZE), np.float32)
@@ -47,7 +49,7 @@ def _measure_width(width: int, quick: bool) -> list[Figure]:
     }
     if importlib.util.find_spec("jax"):
         contenders["JAX"] = peers.jax_scan(runs)
-    seconds = race(contenders, quick)
+    seconds = time_in_turns(contenders, quick, clock=time.process_time)
     seconds["plain loop"] *= RUNS
     limit = 2 * _PRODUCT_SIZE**3 / min(seconds.pop("numpy product"), seconds.pop("torch product"))
     fused, data, network = seconds.pop("fused"), runs[0].load_data(), runs[0].network()
@@ -57,12 +59,13 @@ def _measure_width(width: int, quick: bool) -> list[Figure]:
     training, validation = 6 * sum(weights) - 2 * weights[0], 2 * sum(weights)
     rate = RUNS * (training * len(data.train.y) + validation * len(data.validation.y)) / fused
     steps = RUNS * math.ceil(len(data.train.y) / peers.BATCH)
+    least_share = 0.5 if WIDE_REGISTERS else 0.65
     targets = dict(zip(("plain loop", "JAX"), TARGETS[width], strict=True))
     return [
         Figure(f"width {width}: fused step", fused / steps * 1e6, "µs"),
         *(Figure(f"width {width}: against {n}", s / fused, "×", targets.get(n)) for n, s in seconds.items()),
         Figure(f"width {width}: matrix-product rate", limit / 1e9, "GFLOP/s"),
-        Figure(f"width {width}: share of that rate", rate / limit, "", 0.5 if width >= 128 else None),
+        Figure(f"width {width}: share of that rate", rate / limit, "", least_share if width >= 128 else None),
     ]
 
 

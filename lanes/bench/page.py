@@ -15,8 +15,8 @@ import psutil
 
 from lanes.bench.browser import PAGE, Server, serve
 from lanes.bench.figure import Figure
-from lanes.errors import LanesError
 from lanes.plots.browser import chromium, find_chromium
+from lanes.utils.errors import LanesError
 
 WIDTH_32 = "?v=1&data=sine&model=ReLU-Sine(D)&width=32&lr=0.001&seeds=10"
 ENDLESS = WIDTH_32 + "&epochs=10000&patience=0"
@@ -62,7 +62,7 @@ _PAUSE = """async (button) => {
 }"""
 
 
-def measure(quick: bool) -> list[Figure]:
+def measure(quick: bool) -> Iterator[Figure]:
     if find_chromium() is None or importlib.util.find_spec("playwright") is None:
         raise LanesError("The page's benchmark needs Chromium on PATH and Playwright. Install them both.")
     repeats, tabs = (1, 10) if quick else (5, 50)
@@ -70,29 +70,21 @@ def measure(quick: bool) -> list[Figure]:
         with _tab(browser, server, WIDTH_32) as page:  # warms the server
             _settle(page)
         opening = statistics.median(_first_plot(browser, server) for _ in range(repeats))
-        figures = [
-            Figure("first plot after opening the page", opening, "s", at_most=3),
-            Figure(
-                "new curves after a change at width 32", _change(browser, server, repeats), "s", at_most=0.5
-            ),
-            Figure("Pause acts", _pause(browser, server, 1, repeats), "s", at_most=0.5),
-            Figure(
-                "Pause acts, browser throttled fivefold", _pause(browser, server, 5, repeats), "s", at_most=2
-            ),
-            Figure(
-                f"slowest of {VISITORS} visitors training at once",
-                _crowd(browser, server),
-                "epochs/s",
-                at_least=0.1,
-            ),
-        ]
-        return figures + _churn(browser, server, tabs) + _voila(browser, repeats)
+        yield Figure("first plot after opening the page", opening, "s", at_most=3)
+        changing = _change(browser, server, repeats)
+        yield Figure("new curves after a change at width 32", changing, "s", at_most=0.5)
+        for name, slowdown, most in ("Pause acts", 1, 0.5), ("Pause acts, browser throttled fivefold", 5, 2):
+            yield Figure(name, _pause(browser, server, slowdown, repeats), "s", at_most=most)
+        slowest = _crowd(browser, server)
+        yield Figure(f"slowest of {VISITORS} visitors training at once", slowest, "epochs/s", at_least=0.1)
+        yield from _churn(browser, server, tabs)
+        yield from _voila(browser, repeats)
 
 
-def _voila(browser: Any, repeats: int) -> list[Figure]:
+def _voila(browser: Any, repeats: int) -> Iterator[Figure]:
     """Each visitor finds a process ready. The demo is part of a checkout, and not of the package."""
     if not _DEMO.exists():
-        return []
+        return
     frames, plots = [], []
     with serve([str(_DEMO), "--no-browser", "--port={port}"]) as server:
         for _ in range(repeats):
@@ -100,10 +92,8 @@ def _voila(browser: Any, repeats: int) -> list[Figure]:
             with _tab(browser, server, script=_FIRST_PLOT) as page:
                 plots.append(page.evaluate("firstPlot") / 1000)
                 frames.append(page.evaluate("performance.getEntriesByType('paint')[0].startTime") / 1000)
-    return [
-        Figure("under Voilà: the frame shows", statistics.median(frames), "s"),
-        Figure("under Voilà: first plot", statistics.median(plots), "s", at_most=6),
-    ]
+    yield Figure("under Voilà: the frame shows", statistics.median(frames), "s")
+    yield Figure("under Voilà: first plot", statistics.median(plots), "s", at_most=6)
 
 
 def _await_rest(server: Server) -> None:
@@ -144,7 +134,9 @@ def _change(browser: Any, server: Server, repeats: int) -> float:
     with _tab(browser, server, WIDTH_32) as page:
         for number in range(repeats):
             _settle(page)
-            delays.append(page.get_by_label("Activation 1").evaluate(_CHANGE, ("Tanh", "ReLU")[number % 2]))
+            delays.append(
+                page.get_by_label("Activation 1", exact=True).evaluate(_CHANGE, ("Tanh", "ReLU")[number % 2])
+            )
     return statistics.median(delays) / 1000
 
 
@@ -180,17 +172,15 @@ def _crowd(browser: Any, server: Server) -> float:
     )
 
 
-def _churn(browser: Any, server: Server, tabs: int) -> list[Figure]:
+def _churn(browser: Any, server: Server, tabs: int) -> Iterator[Figure]:
     """Each tab is closed while it trains."""
     memory, threads = _resting_level(server)
     for _ in range(tabs):
         with _tab(browser, server, ENDLESS) as page:
             page.get_by_label("Test loss, seed 0").wait_for()
     memory_after, threads_after = _resting_level(server)
-    return [
-        Figure(f"memory after {tabs} tabs, against before", memory_after / memory, "×", at_most=1.1),
-        Figure(f"threads left over from {tabs} tabs", threads_after - threads, "threads", at_most=0),
-    ]
+    yield Figure(f"memory after {tabs} tabs, against before", memory_after / memory, "×", at_most=1.1)
+    yield Figure(f"threads left over from {tabs} tabs", threads_after - threads, "threads", at_most=0)
 
 
 def _resting_level(server: Server) -> tuple[int, int]:

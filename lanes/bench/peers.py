@@ -20,7 +20,7 @@ BATCH = 16
 
 
 class TwoLanes(nn.Module):
-    """Written out by hand: the general `LaneNet` would add overhead, and so flatter the engines."""
+    """This is written out by hand: the general `LaneNet` would add overhead, and so flatter the engines."""
 
     def __init__(self, run: Settings) -> None:
         super().__init__()
@@ -34,7 +34,7 @@ class TwoLanes(nn.Module):
 
 
 def _by_hand(run: Settings) -> nn.Module:
-    """The benchmark's two models: ReLU-Sine(D) for regression, and ReLU(B) for classes."""
+    """Build one of the benchmark's two models: ReLU-Sine(D) for regression, and ReLU(B) for classes."""
     if run.model == "ReLU-Sine(D)":
         return TwoLanes(run)
     assert run.model == "ReLU(B)"
@@ -55,7 +55,7 @@ def _tensors(run: Settings) -> list[Tensor]:
 
 
 def plain_loop(runs: Sequence[Settings], device: str = "cpu") -> Peer:
-    """One module after another, with fused Adam and no DataLoader."""
+    """Train one module after another, with fused Adam and no DataLoader."""
     x, y, held_x, held_y = (tensor.to(device) for tensor in _tensors(runs[0]))
     classes, size = runs[0].load_data().schema.task.classifies, runs[0].protocol.batch_size
     loss = cross_entropy if classes else mse_loss
@@ -79,7 +79,7 @@ def plain_loop(runs: Sequence[Settings], device: str = "cpu") -> Peer:
 
 
 def torch_vmap(runs: Sequence[Settings]) -> Peer:
-    """`torch.func.vmap` over stacked modules, with fused Adam."""
+    """Train by `torch.func.vmap` over stacked modules, with fused Adam."""
     x, y, held_x, held_y = _tensors(runs[0])
     models, orders = [TwoLanes(run) for run in runs], _orders(runs)
     stacked, _ = torch.func.stack_module_state(list(models))
@@ -101,7 +101,7 @@ def torch_vmap(runs: Sequence[Settings]) -> Peer:
 
 
 def jax_scan(runs: Sequence[Settings]) -> Peer:
-    """JAX with `jit`, `vmap` over runs and `scan` over steps. The state is updated in place."""
+    """Train in JAX with `jit`, `vmap` over runs and `scan` over steps. The state is updated in place."""
     import jax
     from jax import numpy as jnp
 

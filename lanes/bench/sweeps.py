@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from lanes.bench.figure import Figure, seconds_of
-from lanes.sweeps.progress import SweepProgress
-from lanes.sweeps.runner import sweep
+from lanes.sweeps.running.progress import SweepProgress
+from lanes.sweeps.running.runner import sweep
 
 _MODELS = ["ReLU(B)", "Sine(B)", "Tanh(B)", "ReLU-Sine(D)", "ReLU-Sine(E)"]
 _WATCHED_RUNS = 200
@@ -30,14 +30,14 @@ def measure(quick: bool) -> list[Figure]:
     return [
         Figure(f"open a cached sweep of {runs:,} runs", cached, "s", at_most=2),
         Figure(f"time for {runs:,} runs over that for {runs // 10:,}", many / few, "×", at_most=11),
-        Figure("time for a tiny run, statistics and storing included", 1000 * many / runs, "ms"),
+        Figure("time for a tiny run, statistics and storing included", 1000 * many / runs, "ms", at_most=2),
         Figure(f"memory while training with {runs // 10:,} runs queued", short, "MB"),
         Figure(f"more with {runs:,} queued", long - short, "MB", at_most=5),
     ]
 
 
 def _grid(runs: int, epochs: int) -> dict[str, Any]:
-    """Twenty runs to a configuration, as in the thesis. Larger grids repeat the work on other samples."""
+    """Give a configuration twenty runs, as in the thesis. Larger grids repeat the work on other samples."""
     shared = {"width": 16, "samples": 20, "epochs": epochs, "patience": 0, "threads": 1}
     return shared | {"model": _MODELS, "data_seed": range(runs // 20 // len(_MODELS))}
 
@@ -47,7 +47,7 @@ def _seconds(grid: dict[str, Any], store: Path) -> float:
 
 
 def _memory_while_training(runs: int, store: Path, quick: bool) -> float:
-    """The peak of what Python and NumPy hold, from the sweep's start until its first runs have finished."""
+    """Measure the most that Python and NumPy hold, until its first runs have finished."""
     cancel, peaks = threading.Event(), []
 
     def watch(progress: SweepProgress) -> None:

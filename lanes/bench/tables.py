@@ -1,6 +1,6 @@
-"""The default estimators against scikit-learn's boosted trees, in five-fold cross-validation.
+"""The default estimators beside CatBoost, in five-fold cross-validation that keeps repeats together.
 
-Run `python -m lanes.bench.tables [FOLDER]`. The folder holds UCI's concrete.csv, airfoil.csv and energy.csv.
+Run `python -m lanes.bench.tables [FOLDER]`. The folder holds CSV files whose target is the last column.
 Without it, the tables are ones that scikit-learn brings or that are generated here.
 """
 
@@ -12,59 +12,60 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from catboost import CatBoostClassifier, CatBoostRegressor
 from sklearn import datasets
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import log_loss, root_mean_squared_error
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold
 
 from lanes.estimators.networks import LaneClassifier, LaneRegressor
 
-Table = tuple[Any, ...]  # a name, x and y
+Table = tuple[str, pd.DataFrame, np.ndarray]
 
 
-def uci_tables(folder: Path) -> Iterator[Table]:
-    """The target follows the inputs. Of energy's two, that is the heating load."""
-    for name, inputs in ("concrete", 8), ("airfoil", 5), ("energy", 8):
-        values = pd.read_csv(folder / f"{name}.csv").to_numpy(float)
-        yield name, values[:, :inputs], values[:, inputs]
+def folder_tables(folder: Path) -> Iterator[Table]:
+    for path in sorted(folder.glob("*.csv")):
+        frame = pd.read_csv(path, na_values="?")
+        x = frame.iloc[:, :-1].drop(columns="heating_load", errors="ignore")  # energy's other target
+        yield path.stem, x, frame.iloc[:, -1].to_numpy()
 
 
 def other_tables() -> Iterator[Table]:
     random = np.random.default_rng(1)
     z, noise = random.normal(size=(600, 15)), 0.4 * random.normal(size=600)
-    yield "diabetes", *datasets.load_diabetes(return_X_y=True)
-    yield "friedman1", *datasets.make_friedman1(500, noise=1, random_state=0)
-    yield "long tails", np.exp(1.5 * z[:, :6]), z[:, 0] + np.abs(z[:, 1]) + z[:, 2] * z[:, 3] / 2 + noise
-    yield "steps", z, 2.0 * (z[:, 0] > 0) * (z[:, 1] > -0.5) + z[:, 2] + noise
-    yield "wine", *datasets.load_wine(return_X_y=True)
-    yield "breast cancer", *datasets.load_breast_cancer(return_X_y=True)
+    tails = z[:, 0] + np.abs(z[:, 1]) + z[:, 2] * z[:, 3] / 2
+    yield "long tails", pd.DataFrame(np.exp(1.5 * z[:, :6])), tails + noise
+    yield "steps", pd.DataFrame(z), 2.0 * (z[:, 0] > 0) * (z[:, 1] > -0.5) + z[:, 2] + noise
+    x, y = datasets.load_diabetes(return_X_y=True)
+    yield "diabetes", pd.DataFrame(x), y
 
 
-def compare(x: np.ndarray, y: np.ndarray) -> dict[str, float]:
-    """The mean RMSE over the folds, or for classes the log loss, and the CPU seconds of the longest fit."""
-    classes, scores, seconds = y.dtype.kind == "i", [], []
-    kinds = (
-        (LaneClassifier, HistGradientBoostingClassifier)
-        if classes
-        else (LaneRegressor, HistGradientBoostingRegressor)
-    )
-    for train, test in KFold(5, shuffle=True, random_state=0).split(x):
-        started = time.process_time()
-        ours = kinds[0]().fit(x[train], y[train])
-        seconds.append(time.process_time() - started)
-        for model in ours, kinds[1]().fit(x[train], y[train]):
+def compare(x: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
+    """Give the mean RMSE over the folds, or for classes the log loss, and the CPU seconds of a fit."""
+    classes, found = y.dtype.kind == "O", []
+    trees: dict[str, Any] = {"cat_features": list(x.select_dtypes(exclude="number")), "thread_count": 1}
+    trees |= {"verbose": 0, "allow_writing_files": False}
+    repeats = x.groupby(list(x), dropna=False).ngroup()
+    for train, test in GroupKFold(5, shuffle=True, random_state=0).split(x, groups=repeats):
+        ours = LaneClassifier() if classes else LaneRegressor()
+        for model in ours, (CatBoostClassifier if classes else CatBoostRegressor)(**trees):
+            started = time.process_time()
+            model.fit(x.iloc[train], y[train])
+            seconds = time.process_time() - started
             if classes:
-                scores.append(log_loss(y[test], model.predict_proba(x[test]), labels=model.classes_))
+                found.append(
+                    (log_loss(y[test], model.predict_proba(x.iloc[test]), labels=model.classes_), seconds)
+                )
             else:
-                scores.append(root_mean_squared_error(y[test], model.predict(x[test])))
-    return {"lanes": np.mean(scores[::2]), "trees": np.mean(scores[1::2]), "CPU s": max(seconds)}
+                found.append((root_mean_squared_error(y[test], model.predict(x.iloc[test])), seconds))
+    means = np.reshape(found, (5, 4)).mean(0)
+    return dict(zip(("lanes", "in CPU s", "CatBoost", "its CPU s"), means, strict=True))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path)
     folder = parser.parse_args().folder
-    for name, x, y in uci_tables(folder) if folder else other_tables():
+    for name, x, y in folder_tables(folder) if folder else other_tables():
         print(
             f"{name}:", ", ".join(f"{what} {value:.3g}" for what, value in compare(x, y).items()), flush=True
         )

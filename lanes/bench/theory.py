@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 
 from lanes.bench.figure import Figure, seconds_of
 from lanes.theory import critical, curve, hermite, kernels, mixed_critical
@@ -19,25 +20,20 @@ _CACHES = (
 )
 
 
-def measure(quick: bool) -> list[Figure]:
+def measure(quick: bool) -> Iterator[Figure]:
     committee_branches("Sine", 2)  # the first call loads parts of SciPy and xarray
-    figures = [
-        Figure(f"all curves, {name}, K = {K}", _seconds(name, K), "s", at_most=1)
-        for name, K in (CASES[:2] if quick else CASES)
-    ]
+    for name, K in CASES[:2] if quick else CASES:
+        yield Figure(f"all curves, {name}, K = {K}", _seconds(name, K), "s", at_most=1)
     if not quick:
-        figures.append(Figure("all curves, two ReLU and two Erf units", _seconds("ReLU-Erf", 4), "s"))
+        yield Figure("all curves, two ReLU and two Erf units", _seconds("ReLU-Erf", 4), "s")
     theory = float(committee_branches("ReLU", 2, alpha=12).eps_g.sel(branch="specialised").item())
     for energy, chains in (("averaged", 4), ("examples", 16))[: 1 if quick else 2]:
         committee_simulation("ReLU", 2, alpha=1, energy=energy, sweeps=2)  # compiles
         start = time.perf_counter()
         simulated = committee_simulation("ReLU", 2, alpha=12, energy=energy, chains=chains).eps_g.item()
         name = f"ReLU, K = 2, α = 12, {chains} chains, energy {energy}"
-        figures.append(Figure(f"simulation, {name}", time.perf_counter() - start, "s"))
-        figures.append(
-            Figure(f"ε_g against theory, {name}", 100 * abs(simulated / theory - 1), "%", at_most=3)
-        )
-    return figures
+        yield Figure(f"simulation, {name}", time.perf_counter() - start, "s")
+        yield Figure(f"ε_g against theory, {name}", 100 * abs(simulated / theory - 1), "%", at_most=3)
 
 
 def _seconds(name: str, K: float) -> float:

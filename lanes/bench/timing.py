@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lanes.data.dataset import Data, Protocol, Split
+from lanes.data.schema import Schema
 from lanes.declarations.settings import MAX_EPOCHS
-from lanes.schema import Schema
 from lanes.training.loop import Training
 from lanes.training.settings import Settings
 
@@ -20,12 +20,12 @@ DQL = "Tanh-Identity-ReLU-Sine(DQL)"
 
 
 def bench_runs(**settings: Any) -> list[Settings]:
-    """Ten seeds that never stop, by default of ReLU-Sine(D) on `sine`."""
+    """Make ten runs that never stop, by default of ReLU-Sine(D) on `sine`."""
     return Settings(lr=1e-3, patience=0, epochs=MAX_EPOCHS, **settings).runs(RUNS)
 
 
 def like_mnist(samples: int) -> Data:
-    """Random pixels with MNIST's shape, protocol and share of validation samples. Timing needs no more."""
+    """Make random pixels with MNIST's shape, protocol and share of validation samples."""
     random = np.random.default_rng(0)
     train, held_back = (
         Split(random.random((count, 784), np.float32), random.integers(10, size=count))
@@ -38,15 +38,18 @@ def like_mnist(samples: int) -> Data:
 
 
 def engine_epoch(runs: list[Settings], engine: str = "fused", threads: int = 1) -> Callable[[int], None]:
-    """An epoch of the product's own loop, which shuffles, validates and keeps the best weights."""
+    """Give an epoch of the product's own loop, which shuffles, validates and keeps the best weights."""
     training = Training(runs, engine=engine, device="cpu", threads=threads)
     return lambda epoch: training.step()
 
 
-def race(
-    contenders: Mapping[Name, Callable[[int], object]], quick: bool, turns: int = 5
+def time_in_turns(
+    contenders: Mapping[Name, Callable[[int], object]],
+    quick: bool,
+    turns: int = 5,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[Name, float]:
-    """Each contender's seconds per epoch: the best of several turns, after one epoch to warm up.
+    """Measure each contender's seconds per epoch: the best of several turns, after one epoch to warm up.
 
     They take turns so that a busy spell of the machine falls on all alike. A turn lasts at least 0.1 s.
     """
@@ -56,8 +59,8 @@ def race(
     best = dict.fromkeys(contenders, float("inf"))
     for _ in range(1 if quick else turns):
         for name, epoch in contenders.items():
-            started, count = time.perf_counter(), 0
-            while (elapsed := time.perf_counter() - started) < 0.1 or not count:
+            started, count = clock(), 0
+            while (elapsed := clock() - started) < 0.1 or not count:
                 epoch(next(epochs[name]))
                 count += 1
             best[name] = min(best[name], elapsed / count)

@@ -10,14 +10,16 @@ import importlib
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from lanes import __version__
-from lanes.errors import LanesError
+from lanes.utils.errors import DamagedShardWarning, LanesError
 
 COMMANDS = {
     "explore": "serve the explorer",
     "train": "train a model over seeds and learning rates",
+    "assess": "compare an activation with rivals over a fixed suite, and write a report",
     "search": "find the activations that suit some data, and give a model",
     "predict": "print a saved model's predictions for a table",
     "plot": "save a figure as PDF, SVG or PNG",
@@ -56,8 +58,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack α, or a column's name
         sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser(argv[0] if argv else None).parse_args(argv)
+    # Importing torch and Numba makes many objects that live to the end. Searching them for garbage, over
+    # and over and once more at exit, would take a second. A server has real garbage, and keeps the default.
+    atexit.register(gc.freeze)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0] if args.command == "explore" else 100_000)
     try:
-        args.run(args)
+        with warnings.catch_warnings():  # a warning is a plain note, without a line of our code
+            warnings.simplefilter("default", DamagedShardWarning)
+            warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
+            args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -70,6 +80,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         print(f"lanes {args.command}: interrupted", file=sys.stderr)
-        atexit.register(gc.freeze)  # a last collection of torch's and Numba's objects would take a second
         return 130
+    finally:
+        gc.set_threshold(*thresholds)
     return 0

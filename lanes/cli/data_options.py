@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import sys
+import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,53 +12,32 @@ from typing import Any
 import lanes
 from lanes.cli.setting_flags import add_setting_flag, flag, given_flags
 from lanes.declarations.settings import SAMPLING
-from lanes.errors import LanesError, listed_if_given, quote
-from lanes.files import as_path, check_destination
+from lanes.utils.errors import LanesError, quote
+from lanes.utils.files import as_path, check_destination
+from lanes.utils.values import listed_if_given
 
-# Keyword of `lanes.read_data`: how argparse takes it.
-_READING: dict[str, dict[str, Any]] = {
-    "sheet": {"metavar": "NAME", "help": "a workbook's sheet (default: the first with a table)"},
-    "header_row": {"metavar": "N", "type": int, "help": "the row with the column names; 0 if there is none"},
-    "separator": {"metavar": "CHARACTER", "help": "what divides the cells; also tab or space"},
-    "decimal": {"metavar": "point|comma", "help": "the decimal mark, where the file leaves it in doubt"},
-    "encoding": {"metavar": "NAME", "help": "the text encoding, such as cp1250"},
-}
-_CHOOSING: dict[str, dict[str, Any]] = {
-    "target": {
-        "metavar": "COLUMN",
-        "nargs": "+",
-        "help": "one or more columns to predict (default: the last)",
-    },
-    "inputs": {
-        "metavar": "COLUMN",
-        "nargs": "+",
-        "help": "the inputs (default: all other columns of numbers)",
-    },
-    "task": {"metavar": "regression|classification", "help": "(default: inferred from the target)"},
-    "ood_column": {"metavar": "COLUMN", "help": "hold out this column's outer range as the OOD set"},
-    "ood_share": {"metavar": "SHARE", "type": float, "help": "the share of rows held out (default 0.2)"},
-    "ood_side": {"metavar": "both|high|low", "help": "which end of the range is held out (default both)"},
-    "drop_incomplete": {"action": "store_const", "const": True, "help": "leave out rows with missing cells"},
-}
+_TABLE_FLAGS = tomllib.loads(Path(__file__).with_name("table_flags.toml").read_text("utf-8"))
+_READING, _CHOOSING = _TABLE_FLAGS["reading"], _TABLE_FLAGS["choosing"]
 
 
-def add_data_arguments(parser: argparse.ArgumentParser, *, many: bool = False) -> None:
-    """With `many`, flags take several values each, as in a sweep."""
-    # argparse lets only plain negative numbers be values, and takes -1e3, -pi and -x^2 for flags.
-    parser._negative_number_matcher = re.compile(r"-[^-]")
+def add_data_arguments(parser: argparse.ArgumentParser, *, many: bool = False, sampling: bool = True) -> None:
+    """With `many`, flags take several values each, as in a sweep. `sampling` adds `--noise` and the like."""
     several: dict[str, Any] = {"nargs": "+"} if many else {}
     group = parser.add_argument_group("data")
     group.add_argument(
-        "--data", metavar="NAME|FILE", help="a name such as sine or digits, or a table", **several
+        "--data", metavar="NAME|FILE", help="a name such as sine or digits, a table, or a picture", **several
     )
     group.add_argument("--formula", metavar="EXPR", help="a target such as 'sin(x1)*x2^2'", **several)
-    for name in SAMPLING:
+    parser.set_defaults(**dict.fromkeys(SAMPLING))
+    for name in SAMPLING if sampling else ():
         add_setting_flag(group, name, many)
     _add_flags(parser, "a table's columns", _CHOOSING)
     add_reading_arguments(parser)
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    # argparse lets only plain negative numbers be values, and takes -1e3, -pi and -x^2 for flags.
+    parser._negative_number_matcher = re.compile(r"-[^-]")
     _add_flags(parser, "a table's format (found from its content unless given)", _READING)
 
 
@@ -132,11 +112,11 @@ def _file_name(path: str) -> str:
 
 def _is_file(text: str) -> bool:
     """A data set's name wins over a file of that name, which `./` reaches."""
-    from lanes.data.catalogue import SOURCES, TABLE_SUFFIXES, is_formula
+    from lanes.data.catalogue import FILE_SUFFIXES, SOURCES, is_formula
 
     if text.lower() in SOURCES:
         return False
-    pathlike = text.lower().endswith(TABLE_SUFFIXES) or (
+    pathlike = text.lower().endswith(FILE_SUFFIXES) or (
         bool(re.search(r"[./\\]", text)) and not is_formula(text)
     )
     return text == "-" or pathlike or os.path.isfile(text)  # noqa: PTH113  Path's raises on a long formula
@@ -144,5 +124,8 @@ def _is_file(text: str) -> bool:
 
 def _add_flags(parser: argparse.ArgumentParser, title: str, flags: dict[str, dict[str, Any]]) -> None:
     group = parser.add_argument_group(title)
+    group.register("type", "int", int)
+    group.register("type", "float", float)
+    group.register("action", "switch", argparse.BooleanOptionalAction)
     for name, description in flags.items():
         group.add_argument(flag(name), **description)

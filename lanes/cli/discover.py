@@ -7,19 +7,20 @@ import lanes
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
 from lanes.cli.output import note, print_json, print_table
-from lanes.errors import shortened
-from lanes.watching import progress_bar, report
+from lanes.utils.text import shortened
+from lanes.utils.watching import progress_bar
 
 if TYPE_CHECKING:
-    from lanes.discovery.result import Discovery
+    from lanes.discovery.output.result import Discovery
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
+    parser.add_argument("--form", help='a formula of your own to fit, such as "a*x/(b + x)"')
     parser.add_argument(
         "--sigma", metavar="COLUMN", help="the column with each target value's standard error"
     )
-    parser.add_argument("--seconds", "--budget", type=float, default=20, help="the time budget (default: 20)")
+    parser.add_argument("--seconds", type=float, default=20, help="the budget of work (default: 20)")
     parser.add_argument("--seed", type=int, default=0, help="seed of the search (default: 0)")
     parser.add_argument("--save", metavar="FILE", help="save the network that was found")
     add_figure_arguments(parser)
@@ -32,19 +33,14 @@ def run(args: argparse.Namespace) -> None:
     check_output(args, args.save)
     check_figure_arguments(args)
     with progress_bar():
-        found = lanes.discover(
-            data,
-            sigma=args.sigma,
-            seconds=args.seconds,
-            seed=args.seed,
-            observer=lambda p: report(p.fraction, str(p)),
-        )
+        found = lanes.discover(data, form=args.form, sigma=args.sigma, seconds=args.seconds, seed=args.seed)
 
     (_print_document if args.json else _print_summary)(found)
     if args.save:
         lanes.save_model(found.model, args.save)
         note(f"Saved the network to {args.save}.")
-    draw_figure(args, found.fits if args.kind in ("formula_fit", "formula-fit") else found)
+    figures = {"formula_fit": found.fits, "rivals": found.parting}
+    draw_figure(args, figures.get(str(args.kind).replace("-", "_"), found))
 
 
 def _trade_off(found: "Discovery") -> list[dict[str, Any]]:
@@ -66,6 +62,10 @@ def _print_document(found: "Discovery") -> None:
             "noise": found.noise,
             "chi_squared": found.chi_squared,
             "constants": [constant._asdict() for constant in found.constants],
+            "rivals": [rival._asdict() for rival in found.rivals],
+            "form": found.form,
+            "searched": found.searched and {"formula": found.searched.formula, "rmse": found.searched.rmse},
+            "summary": found.summary,
             "latex": found.latex,
             "inputs": found.model.schema.inputs,
             "target": found.model.schema.target,
@@ -85,6 +85,19 @@ def _print_summary(found: "Discovery") -> None:
     print(f"Network:          {found.model.network}, {found.parameters:,} parameters")
     print(f"Validation loss:  {found.validation_loss:.4g}")
     print(f"LaTeX:            {found.latex}\n")
+    if found.rivals:
+        print("Rivals that fit about as well, and where to measure to tell them from the result:")
+        rivals = [
+            {
+                "formula": shortened(each.formula, 60),
+                "odds": each.odds,
+                "rmse": each.rmse,
+                "parts": each.where,
+            }
+            for each in found.rivals
+        ]
+        print_table(rivals, left=["formula", "parts"])
+        print()
     print("The best network of each size:")
     rows = _trade_off(found)
     for row in rows:

@@ -11,7 +11,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-
     report = lanes.run_doctor(progress=lambda what: note(f"Trying {what}…"))
     if args.json:
         print_json(report)

@@ -8,7 +8,7 @@ from lanes.cli.data_options import add_data_arguments, check_output, data_settin
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
 from lanes.cli.output import note, print_json, print_table
 from lanes.cli.training_options import add_training_arguments, engine_options, training_settings
-from lanes.watching import progress_bar
+from lanes.utils.watching import progress_bar
 
 _FIELDS = {
     "trained": "before",

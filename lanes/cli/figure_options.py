@@ -5,7 +5,7 @@ from typing import Any
 
 import lanes
 from lanes.cli.output import note
-from lanes.errors import LanesError, choose
+from lanes.utils.errors import LanesError, choose
 
 
 def add_figure_arguments(parser: argparse.ArgumentParser) -> None:

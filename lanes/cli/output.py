@@ -26,12 +26,21 @@ def print_table(rows: Sequence[Mapping[str, Any]], left: Sequence[str] = ()) -> 
         print(tabulate.tabulate(columns, "keys", "plain", colalign=sides, disable_numparse=True))
 
 
-def print_errors(rows: Sequence[Mapping[str, Any]]) -> None:
-    """A regression's, as `error_rows` has them."""
-    names = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
-    print_table(
-        [{names.get(key, key): value for key, value in row.items()} for row in rows], ("target", "predictor")
-    )
+def print_errors(rows: Sequence[Mapping[str, Any]], splitting: str) -> None:
+    """Print the rows of `error_rows` or `accuracy_rows`, each score with its interval."""
+    names = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "ood_rmse": "OOD RMSE", "accuracy": "accuracy"}
+    table = []
+    for row in rows:
+        line = {key: row[key] for key in ("target", "predictor", "split", "rows") if key in row}
+        if row.get("unit"):
+            line["target"] = f"{row['target']} ({row['unit']})"
+        for key in (key for key in names if key in row):
+            if key == "ood_rmse":
+                line["OOD rows"] = row["ood_rows"]
+            line[names[key]] = f"{row[key]:.4g} ({row[key + '_low']:.3g} to {row[key + '_high']:.3g})"
+        table.append(line)
+    print_table(table, ("target", "predictor", "split"))
+    print(f"In brackets, 95 % intervals. The rows were split {splitting}.")
 
 
 def _plain(value: Any) -> Any:

@@ -8,21 +8,16 @@ from typing import Any
 import lanes
 from lanes.cli.data_options import add_data_arguments, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
-from lanes.errors import LanesError, choose, quote
-from lanes.files import as_path
+from lanes.utils.errors import LanesError, choose, quote
+from lanes.utils.files import as_path
 
 # The functions of `lanes` whose result can be drawn.
 _FUNCTIONS = (
     *("error_map", "lane_contributions", "activation_gradients", "lane_ablation", "activation_histograms"),
     *("learnt_shapes", "confusion_matrix", "lane_images", "loss_landscape", "lane_curvature"),
     *("unit_contributions", "chosen_lanes", "prediction_errors"),
-    *(
-        "committee_branches",
-        "committee_phases",
-        "committee_profile",
-        "committee_state",
-        "committee_simulation",
-    ),
+    *("committee_branches", "committee_phases", "committee_profile", "committee_state"),
+    *("committee_simulation", "signal_propagation", "hermite_spectrum"),
 )
 
 

@@ -15,6 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "table", metavar="TABLE", help="CSV, TSV or a workbook with the inputs; - is standard input"
     )
     parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
+    parser.add_argument(
+        "--interval", type=float, metavar="SHARE", help="add a prediction interval, such as 0.9"
+    )
+    parser.add_argument(
+        "--keep", nargs="+", default=(), metavar="COLUMN", help="copy these beside the predictions"
+    )
     add_reading_arguments(parser)
 
 
@@ -23,7 +29,12 @@ def run(args: argparse.Namespace) -> None:
 
     table = sys.stdin.buffer if args.table == "-" else args.table
     frame = lanes.predict(
-        lanes.load_model(args.model), table, probabilities=args.probabilities, **reading_options(args)
+        lanes.load_model(args.model),
+        table,
+        probabilities=args.probabilities,
+        interval=args.interval,
+        keep=args.keep,
+        **reading_options(args),
     )
     if args.json:
         print_json(

@@ -4,28 +4,16 @@ import argparse
 
 import lanes
 from lanes.cli.output import note, print_json, print_table
-from lanes.cli.store_options import add_running_arguments, noting_damage, running_options
+from lanes.cli.store_options import add_running_arguments, running_options
 from lanes.cli.training_options import add_define_argument, add_engine_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--width",
-        "--max-width",
-        type=int,
-        default=16,
-        metavar="N",
-        help="the widest rows to run (default 16)",
-    )
+    add("--width", type=int, default=16, metavar="N", help="the widest rows to run (default 16)")
     add("--seeds", type=int, default=10, metavar="N", help="run seeds 0 to N-1 (default 10)")
     add("--data", nargs="+", metavar="NAME", help="data sets, real ones too (default: the nine synthetic)")
-    add(
-        "--model",
-        nargs="+",
-        metavar="NAME",
-        help="these models' rows of Appendix C, or your own models",
-    )
+    add("--model", nargs="+", metavar="NAME", help="these models' rows of Appendix C, or your own models")
     add_define_argument(parser)
     add(
         "--parts",
@@ -44,8 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     names = "width", "seeds", "data", "model", "parts", "results", "dry_run"
     chosen = {name: getattr(args, name) for name in names}
-    with noting_damage():
-        findings = lanes.run_reproduction(args.out, define=args.define, **chosen, **running_options(args))
+    findings = lanes.run_reproduction(args.out, define=args.define, **chosen, **running_options(args))
     if args.json:
         print_json(findings)
     elif args.dry_run:

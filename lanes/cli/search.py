@@ -8,9 +8,9 @@ from lanes.cli.data_options import add_data_arguments, check_output, data_settin
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
 from lanes.cli.output import note, print_errors, print_json, print_table
 from lanes.cli.setting_flags import given_flags
-from lanes.cli.store_options import add_running_arguments, noting_damage, running_options
+from lanes.cli.store_options import add_running_arguments, running_options
 from lanes.cli.training_options import add_define_argument, add_engine_arguments
-from lanes.errors import LanesError, quote
+from lanes.utils.errors import LanesError, quote
 
 if TYPE_CHECKING:
     from lanes.searching.result import Search
@@ -20,9 +20,13 @@ _SHOWN = 12
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", nargs="?", metavar="DATA", help="a table, a data set's name or a formula")
-    parser.add_argument("--seconds", type=float, metavar="S", help="the budget, on one core (default 30)")
+    parser.add_argument(
+        "--seconds", type=float, metavar="S", help="the budget, on one core (default 30, or 42 with --invent)"
+    )
     parser.add_argument("--activations", nargs="+", metavar="NAME", help="those to try beside ReLU")
     add_define_argument(parser)
+    parser.add_argument("--invent", action="store_true", help="evolve new activations for these data too")
+    parser.add_argument("--extrapolate", action="store_true", help="choose by the outer training rows")
     parser.add_argument("--seed", type=int, metavar="N", help="draws the folds and seeds (default 0)")
     parser.add_argument("--save", metavar="FILE", help="save the model: the mean of the best few")
     add_figure_arguments(parser)
@@ -42,9 +46,8 @@ def run(args: argparse.Namespace) -> None:
     check_figure_arguments(args)
     if args.figure and data.schema.task.classifies:
         raise LanesError("--figure draws a regression's errors, but these data have classes. Leave it out.")
-    with noting_damage():
-        given = given_flags(args, ["seconds", "activations", "define", "seed"])
-        found = lanes.search(data, **given, **running_options(args))
+    given = given_flags(args, ["seconds", "activations", "define", "invent", "extrapolate", "seed"])
+    found = lanes.search(data, **given, **running_options(args))
 
     if args.save:
         lanes.save_model(found.model, args.save)
@@ -61,20 +64,30 @@ def _errors(found: "Search") -> list[dict[str, Any]]:
 
 
 def _print_document(found: "Search", data: "lanes.Data") -> None:
+    from lanes.analysis.prediction_errors import accuracy_rows, splitting
+
+    accuracies = accuracy_rows(found.model, data) if found.errors is None else []
     fields = "winner", "beats_relu", "ratio", "p_value", "summary", "accuracy", "finished", "seconds"
     print_json(
-        {"data": data.name}
-        | {name: getattr(found, name) for name in (*fields, "runs_trained", "runs_cached", "notes")}
+        {"data": data.name, "splitting": splitting(data), "accuracies": accuracies}
+        | {
+            name: getattr(found, name)
+            for name in (*fields, "error_summary", "runs_trained", "runs_cached", "notes")
+        }
+        | {"invented": found.invented, "inventions": found.inventions}
         | {"ranking": found.ranking.reset_index().to_dict("records"), "errors": _errors(found)}
     )
 
 
 def _print_summary(found: "Search", data: "lanes.Data") -> None:
+    from lanes.analysis.prediction_errors import accuracy_rows, splitting
+
     print(f"{data.name}: {found.runs_trained:,} runs trained and {found.runs_cached:,} from the store\n")
     print_table(found.ranking.head(_SHOWN).reset_index().to_dict("records"), ("model", "round", "init"))
     print(f"\nCompare losses only within a round.\n{found.summary}\n")
     if found.errors is None:
-        print(f"The model's test accuracy is {found.accuracy:.1%}.")
+        print("The model's accuracy:")
+        print_errors(accuracy_rows(found.model, data), splitting(data))
     else:
         print("The model's test errors, in the target's units:")
-        print_errors(_errors(found))
+        print_errors(_errors(found), splitting(data))

@@ -5,9 +5,9 @@ from typing import Any
 
 import lanes
 from lanes.cli.output import note, print_json, print_table
-from lanes.cli.store_options import add_store_flag, noting_damage
+from lanes.cli.store_options import add_store_flag
 from lanes.cli.training_options import add_define_argument
-from lanes.errors import LanesError
+from lanes.utils.errors import LanesError
 
 _FILTERS = {"data": str, "model": str, "width": int, "depth": int, "epochs": int, "lr": float, "seed": int}
 
@@ -24,19 +24,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-
     store = lanes.Store(args.store)
     chosen = {name: getattr(args, name) for name in (*_FILTERS, "define", "stale") if getattr(args, name)}
     document: dict[str, Any] = {"store": str(store.path)}
-    with noting_damage():
-        if args.action == "delete":
-            document["runs_deleted"] = store.delete(everything=args.all, **chosen)
-            note(f"Deleted {document['runs_deleted']:,} runs.")
-        elif args.action == "compact":
-            if chosen:
-                raise LanesError(f"compact takes the whole store. Leave out --{next(iter(chosen))}.")
-            store.compact()
-        runs = store.runs(**(chosen if args.action == "list" else {}))
+    if args.action == "delete":
+        document["runs_deleted"] = store.delete(everything=args.all, **chosen)
+        note(f"Deleted {document['runs_deleted']:,} runs.")
+    elif args.action == "compact":
+        if chosen:
+            raise LanesError(f"compact takes the whole store. Leave out --{next(iter(chosen))}.")
+        store.compact()
+    runs = store.runs(**(chosen if args.action == "list" else {}))
     sizes = [path.stat().st_size for path in store.shards()]
     document |= {"runs": runs.sizes["run"], "shards": len(sizes), "bytes": sum(sizes)}
     document["damaged"] = [path.name for path in store.damaged]

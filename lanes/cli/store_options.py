@@ -1,12 +1,8 @@
 """The flags that say where runs are kept and where they train."""
 
 import argparse
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from lanes.cli.output import note
 from lanes.cli.training_options import engine_options
 
 
@@ -24,14 +20,3 @@ def add_running_arguments(parser: argparse.ArgumentParser) -> None:
 def running_options(args: argparse.Namespace) -> dict[str, Any]:
     """Keywords for `lanes.sweep`."""
     return engine_options(args) | {"store": args.store, "scheduler": args.scheduler}
-
-
-@contextmanager
-def noting_damage() -> Iterator[None]:
-    """Name each damaged shard in a plain note, and not in a warning with a line of our code."""
-    from lanes.sweeps.store import DamagedShardWarning
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("default", DamagedShardWarning)
-        warnings.showwarning = lambda message, *_, **__: note(str(message))
-        yield

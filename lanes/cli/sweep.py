@@ -10,14 +10,15 @@ import lanes
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
 from lanes.cli.output import note, print_json, print_table
-from lanes.cli.store_options import add_running_arguments, noting_damage, running_options
+from lanes.cli.store_options import add_running_arguments, running_options
 from lanes.cli.training_options import add_training_arguments, training_settings
-from lanes.errors import LanesError, choose, quote
-from lanes.files import write_file
+from lanes.utils.errors import LanesError, choose, quote
+from lanes.utils.files import write_file
 
 _ALWAYS_DIMENSIONS = ("data", "model", "width", "parameters", "lr")
 _SHOWN = ("data", "name", "width", "parameters", "lr", "runs", "diverged")
-_COMPARED = ("ratio", "ratio_low", "ratio_high", "p_value", "verdict")
+_COMPARED = ("ratio", "ratio_low", "ratio_high", "p_value", "verdict", "baseline_parameters", "seeds_needed")
+_CAVEATS = ("missing", "still_improving", "lr_at_edge", "definition")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,12 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--metric", default="test_loss", help="test_loss (the default), ood_loss, validation_loss or accuracy"
     )
+    add("--one-split", action="store_true", help="give all seeds the same split of a table, not one each")
     add("--latex", metavar="FILE", help="write the table to FILE.tex")
 
 
 def run(args: argparse.Namespace) -> None:
+    from lanes.sweeps.comparison.summary import METRICS
     from lanes.sweeps.export import RUNS_ARE_SAFE, SUFFIXES, save_results
-    from lanes.sweeps.summary import METRICS
 
     out, latex = check_output(args, args.out, SUFFIXES), check_output(args, args.latex, (".tex",))
     metric = choose("metric", args.metric, METRICS)
@@ -52,12 +54,12 @@ def run(args: argparse.Namespace) -> None:
     netcdf = out is not None and out.suffix.lower() == ".nc"
     if netcdf:
         importlib.import_module("h5netcdf")  # if it is missing, say so before the training
-    with noting_damage():
-        results = lanes.sweep(**settings, **running_options(args), curves=netcdf and not args.no_curves)
+    curves = netcdf and not args.no_curves
+    results = lanes.sweep(**settings, **running_options(args), resplit=not args.one_split, curves=curves)
     for reason in results.attrs["skipped"].splitlines():
         note(f"Skipped: {reason}")
     if out is not None:
-        save_results(results, out)
+        save_results(results, out, against, metric)
     if latex is not None:
         write_file(latex, lanes.latex_table(results, against=against, metric=metric).encode(), RUNS_ARE_SAFE)
 
@@ -66,7 +68,9 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print_json(counts | {"store": results.attrs["store"], **about, "configurations": rows})
     else:
-        print_table(rows)
+        # The remarks and notes say the rest in fewer columns.
+        hidden = {*_CAVEATS, "seeds_needed"}
+        print_table([{name: row[name] for name in row if name not in hidden} for row in rows], ["remarks"])
         note(
             "{runs_total:,} runs: {runs_trained:,} trained, {runs_cached:,} from the store.".format(**counts)
         )
@@ -75,8 +79,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _baseline(given: list[str], settings: dict[str, Any]) -> dict[str, Any]:
     """The labels that `--against` gives. A slip is refused now, and not after the training."""
-    from lanes.sweeps.baselines import baseline_labels
-    from lanes.sweeps.listing import same_label
+    from lanes.sweeps.comparison.baselines import baseline_labels
+    from lanes.sweeps.labels import same_label
 
     labels = {}
     for text in given:
@@ -97,11 +101,12 @@ def _baseline(given: list[str], settings: dict[str, Any]) -> dict[str, Any]:
 
 def _configurations(results: Any, against: Any, metric: str) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     """Each at its best learning rate, best first by validation loss, and what they were compared with."""
-    from lanes.sweeps.paired import describe_method
-    from lanes.sweeps.standings import standings
+    from lanes.sweeps.comparison.caveats import footnotes
+    from lanes.sweeps.comparison.leaderboard import leaderboard
 
     tables = {
-        name: standings(results, name, against) for name in {"test_loss", "ood_loss", "accuracy", metric}
+        name: leaderboard(results, name, against if name == metric else None)
+        for name in {"test_loss", "ood_loss", "accuracy", metric}
     }
     test, compared, about = tables["test_loss"], tables[metric], {}
     rows = test[[*_SHOWN, "mean_validation_loss"]].to_dataframe().rename(columns={"name": "model"})
@@ -110,12 +115,11 @@ def _configurations(results: Any, against: Any, metric: str) -> tuple[list[dict[
         rows[f"median_{name}"] = tables[name]["median"].values
     if against is not None:
         rows = rows.assign(**{name: compared[name].values for name in _COMPARED})
-        about = {name: compared.attrs[name] for name in ("against", "metric", "comparisons")}
-        note(
-            describe_method(compared)
-            if compared["pairs"].any()
-            else f"These runs have no {metric} to compare."
-        )
+        about = {name: compared.attrs[name] for name in ("against", "metric", "comparisons", "method")}
+        note(about["method"] if compared["pairs"].any() else f"These runs have no {metric} to compare.")
+    rows = rows.assign(**{name: compared[name].values for name in (*_CAVEATS, "remarks")})
+    for text in footnotes(compared):
+        note(text)
     rows["order"] = rows["data"].factorize()[0]
     ordered = rows.sort_values(["order", "mean_validation_loss"]).drop(columns="order")
     return ordered.to_dict("records"), about

@@ -29,7 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-
     check_figure_arguments(args)
     sizes = [_number(text) for text in args.units]
     found = lanes.committee_transition(args.activation, sizes, define=args.define)

@@ -8,7 +8,7 @@ from lanes.cli.data_options import add_data_arguments, check_output, data_settin
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
 from lanes.cli.output import note, print_errors, print_json, print_table
 from lanes.cli.training_options import add_training_arguments, engine_options, training_settings
-from lanes.watching import progress_bar
+from lanes.utils.watching import progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,35 +40,25 @@ def run(args: argparse.Namespace) -> None:
         draw_figure(args, result)
 
 
-def _rows(result: "lanes.Result") -> list[dict[str, Any]]:
-    return result.table().to_dict("records")
-
-
-def _errors(result: "lanes.Result") -> list[dict[str, Any]]:
-    """Of the best run on the test rows, for a regression on a table."""
-    from lanes.analysis.prediction_errors import error_rows, is_measured
+def _errors(result: "lanes.Result") -> dict[str, Any]:
+    """Score the best run on a table's test rows."""
+    from lanes.analysis.prediction_errors import accuracy_rows, error_rows, is_measured, splitting
 
     data = result.settings[0].load_data()
-    return error_rows(lanes.prediction_errors(result.model(), data)) if is_measured(data) else []
+    return {
+        "splitting": splitting(data),
+        "errors": error_rows(lanes.prediction_errors(result.model(), data)) if is_measured(data) else [],
+        "accuracies": accuracy_rows(result.model(), data) if data.columns and data.schema.classes else [],
+    }
 
 
 def _print_document(result: "lanes.Result") -> None:
     first = result.settings[0]
-    print_json(
-        {
-            "data": first.data_name,
-            "model": first.model,
-            "width": first.width,
-            "parameters": result.parameters,
-            "engine": result.engine,
-            "device": result.device,
-            "note": result.note,
-            "train_seconds": result.seconds,
-            "best_run": result.best_run,
-            "runs": _rows(result),
-            "errors": _errors(result),
-        }
-    )
+    document = {"data": first.data_name, "model": first.model, "width": first.width}
+    for name in "parameters", "engine", "device", "note", "best_run":
+        document[name] = getattr(result, name)
+    runs = result.table().to_dict("records")
+    print_json(document | {"train_seconds": result.seconds, "runs": runs} | _errors(result))
 
 
 def _print_summary(result: "lanes.Result") -> None:
@@ -76,7 +66,7 @@ def _print_summary(result: "lanes.Result") -> None:
     print(f"{first.model} on {first.data_name}: {result.parameters:,} parameters at width {first.width}")
     where = f"{result.engine} engine on {result.device}"
     print(f"{len(result.settings)} run(s) in {result.seconds:.2f} s, {where}\n")
-    print_table(_rows(result))
+    print_table(result.table().to_dict("records"))
     # The learning rate is chosen by mean validation loss. Stuck seeds lift a mean, hence the median too.
     rates = result.table().groupby("lr")
     rate = rates["validation_loss"].mean().idxmin(skipna=False)
@@ -85,6 +75,9 @@ def _print_summary(result: "lanes.Result") -> None:
         f"\nTest loss at learning rate {rate:g}: mean {losses.mean():.4g}, median {losses.median():.4g}, "
         f"from {losses.min():.4g} to {losses.max():.4g}"
     )
-    if errors := _errors(result):
-        print("\nTest errors of the run with the lowest validation loss, in the target's units:")
-        print_errors(errors)
+    if "psnr" in (chosen := rates.get_group(rate)):
+        print(f"PSNR of the test pixels: median {chosen['psnr'].median():.2f} dB")
+    if rows := (scores := _errors(result))["errors"] or scores["accuracies"]:
+        kind, units = ("errors", ", in the target's units") if scores["errors"] else ("accuracy", "")
+        print(f"\nTest {kind} of the run with the lowest validation loss{units}:")
+        print_errors(rows, scores["splitting"])

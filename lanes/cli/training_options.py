@@ -24,7 +24,8 @@ def add_training_arguments(parser: argparse.ArgumentParser, *, many: bool = Fals
         nargs="+" if many else None,
         help="in place of --width: the width that comes nearest to this many parameters",
     )
-    group.add_argument("--seeds", type=int, default=10, metavar="N", help="run seeds 0 to N-1 (default 10)")
+    default = "10, or more for a large grid" if many else "10"
+    group.add_argument("--seeds", type=int, metavar="N", help=f"run seeds 0 to N-1 (default {default})")
     add_engine_arguments(parser)
 
 

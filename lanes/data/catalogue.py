@@ -6,17 +6,20 @@ from contextlib import nullcontext
 from cachetools import LRUCache, cached
 
 from lanes.data.dataset import Data, Sampling, Source
-from lanes.data.sets import plane, real
+from lanes.data.sets import picture_files, pictures, plane, real
 from lanes.data.sets.folder import data_folder
 from lanes.data.sets.synthetic import TARGETS
 from lanes.data.sets.typed import formula_source
 from lanes.declarations.kinds import Interval
-from lanes.errors import LanesError, choose, plain, quote
+from lanes.utils.errors import LanesError, choose, quote
+from lanes.utils.values import plain
 
 SOURCES: dict[str, Source] = {
-    source.name: source for source in (*(target.source for target in TARGETS), *plane.SOURCES, *real.SOURCES)
+    source.name: source
+    for source in (*(target.source for target in TARGETS), *plane.SOURCES, pictures.SOURCE, *real.SOURCES)
 }
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".xlsx", ".xlsm", ".xls", ".ods")
+FILE_SUFFIXES = TABLE_SUFFIXES + picture_files.SUFFIXES
 CACHED_SETS = 12
 CACHED_BYTES = 1_500_000_000  # the paper's four real sets take 1.2 GB
 
@@ -36,7 +39,7 @@ def find_source(name: str) -> Source:
             f"The data is a {type(name).__name__}. Give a data set's name, a formula, or what "
             "lanes.read_data makes of a file and lanes.make_data of arrays or a DataFrame."
         )
-    if name.lower().endswith(TABLE_SUFFIXES):
+    if name.lower().endswith(FILE_SUFFIXES):
         raise LanesError(f"{quote(name)} is no data set's name. To use a file, load it with lanes.read_data.")
     if is_formula(name):
         return formula_source(name)

@@ -1,17 +1,24 @@
 """A data set with its splits, and the ways of asking for one."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from cachetools import LRUCache
 
+from lanes.data.encoder import ColumnValues
+from lanes.data.schema import Schema
+from lanes.data.splitting import Splitter
 from lanes.declarations.kinds import Interval
 from lanes.declarations.settings import MAX_SAMPLES, SETTINGS
-from lanes.errors import LanesError, checked_int, quote
-from lanes.schema import Schema
+from lanes.utils.errors import LanesError, checked_int, quote
+
+Made = TypeVar("Made")
 
 
 class Split(NamedTuple):
@@ -103,6 +110,17 @@ class Data:
         The seed that split the table so.
     row_weights
         How much each row counts in the loss, as (samples,) for each split by name. Empty if all count alike.
+    splitter
+        For a table, what ties its rows together, for the rows of all splits in turn. Its `description` says
+        how they were split.
+    columns
+        For a table, its columns before they were encoded, for the rows of all splits in turn.
+    long_tails
+        Whether the scaling may take an input by its logarithm.
+    picture_size
+        (width, height), if the samples are the pixels of one picture.
+    ood_column
+        For a table with an OOD split, the column that set it apart, and the side: "high", "low" or "both".
     """
 
     name: str
@@ -121,6 +139,11 @@ class Data:
     order: np.ndarray | None = None
     seed: int = 0
     row_weights: Mapping[str, np.ndarray] = field(default_factory=dict)
+    splitter: Splitter | None = None
+    columns: tuple[ColumnValues, ...] = ()
+    long_tails: bool = False
+    picture_size: tuple[int, int] | None = None
+    ood_column: tuple[str, str] | None = None
 
     def __post_init__(self) -> None:
         if len(self.train.x) and self.train.x.shape[1:] == (len(self.schema.inputs),):
@@ -135,6 +158,70 @@ class Data:
         """The splits by name: "train", "validation", "test", and "ood" if there is one."""
         splits = {"train": self.train, "validation": self.validation, "test": self.test}
         return splits if self.ood is None else splits | {"ood": self.ood}
+
+    def places(self, *splits: str) -> np.ndarray:
+        """Find the rows of some splits among those of all.
+
+        Parameters
+        ----------
+        *splits
+            Their names.
+
+        Returns
+        -------
+        np.ndarray
+            The rows' places, when all splits are joined in turn.
+        """
+        ends = np.cumsum([len(split.y) for split in self.splits.values()])
+        places = dict(zip(self.splits, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
+        return np.concatenate([places[name] for name in splits])
+
+    def splitter_of(self, *splits: str) -> Splitter:
+        """Say what ties the rows of some splits together, to make folds of them.
+
+        Parameters
+        ----------
+        *splits
+            Their names.
+
+        Returns
+        -------
+        Splitter
+            For their rows in turn. Drawn samples are independent, and classes keep their shares.
+        """
+        if self.splitter is not None:
+            return self.splitter.take(self.places(*splits))
+        y = np.concatenate([self.splits[name].y for name in splits])
+        return Splitter(np.arange(len(y)), y.astype(int) if self.schema.task.classifies else None)
+
+    def with_rows(self, places: Mapping[str, np.ndarray]) -> "Data":
+        """Deal the same rows to the splits anew. The schema stays.
+
+        Parameters
+        ----------
+        places
+            For "train", "validation", "test" and perhaps "ood", in that order, places as `places` gives them.
+
+        Returns
+        -------
+        Data
+            With those splits.
+        """
+        x, y = map(np.concatenate, zip(*self.splits.values(), strict=True))
+        rows = np.concatenate(list(places.values()))
+        splits: dict[str, Any] = {"ood": None} | {name: Split(x[at], y[at]) for name, at in places.items()}
+        weights = (
+            np.concatenate([self.row_weights[name] for name in self.splits]) if self.row_weights else None
+        )
+        inner = rows[: len(rows) - len(places.get("ood", ()))]
+        return replace(
+            self,
+            **splits,
+            order=None if self.order is None or inner.max() >= len(self.order) else self.order[inner],
+            row_weights={} if weights is None else {name: weights[at] for name, at in places.items()},
+            splitter=self.splitter and self.splitter.take(rows),
+            columns=tuple(column.take(rows) for column in self.columns),
+        )
 
     def for_target(self, target: str | int) -> "Data":
         """The same rows with one of several targets alone, as `discover` needs them.
@@ -152,16 +239,10 @@ class Data:
         number = self.schema.target_number(target)
         if not self.schema.targets:
             return self
-        if number not in self._by_target:
-            splits: dict[str, Any] = {name: Split(x, y[:, number]) for name, (x, y) in self.splits.items()}
-            self._by_target[number] = replace(
-                self, schema=self.schema.for_target(number), reading={}, **splits
-            )
-        return self._by_target[number]
-
-    @cached_property
-    def _by_target(self) -> dict[int, "Data"]:
-        return {}
+        splits: dict[str, Any] = {name: Split(x, y[:, number]) for name, (x, y) in self.splits.items()}
+        truth = self.truth and partial(_one_target, self.truth, number)
+        alone = partial(replace, self, reading={}, truth=truth, **splits)
+        return remembered(self, "targets", number, lambda: alone(schema=self.schema.for_target(number)), 1000)
 
     @cached_property
     def scaled(self) -> dict[str, Split]:
@@ -190,22 +271,50 @@ class Data:
         return digest.hexdigest()
 
 
+_remembered: WeakKeyDictionary[Data, dict[str, Any]] = WeakKeyDictionary()
+
+
+def remembered(data: Data, kind: str, key: Hashable, make: Callable[[], Made], most: int = 4) -> Made:
+    """Make something from a data set once, and keep the latest of each kind for as long as that lives.
+
+    Runs must share one `Data`, which holds its scaled arrays and digest, and the page asks for every frame.
+    """
+    lock, made = _remembered.setdefault(data, {}).setdefault(kind, (threading.Lock(), LRUCache(most)))
+    with lock:
+        if key not in made:
+            made[key] = make()
+        return made[key]
+
+
+def _one_target(truth: Callable[[np.ndarray], np.ndarray], number: int, x: np.ndarray) -> np.ndarray:
+    return truth(x)[:, number]
+
+
 def data_of_rows(
-    name: str, schema: Schema, rows: Split, weights: np.ndarray, train: np.ndarray, validation: np.ndarray
+    name: str,
+    schema: Schema,
+    rows: Split,
+    weights: np.ndarray,
+    splitter: Splitter,
+    train: np.ndarray,
+    validation: np.ndarray,
 ) -> Data:
-    """With the rows at those places. None is kept for testing: that split repeats a validation row."""
+    """Make a data set of the rows at those places. Its test split only repeats a validation row."""
     places = {"train": train, "validation": validation, "test": validation[:1]}
     splits: dict[str, Any] = {split: Split(rows.x[each], rows.y[each]) for split, each in places.items()}
     counts = {split: weights[each] for split, each in places.items()} if np.ptp(weights) else {}
-    return Data(name, schema, **splits, row_weights=counts)
+    return Data(
+        name, schema, **splits, row_weights=counts, splitter=splitter.take(np.concatenate([*places.values()]))
+    )
 
 
 @dataclass(frozen=True)
 class Source:
     """A data set that can be asked for by name. All but its samples is known without loading it.
 
-    `group` is synthetic, formula, plane or real. `options` names the fields of `Sampling` that apply.
-    `download_mb` is what the first load fetches, unless `at_hand()` finds the files in the data folder.
+    `group` is synthetic, formula, plane, picture or real. `options` names the fields of `Sampling` that
+    apply. `download_mb` is what the first load fetches, unless `at_hand()` finds the files in the data
+    folder.
     """
 
     name: str
@@ -229,9 +338,3 @@ class Source:
                     f"{name} is {quote(getattr(sampling, name))}, but {self.name} has no such setting. "
                     "Leave it out."
                 )
-
-
-def split_sizes(samples: int) -> tuple[int, int, int]:
-    """Training, validation and test sizes: 70, 15 and 15 per cent."""
-    held_back = max(1, round(samples * 0.15))
-    return samples - 2 * held_back, held_back, held_back

@@ -1,88 +1,127 @@
 """A table's columns as the inputs of a trained model."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
-from lanes.data.selection import counts_rows
-from lanes.errors import LanesError, quote
-from lanes.schema import Schema
-from lanes.tables.columns import labels, numbers, require_complete
+from lanes.data.encoder import (
+    ColumnValues,
+    encode_all,
+    encoding_notes,
+    implied_columns,
+    read_labels,
+    read_numbers,
+)
+from lanes.data.roles import counts_rows
+from lanes.data.schema import InputColumn, Schema
+from lanes.tables.columns import date_order, require_complete
 from lanes.tables.marks import mark_notes
-from lanes.tables.table import Column, Table, clean_name, listed
+from lanes.tables.options import with_dates
+from lanes.tables.table import Column, Table, listed
+from lanes.utils.errors import LanesError, quote
 
 RANGE_MARGIN = 0.02
 """The share of its width by which a row may pass the training range: samples seldom reach its very ends."""
 
 
 def matched_inputs(table: Table, schema: Schema) -> np.ndarray:
-    """(rows, inputs) in the model's order. Columns go by name, or by position if there is no header."""
-    if not table.has_header:
-        return np.stack([_values(table, column) for column in _by_position(table, schema)], 1)
-    values, lacking = {}, []
-    categories: dict[Column, dict[str, str]] = {}
-    for name in schema.inputs:
-        if column := _own_column(table, name, schema):
-            values[name] = _values(table, column)
-        elif found := _category(table, name):
-            categories.setdefault(found[0], {})[found[1]] = name
-        else:
-            lacking.append(name)
-    if lacking:
-        raise LanesError(
-            f"{table.name} lacks the model's input {listed(lacking)}. Its columns are {listed(table.names)}. "
-            "Add or rename columns to match."
-        )
-    for column, names in categories.items():
-        require_complete(table, column)
-        cells = np.array(list(map(clean_name, labels(table, column).tolist())))
-        if not (known := np.isin(cells, list(names))).all():
-            row = int(np.argmin(known))
+    """Give (rows, inputs) in the model's order. Columns go by name, or by position if there is no header.
+
+    Whatever is filled in, or was never seen in training, is logged.
+    """
+    fitted = list(schema.columns or implied_columns(schema, table.names))
+    if table.has_header:
+        fitted = [each for encoding in fitted for each in _as_in_table(table, encoding)]
+        found = [_own_column(table, encoding.name, schema) for encoding in fitted]
+        if lacking := [
+            encoding.name for encoding, column in zip(fitted, found, strict=True) if column is None
+        ]:
             raise LanesError(
-                f"{table.cell(column, row)} holds {quote(cells[row])}, which the model has not seen. "
-                f"Use one of {listed(list(names))}."
+                f"{table.name} lacks the model's input {listed(lacking)}. Its columns are "
+                f"{listed(table.names)}. Add or rename columns to match."
             )
-        values |= {name: cells == level for level, name in names.items()}
-    return np.stack([values[name] for name in schema.inputs], 1, dtype=np.float64)
+        columns = list(filter(None, found))
+    else:
+        if len(table.columns) == len(schema.inputs) > len(fitted):
+            fitted = [each for encoding in fitted for each in _one_by_one(encoding)]
+        columns = _by_position(table, [encoding.name for encoding in fitted])
+    notes: list[str] = []
+    read = [_read(table, *pair, schema, notes) for pair in zip(columns, fitted, strict=True)]
+    numeric = [column for column, encoding in zip(columns, fitted, strict=True) if not encoding.categories]
+    for note in (*notes, *mark_notes(table, numeric), *encoding_notes(fitted, read)):
+        logging.getLogger("lanes").warning("%s: %s", table.name, note)
+    return encode_all(fitted, read)
+
+
+def _as_in_table(table: Table, encoding: InputColumn) -> list[InputColumn]:
+    """A table may hold a category as a column of 0 or 1 for each value, as `Data` does."""
+    spread = encoding.categories and not table.find(encoding.name) and all(map(table.find, encoding.inputs))
+    return _one_by_one(encoding) if spread else [encoding]
+
+
+def _one_by_one(encoding: InputColumn) -> list[InputColumn]:
+    return [
+        InputColumn(name, "number", (fill,))
+        for name, fill in zip(encoding.inputs, encoding.fill, strict=True)
+    ]
 
 
 def _own_column(table: Table, name: str, schema: Schema) -> Column | None:
     """A column T must not stand in for an input t, if the model knows T as something else."""
     column = table.find(name)
-    taken = column and column.name != name and column.name in (*schema.inputs, schema.target, *schema.targets)
-    return None if taken else column
+    known = (*schema.inputs, *(each.name for each in schema.columns), schema.target, *schema.targets)
+    return None if column and column.name != name and column.name in known else column
 
 
-def _values(table: Table, column: Column) -> np.ndarray:
-    require_complete(table, column)
-    values = numbers(table, column, "Correct it")
-    for note in mark_notes(table, [column]):
-        logging.getLogger("lanes").warning("%s: %s", table.name, note)
-    return values
-
-
-def _category(table: Table, name: str) -> tuple[Column, str] | None:
-    """The column and the value that an input such as `colour=red` stands for."""
-    for cut in (i for i, sign in enumerate(name) if sign == "=" and i):
-        if column := table.find(name[:cut]):
-            return column, name[cut + 1 :]
-    return None
-
-
-def _by_position(table: Table, schema: Schema) -> tuple[Column, ...]:
+def _by_position(table: Table, names: list[str]) -> list[Column]:
     """One column more is the target, as in a file that the model may have been trained on."""
-    count, columns = len(schema.inputs), table.columns
-    numbered = schema.inputs == Schema.numbered(count).inputs
+    count, columns = len(names), list(table.columns)
+    numbered = tuple(names) == Schema.numbered(count).inputs
     if len(columns) == count or (len(columns) == count + 1 and numbered and not counts_rows(columns[0])):
         return columns[:count]
     raise LanesError(
         f"{table.name} has no header and {len(columns)} column(s), but the model takes {count}. "
-        f"Add a header that names {listed(schema.inputs)}."
+        f"Add a header that names {listed(names)}."
     )
 
 
+def _read(
+    table: Table, column: Column, encoding: InputColumn, schema: Schema, notes: list[str]
+) -> ColumnValues:
+    """Read the column as training did, since a few new rows may not show what kind it is."""
+    if encoding.kind == "category":
+        labelled = "NA" in encoding.categories
+        words = column.kind != "number" or not all(
+            name.isdigit() or name[0] == "(" for name in encoding.categories
+        )
+        column = replace(column, categorical=words, na_is_label=labelled)
+        return replace(read_labels(table, column, notes), name=encoding.name)
+    if column.kind in ("date", "duration") and column.kind != encoding.kind:
+        raise LanesError(
+            f"In {table.name}, column {quote(column.name)} holds {column.kind}s, but the model was trained "
+            f"on {encoding.kind}s there. Write it as the training table did."
+        )
+    column = with_dates(column, notes) if encoding.kind == "date" else column
+    if encoding.date_order and not date_order(table, column):
+        table = replace(table, dates=encoding.date_order)
+    unit = schema.unit(encoding.name)
+    if encoding.kind == "number" and unit and column.unit not in ("", unit):
+        notes.append(
+            f"Column {quote(column.name)} is in {column.unit}, but is read as {unit}, as in training."
+        )
+    if np.isnan(encoding.fill[0]):
+        require_complete(table, column)
+    # Without the training range, whether -999 is a code would depend on the rows beside it.
+    place = schema.inputs.index(encoding.name)
+    usual = (
+        (schema.input_low[place], schema.input_high[place]) if schema.columns and schema.input_low else (0, 0)
+    )
+    return replace(read_numbers(table, column, notes, "Correct it", usual), name=encoding.name)
+
+
 def outside_range(x: np.ndarray, schema: Schema) -> np.ndarray:
-    """Which of (rows, inputs) lie outside the training range. None do, if that is not known."""
+    """Mark those of (rows, inputs) that lie outside the training range. None do, if that is not known."""
     if not schema.input_low:
         return np.zeros(x.shape, bool)
     low, high = np.array([schema.input_low, schema.input_high])
@@ -90,13 +129,19 @@ def outside_range(x: np.ndarray, schema: Schema) -> np.ndarray:
     return (x < low - margin) | (x > high + margin)
 
 
-def extrapolation(x: np.ndarray, schema: Schema) -> str:
-    """A warning of the rows that lie outside the training range, or nothing."""
+def warn_of_extrapolation(x: np.ndarray, schema: Schema) -> None:
     if not (outside := outside_range(x, schema)).any():
-        return ""
-    row, column = np.unravel_index(outside.argmax(), outside.shape)
-    return (
+        return
+    row, place = np.unravel_index(outside.argmax(), outside.shape)
+    name = schema.inputs[place]
+    dated = any(column.name == name and column.kind == "date" for column in schema.columns)
+    value, low, high = (
+        str(np.datetime64(int(number), "D")) if dated and abs(number) < 1e7 else f"{number:g}"
+        for number in (x[row, place], schema.input_low[place], schema.input_high[place])
+    )
+    logging.getLogger("lanes").warning(
+        "%s",
         f"Outside the training range: {outside.any(1).sum():,} of {len(x):,} rows, whose predictions are "
-        f"extrapolations. The first is data row {row + 1:,}, where {quote(schema.inputs[column])} is "
-        f"{x[row, column]:g}; training saw {schema.input_low[column]:g} to {schema.input_high[column]:g}."
+        f"extrapolations. The first is data row {row + 1:,}, where {quote(name)} is {value}; training saw "
+        f"{low} to {high}.",
     )

@@ -1,27 +1,38 @@
-"""From a table to a data set: choosing rows, splitting them, scaling, and a protocol to suit their number."""
+"""From a table to a data set: choosing rows, splitting them, and fitting the encoder and the scaling."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from lanes.data.dataset import Data, Protocol, Sampling, Split, split_sizes
-from lanes.data.selection import TASKS, classes, default_inputs, infer_task, input_matrix, is_index
-from lanes.errors import LanesError, as_list, checked_float, checked_int, choose, quote
-from lanes.schema import Schema
-from lanes.tables.columns import numbers, require_complete
+from lanes.data.dataset import Data, Protocol, Sampling, Split, remembered
+from lanes.data.encoder import (
+    ColumnValues,
+    encode_all,
+    encoding_notes,
+    fit_column,
+    gaps,
+    input_names,
+    read_numbers,
+)
+from lanes.data.inputs import Inputs, read_inputs
+from lanes.data.record import recorded
+from lanes.data.relevance import useful_columns
+from lanes.data.scaling import fit_scaling
+from lanes.data.schema import Schema
+from lanes.data.splitting import Splitter
+from lanes.data.targets import choose_targets, read_targets
 from lanes.tables.marks import mark_notes
-from lanes.tables.table import Column, Table, listed
+from lanes.tables.table import Table, listed
+from lanes.utils.errors import LanesError, checked_float, choose, quote
 
 MIN_ROWS = 5
-MAX_TARGETS = 1000
 OOD_SIDES = ("both", "high", "low")
-
-_other_splits: WeakKeyDictionary[Data, dict[int, Data]] = WeakKeyDictionary()
+_KEPT_SPLITS, _KEPT_BYTES = 64, 500_000_000
 
 
 def table_data(
@@ -30,65 +41,75 @@ def table_data(
     target: str | Sequence[str] | None = None,
     inputs: Sequence[str] | None = None,
     task: str | None = None,
+    group: str | ArrayLike | None = None,
+    time: str | None = None,
+    split: str | None = None,
     ood_column: str | None = None,
     ood_share: float = 0.2,
     ood_side: str = "both",
     drop_incomplete: bool = False,
+    long_tails: bool = True,
     seed: int = 0,
     y_columns: int = 0,
 ) -> Data:
     """The keywords are those of `lanes.make_data`. The last `y_columns` came apart from x, as y."""
-    goals = list(table.columns[-y_columns:]) if y_columns else _targets(table, target)
-    goal, *others = goals
-    columns, notes = _inputs(table, goals, inputs)
-    if target is None and is_index(table, goal):
-        notes.append(
-            f"The target is {quote(goal.name)}, which may be an index. Choose with target (--target)."
-        )
-    task = None if task is None else choose("task", task, TASKS)
-    if others and task == "classification":
-        raise LanesError(f"There are {len(goals)} targets, but classification takes one. Choose one of them.")
-    task = "regression" if others else task
-    if task == "classification" and not drop_incomplete:
-        goal = replace(goal, categorical=True)  # "-" or "none" is then a class
-    outer = [] if ood_column is None else [table.column(ood_column)]
-    rows = _complete_rows(table, [*columns, goal, *others, *outer], drop_incomplete, notes)
-    names, x = input_matrix(table, columns, rows)
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise LanesError(f"In {table.name}, {quote(twice[0])} names more than one input. Use each name once.")
-
-    task, more = infer_task(table, goal) if task is None else (task, [])
-    notes += more
-    labels: tuple[str, ...] = ()
-    if task == "classification":
-        labels, y, more = classes(table, goal, rows)
-        notes += more
+    notes, sampling = list(table.notes), Sampling(seed=seed)
+    targets = list(table.columns[-y_columns:]) if y_columns else choose_targets(table, target, notes)
+    read = read_inputs(table, targets, notes, inputs, group, time, split)
+    schema, y = read_targets(table, targets, task, notes)
+    rows = _usable_rows(table, read, y, drop_incomplete, notes)
+    read, y = read.take(rows), y[rows]
+    if schema.classes:
+        present, y = np.unique(y.astype(np.int64), return_inverse=True)
+        schema = replace(schema, classes=tuple(schema.classes[number] for number in present))
     else:
-        remedy = "Several targets must all be numbers" if others else "Correct it, or choose another target"
-        values = [numbers(table, each, remedy)[rows] for each in goals]
-        y = np.column_stack(values) if others else values[0]
-        _refuse_total(table, rows, np.column_stack([x, y]))
-    schema = unscaled_schema(names, [each.name for each in goals], labels)
+        _refuse_total(table, rows, read, y)
     _require_varied(table.name, schema, y, "row")
 
     held = np.zeros(len(rows), bool)
-    if outer:
+    if ood_column is not None:
         held = _outer_range(
-            table, outer[0], rows, checked_float("ood_share", ood_share, 0.001, 0.9), ood_side
+            table, ood_column, rows, checked_float("ood_share", ood_share, 0.001, 0.9), ood_side
         )
-    notes += mark_notes(table, [*columns, goal, *others, *outer])
+    splitter = read.splitter(y if schema.classes else None)
+    parts = _parts(table.name, splitter, np.flatnonzero(~held), np.flatnonzero(held), sampling)
+    schema = with_encoder(replace(schema, missing=table.missing), read, y, parts["train"], notes)
+
+    notes += mark_notes(table, [*(table.column(column.name) for column in schema.columns), *targets])
     if inputs is None and not y_columns:
-        chosen = f"targets are {listed(schema.targets)}" if others else f"target is {quote(goal.name)}"
+        chosen = (
+            f"targets are {listed(schema.targets)}" if schema.targets else f"target is {quote(schema.target)}"
+        )
         notes.append(
-            f"The {chosen}, and the inputs are {listed([c.name for c in columns], 30)}. "
+            f"The {chosen}, and the inputs are {listed([c.name for c in schema.columns], 30)}. "
             "Choose with inputs (--inputs)."
         )
-    ood = Split(x[held], y[held]) if outer else None
-    return _split_data(table.name, schema, Split(x[~held], y[~held]), ood, (*table.notes, *notes), seed)
+    if splitter.description != Splitter.description:
+        notes.append(
+            f"The rows are split {splitter.description}. Choose with group, time or split (--split)."
+        )
+    data = _split_data(table.name, schema, read.columns, y, splitter, parts, long_tails, sampling.seed)
+    outer = (table.column(ood_column).name, choose("ood_side", ood_side, OOD_SIDES)) if ood_column else None
+    return replace(data, notes=(*notes, *_scaling_notes(data.schema)), ood_column=outer)
+
+
+def with_encoder(
+    schema: Schema, inputs: Inputs, y: np.ndarray, train: np.ndarray, notes: list[str]
+) -> Schema:
+    """Give the schema its inputs, encoded as the rows at the places `train` suggest."""
+    training = [column.take(train) for column in inputs.columns]
+    names = [column.name for column in training]
+    if not inputs.named and any(column.kind == "date" or gaps(column).all() for column in training):
+        names = useful_columns(training, schema.task.ideal_outputs(y[train]), notes)
+    columns = tuple(fit_column(column) for column in training if column.name in names)
+    used = [column for column in inputs.columns if column.name in names]
+    notes += encoding_notes(columns, used)
+    units = (*schema.units, *((column.name, column.unit) for column in used if column.unit))
+    return replace(schema, inputs=input_names(columns), columns=columns, units=units)
 
 
 def split_by(data: Data, seed: int) -> Data:
-    """A table's data set as that seed would have split it."""
+    """Split a table's data set as that seed would have. Its inputs stay, so that networks compare."""
     if data.order is None:
         raise LanesError(
             f"data_seed is {seed}, but {quote(data.name)} already has its splits. Give its name or formula "
@@ -96,31 +117,73 @@ def split_by(data: Data, seed: int) -> Data:
         )
     if seed == data.seed:
         return data
-    others = _other_splits.setdefault(data, {})
-    if seed not in others:
-        places = np.argsort(data.order)
-        x, y = (
-            np.concatenate(parts)[places]
-            for parts in zip(data.train, data.validation, data.test, strict=True)
+    size = sum(split.x.nbytes for split in data.splits.values())
+    most = int(np.clip(_KEPT_BYTES // (3 * size), 2, _KEPT_SPLITS))
+    split = partial(_split_again, data, data.order, Sampling(seed=seed))
+    return remembered(data, "splits", seed, split, most)
+
+
+def _split_again(data: Data, order: np.ndarray, sampling: Sampling) -> Data:
+    y = np.concatenate([split.y for split in data.splits.values()])
+    outer = np.arange(len(order), len(y))
+    rows = np.concatenate([np.argsort(order), outer])  # back in the table's order
+    splitter, columns = (
+        data.splitter_of(*data.splits).take(rows),
+        [column.take(rows) for column in data.columns],
+    )
+    parts = _parts(data.name, splitter, np.arange(len(order)), outer, sampling)
+    training = {column.name: column.take(parts["train"]) for column in columns}
+    refitted = tuple(fit_column(training[old.name], old.categories) for old in data.schema.columns)
+    schema = replace(data.schema, columns=refitted, input_low=(), input_high=(), split_record=None)
+    again = _split_data(data.name, schema, columns, y[rows], splitter, parts, data.long_tails, sampling.seed)
+    return replace(
+        again, protocol=data.protocol, notes=data.notes, reading=data.reading, ood_column=data.ood_column
+    )
+
+
+def _parts(
+    name: str, splitter: Splitter, inner: np.ndarray, outer: np.ndarray, sampling: Sampling
+) -> dict[str, np.ndarray]:
+    """Give the places of each split's rows. The `outer` rows are the OOD split."""
+    splitter = splitter.take(inner)
+    if splitter.group_count < 3:
+        raise LanesError(
+            f"The rows of {name} that are not held out make {splitter.group_count} group(s), but training, "
+            "validation and test need one each. Give a smaller ood_share (--ood-share), or set split "
+            "(--split) to random."
         )
-        again = _split_data(data.name, data.schema, Split(x, y), data.ood, data.notes, seed)
-        others.setdefault(seed, replace(again, protocol=data.protocol, reading=data.reading))
-    return others[seed]
+    parts = [inner[part] for part in splitter.split(sampling.stream(0))]
+    return dict(zip(("train", "validation", "test"), parts, strict=True)) | (
+        {"ood": outer} if len(outer) else {}
+    )
 
 
 def _split_data(
-    name: str, schema: Schema, rows: Split, ood: Split | None, notes: tuple[str, ...], seed: int
+    name: str,
+    schema: Schema,
+    columns: Sequence[ColumnValues],
+    y: np.ndarray,
+    splitter: Splitter,
+    parts: Mapping[str, np.ndarray],
+    long_tails: bool,
+    seed: int,
 ) -> Data:
-    sampling, classifies = Sampling(seed=seed), schema.task.classifies
-    parts = _split(rows.y, classifies, sampling)
-    train, validation, test = (Split(rows.x[part], rows.y[part]) for part in parts)
-    _require_varied(name, schema, train.y, "row that falls to the training split")
-    schema = scaled_schema(schema, train)
-    protocol = table_protocol(len(train.y), classifies)
-    order = np.concatenate(parts)
-    return Data(
-        name, schema, train, validation, test, ood, protocol, notes=notes, order=order, seed=sampling.seed
+    x, rows = encode_all(schema.columns, columns), np.concatenate(list(parts.values()))
+    splits: dict[str, Any] = {split: Split(x[part], y[part]) for split, part in parts.items()}
+    _require_varied(name, schema, splits["train"].y, "row that falls to the training split")
+    inner = rows[: len(rows) - len(parts.get("ood", ()))]
+    data = Data(
+        name,
+        fit_scaling(replace(schema, split_seed=seed), splits["train"], long_tails),
+        **splits,
+        protocol=table_protocol(len(parts["train"]), schema.task.classifies),
+        order=np.argsort(np.argsort(inner)),
+        seed=seed,
+        splitter=splitter.take(rows),
+        columns=tuple(column.take(rows) for column in columns),
+        long_tails=long_tails,
     )
+    return recorded(data)
 
 
 def table_protocol(rows: int, classification: bool = False) -> Protocol:
@@ -134,59 +197,39 @@ def table_protocol(rows: int, classification: bool = False) -> Protocol:
     return Protocol(batch_size=batch_size, epochs=epochs, patience=epochs // 10)
 
 
-def _targets(table: Table, names: str | Sequence[str] | None) -> list[Column]:
-    if names is None:
-        return [table.default_target]
-    targets = list(dict.fromkeys(table.column(name) for name in as_list(names)))
-    checked_int("The number of targets", len(targets), 1, MAX_TARGETS)
-    return targets
+def _scaling_notes(schema: Schema) -> list[str]:
+    if not schema.log_scales:
+        return []
+    names = listed([scale.name for scale in schema.log_scales])
+    return [
+        f"For their long tails, networks take {names} by the logarithm. Set long_tails to False "
+        "(--no-long-tails) to stop that."
+    ]
 
 
-def _inputs(
-    table: Table, targets: list[Column], names: Sequence[str] | None
-) -> tuple[list[Column], list[str]]:
-    if names is None:
-        columns, notes = default_inputs(table, *targets)
-    else:
-        columns, notes = [table.column(name) for name in as_list(names)], []
-    for target in targets:
-        if target in columns:
-            raise LanesError(
-                f"{quote(target.name)} is both the target and an input. Take it out of the inputs."
-            )
-    if len(table.columns) == 1 and table.separator:
-        notes.append("If its rows should have been split, set separator (--separator).")
-    if not columns:
-        raise LanesError(
-            f"{table.name} has no input: its columns are {listed(table.names)}, and the target is "
-            f"{listed([target.name for target in targets])}. Give at least one other column of numbers. "
-            f"{' '.join(notes)}".strip()
+def _usable_rows(table: Table, inputs: Inputs, y: np.ndarray, drop: bool, notes: list[str]) -> np.ndarray:
+    usable = ~np.isnan(y).reshape(len(y), -1).any(1)
+    if not usable.all():
+        first = table.rows[int(np.argmin(usable))]
+        notes.append(
+            f"Left out for having no target: {(~usable).sum():,} of {len(y):,} rows, the first being row "
+            f"{first}."
         )
-    return columns, notes
-
-
-def _complete_rows(table: Table, columns: list[Column], drop: bool, notes: list[str]) -> np.ndarray:
-    for column in columns:
-        if column.kind == "empty" and not column.uncomputed:
-            hints = "".join(f" {note}" for note in table.notes if "out of place" in note)
-            raise LanesError(f"In {table.name}, column {quote(column.name)} is empty. Choose another.{hints}")
-        if column.uncomputed or not drop:
-            require_complete(
-                table, column, "Fill it in, remove the row, or set drop_incomplete (--drop-incomplete)"
-            )
-    rows = np.flatnonzero(~np.any([column.missing for column in columns], 0))
-    if len(rows) < len(table.rows):
-        notes.append(f"Left out as incomplete: {len(table.rows) - len(rows):,} of {len(table.rows):,} rows.")
-    if len(rows) < MIN_ROWS:
+    if drop and (incomplete := usable & np.any([gaps(column) for column in inputs.columns], 0)).any():
+        notes.append(f"Left out as incomplete: {incomplete.sum():,} of {len(y):,} rows.")
+        usable &= ~incomplete
+    if usable.sum() < MIN_ROWS:
         raise LanesError(
-            f"{table.name} has {len(rows)} complete row(s) of data. Give at least {MIN_ROWS} rows, to split "
+            f"{table.name} has {usable.sum()} usable row(s) of data. Give at least {MIN_ROWS} rows, to split "
             "into training, validation and test."
         )
-    return rows
+    return np.flatnonzero(usable)
 
 
-def _refuse_total(table: Table, rows: np.ndarray, values: np.ndarray) -> None:
+def _refuse_total(table: Table, rows: np.ndarray, inputs: Inputs, y: np.ndarray) -> None:
     """A last row of sums that has no label would pass for data."""
+    values = np.column_stack([*(column.values for column in inputs.columns if column.kind == "number"), y])
+    values = np.nan_to_num(values[:, ~np.isnan(values[-1])])
     last, others = values[-1], values[:-1]
     if np.allclose(last, others.sum(0), rtol=1e-6, atol=0) and np.any(
         np.abs(last) > 2 * np.abs(others).max(0)
@@ -204,13 +247,16 @@ def _require_varied(name: str, schema: Schema, targets: np.ndarray, where: str) 
             )
 
 
-def _outer_range(table: Table, column: Column, rows: np.ndarray, share: float, side: str) -> np.ndarray:
-    """Which rows are held out. Equal values stay together, so none held out lies within the rest."""
-    side = choose("ood_side", side, OOD_SIDES)
-    values = numbers(table, column, "Choose a column of numbers as ood_column (--ood-column)")[rows]
-    count = min(len(values) - 1, max(1, round(len(values) * (share / 2 if side == "both" else share))))
-    ordered = np.sort(values)
-    held = ((values < ordered[count]) & (side != "high")) | ((values > ordered[-count - 1]) & (side != "low"))
+def _outer_range(table: Table, name: str, rows: np.ndarray, share: float, side: str) -> np.ndarray:
+    """Choose the rows to hold out. Equal values stay together, so none held out lies within the rest."""
+    side, column = choose("ood_side", side, OOD_SIDES), table.column(name)
+    values = read_numbers(
+        table, column, [], "Choose a column of numbers as ood_column (--ood-column)"
+    ).values[rows]
+    ordered = np.sort(values[~np.isnan(values)])
+    count = min(len(ordered) - 1, max(1, round(len(ordered) * (share / 2 if side == "both" else share))))
+    low, high = (ordered[count], ordered[-count - 1]) if len(ordered) else (np.nan, np.nan)
+    held = ((values < low) & (side != "high")) | ((values > high) & (side != "low"))
     if not held.any():
         raise LanesError(
             f"In {table.name}, column {quote(column.name)} has too many equal values to hold out its outer "
@@ -222,42 +268,3 @@ def _outer_range(table: Table, column: Column, rows: np.ndarray, share: float, s
             f"{table.name}, and {MIN_ROWS} are needed. Give a smaller ood_share (--ood-share)."
         )
     return held
-
-
-def _split(y: np.ndarray, by_class: bool, sampling: Sampling) -> list[np.ndarray]:
-    """Rows for training, validation and test. Classes keep their shares, and each is seen in training."""
-    order = sampling.stream(0).permutation(len(y))
-    if by_class:
-        grouped = order[np.argsort(y[order], kind="stable")]
-        counts = np.bincount(y)
-        rank = np.arange(len(y)) - (np.cumsum(counts) - counts)[y[grouped]]
-        order = grouped[np.argsort(rank / counts[y[grouped]], kind="stable")]
-        held_back = order[split_sizes(len(y))[0] :]
-        held_back = held_back[np.argsort(y[held_back], kind="stable")]
-        return [order[: -len(held_back)], held_back[::2], held_back[1::2]]
-    return np.split(order, np.cumsum(split_sizes(len(y)))[:2])
-
-
-def unscaled_schema(inputs: Sequence[str], targets: Sequence[str], labels: tuple[str, ...]) -> Schema:
-    schema, count = Schema(tuple(inputs), ", ".join(targets), labels), len(targets)
-    if count == 1:
-        return schema
-    return replace(schema, targets=tuple(targets), target_shifts=(0.0,) * count, target_scales=(1.0,) * count)
-
-
-def scaled_schema(names: Schema, train: Split) -> Schema:
-    """Those names, with mean 0 and standard deviation 1 on these rows. What is constant is only shifted."""
-
-    def scaling(values: np.ndarray) -> tuple[Any, Any]:
-        spread = values.std(0)
-        scale = np.where((np.ptp(values, axis=0) > 0) & (spread > 0), spread, 1.0)
-        return values.mean(0).tolist(), scale.tolist()
-
-    shift, scale = scaling(train.x)
-    schema = Schema(names.inputs, names.target, names.classes, tuple(shift), tuple(scale))
-    if names.task.classifies:
-        return schema
-    shift, scale = scaling(train.y)
-    if names.targets:
-        return replace(schema, targets=names.targets, target_shifts=tuple(shift), target_scales=tuple(scale))
-    return replace(schema, target_shift=shift, target_scale=scale)

@@ -1,29 +1,22 @@
 """A data set as one run's settings want it: with derived inputs, or with fewer training samples."""
 
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
-from cachetools import LRUCache
 
-from lanes.data.dataset import Data, Split
-from lanes.errors import LanesError, quote
+from lanes.data.dataset import Data, remembered
+from lanes.utils.errors import LanesError, quote
 
 MOST_INPUTS = 40
 """For derived inputs. So many have 780 products."""
 _LEAST_SAMPLES = 2
 
-# Runs must share one `Data`, which remembers its scaled arrays and its digest.
-_made: WeakKeyDictionary[Data, LRUCache] = WeakKeyDictionary()
-
 
 def variant(data: Data, derived: tuple[str, ...], share: float) -> Data:
     if not derived and share == 1:
         return data
-    made = _made.setdefault(data, LRUCache(4))
-    if (found := made.get((derived, share))) is None:
-        found = made[derived, share] = _with_share(_with_derived(data, derived), share)
-    return found
+    key = derived, share
+    return remembered(data, "variants", key, lambda: _with_share(_with_derived(data, derived), share))
 
 
 def _with_derived(data: Data, derived: tuple[str, ...]) -> Data:
@@ -46,8 +39,6 @@ def _with_share(data: Data, share: float) -> Data:
             "training samples. Raise it."
         )
     rows = np.sort(np.random.default_rng(0).permutation(count)[: round(share * count)])
-    weights = {**data.row_weights, "train": data.row_weights["train"][rows]} if data.row_weights else {}
-    order = None if data.order is None else np.r_[data.order[rows], data.order[count:]]
-    schema = replace(data.schema, input_low=(), input_high=())  # which `Data` finds anew
-    train = Split(data.train.x[rows], data.train.y[rows])
-    return replace(data, schema=schema, train=train, row_weights=weights, order=order)
+    places = {name: rows if name == "train" else data.places(name) for name in data.splits}
+    unranged = replace(data.schema, input_low=(), input_high=())  # `Data` finds the ranges anew
+    return replace(data.with_rows(places), schema=unranged)

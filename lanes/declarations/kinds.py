@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from lanes.errors import LanesError, as_list, checked_float, checked_int, choose, plain, quote
+from lanes.utils.errors import LanesError, checked_float, checked_int, choose, quote
+from lanes.utils.values import as_list, plain
 
 Interval = tuple[float, float]
 

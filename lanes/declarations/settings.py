@@ -5,12 +5,9 @@ Checks, flags, link fields, the page's controls, the store's keys and the refere
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from lanes.declarations.kinds import Choice, Interval, Kind, Number, Span, Switch, Text, WholeNumber
-
-if TYPE_CHECKING:
-    from lanes.data.dataset import Data
 
 MAX_EPOCHS = 1_000_000
 MAX_SAMPLES = 10_000_000
@@ -19,6 +16,7 @@ MAX_LANE_ALPHA = 1e9
 MIN_RATE = 1e-30
 
 Value = TypeVar("Value")
+DataSet = TypeVar("DataSet")
 
 
 @dataclass(frozen=True)
@@ -66,6 +64,8 @@ def setting(
 LANE_LOSSES = ("weights", "contribution", "variance")
 """The criteria that add an entropy to the loss."""
 FADE = "fade"
+FADE_BOUNDS = "lanes.elimination.fade:Fade"
+"""The `WeightBounds` that carry out a fade. They plug into the epoch loop by name, as they also use it."""
 _LANE_LOSS = "lane_loss", LANE_LOSSES
 DERIVED = ("squares", "products", "sines")
 """The kinds of derived inputs. Each is a switch."""
@@ -74,10 +74,10 @@ _WIDEST = 2**31  # `Network` has the real limits, which depend on the layout
 
 # fmt: off
 @dataclass(frozen=True)
-class SettingFields:
+class SettingFields(Generic[DataSet]):
     """The fields of `Settings`. Their order is that of a sweep's dimensions."""
 
-    data: "str | Data" = setting(
+    data: str | DataSet = setting(
         Text(), "Data set", "A name, a formula such as 'y = sin(x1)*x2', or a table",
         default="sine", group="Data")
     model: str = setting(

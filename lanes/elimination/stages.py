@@ -1,7 +1,6 @@
 """Elimination: a really smaller network from a trained one, and what each step towards it costs."""
 
 import copy
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,15 +10,16 @@ import xarray as xr
 
 from lanes.analysis.probe import Probe, named, quiet
 from lanes.data.dataset import Data, thin
+from lanes.data.tasks import Task
 from lanes.declarations.settings import MAX_EPOCHS
-from lanes.elimination.tuning import PHASES, POLISH_PARAMETERS, Attempt, Tuner
-from lanes.errors import LanesError, checked_int, choose
+from lanes.elimination.cuts import check_choice, delete_lanes, refitted_cuts
+from lanes.elimination.tuning import PHASES, POLISH_PARAMETERS, Attempt, Phase, Tuner
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.network import Network
-from lanes.tasks import Task
-from lanes.training.cuts import check_choice, delete_lanes, refitted_cuts
+from lanes.training.halving import successive_halving
 from lanes.training.result import Result
-from lanes.watching import counted, report, stage, told
+from lanes.utils.errors import LanesError, checked_int, choose
+from lanes.utils.watching import counted, report, stage, with_callback
 
 _MOST_FINALISTS = 4
 _REFIT_SAMPLES = 8_000
@@ -128,33 +128,36 @@ def eliminate(
         polish = 0  # judged by the uncut network, so that the control can always have the same
     tuner = Tuner(models, data, epochs, {"engine": engine, "device": device, "threads": threads})
     every, parts = tuple(range(len(network.lanes))), len(PHASES) + 1 + bool(polish)
-    with told("progress", progress, "fraction", "text", often=True):
+
+    def tune(attempts: list[Attempt], phase: Phase) -> None:
+        with stage(1 + PHASES.index(phase), parts, f"{phase.name}…"):
+            tuner.train(attempts, phase)
+
+    with with_callback("progress", progress, "fraction", "text", often=True):
         with stage(0, parts, "Refitting…"):
             samples = thin(data.train, _REFIT_SAMPLES)
             refitted = [
                 refitted_cuts(model, samples, options, lambda cut: _score(cut, data, "validation")[0])
                 for model in counted(models)
             ]
-        attempts = [
-            Attempt(run, kept, cut.network, cut.vector())
+        contests = [
+            [Attempt(run, kept, cut.network, cut.vector()) for kept, cut in cuts.items()]
             for run, cuts in enumerate(refitted)
-            for kept, cut in cuts.items()
         ]
-        if control:
-            attempts += [Attempt(run, every, each.network, each.vector()) for run, each in enumerate(models)]
-        trials: list[Attempt] = []
-        for part, phase in enumerate(PHASES, 1):
-            with stage(part, parts, f"{phase.name}…"):
-                attempts = tuner.train(attempts, phase)
-            trials = trials or [attempt for attempt in attempts if attempt.kept != every]
-            attempts = _survivors(attempts, every)
+        tried = [attempt for contest in contests for attempt in contest]
+        if control:  # each is alone in its contest, and so gets every phase
+            contests += [
+                [Attempt(run, every, each.network, each.vector())] for run, each in enumerate(models)
+            ]
+        winners = successive_halving(contests, PHASES, tune, lambda each: each.losses[-1], _MOST_FINALISTS)
         if polish:
             with stage(parts - 1, parts, "Polishing…"):
-                attempts = [tuner.polish(attempt, polish) for attempt in counted(attempts)]
+                for attempt in counted(winners):
+                    tuner.polish(attempt, polish)
         report(1.0, "Done")
 
     stages, kept = [{"trained": model} for model in models], {}
-    for attempt in sorted(attempts, key=lambda attempt: len(attempt.kept)):
+    for attempt in winners:
         own, like = stages[attempt.run], models[attempt.run]
         if attempt.kept != every:
             kept[attempt.run] = tuple(network.lane_names[lane] for lane in attempt.kept)
@@ -163,7 +166,7 @@ def eliminate(
         tuned = LaneNet(like.network, like.schema, weights=attempt.weights, settings=like.settings)
         own["control" if attempt.kept == every else "fine-tuned"] = tuned
     names = tuple(kept[run] for run in range(len(models)))
-    runs = _figures(stages, names, trials, data).assign_attrs(epochs=epochs, polish=polish)
+    runs = _figures(stages, names, tried, data).assign_attrs(epochs=epochs, polish=polish)
     return Elimination(runs, names, tuple(stages))
 
 
@@ -178,7 +181,7 @@ def check_request(
 
 
 def _subjects(trained: Result | LaneNet, data: Data | str | None) -> tuple[list[LaneNet], Data]:
-    """Copies of the models on the CPU, and the data as they see it."""
+    """Return copies of the models on the CPU, and the data as they see it."""
     if isinstance(trained, Result):
         rates, losses = trained.runs["lr"].values, np.nan_to_num(trained.runs["validation_loss"], nan=np.inf)
         with np.errstate(over="ignore"):
@@ -198,24 +201,14 @@ def _subjects(trained: Result | LaneNet, data: Data | str | None) -> tuple[list[
     return models, data if data.schema == models[0].schema else replace(data, schema=models[0].schema)
 
 
-def _survivors(attempts: Sequence[Attempt], every: tuple[int, ...]) -> list[Attempt]:
-    """The controls, and the better half of each run's cuts."""
-    going = [attempt for attempt in attempts if attempt.kept == every]
-    for run in sorted({attempt.run for attempt in attempts}):
-        cuts = [attempt for attempt in attempts if attempt.run == run and attempt.kept != every]
-        cuts.sort(key=lambda attempt: attempt.validation_loss)
-        going += cuts[: min(math.ceil(len(cuts) / 2), _MOST_FINALISTS)]
-    return going
-
-
 @quiet
 def _score(model: LaneNet, data: Data, split: str) -> tuple[float, float]:
-    """Loss in the user's units, and accuracy."""
+    """Return the loss in the user's units, and the accuracy."""
     return Probe(model, data).scores(*data.splits[split]) if split in data.splits else (np.nan, np.nan)
 
 
 def _figures(
-    stages: list[dict[str, LaneNet]], kept: Sequence[Sequence[str]], trials: list[Attempt], data: Data
+    stages: list[dict[str, LaneNet]], kept: Sequence[Sequence[str]], attempts: list[Attempt], data: Data
 ) -> xr.Dataset:
     probe, both = Probe(stages[0]["trained"], data), ("run", "stage")
     sizes = [[model.network.parameters for model in own.values()] for own in stages]
@@ -228,10 +221,10 @@ def _figures(
             variables["accuracy"] = named(both, scores[..., 1], "test accuracy")
     variables["kept"] = named("run", [", ".join(lanes) for lanes in kept], "lanes kept")
 
-    tried = sorted({trial.kept for trial in trials})
+    tried = sorted({attempt.kept for attempt in attempts})
     losses = np.full((len(stages), len(tried)), np.nan)
-    for trial in trials:
-        losses[trial.run, tried.index(trial.kept)] = trial.validation_loss
+    for attempt in attempts:
+        losses[attempt.run, tried.index(attempt.kept)] = attempt.losses[0]
     variables["trial_loss"] = named(("run", "candidate"), losses, "validation loss after a short training")
     settings = [own["trained"].settings for own in stages]
     coords = {

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from lanes.models.module import LaneNet
 from lanes.models.network import Network
 from lanes.training.loop import Training
 from lanes.training.settings import Settings
-from lanes.watching import stage
+from lanes.utils.watching import stage
 
 POLISH_PARAMETERS = 2_000
 _POLISH_SAMPLES = 4_000
@@ -23,7 +23,7 @@ _INHERITED = ("batch_size", "l1", "l2", "double_softmax")
 
 
 class Phase(NamedTuple):
-    """`share` of the epochs, at each of these multiples of the base learning rate. The best goes on."""
+    """A phase trains for a `share` of the epochs at several multiples of the base rate. The best goes on."""
 
     name: str
     share: float
@@ -39,19 +39,22 @@ PHASES = (
 )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Attempt:
-    """The lanes `kept` of one run's model, with their best weights so far and those weights' loss."""
+    """An attempt holds the lanes `kept` of one run's model, with their best weights so far.
+
+    `losses` has the validation loss after each phase.
+    """
 
     run: int
     kept: tuple[int, ...]
     network: Network
     weights: np.ndarray
-    validation_loss: float = math.inf
+    losses: list[float] = field(default_factory=list)
 
 
 class Tuner:
-    """Adam on the plain loss, keeping the best-validation weights. `running` goes to `Training`."""
+    """The tuner runs Adam on the plain loss, and keeps the best weights. `running` goes to `Training`."""
 
     def __init__(self, models: Sequence[LaneNet], data: Data, epochs: int, running: dict[str, Any]) -> None:
         first = models[0]
@@ -63,13 +66,12 @@ class Tuner:
         fan_in = max(len(block.source) for layer in first.network.layers for block in layer.blocks)
         self._rate = min(1e-3, 0.1 / fan_in)
 
-    def train(self, attempts: Sequence[Attempt], phase: Phase) -> list[Attempt]:
+    def train(self, attempts: Sequence[Attempt], phase: Phase) -> None:
         """Attempts with the same network train side by side, whichever run they come from."""
         epochs, patience = math.ceil(self._epochs * phase.share), max(10, self._epochs // 10)
         groups: dict[Network, list[Attempt]] = defaultdict(list)
         for attempt in attempts:
             groups[attempt.network].append(attempt)
-        trained: list[Attempt] = []
         for number, (network, group) in enumerate(groups.items()):
             define = definitions_text(network.definitions)
             settings = replace(
@@ -85,19 +87,16 @@ class Tuner:
                 result = Training(runs, weights=weights, **self._running).run()
             losses = result.runs["validation_loss"].values.reshape(len(group), -1)
             for attempt, loss, tuned in zip(group, losses, np.split(result.weights, len(group)), strict=True):
-                trained.append(replace(attempt, weights=tuned[loss.argmin()], validation_loss=loss.min()))
-        return trained
+                attempt.weights = tuned[loss.argmin()]
+                attempt.losses.append(loss.min())
 
-    def polish(self, attempt: Attempt, steps: int) -> Attempt:
-        """Levenberg–Marquardt, kept only if it helps on validation data even once rounded to float32."""
+    def polish(self, attempt: Attempt, steps: int) -> None:
+        """Take Levenberg–Marquardt steps, and keep them if they help on validation data in float32."""
         scaled, network = self._data.scaled, attempt.network
         train, (x, y) = thin(scaled["train"], _POLISH_SAMPLES), scaled["validation"]
-        fit = fit_least_squares(network, attempt.weights, train, validation=(x, y), steps=steps)
+        fitted = fit_least_squares(network, attempt.weights, train, (x, y), steps)
         with np.errstate(all="ignore"):
-            weights = fit.weights.astype(np.float32)
+            weights = fitted.astype(np.float32)
             loss = np.mean((evaluate(network, weights, x) - y) ** 2) * self._data.schema.target_scale**2
-        return (
-            replace(attempt, weights=weights, validation_loss=loss)
-            if loss < attempt.validation_loss
-            else attempt
-        )
+        if loss < attempt.losses[-1]:
+            attempt.weights = weights

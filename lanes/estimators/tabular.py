@@ -1,6 +1,6 @@
-"""What the estimators share: from scikit-learn's X, y and `sample_weight` to a data set."""
+"""What the estimators share: from scikit-learn's X, y, `sample_weight` and `groups` to a data set."""
 
-from collections.abc import Sequence
+import logging
 from typing import Any
 
 import numpy as np
@@ -8,45 +8,56 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lanes.data.dataset import Data, Split, data_of_rows
-from lanes.data.preparation import scaled_schema, unscaled_schema
+from lanes.data.encoder import encode_all
+from lanes.data.inputs import Inputs, read_inputs
+from lanes.data.matching import matched_inputs, warn_of_extrapolation
+from lanes.data.missing_codes import without_codes
+from lanes.data.preparation import with_encoder
+from lanes.data.record import recorded
+from lanes.data.scaling import fit_scaling
+from lanes.data.schema import Schema
+from lanes.data.splitting import Splitter
+from lanes.data.structure import FEW_SETTINGS
 from lanes.declarations.settings import MAX_SEED
-from lanes.errors import LanesError
 from lanes.estimators.bases import BaseEstimator
+from lanes.models.module import LaneNet
+from lanes.tables.frames import frame_table
+from lanes.tables.table import Table
+from lanes.utils.errors import LanesError
 
-MAX_CATEGORIES = 200
-_FEW_DISTINCT, _MOST_COPIES = 100, 25
-_VALIDATION_SHARE = 0.15
+_MOST_COPIES = 25
+_VALIDATION_FOLDS = 7
 
 
 class TabularEstimator(BaseEstimator):
-    """Columns of text or categories become one input for each category, named as `make_data` names them."""
+    """It reads X as `make_data` reads a table, with the same encoder and the same splitter."""
 
     random_state: Any
+    model_: LaneNet
 
-    def _inputs(self, X: Any, reset: bool) -> np.ndarray:
-        from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+    def _table(self, X: Any, reset: bool) -> Table:
+        from sklearn.utils.validation import validate_data
 
-        if reset:
-            self._categories = _categories(X)
+        labelled = not reset and any(column.kind != "number" for column in self.model_.schema.columns)
+        if labelled or (isinstance(X, pd.DataFrame) and not X.empty):
+            validate_data(self, X, reset=reset, skip_check_array=True)
         else:
-            check_is_fitted(self, "model_")
-        if not self._categories:
-            return validate_data(self, X, reset=reset, dtype=np.float64)
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        columns = []
-        for place, (_, column) in enumerate(pd.DataFrame(X).items()):
-            if place in self._categories:  # one that training never saw is none of them
-                columns.append(_words(column).to_numpy()[:, None] == self._categories[place])
-            else:
-                columns.append(
-                    check_array(column.to_frame(), dtype=np.float64, estimator=self, input_name="X")
-                )
-        return np.hstack(columns, dtype=np.float64)
+            X = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+        names = getattr(self, "feature_names_in_", Schema.numbered(self.n_features_in_).inputs)
+        return frame_table(X, names=list(names), name="X")
 
-    def _checked_targets(self, x: np.ndarray, y: Any, **checks: bool) -> np.ndarray:
+    def _inputs(self, X: Any) -> np.ndarray:
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(self, "model_")
+        x = matched_inputs(self._table(X, reset=False), self.model_.schema)
+        warn_of_extrapolation(x, self.model_.schema)
+        return x
+
+    def _checked_targets(self, table: Table, y: Any, **checks: bool) -> np.ndarray:
         from sklearn.utils.validation import check_X_y
 
-        return check_X_y(x, y, estimator=self, **checks)[1]
+        return check_X_y(np.zeros((len(table.rows), 1)), y, estimator=self, **checks)[1]
 
     def _seed(self) -> int:
         from sklearn.utils import check_random_state
@@ -56,42 +67,59 @@ class TabularEstimator(BaseEstimator):
         return int(check_random_state(self.random_state).randint(MAX_SEED))
 
     def _data(
-        self, rows: Split, weights: np.ndarray, targets: Sequence[str], classes: Sequence[str] = ()
+        self,
+        table: Table,
+        schema: Schema,
+        y: np.ndarray,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
     ) -> Data:
-        """All rows are in the training or the validation split."""
-        if len(weights) < 2:
+        """Put all rows into the training or the validation split. The `schema` names the targets."""
+        notes, weights = list(table.notes), _checked_weights(sample_weight, len(y))
+        inputs = read_inputs(table, (), notes, group=groups)
+        if not schema.classes:
+            columns = zip(schema.task.output_names, y.reshape(len(y), -1).T, strict=True)
+            y = np.column_stack([without_codes(name, values, notes) for name, values in columns]).reshape(
+                y.shape
+            )
+            weights = weights * ~np.isnan(y).reshape(len(y), -1).any(1)
+        rows, weights = _distinct_rows(inputs, y, weights)
+        if len(rows) < 2:
             raise LanesError("There is 1 sample to learn from, but 2 different ones are needed. Add rows.")
-        columns = getattr(self, "feature_names_in_", [f"x{n + 1}" for n in range(self.n_features_in_)])
-        names = [
-            name
-            for place, column in enumerate(columns)
-            for name in ([f"{column}={word}" for word in self._categories.get(place, ())] or [str(column)])
-        ]
-        schema = scaled_schema(unscaled_schema(names, targets, tuple(classes)), rows)
-        order = np.random.default_rng(0).permutation(len(weights))
-        held = max(1, round(_VALIDATION_SHARE * len(order)))
-        return data_of_rows("X", schema, rows, weights, order[held:], order[:held])
+        inputs, y, every = inputs.take(rows), y[rows], np.arange(len(rows))
+        schema, splitter = (
+            with_encoder(schema, inputs, y, every, notes),
+            inputs.splitter(y if schema.classes else None),
+        )
+        if splitter.description != Splitter.description:
+            notes.append(f"The folds are split {splitter.description}.")
+        for note in notes:
+            logging.getLogger("lanes").warning("X: %s", note)
+        whole = Split(encode_all(schema.columns, inputs.columns), y)
+        schema = fit_scaling(schema, whole, long_tails=True)
+        none = Split(whole.x[:0], y[:0])
+        schema = recorded(Data("X", schema, whole, none, none, columns=inputs.columns)).schema
+        train, validation = splitter.folds(_VALIDATION_FOLDS, np.random.default_rng(0))[0]
+        return data_of_rows("X", schema, whole, weights, splitter, train, validation)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
 
-def distinct_rows(x: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None) -> tuple[Split, np.ndarray]:
-    """Each row once, in a fixed order, with its total weight: a weight of 2 is then just a repeated row."""
-    weights = _checked_weights(sample_weight, len(x))
-    counted = weights > 0
-    table = np.column_stack([x, y])[counted]
-    _, first, places = np.unique(table, axis=0, return_index=True, return_inverse=True)
-    return Split(x[counted][first], y[counted][first]), np.bincount(places, weights[counted])
+def _distinct_rows(inputs: Inputs, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each row's place once, in a fixed order, with its total weight: a weight of 2 is a repeat.
 
-
-def spread_over_folds(rows: Split, weights: np.ndarray) -> tuple[Split, np.ndarray]:
-    """Heavy rows as several lighter ones, where holding one out whole would mislead a search.
-
-    That is so where few rows differ, and where the same inputs come with another target: what is left of
-    them then argues against what is held out.
+    Among very few different rows, the heavy ones come several times, so that every fold can have them.
     """
-    _, places, counts = np.unique(rows.x, axis=0, return_inverse=True, return_counts=True)
-    misleading = (counts[places] > 1) | (len(weights) < _FEW_DISTINCT)
-    copies = np.where(misleading, weights.clip(1, _MOST_COPIES), 1).astype(int)
-    return Split(rows.x.repeat(copies, 0), rows.y.repeat(copies, 0)), (weights / copies).repeat(copies)
+    counted = np.flatnonzero(weights)
+    clues: tuple[Any, ...] = (*inputs.columns, *inputs.identifiers, *filter(None, [inputs.calendar]))
+    cells = np.nan_to_num(np.column_stack([y, *(clue.values for clue in clues)])[counted], nan=np.inf)
+    _, first, places = np.unique(cells, axis=0, return_index=True, return_inverse=True)
+    totals = np.bincount(places, weights[counted])
+    copies = totals.clip(1, _MOST_COPIES if len(first) <= 2 * FEW_SETTINGS else 1).astype(int)
+    return counted[first].repeat(copies), (totals / copies).repeat(copies)
 
 
 def target_names(y: Any, count: int) -> list[str]:
@@ -116,21 +144,3 @@ def _checked_weights(given: ArrayLike | None, rows: int) -> np.ndarray:
     if not weights.any():
         raise LanesError("Every sample weight is zero. Give at least two rows a weight above zero.")
     return weights
-
-
-def _categories(X: Any) -> dict[int, np.ndarray]:
-    """By the column's place. Only a DataFrame has any."""
-    found = {}
-    for place, (name, column) in enumerate(X.infer_objects().items() if isinstance(X, pd.DataFrame) else ()):
-        if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype) or column.dtype == object:
-            found[place] = np.array(sorted(set(_words(column))), object)
-            if len(found[place]) > MAX_CATEGORIES:
-                raise LanesError(
-                    f"The column {name!r} has {len(found[place]):,} categories; the limit is "
-                    f"{MAX_CATEGORIES}. Drop it, or put an encoder such as TargetEncoder in front."
-                )
-    return found
-
-
-def _words(column: pd.Series) -> pd.Series:
-    return column.astype(object).where(column.notna(), "(missing)").map(str).astype(object)

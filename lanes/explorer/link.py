@@ -8,19 +8,22 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from lanes.data.dataset import Data
-from lanes.errors import LanesError, checked_int, choose, quote
+from lanes.explorer.state.definitions import latest_of
 from lanes.explorer.state.pins import MAX_PINS, Pin
+from lanes.explorer.state.results import fingerprint
 from lanes.explorer.state.setup import SEEDS
 from lanes.explorer.state.values import PIN_READERS, READERS, assign, encode, read_value, stated_values
 from lanes.explorer.state.visitor import VisitorState
 from lanes.explorer.tabs.base import Tab
 from lanes.models.activations import MAX_DEFINITIONS, Definitions, definitions_text, parse_definitions
 from lanes.training.settings import Settings
+from lanes.utils.errors import LanesError, checked_int, choose, quote
 
 VERSION = 1
 MAX_LENGTH = 8000
 
-SHOWN = ("run", "epoch", "off", "edits", "view_range", "inputs", "target", "pace", "tab")
+# They are read in this order. Other edits restart the training, so they come before the epoch.
+SHOWN = ("run", "edits", "epoch", "off", "view_range", "inputs", "target", "pace", "tab")
 
 
 class Link:
@@ -111,23 +114,30 @@ class Link:
                     kept |= part
 
     def _read_definitions(self, text: str, problems: "_Problems") -> str:
-        """The sound ones join the visitor's own. Returns them all."""
+        """The sound ones join the visitor's own. Returns all that the network may use.
+
+        Of a name that comes twice, the first formula is the visitor's and the last is the network's.
+        """
         sound: Definitions = ()
         for part in text.split(";")[:MAX_DEFINITIONS]:
             with problems.noted():
                 sound += parse_definitions(part)
-        self._state.setup.learn(sound)
-        return self._state.setup.define
+        setup, names = self._state.setup, [entry.name.lower() for entry in sound]
+        setup.learn(tuple(sound[names.index(name)] for name in dict.fromkeys(names)))
+        return definitions_text(latest_of(setup.definitions + sound))
 
     def _read_pins(self, given: dict[str, str], problems: "_Problems") -> list[Pin]:
         state, pins = self._state, []
         known = *state.pinboard.shelved, *state.pinboard.pins
         uploads: dict[str, str | Data] = {data.name: data for data in state.setup.uploads}
-        uploads |= {pin.settings.data_name: pin.settings.data for pin in known if pin.uses_upload}
+        for data in (pin.settings.data for pin in known):
+            if isinstance(data, Data):  # one file may have been read in several ways
+                uploads |= {data.name: data, fingerprint(data): data}
         for prefix in (f"pin{number + 1}." for number in range(MAX_PINS)):
             texts = {key: given.pop(prefix + key) for key in PIN_READERS if prefix + key in given}
             with problems.noted():
-                upload = texts.pop("upload", None)
+                upload, rows = texts.pop("upload", None), texts.pop("rows", None)
+                upload = rows if rows in uploads else upload
                 if upload is not None and upload not in uploads:
                     raise LanesError(f"A pin used the upload {quote(upload)}, which is not here.")
                 if texts:
@@ -150,7 +160,8 @@ class _Problems(list[str]):
 def _pin_values(pins: list[Pin]) -> dict[str, object]:
     values: dict[str, object] = {}
     for number, pin in enumerate(pins, 1):
-        shown = {"epoch": pin.epoch, "off": pin.off or None}
+        shown: dict[str, object] = {"epoch": pin.epoch, "off": pin.off or None}
+        shown["rows"] = fingerprint(pin.settings.data) if isinstance(pin.settings.data, Data) else None
         pinned = stated_values(pin.settings) | {k: v for k, v in shown.items() if v is not None}
         values |= {f"pin{number}.{name}": value for name, value in pinned.items()}
     return values

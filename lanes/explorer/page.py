@@ -1,8 +1,8 @@
 """One visitor's page: the state, the tabs and the frame loop."""
 
 from collections.abc import Callable
+from functools import partial
 
-from lanes.errors import LanesError
 from lanes.explorer.hosting.host import Host
 from lanes.explorer.link import Link
 from lanes.explorer.state.snippet import python_snippet
@@ -14,6 +14,7 @@ from lanes.explorer.widgets.frame.controls import Controls
 from lanes.explorer.widgets.frame.shell import Shell
 from lanes.explorer.widgets.style import stack, style_widgets
 from lanes.models.files import model_bytes
+from lanes.utils.errors import LanesError
 
 
 class Page:
@@ -92,8 +93,13 @@ class Page:
             own_pins=self.link.write_own_pins(),
             downloads=self._downloads(),
             status=self._status(),
-            note=shown.result.note if (shown := state.player.fresh) else "",
+            note=self._note(),
         )
+
+    def _note(self) -> str:
+        """Say why another engine took over, or why the GPU is unused, unless the CPU was asked for."""
+        shown = self.state.player.fresh
+        return (shown and shown.result.note) or self.state.host.gpu_note * (self.state.setup.device != "cpu")
 
     def _status(self) -> str:
         player = self.state.player
@@ -132,7 +138,8 @@ class Page:
         elif shown is None:
             raise LanesError("There is no run to download yet. Wait for the first epoch.")
         elif what == "model":
-            self.shell.send_file(f"{name}.safetensors", model_bytes(shown.model))
+            send = partial(self.shell.send_file, f"{name}.safetensors")
+            self.state.work.submit(lambda: model_bytes(shown.calibrated_model()), send)
         elif what == "python":
             self.shell.send_file(f"{name}.py", python_snippet(shown).encode())
 

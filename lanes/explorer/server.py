@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from panel.io.server import get_server
 from tornado.web import RequestHandler
 
-from lanes.errors import LanesError, checked_int, quote
 from lanes.explorer.hosting.host import Host
 from lanes.explorer.hosting.limits import Limits
 from lanes.explorer.session import prepare_process, session_view
-from lanes.training.engines.way import all_ways
+from lanes.training.engines.choice import FUSED_CPU
+from lanes.utils.errors import LanesError, checked_int, quote
 
 PORT = 5006
 _SPARE_PORTS = 20
@@ -62,8 +62,7 @@ def explore(
         unused_session_lifetime_milliseconds=_FORGET_MS,
         check_unused_sessions_milliseconds=1000,
     )
-    for way in all_ways():
-        threading.Thread(target=way.prepare, name="lanes-warm-up", daemon=True).start()
+    threading.Thread(target=FUSED_CPU.prepare, name="lanes-warm-up", daemon=True).start()
     host.warm_up()
     name = "localhost" if address in ("127.0.0.1", "0.0.0.0") else address
     print(f"The explorer is at http://{name}:{port}/ (Ctrl+C stops it).", file=sys.stderr, flush=True)

@@ -37,6 +37,7 @@ def explorer_view(link: str | None = None) -> Any:
     voila = not {"VOILA_REQUEST_URL", "VOILA_KERNEL_ID"}.isdisjoint(os.environ)
     if query is None:
         query = os.environ.get("QUERY_STRING", "") if voila else ""
+    default_host().warm_up()
     shell = Page(default_host(), query, owns_page=voila).shell
     return as_widget(shell, with_scripts=not _preheated()) if in_kernel() else shell
 

@@ -1,1 +1,1 @@
-"""The one parser of typed formulas, for targets and for activations."""
+"""This package holds the one parser of typed formulas, for targets and for activations."""

@@ -1,4 +1,4 @@
-"""Typed formulas: a parser that knows only the operators, functions and constants listed here.
+"""This parser of typed formulas knows only the operators, functions and constants listed here.
 
 It is our own because the text may be a visitor's: SymPy's parser evaluates it as Python, and Python's own
 can be crashed by deep nesting. All arithmetic is in float64, so `9^9^9^9` costs nothing.
@@ -7,13 +7,15 @@ can be crashed by deep nesting. All arithmetic is in float64, so `9^9^9^9` costs
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanes.errors import LanesError, quote
+from lanes.utils.errors import LanesError, quote
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 40
@@ -29,7 +31,7 @@ def _erf(x: np.ndarray) -> np.ndarray:
 
 
 # Name: (function, number of arguments). 0 stands for two or more.
-FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+_RESERVED_FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     **{
         name: (getattr(np, name), 1)
         for name in [
@@ -47,15 +49,29 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "max": (lambda *xs: reduce(np.maximum, xs), 0),
     "min": (lambda *xs: reduce(np.minimum, xs), 0),
 }
+# Stored formulas may use the other functions' names for inputs, so a new function belongs here.
+FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = _RESERVED_FUNCTIONS | {
+    **{name: (getattr(np, name), 1) for name in ("log1p", "expm1", "asinh")},
+    "sech": (lambda x: 1 / np.cosh(x), 1),
+    "sinc": (lambda x: np.sinc(x / np.pi), 1),
+    "gelu": (lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2, 1),
+    "silu": (lambda x: x / (1 + np.exp(-x)), 1),
+    "elu": (lambda x: np.where(x > 0, x, np.expm1(x)), 1),
+    "clip": (np.clip, 3),
+    "where": (np.where, 3),
+}
 CONSTANTS = {"pi": math.pi, "e": math.e}
 
 _OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
-_ALIASES = {"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2"}
-_TYPOGRAPHY = str.maketrans("−–×·⋅÷₀₁₂₃₄₅₆₇₈₉", "--***/0123456789") | str.maketrans({"π": " pi "})
+_COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+_ALIASES = {"ln": "log"} | {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh")}
+_TYPOGRAPHY = str.maketrans("−–×·⋅÷₀₁₂₃₄₅₆₇₈₉", "--***/0123456789") | str.maketrans(
+    {"π": " pi ", "≤": "<=", "≥": ">="}
+)
 _SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _NAME = r"[A-Za-zΑ-Ρα-ωΣ-Ω][A-Za-zΑ-Ρα-ωΣ-Ω0-9_]*"
-_TOKEN = re.compile(rf"{_NUMBER}|{_NAME}|\*\*|\S")
+_TOKEN = re.compile(rf"{_NUMBER}|{_NAME}|\*\*|[<>]=|\S")
 # `sinx` and `x1x2` would pass as names of inputs, but nobody means them so.
 _RUN_TOGETHER = re.compile(r"(?:sin|cos|tan|exp|log|ln|sqrt|abs|x[0-9]+)x[0-9]*")
 
@@ -69,19 +85,22 @@ class FormulaError(LanesError):
 
 
 class Node(NamedTuple):
-    """Sums and products are flat, so only real nesting adds depth. Their `value` holds the operators."""
+    """This is one node of a formula's tree.
 
-    kind: str  # sum, product, minus, power, call, number, constant or input
+    Comparisons, sums and products are flat, so only real nesting adds depth. Their `value` has the operators.
+    """
+
+    kind: str  # comparison, sum, product, minus, power, call, number, constant or input
     value: Any = None
     parts: tuple["Node", ...] = ()
 
 
-_TIGHTNESS = {"sum": 0, "product": 1, "minus": 2, "power": 3}
+_TIGHTNESS = {"comparison": -1, "sum": 0, "product": 1, "minus": 2, "power": 3}
 
 
 @dataclass(frozen=True)
 class Formula:
-    """Call it with one array for each of `inputs`. Its `str` is the canonical form, such as `y = 2*x1`."""
+    """A formula is called with one array for each of `inputs`. Its `str` is the canonical form."""
 
     target: str
     inputs: tuple[str, ...]
@@ -96,16 +115,15 @@ class Formula:
         return _write(self.tree)
 
     def __call__(self, *columns: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"):  # NaN and inf mark where the formula is undefined
-            return _evaluate(self.tree, dict(zip(self.inputs, columns, strict=True)))
+        return evaluate(self.tree, dict(zip(self.inputs, columns, strict=True)))
 
 
 def parse_formula(text: str) -> Formula:
-    """`sin(x1)*x2^2`, with or without `y =`. Names other than functions and constants are inputs."""
+    """Parse `sin(x1)*x2^2`, with or without `y =`. Names other than functions and constants are inputs."""
     parser = _Parser(text)
     target = parser.target()
     tree = parser.to_the_end()
-    inputs = tuple(sorted(set(_inputs(tree)), key=_natural_order))
+    inputs = tuple(sorted(set(names_in(tree)), key=_natural_order))
     if not 1 <= len(inputs) <= MAX_INPUTS:
         raise parser.error(f"has {len(inputs)} inputs. Use 1 to {MAX_INPUTS}, as in sin(x1)*x2^2")
     if target is None or target in inputs:  # "y = x*y" needs another name on the left
@@ -121,7 +139,7 @@ def _readable_again(canonical: str, typed: str) -> str:
 
 
 class Definition(NamedTuple):
-    """A function of z. `parameters` has the other names with their starts, and `text` is canonical."""
+    """A definition is a function of z. `parameters` has the other names with their initial values."""
 
     name: str
     tree: Node
@@ -130,7 +148,7 @@ class Definition(NamedTuple):
 
 
 def read_definition(text: str) -> Definition:
-    """`Snake = z + sin(a*z)^2/a, a = 1`, also with `Snake(z)` on the left."""
+    """Parse `Snake = z + sin(a*z)^2/a, a = 1`. The left side may also be `Snake(z)`."""
     parser, example = _Parser(text, "definition"), "as in Snake = z + sin(a*z)^2/a, a = 1"
     if (symbols := len(parser.tokens) - 1) > MAX_DEFINITION_SYMBOLS:
         raise parser.error(f"has {symbols} numbers, names and signs. Use at most {MAX_DEFINITION_SYMBOLS}")
@@ -138,7 +156,7 @@ def read_definition(text: str) -> Definition:
         del parser.tokens[-4:-1], parser.places[-4:-1]
     if (name := parser.target()) is None:
         raise parser.error(f"has no name. Begin with one, {example}", parser.places[-1])
-    tree, starts = parser.sum(), dict[str, float]()
+    tree, starts = parser.expression(), dict[str, float]()
     used = dict(parser.first_places)
     while parser.take(","):
         place = parser.places[-1]
@@ -151,7 +169,7 @@ def read_definition(text: str) -> Definition:
             what = "is no parameter of it (z is the input, and e and pi are constants)"
             raise parser.error(f"starts {quote(parameter)}, which {what}. Use that name, or drop it", place)
         start = parser.sum()
-        if any(_inputs(start)) or not abs(value := float(Formula("", (), start)())) < 1e30:
+        if any(names_in(start)) or not abs(value := float(evaluate(start, {}))) < 1e30:
             raise parser.error(
                 f"starts {quote(parameter)} at no number within ±1e30. Give one such as 1", place
             )
@@ -171,17 +189,22 @@ def read_definition(text: str) -> Definition:
     return Definition(name, tree, parameters, _readable_again(canonical, text))
 
 
+def parse_expression(text: str) -> Node:
+    """Parse the right side of a formula into its tree."""
+    return _Parser(text).to_the_end()
+
+
 def parse_constant(text: str) -> float:
-    """A number such as `-1e3` or `4*pi`."""
+    """Parse a number such as `-1e3` or `4*pi`."""
     parser = _Parser(text)
     tree = parser.to_the_end()
-    if names := list(_inputs(tree)):
+    if names := list(names_in(tree)):
         raise parser.error(f"is no number, because of {quote(names[0])}. Give one such as -3, 1e3 or 4*pi")
-    return float(Formula("", (), tree)())
+    return float(evaluate(tree, {}))
 
 
 class _Parser:
-    """Recursive descent. Each method reads one kind of node.
+    """This parser works by recursive descent: each method reads one kind of node.
 
     `tokens` is a stack, and `places` has their indices in the text. `place` is that of the last one taken.
     """
@@ -220,7 +243,7 @@ class _Parser:
         return name
 
     def to_the_end(self) -> Node:
-        tree = self.sum()
+        tree = self.expression()
         self.expect("")
         return tree
 
@@ -228,8 +251,10 @@ class _Parser:
         token = self.next()
         if token == wanted:
             return
-        if not token:
-            raise self.error("has a bracket that is not closed. Add ')'", self.place)
+        if not token and wanted != "else":
+            raise self.error(f"has a bracket that is not closed. Add {wanted!r}", self.place)
+        if wanted == "else":
+            raise self.error("has an 'if' without 'else'. Give the other piece too", self.place)
         if token == "(" or re.fullmatch(f"{_NUMBER}|{_NAME}", token):
             remedy = f"Write products with *, as in 2*{self.example}"
             raise self.error(f"has no operator before {quote(token)}. {remedy}", self.place)
@@ -242,6 +267,23 @@ class _Parser:
             f"as in 0.5*sin({self.example})^2",
             self.place,
         )
+
+    def expression(self) -> Node:
+        """Read `a if condition else b`, which stands for `where(condition, a, b)`, or anything simpler."""
+        node = self.comparison()
+        if not self.take("if"):
+            return node
+        condition = self.comparison()
+        self.expect("else")
+        with self.nested():
+            return Node("call", "where", (condition, node, self.expression()))
+
+    def comparison(self) -> Node:
+        operators, parts = [], [self.sum()]
+        while operator := self.take(*_COMPARISONS):
+            operators.append(operator)
+            parts.append(self.sum())
+        return Node("comparison", tuple(operators), tuple(parts)) if operators else parts[0]
 
     def sum(self) -> Node:
         return self.chain("sum", "+-", self.product)
@@ -257,27 +299,29 @@ class _Parser:
             parts.append(part())
         return Node(kind, between, tuple(parts)) if between else first
 
-    def signed(self) -> Node:
-        self.depth += 1  # every way of nesting passes through here
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        self.depth += 1
         if self.depth > MAX_DEPTH:
             raise self.error(
                 f"is nested more than {MAX_DEPTH} deep. Use fewer brackets, signs and powers", self.place
             )
-        if sign := self.take("+", "-"):
-            node = Node("minus", parts=(self.signed(),)) if sign == "-" else self.signed()
-        else:
-            node = self.atom()
-            if self.take("^"):
-                node = Node("power", parts=(node, self.signed()))
+        yield
         self.depth -= 1
-        return node
+
+    def signed(self) -> Node:
+        with self.nested():  # brackets, signs and powers all pass through here
+            if sign := self.take("+", "-"):
+                return Node("minus", parts=(self.signed(),)) if sign == "-" else self.signed()
+            node = self.atom()
+            return Node("power", parts=(node, self.signed())) if self.take("^") else node
 
     def atom(self) -> Node:
         token, place = self.next(), self.place
-        if token == "(":
-            node = self.sum()
-            self.expect(")")
-            return node
+        if token in ("(", "|"):
+            node = self.expression()
+            self.expect(")" if token == "(" else "|")
+            return node if token == "(" else Node("call", "abs", (node,))
         if re.fullmatch(_NUMBER, token):
             if math.isinf(float(token)):
                 raise self.error(f"has the number {quote(token)}. Keep numbers below 1e308", place)
@@ -289,7 +333,7 @@ class _Parser:
             return self.call(token, name, place)
         if token == "e" or name == "pi":
             return Node("constant", name)
-        if name in FUNCTIONS or name in ("nan", "inf") or _RUN_TOGETHER.fullmatch(name):
+        if name in _RESERVED_FUNCTIONS or name in ("nan", "inf") or _RUN_TOGETHER.fullmatch(name):
             raise self.error(
                 f"uses {quote(token)} as an input. Put a function's argument in brackets and write products "
                 f"with *, as in 2*sin({self.example}), or choose another name",
@@ -305,9 +349,9 @@ class _Parser:
                 + ", ".join(sorted(FUNCTIONS)),
                 place,
             )
-        parts = [self.sum()]
+        parts = [self.expression()]
         while self.take(","):
-            parts.append(self.sum())
+            parts.append(self.expression())
         self.expect(")")
         count = FUNCTIONS[name][1]
         if len(parts) != (count or max(len(parts), 2)):
@@ -317,27 +361,33 @@ class _Parser:
         return Node("call", name, tuple(parts))
 
 
-def _inputs(node: Node) -> Iterator[str]:
+def names_in(node: Node) -> Iterator[str]:
+    """Yield the name of each input or parameter, as often as it occurs."""
     if node.kind == "input":
         yield node.value
     for part in node.parts:
-        yield from _inputs(part)
+        yield from names_in(part)
 
 
 def _natural_order(name: str) -> tuple[str, int, str]:
-    """x2 comes before x10."""
+    """Give a sort key by which x2 comes before x10."""
     stem = name.rstrip("0123456789")
     return stem.lower(), int(name[len(stem) :] or -1), name
 
 
-def _evaluate(node: Node, inputs: Mapping[str, np.ndarray]) -> Any:
-    parts = (_evaluate(part, inputs) for part in node.parts)  # one at a time: a long sum holds two arrays
+@np.errstate(all="ignore")
+def evaluate(node: Node, inputs: Mapping[str, Any]) -> Any:
+    """Compute the node in float64. NaN and inf mark where it is undefined."""
+    parts = (evaluate(part, inputs) for part in node.parts)  # one at a time: a long sum holds two arrays
     match node.kind:
         case "sum" | "product":
             total = next(parts)
             for operator, part in zip(node.value, parts, strict=True):
                 total = _OPERATORS[operator](total, part)
             return total
+        case "comparison":
+            pairs = zip(node.value, pairwise(parts), strict=True)
+            return reduce(np.multiply, (_COMPARISONS[operator](*pair) for operator, pair in pairs), 1.0)
         case "minus":
             return np.negative(*parts)
         case "power":
@@ -349,13 +399,13 @@ def _evaluate(node: Node, inputs: Mapping[str, np.ndarray]) -> Any:
     return np.float64(CONSTANTS.get(node.value, node.value))
 
 
-def _write(node: Node, needed: int = 0) -> str:
-    """The node as text, in brackets if it binds less tightly than its place needs."""
+def _write(node: Node, needed: int = -1) -> str:
+    """Write the node as text, in brackets if it binds less tightly than its place needs."""
     tightness = _TIGHTNESS.get(node.kind, 4)
     match node.kind:
-        case "sum" | "product":
+        case "comparison" | "sum" | "product":
             first, *others = (_write(part, tightness + 1) for part in node.parts)
-            gap = " " if node.kind == "sum" else ""
+            gap = "" if node.kind == "product" else " "
             text = first + "".join(gap + o + gap + part for o, part in zip(node.value, others, strict=True))
         case "minus":
             text = "-" + _write(node.parts[0], 2)

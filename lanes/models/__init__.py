@@ -1,1 +1,1 @@
-"""Activations, the description of a network, its torch module and its file."""
+"""This package holds activations, the description of a network, its torch module and its file."""

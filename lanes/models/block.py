@@ -1,23 +1,27 @@
-"""A lane network as a part of any PyTorch model."""
+"""A lane network can be a part of any PyTorch model."""
 
+import copy
 from collections.abc import Iterable
+from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lanes.errors import LanesError, quote
 from lanes.models.activations import parse_definitions
+from lanes.models.initialisation import MEASURED_ROWS, Scales, matched_weights
 from lanes.models.layouts import ModelName, build_network, is_hand_built
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
 from lanes.models.sizing import nearest_width
+from lanes.models.streams import Stream, generator
+from lanes.utils.errors import LanesError, choose, quote
 
 
 class LaneBlock(nn.Module):
-    """Lanes for any torch model, in place of a stack such as `Linear`, `ReLU`, `Linear`.
+    """This block puts lanes into any torch model, in place of a stack such as `Linear`, `ReLU`, `Linear`.
 
-    Weights are drawn from torch's generator. The units of an R layout are those of seed 0, so that a
-    `state_dict` fits every such block.
+    The units of an R layout are always those of seed 0, so that a `state_dict` fits every such block.
 
     Parameters
     ----------
@@ -35,6 +39,14 @@ class LaneBlock(nn.Module):
         Whether batch norm comes before every hidden activation.
     define
         Typed activations that `model` names, such as "Bump = exp(-z^2)".
+    init
+        "default" for PyTorch's initialisation, or "matched" for one that suits each activation. The latter
+        expects inputs of mean 0 and variance 1, as layer norm gives.
+    gated
+        Whether each hidden unit's activation is multiplied by a second linear function of the same inputs.
+        With "SiLU" and `depth=1` that is SwiGLU. `parameters` counts the gates too.
+    seed
+        Draws the weights. By default torch's generator does.
     """
 
     def __init__(
@@ -48,6 +60,9 @@ class LaneBlock(nn.Module):
         parameters: int | None = None,
         batch_norm: bool = False,
         define: str | Iterable[str] = "",
+        init: str = "default",
+        gated: bool = False,
+        seed: int | None = None,
     ) -> None:
         super().__init__()
         definitions, text = parse_definitions(define), str(model)
@@ -55,19 +70,40 @@ class LaneBlock(nn.Module):
             if is_hand_built(text):
                 raise LanesError(f"parameters chooses a width, but {quote(text)} has its own. Leave it out.")
             name = ModelName.parse(text, definitions)
-            width = nearest_width(
-                name, name.network(name.width_step, depth, 0, inputs, outputs, batch_norm), parameters
-            )
+            narrowest = name.network(name.width_step, depth, 0, inputs, outputs, batch_norm)
+            width = nearest_width(name, narrowest, parameters, bool(gated))
         self.network = build_network(
             text, width, depth, inputs=inputs, outputs=outputs, batch_norm=batch_norm, definitions=definitions
         )
-        drawn = LaneNet(self.network)
-        self.layers, self.shapes = drawn.layers, drawn.shapes
-        self.to(torch.get_default_device())
+        matched = choose("init", init, ("default", "matched")) == "matched"
+        seed = int(torch.randint(2**62, (), device="cpu")) if seed is None else seed
+        drawn = LaneNet(self.network, seed=seed)
+        random = generator(seed, Stream.BLOCK)
+        rows = random.standard_normal((MEASURED_ROWS, inputs))
+        if matched:
+            scales = Scales(np.zeros(inputs), 1.0, np.zeros(inputs), 0.0, rows)
+            drawn.load_vector(matched_weights(self.network, drawn.vector(), scales))
+        self.layers, self.shapes, self.gates = drawn.layers, drawn.shapes, nn.ModuleList()
         self._bind()
+        if gated:
+            twin = LaneNet(replace(self.network, batch_norm=False), seed=int(random.integers(2**62)))
+            self.gates.extend(twin.layers[:-1])
+            if matched:
+                self._match_gates(torch.from_numpy(rows).float())
+        self.to(torch.get_default_device())
+
+    def _match_gates(self, x: Tensor) -> None:
+        """Give each gate's output a root mean square of 1, so that it leaves the signal's size alone."""
+        probe = copy.deepcopy(self)  # batch norm must not remember these rows
+        with torch.no_grad():
+            for number, gate in enumerate(self.gates):
+                size = gate(x).square().mean().sqrt()
+                for tensor in gate.parameters():
+                    tensor.div_(size)
+                x = probe._activated(number, x) * gate(x)
 
     def _bind(self) -> None:
-        """Looks the activations up once. A compiler can then follow `forward`, and the block keeps them."""
+        """Look the activations up once. A compiler can then follow `forward`, and the block keeps them."""
         self._segments = [
             [
                 (each.applied.function, len(each.units), f"{number}_{position}" if each.learnt else "")
@@ -94,18 +130,25 @@ class LaneBlock(nn.Module):
             raise LanesError(
                 f"The input has shape {tuple(x.shape)}. Give one of shape (..., {self._inputs})."
             )
-        for segments, layer in zip(self._segments, self.layers, strict=False):
-            z = layer(x)
-            parts = z.split([units for _, units, _ in segments], -1)
-            # Autocast runs some functions in float32, and leaves others in its own type.
-            x = torch.cat(
-                [
-                    function(part, *(self.shapes[key].unbind() if key else ())).to(z.dtype)
-                    for (function, _, key), part in zip(segments, parts, strict=True)
-                ],
-                -1,
+        for number in range(len(self._segments)):
+            x = (
+                self._activated(number, x) * self.gates[number](x)
+                if self.gates
+                else self._activated(number, x)
             )
         return self.layers[-1](x)
+
+    def _activated(self, number: int, x: Tensor) -> Tensor:
+        z, segments = self.layers[number](x), self._segments[number]
+        parts = z.split([units for _, units, _ in segments], -1)
+        # Autocast runs some functions in float32, and leaves others in its own type.
+        return torch.cat(
+            [
+                function(part, *(self.shapes[key].unbind() if key else ())).to(z.dtype)
+                for (function, _, key), part in zip(segments, parts, strict=True)
+            ],
+            -1,
+        )
 
     def __getstate__(self) -> dict[str, object]:
         """A typed activation's function cannot be pickled, but its definition can."""
@@ -113,10 +156,11 @@ class LaneBlock(nn.Module):
 
     def __setstate__(self, state: dict[str, object]) -> None:
         super().__setstate__(state)
+        self.gates = getattr(self, "gates", nn.ModuleList())  # a block may have been saved whole without them
         self._bind()
 
     def extra_repr(self) -> str:
-        """What torch prints within the module's `repr`.
+        """Describe the network within the module's `repr`.
 
         Returns
         -------

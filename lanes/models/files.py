@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
+from base64 import b64decode, b64encode
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import safetensors
@@ -11,15 +13,16 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from lanes.errors import LanesError, quote
-from lanes.files import as_path, check_destination, write_file
+from lanes.data.schema import Schema, SplitRecord
 from lanes.models.activations import activation, activation_names, definitions_text, parse_definitions
+from lanes.models.calibration import Calibration
 from lanes.models.module import LaneNet, check_model
 from lanes.models.network import Network
-from lanes.schema import Schema
+from lanes.utils.errors import LanesError, quote
+from lanes.utils.files import as_path, check_destination, write_file
 
 FORMAT = "lanes-model"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _PROBE = (-2.3, -0.7, -0.1, 0.4, 1.1, 3.2)
 
@@ -30,7 +33,7 @@ def save_model(model: LaneNet, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model
-        The model, which is saved with its network, scaling and settings.
+        The model, which is saved with its network, encoder, scaling, settings and intervals.
     path
         The safetensors file to write. An existing one is replaced only once the new one is whole.
     """
@@ -41,22 +44,18 @@ def model_bytes(model: LaneNet) -> bytes:
     """The contents of the model's file."""
     network = model.network
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in model.state_dict().items()}
-    schema = model.schema.to_dict()
-    ranges = {name: schema.pop(name) for name in ("input_low", "input_high") if name in schema}
     metadata = {
         "format": FORMAT,
-        "format_version": "1",  # which earlier releases read too
+        "format_version": str(FORMAT_VERSION),
         "network": str(network),
         "batch_norm": json.dumps(network.batch_norm),
-        "schema": json.dumps(schema),
-        "ranges": json.dumps(ranges),  # apart, where earlier releases pass over them
+        "schema": json.dumps(model.schema.to_dict()),
         "settings": json.dumps(model.settings),
+        "definitions": definitions_text(network.definitions),
         "registered": json.dumps({name: _probe(name).tolist() for name in network.registered}),
+        "calibration": json.dumps(model.calibration),
+        "split": json.dumps([b64encode(part).decode() for part in model.schema.split_record or ()]),
     }
-    if network.definitions:
-        metadata |= {"format_version": "2", "definitions": definitions_text(network.definitions)}
-    if model.schema.targets or model.schema.derived:
-        metadata["format_version"] = "3"
     return safetensors.torch.save(tensors, metadata | {"sha256": _checksum(metadata, tensors)})
 
 
@@ -146,6 +145,8 @@ def _checksum(metadata: Mapping[str, str], tensors: Mapping[str, Tensor]) -> str
 
 def _build(metadata: Mapping[str, str], tensors: Mapping[str, Tensor]) -> LaneNet:
     schema = Schema.from_dict(json.loads(metadata["schema"]) | json.loads(metadata.get("ranges", "{}")))
+    if parts := json.loads(metadata.get("split", "[]")):
+        schema = replace(schema, split_record=SplitRecord(*map(b64decode, parts)))
     batch_norm = json.loads(metadata["batch_norm"])
     definitions = parse_definitions(metadata.get("definitions"))
     depth = Network.parse(metadata["network"], definitions=definitions).depth
@@ -155,4 +156,6 @@ def _build(metadata: Mapping[str, str], tensors: Mapping[str, Tensor]) -> LaneNe
         raise ValueError("it has fewer weights than its network")
     model = LaneNet(network, schema, seed=0, settings=json.loads(metadata["settings"]))
     model.to(tensors["layers.0.blocks.0.weight"].dtype).load_state_dict(tensors)
+    if calibration := json.loads(metadata.get("calibration", "null")):
+        model.calibration = Calibration(*calibration)
     return model.eval()

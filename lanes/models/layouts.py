@@ -1,4 +1,4 @@
-"""The nine named layouts of Brändle (2023), and model names such as `ReLU-Sine(D)`."""
+"""This module has the nine named layouts of Brändle (2023), and model names such as `ReLU-Sine(D)`."""
 
 import re
 from collections.abc import Callable
@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from lanes.errors import LanesError, checked_int, choose, quote
 from lanes.models.activations import Definitions, activation, activation_names, typed_among
 from lanes.models.network import MAX_DEPTH, MAX_WIDTH, Lane, Network
 from lanes.models.streams import Stream, generator
+from lanes.utils.errors import LanesError, checked_int, choose, quote
 
 Names = tuple[str, ...]
 Entries = tuple[Any, ...]  # activations or pairs, which a `Lane` takes in place of names
@@ -22,8 +22,11 @@ MAX_MIXED = 16
 
 @dataclass(frozen=True)
 class Layout:
-    """`takes` is how many activations it mixes. The width is cut into `parts` equal parts, or if that is
-    None, into one for each activation. `build` takes the activations, width, depth and seed."""
+    """A layout arranges activations in lanes.
+
+    `takes` is how many it mixes. The width is cut into `parts` equal parts, or if that is None, into one for
+    each activation. `build` takes the activations, width, depth and seed.
+    """
 
     title: str
     summary: str
@@ -107,7 +110,7 @@ LAYOUTS = {
 
 @dataclass(frozen=True)
 class ModelName:
-    """Activations and a layout code. `str` gives the paper's spelling."""
+    """A model's name consists of activations and a layout code. `str` gives the paper's spelling."""
 
     activations: Names
     code: str
@@ -130,7 +133,7 @@ class ModelName:
 
     @classmethod
     def parse(cls, text: str, definitions: Definitions = ()) -> "ModelName":
-        """Any letter case and spacing. `Log-Exp` is `LogExp`, `DQ` is `DQL`, and no layout is `(B)`."""
+        """Read any letter case and spacing. `Log-Exp` is `LogExp`, `DQ` is `DQL`, and no layout is `(B)`."""
         return cls(*_parts(text), definitions)
 
     def __str__(self) -> str:
@@ -150,7 +153,7 @@ class ModelName:
         return self.layout.parts or len(self.activations)
 
     def network(self, width: int, depth: int | None = None, seed: int = 0, *ends: Any) -> Network:
-        """`width` counts a layer's units across lanes, and `depth` the hidden layers across modules.
+        """Build the network. `width` counts a layer's units across lanes, and `depth` all hidden layers.
 
         `ends` are the further arguments of `Network`.
         """
@@ -180,7 +183,7 @@ def _parts(text: str) -> tuple[Names, str]:
 
 
 def spelling(text: str) -> str:
-    """A model's name as results have it, also if its typed activations are not known here."""
+    """Spell a model's name as results have it, even if its typed activations are not known here."""
     names, code = _parts(text)
     known = {name.lower(): name for name in activation_names()}
     return f"{'-'.join(known.get(name.lower(), name) for name in names)}({choose('layout', code, LAYOUTS)})"
@@ -194,13 +197,13 @@ def _network(name: ModelName, width: int, depth: int, seed: int, *ends: Any) -> 
 
 @lru_cache(maxsize=256)
 def split_names(text: str) -> Names:
-    """The activations in `ReLU-Log-Exp`. A name copied from a paper may have any kind of dash."""
+    """List the activations in `ReLU-Log-Exp`. A name copied from a paper may have any kind of dash."""
     hyphenated = re.sub("[\u2010-\u2014\u2212]", "-", "".join(text.split()))
     return tuple(re.sub(r"(?i)\b(log|leaky)-(exp|relu)\b", r"\1\2", hyphenated).split("-"))
 
 
 def is_hand_built(model: str) -> bool:
-    """Whether `model` is a network written out in brackets, rather than a name."""
+    """Tell whether `model` is a network written out in brackets, rather than a name."""
     return model.lstrip().startswith("[")
 
 
@@ -215,7 +218,7 @@ def build_network(
     batch_norm: bool = False,
     definitions: Definitions = (),
 ) -> Network:
-    """The network for a model name, or for a network's text, which has its own widths and depth."""
+    """Build the network for a model name, or for a network's text, which has its own widths and depth."""
     if is_hand_built(model):
         return Network.parse(model, inputs, outputs, batch_norm, definitions)
     return ModelName.parse(model, definitions).network(width, depth, seed, inputs, outputs, batch_norm)

@@ -1,7 +1,6 @@
 """A lane network as an ordinary `torch.nn.Module`."""
 
 import copy
-import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,17 +10,20 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from lanes.data.matching import extrapolation, matched_inputs
-from lanes.errors import LanesError, checked_int, quote
+from lanes.data.alignment import aligned
+from lanes.data.dataset import Data
+from lanes.data.matching import matched_inputs, warn_of_extrapolation
+from lanes.data.schema import Schema
+from lanes.models.calibration import Calibration, digest
 from lanes.models.network import Layer, Network
-from lanes.models.weights import Weights, initial_weights, trained_size, vector_size
-from lanes.schema import Schema
+from lanes.models.weights import initial_weights, trained_size, vector_size
 from lanes.tables.frames import frame_table
-from lanes.watching import stoppable
+from lanes.utils.errors import LanesError, checked_int, quote
+from lanes.utils.watching import stoppable
 
 Lanes = Iterable[int | str] | int | str
 
-_PREDICTION_ROWS = 16_384
+_PREDICTION_ROWS, _CALIBRATION_ROWS = 16_384, 4000
 _WORK_AT_ONCE = 2_000_000_000  # multiply-adds
 
 
@@ -34,6 +36,11 @@ _NO_SEED = _NoSeed()
 
 def span(units: range) -> slice:
     return slice(units.start, units.stop)
+
+
+def precise(device: torch.device) -> torch.dtype:
+    """The type for values in the user's units, where float32 would drop a timestamp's last digits."""
+    return torch.float32 if device.type == "mps" else torch.float64  # Apple's GPUs have no float64
 
 
 def rows_at_once(network: Network) -> int:
@@ -106,6 +113,7 @@ class LaneNet(nn.Module):
         self.network = network
         self.schema = schema or Schema.numbered(network.inputs)
         self.settings = dict(settings or {})
+        self.calibration: Calibration | None = None
         self.layers = nn.ModuleList(LaneLayer(layer, network.batch_norm) for layer in network.layers)
         self.shapes = nn.ParameterDict()
         for number, layer in enumerate(network.hidden):
@@ -137,7 +145,8 @@ class LaneNet(nn.Module):
         output = self.trace(x, off).output
         if (self.schema.target_scale, self.schema.target_shift) == (1, 0) and not self.schema.targets:
             return output
-        return self.schema.task.in_units(output.to(torch.result_type(output, x)))
+        dtype = torch.result_type(output, x) if x.is_floating_point() else precise(x.device)
+        return self.schema.task.in_units(output.to(precise(x.device))).to(dtype)
 
     def trace(self, x: Tensor, off: Lanes = ()) -> Trace:
         """The forward pass with every hidden layer kept.
@@ -160,8 +169,7 @@ class LaneNet(nn.Module):
         if not torch.jit.is_tracing() and x.shape[-1:] != (len(self.schema.inputs),):
             raise self._wrong_shape(x.shape)
         if self.schema.input_scale:
-            x = x if x.is_floating_point() else x.float()
-            x = (x - x.new_tensor(self.schema.input_shift)) / x.new_tensor(self.schema.input_scale)
+            x = self.schema.scale_inputs(x.to(precise(x.device)), torch)
         x = self.schema.feed(x, torch).to(next(self.parameters()).dtype)
         preactivations, activations = [], []
         for number, (layer, linear) in enumerate(zip(self.network.hidden, self.layers, strict=False)):
@@ -190,7 +198,7 @@ class LaneNet(nn.Module):
         ----------
         x
             An array (samples, inputs) in the user's units, or a DataFrame. Its columns go by their names, and
-            may hold the categories that the model was trained on.
+            may hold categories, dates and gaps, as the training table did.
         off
             Lanes whose output is replaced by zero, by number or by name, as in `Network.lane_names`.
         warn
@@ -203,15 +211,14 @@ class LaneNet(nn.Module):
             (samples, classes).
         """
         rows = self._rows(x)
-        if warn and (outside := extrapolation(rows, self.schema)):
-            logging.getLogger("lanes").warning("%s", outside)
+        if warn:
+            warn_of_extrapolation(rows, self.schema)
         device, was_training = next(self.parameters()).device, self.training
-        dtype = torch.float32 if device.type == "mps" else torch.float64  # Apple's GPUs have no float64
         off = self.network.find_lanes(off)
         self.eval()
         try:
             with torch.no_grad():
-                parts = torch.tensor(np.ascontiguousarray(rows), dtype=dtype).split(
+                parts = torch.tensor(np.ascontiguousarray(rows), dtype=precise(device)).split(
                     min(_PREDICTION_ROWS, rows_at_once(self.network))
                 )
                 output = torch.cat([self(part.to(device), off).cpu().double() for part in stoppable(parts)])
@@ -220,16 +227,8 @@ class LaneNet(nn.Module):
         return self.schema.task.predictions(output).squeeze(1).numpy()
 
     def _rows(self, x: Any) -> np.ndarray:
-        inputs, columns = self.schema.inputs, list(getattr(x, "columns", ()))
-        if set(inputs) <= set(columns):
-            x = x[list(inputs)]
-        elif any(name.startswith(f"{column}=") for name in inputs for column in columns):
-            x = matched_inputs(frame_table(x, name="the table"), self.schema)
-        elif any(isinstance(column, str) for column in columns):
-            raise LanesError(
-                f"The columns are {quote(columns)}, but the model's inputs are {quote(list(inputs))}. "
-                "Rename them, or give an array in that order."
-            )
+        if any(isinstance(column, str) for column in getattr(x, "columns", ())):
+            return matched_inputs(frame_table(x, name="the table", missing=self.schema.missing), self.schema)
         try:
             rows = np.asarray(x.detach().cpu().double().numpy() if isinstance(x, Tensor) else x, np.float64)
         except (TypeError, ValueError):
@@ -238,7 +237,33 @@ class LaneNet(nn.Module):
             ) from None
         if rows.ndim != 2 or rows.shape[1] != len(self.schema.inputs):
             raise self._wrong_shape(rows.shape)
+        if self.schema.columns and np.isnan(rows).any():
+            return matched_inputs(frame_table(rows, name="the array"), self.schema)
         return rows
+
+    def calibrate(self, data: Data) -> None:
+        """Measure the residuals from which `lanes.predict` takes its intervals.
+
+        Training and search have done so. It is needed again after the weights have changed.
+
+        Parameters
+        ----------
+        data
+            A regression's data. Those of its validation and test rows count that the model was not trained
+            on.
+        """
+        if self.schema.task.classifies:
+            raise LanesError("Intervals are for values, but this model gives classes. Use its probabilities.")
+        data = aligned(data, self.schema)
+        x, y = map(np.concatenate, zip(data.validation, data.test, strict=True))
+        if not len(y):
+            raise LanesError(f"The model was trained on all rows of {quote(data.name)}. Give new rows.")
+        rows = np.random.default_rng(0).permutation(len(y))[:_CALIBRATION_ROWS]
+        with np.errstate(all="ignore"):
+            residuals = (y[rows] - self.predict(x[rows], warn=False)).reshape(len(rows), -1)
+            clusters = data.splitter_of("validation", "test").take(rows).clusters()
+            sound = np.isfinite(residuals).all()
+            self.calibration = Calibration.of(residuals, clusters, self.vector()) if sound else None
 
     def _wrong_shape(self, shape: Iterable[int]) -> LanesError:
         return LanesError(
@@ -267,6 +292,8 @@ class LaneNet(nn.Module):
         output = one.block(-1)
         output.out_features = 1
         output.weight, output.bias = (nn.Parameter(p.detach()[[number]]) for p in output.parameters())
+        if (kept := self.calibration) and kept.weights == digest(self.vector()):
+            one.calibration = Calibration([kept.residuals[number]], [kept.rows[number]], digest(one.vector()))
         return one
 
     def block(self, layer: int, number: int = 0) -> nn.Linear:
@@ -295,7 +322,7 @@ class LaneNet(nn.Module):
             The flat weights, (vector size,).
         """
         flat = torch.cat([tensor.detach().flatten() for tensor in self._tensors()])
-        return Weights.of(flat.cpu().numpy(), self.schema if self.settings else None)
+        return flat.cpu().numpy()
 
     def load_vector(self, vector: np.ndarray) -> None:
         """Set all weights and running statistics, in place.

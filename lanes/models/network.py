@@ -1,4 +1,4 @@
-"""The one description of a network, which the module, the engines, the diagram and elimination all read."""
+"""The module, the engines, the diagram and elimination all read this one description of a network."""
 
 import itertools
 import re
@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from lanes.errors import LanesError, checked_int, choose, listed_if_given, quote
-from lanes.models.activations import Activation, Definitions, Pair, activation, typed_among
+from lanes.models.activations import ActivationSpec, Definitions, Pair, activation, typed_among
+from lanes.utils.errors import LanesError, checked_int, choose, quote
+from lanes.utils.values import listed_if_given
 
 MAX_WIDTH = 65_536
 MAX_DEPTH = 256
@@ -24,7 +25,7 @@ Units = tuple[tuple[str, int], ...]
 
 @dataclass(frozen=True)
 class Lane:
-    """A stack of layers, densely connected within the lane and not at all to the lanes beside it.
+    """A lane is a stack of layers, densely connected within the lane and not at all to the lanes beside it.
 
     Parameters
     ----------
@@ -58,8 +59,8 @@ class Lane:
             checked_int("A lane's width", width, 1, MAX_WIDTH)
 
     @classmethod
-    def of(cls, activation: str | Activation | Pair, width: int, depth: int = 2) -> "Lane":
-        """A lane with one activation and one width throughout.
+    def of(cls, activation: str | ActivationSpec | Pair, width: int, depth: int = 2) -> "Lane":
+        """Make a lane with one activation and one width throughout.
 
         Parameters
         ----------
@@ -93,23 +94,26 @@ class Lane:
 
 
 class Block(NamedTuple):
-    """A dense weight matrix, from `source` units of the layer before to `target` units of this one."""
+    """A block is a dense matrix, from `source` units of the layer before to `target` units of this one."""
 
     source: range
     target: range
 
 
 class Segment(NamedTuple):
-    """Neighbouring units of one lane that share an activation. `depth` counts layers within the module."""
+    """A segment is a lane's neighbouring units with an activation.
+
+    `depth` counts layers within the module.
+    """
 
     units: range
     activation: str
     lane: int
     depth: int
-    typed: Activation | None = None
+    typed: ActivationSpec | None = None
 
     @property
-    def applied(self) -> Activation:
+    def applied(self) -> ActivationSpec:
         if self.typed is not None:
             return self.typed
         found = activation(self.activation).at(self.depth)
@@ -127,7 +131,10 @@ class Segment(NamedTuple):
 
 
 class Layer(NamedTuple):
-    """Blocks, then activations. `lanes` gives each lane's units, and `last` marks the end of a module."""
+    """A layer has blocks, then activations.
+
+    `lanes` gives each lane's units, and `last` marks the end of a module.
+    """
 
     width: int
     blocks: tuple[Block, ...]
@@ -139,7 +146,7 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class Network:
-    """Modules in series, each of lanes side by side, then one linear output.
+    """A network has modules in series, each of lanes side by side, then one linear output.
 
     Every lane of a module reads all of the module before it. Lanes are numbered through all modules.
 
@@ -260,7 +267,7 @@ class Network:
 
     @cached_property
     def lane_names(self) -> tuple[str, ...]:
-        """Such as `Sine`; `ReLU+Sine` if mixed, `Sine#2` for a repeat, `2:Sine` in a second module."""
+        """The lanes' names: `Sine`, or `ReLU+Sine` if mixed, `Sine#2` for a repeat, `2:Sine` in module 2."""
         return told_apart(
             (f"{module + 1}:" if len(self.modules) > 1 else "") + "+".join(lane.activations)
             for lane, module in zip(self.lanes, self.lane_modules, strict=True)
@@ -354,6 +361,6 @@ def _place_units(
 
 
 def told_apart(names: Iterable[str]) -> tuple[str, ...]:
-    """The second of a name becomes `name#2`."""
+    """Number repeated names, so that the second becomes `name#2`."""
     counts: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
     return tuple(name if (count := next(counts[name])) == 1 else f"{name}#{count}" for name in names)

@@ -1,4 +1,4 @@
-"""The steps that a typed activation is made of, each in torch and in the vector maths `m` of the kernels.
+"""A typed activation is made of these primitives. Each is given in torch and in the kernels' maths `m`.
 
 Where a function is finite but its slope is not, as for sqrt at 0, the slope counts as 0, as at ReLU's kink.
 """
@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-EXP_LIMIT = 80.0
-"""exp stays level beyond this, so that z/(1 + exp(-z)) and its slope are finite in float32."""
+EXP_LIMIT = 88.72
+"""Beyond this, exp leaves float32. It stays level there, since autograd makes NaN of 0 times infinity."""
 _TINY = 1.2e-38  # the smallest normal float32
 
 
@@ -52,9 +52,15 @@ def _tanh_of_softplus(m: Any, x: Any) -> tuple[Any, Any]:
     return excess * inverse, m.where(x > 20, 0, 4 * (grown * inverse) * ((grown + 1) * inverse))
 
 
-def capped_exp(m: Any, x: Any, ceiling: float = EXP_LIMIT) -> tuple[Any, Any]:
-    value = m.exp(m.at_most(x, ceiling))
-    return value, m.where(x > ceiling, 0, value)
+def _exp(m: Any, x: Any) -> tuple[Any, Any]:
+    root = m.exp(m.at_most(x, EXP_LIMIT) * 0.5)  # the kernels' own exp stops short of both ends of float32
+    value = m.where(x < -EXP_LIMIT, 0, root * root)
+    return value, m.where(x > EXP_LIMIT, 0, value)
+
+
+def _expm1(m: Any, x: Any) -> tuple[Any, Any]:
+    value, slope = _exp(m, x)
+    return m.tanh(x * 0.5) * (value + 1), slope
 
 
 def _cos(m: Any, x: Any) -> tuple[Any, Any]:
@@ -68,14 +74,13 @@ def _tan(m: Any, x: Any) -> tuple[Any, Any]:
     return value, 1 + value * value
 
 
-def _cosh(m: Any, x: Any) -> tuple[Any, Any]:
-    grown = m.exp(m.at_most(abs(x), EXP_LIMIT))
-    value = 0.5 * (grown + 1 / grown)
-    return value, m.where(abs(x) > EXP_LIMIT, 0, value * m.tanh(x))
-
-
 def _log(m: Any, x: Any) -> tuple[Any, Any]:
     return m.where(x < 0, math.nan, m.where(x < _TINY, -math.inf, m.log(x))), 1 / x
+
+
+def _log1p(m: Any, x: Any) -> tuple[Any, Any]:
+    rough, slope = _log(m, x + 1)
+    return m.where(abs(x) < 0.5, rough + (x - (x + 1 - 1)) * slope, rough), slope  # restores what 1 + x lost
 
 
 def _sqrt(m: Any, x: Any) -> tuple[Any, Any]:
@@ -92,7 +97,7 @@ def _pow(m: Any, x: Any, y: Any) -> tuple[Any, ...]:
     zero = abs(x) < _TINY
     base = m.where(zero, 1, x)
     log = _log(m, base)[0]
-    value, slope = capped_exp(m, y * log)
+    value, slope = _exp(m, y * log)
     at_zero = m.where(y > 0, 0, m.where(y < 0, math.inf, 1))
     return m.where(zero, at_zero, value), m.where(zero, 0, slope * y / base), slope * log
 
@@ -124,7 +129,12 @@ def _min(m: Any, a: Any, b: Any) -> tuple[Any, ...]:
     return m.where(a > b, b, a), 1 - second, second
 
 
-# One operand of + - * /, and the second of max and min, may be a plain number.
+def _where(m: Any, condition: Any, a: Any, b: Any) -> tuple[Any, ...]:
+    first = m.where(condition > 0, 1, 0)
+    return m.where(condition > 0, a, b), 0, first, 1 - first
+
+
+# One operand of + - * /, one piece of where, and the second of max and min, may be a plain number.
 PRIMITIVES: dict[str, Primitive] = {
     "+": Primitive(operator.add, lambda m, a, b: (a + b, 1, 1)),
     "-": Primitive(operator.sub, lambda m, a, b: (a - b, 1, -1)),
@@ -137,10 +147,12 @@ PRIMITIVES: dict[str, Primitive] = {
     "tan": Primitive(torch.tan, _tan),
     "atan": Primitive(torch.atan, lambda m, x: (m.atan(x), 1 / (1 + x * x))),
     "atan2": Primitive(torch.atan2, _atan2),
-    "cosh": Primitive(lambda x: torch.cosh(x.clamp(-EXP_LIMIT, EXP_LIMIT)), _cosh),
     "tanh": Primitive(torch.tanh, _tanh),
-    "exp": Primitive(lambda x: torch.exp(x.clamp(max=EXP_LIMIT)), capped_exp),
+    "exp": Primitive(lambda x: torch.exp(x.clamp(max=EXP_LIMIT)), _exp),
+    "expm1": Primitive(lambda x: torch.expm1(x.clamp(max=EXP_LIMIT)), _expm1),
     "log": Primitive(torch.log, _log),
+    "log of a base": Primitive(torch.log, _log),  # within a power, where its argument may come near 0
+    "log1p": Primitive(torch.log1p, _log1p),
     "sqrt": Primitive(_torch_sqrt, _sqrt),
     "pow": Primitive(_torch_pow, _pow),
     "abs": Primitive(torch.abs, lambda m, x: (abs(x), _sign(m, x))),
@@ -154,4 +166,10 @@ PRIMITIVES: dict[str, Primitive] = {
     # Both take the slope from the left at a tie, so that max(z, 0) + a*min(z, 0) has no third slope at 0.
     "max": Primitive(lambda a, b: torch.where(a <= b, b, a), _max),
     "min": Primitive(lambda a, b: torch.where(a > b, b, a), _min),
+    # A condition holds where it is positive.
+    "where": Primitive(lambda condition, a, b: torch.where(condition > 0, a, b), _where),
+    # A piece reads its inputs through this, so that no NaN from where it is unused reaches their gradients.
+    "restrict": Primitive(
+        lambda condition, x: torch.where(condition > 0, x, math.nan), lambda m, condition, x: (x, 0, 1)
+    ),
 }

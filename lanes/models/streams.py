@@ -1,4 +1,4 @@
-"""The separate random streams that one run's seed gives."""
+"""One run's seed gives several separate random streams."""
 
 from enum import IntEnum
 
@@ -11,6 +11,7 @@ class Stream(IntEnum):
     WEIGHTS = 1
     ACTIVATIONS = 2
     BATCHES = 3
+    BLOCK = 4  # the gates of a LaneBlock, and the rows on which it is measured
 
 
 def generator(seed: int, stream: Stream) -> np.random.Generator:

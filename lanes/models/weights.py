@@ -7,51 +7,12 @@ the same size, and last, layer by layer, batch norm's running mean and running v
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from lanes.models.network import Network, Segment
 from lanes.models.streams import Stream, generator
-from lanes.schema import Schema
-
-
-class Weights(np.ndarray):
-    """Vectors that remember the `schema` they were trained in, also when indexed, copied or stacked.
-
-    The same numbers mean another function under another scaling, so training further has to know it.
-    """
-
-    schema: Schema | None = None
-
-    @classmethod
-    def of(cls, vectors: np.ndarray, schema: Schema | None) -> "Weights":
-        weights = vectors.view(cls)
-        weights.schema = schema
-        return weights
-
-    def __array_finalize__(self, source: Any) -> None:
-        self.schema = getattr(source, "schema", None)
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        """Arithmetic that keeps the shape, such as adding noise, still gives weights."""
-        plain = np.asarray(array)
-        if plain.shape == self.shape and plain.ndim and plain.dtype.kind == "f":
-            return Weights.of(plain, self.schema)
-        return plain[()] if return_scalar else plain
-
-    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
-        result = super().__array_function__(function, types, arguments, keywords)
-        joined = function in (np.stack, np.vstack, np.concatenate) and arguments
-        return Weights.of(result, schema_of(arguments[0])) if joined else result
-
-
-def schema_of(weights: Any) -> Schema | None:
-    """The schema that an array of weights remembers, or all the rows of a list."""
-    if isinstance(weights, list | tuple):
-        schemas = {getattr(row, "schema", None) for row in weights}
-        return schemas.pop() if len(schemas) == 1 else None
-    return weights.schema if isinstance(weights, Weights) else None
 
 
 class LayerSlots(NamedTuple):

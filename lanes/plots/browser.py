@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from lanes.errors import LanesError
+from lanes.utils.errors import LanesError
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 
@@ -16,7 +16,9 @@ def find_chromium() -> str | None:
 
 @contextmanager
 def chromium() -> Iterator[Any]:
-    """A Playwright browser: the one on the PATH, or else Playwright's own, or an installed Chrome or Edge."""
+    """Open a Playwright browser: the one on the PATH, or else Playwright's own, or an installed Chrome or
+    Edge.
+    """
     try:
         from playwright.sync_api import Error, sync_playwright
     except ModuleNotFoundError:

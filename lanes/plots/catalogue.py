@@ -1,18 +1,18 @@
-"""Figures by name. Each is a file in this folder with a class `Plot`, so nothing need be registered."""
+"""Figures by name. Each is a file with a class `Plot` in a subject's folder, so none need be registered."""
 
 import importlib
 import inspect
-import pkgutil
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from lanes.errors import LanesError, choose
+from lanes.utils.errors import LanesError, choose
 
 if TYPE_CHECKING:
     import xarray as xr
     from bokeh.models import LayoutDOM
 
-    from lanes.discovery.result import Discovery
+    from lanes.discovery.output.result import Discovery
     from lanes.elimination.stages import Elimination
     from lanes.training.result import Result
 
@@ -40,7 +40,7 @@ def plot(data: Drawable, kind: str | None = None, **options: Any) -> "LayoutDOM"
 
 
 def make_plot(data: Any, kind: str | None = None, **options: Any) -> Any:
-    """The `Plot` itself: it has the `figure`, and `update(data)` redraws that in place."""
+    """Return the `Plot` itself: it has the `figure`, and `update(data)` redraws that in place."""
     if not hasattr(data, "attrs"):  # a training, an elimination or a discovery, which holds its figures
         data = getattr(data, "runs", getattr(data, "trade_off", data))
     kind = kind or getattr(data, "attrs", {}).get("plot")
@@ -49,7 +49,8 @@ def make_plot(data: Any, kind: str | None = None, **options: Any) -> Any:
             f"This {type(data).__name__} does not say how it is drawn. Give the result of an analysis, "
             f"or name a kind: {', '.join(kinds())}."
         )
-    plot_class = _find(str(kind)) or _find(choose("kind of plot", str(kind).replace("-", "_"), kinds()))
+    kind = choose("kind of plot", str(kind).replace("-", "_"), kinds())
+    plot_class = importlib.import_module(_modules()[kind]).Plot
     parameters = list(inspect.signature(plot_class).parameters.values())[1:]
     if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
         names = [parameter.name for parameter in parameters]
@@ -64,14 +65,11 @@ def make_plot(data: Any, kind: str | None = None, **options: Any) -> Any:
 
 
 def kinds() -> list[str]:
-    return [name for name in _files() if _find(name)]
+    return sorted(_modules())
 
 
-def _files() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
-
-
-def _find(kind: str) -> Any:
-    if kind not in _files():
-        return None
-    return getattr(importlib.import_module(f"lanes.plots.{kind}"), "Plot", None)
+@cache
+def _modules() -> dict[str, str]:
+    """Return the module of each kind of figure, without importing any."""
+    files = (file for file in Path(__file__).parent.glob("*/[a-z]*.py") if file.parent.name != "base")
+    return {file.stem: f"lanes.plots.{file.parent.name}.{file.stem}" for file in files}

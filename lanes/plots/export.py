@@ -12,10 +12,10 @@ from bokeh.embed import json_item
 from bokeh.models import LayoutDOM
 from bokeh.resources import Resources
 
-from lanes.errors import LanesError, checked_float, checked_int
-from lanes.files import check_destination, write_file
 from lanes.plots.browser import chromium
 from lanes.plots.catalogue import Drawable, plot
+from lanes.utils.errors import LanesError, checked_float, checked_int
+from lanes.utils.files import check_destination, write_file
 
 SUFFIXES = (".pdf", ".svg", ".png")
 MAX_SIDE, MAX_PIXELS = 10_000, 100_000_000
@@ -72,8 +72,7 @@ def save_figure(
         raise LanesError(
             f"{next(iter(options), 'kind')} applies to a result, but this is drawn already. Give it to plot."
         )
-    item = json_item(figure)
-    _for_print(item)
+    item = json.loads(json.dumps(json_item(figure)), object_hook=_for_print)
     write_file(path, _in_browser(partial(_rendered, json.dumps(item), path.suffix.lower(), scale)))
 
 
@@ -95,19 +94,13 @@ def _in_browser(work: Callable[[Any], Any]) -> Any:
         return thread.submit(run).result()
 
 
-def _for_print(part: Any) -> None:
-    """Changes the serialised copy, so that the caller's figure stays as it is."""
-    if (
-        isinstance(part, dict)
-        and part.get("type") == "object"
-        and part.get("name") in ("Figure", "Plot", "GridPlot")
-    ):
-        attributes = part.setdefault("attributes", {})
-        attributes |= {"toolbar_location": None} | (
-            {} if part["name"] == "GridPlot" else {"output_backend": "svg"}
-        )
-    for child in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
-        _for_print(child)
+def _for_print(part: dict[str, Any]) -> dict[str, Any]:
+    """Take the toolbar from a serialised plot, and have it drawn as SVG."""
+    if part.get("type") == "object" and part.get("name") in ("Figure", "Plot", "GridPlot"):
+        part.setdefault("attributes", {})["toolbar_location"] = None
+        if part["name"] != "GridPlot":
+            part["attributes"]["output_backend"] = "svg"
+    return part
 
 
 def _rendered(item: str, suffix: str, scale: float, browser: Any) -> bytes:

@@ -11,9 +11,9 @@ from lanes.data.catalogue import find_source
 from lanes.data.dataset import Data, Split
 from lanes.data.sets.real import SETS
 from lanes.reproduce.section import Request
-from lanes.sweeps.runner import sweep_rows
+from lanes.sweeps.running.runner import sweep_rows
 from lanes.training.engines.base import Group
-from lanes.training.engines.choice import cpu_way
+from lanes.training.engines.choice import cpu_backend
 from lanes.training.settings import Settings
 
 _FADE_COST, _ENTROPY_COST = 2.4, 1.4  # over a plain training's, as docs/performance.md has them
@@ -30,7 +30,7 @@ def forecast(settings: Sequence[Settings], request: Request) -> list[dict[str, A
         group = Group.of([each if each in stored else replace(each, data=_stand_in(each.data_name))])
         runs, have = len(each.protocol.learning_rates) * request.seeds, stored.get(each, 0)
         cost = _FADE_COST if group.fades else _ENTROPY_COST if group.criterion else 1
-        way = cpu_way(group, request.running.get("engine", "auto"))
+        backend = cpu_backend(group, request.running.get("engine", "auto"))
         usual = Settings(each.data, each.model, define=each.define, depth=each.depth, width=each.width)
         defaults = usual.resolved().to_dict()
         others = {name: value for name, value in each.to_dict().items() if value != defaults[name]}
@@ -42,7 +42,7 @@ def forecast(settings: Sequence[Settings], request: Request) -> list[dict[str, A
                 "settings": " ".join(f"{name}={value}" for name, value in others.items()),
                 "runs": runs,
                 "stored": have,
-                "seconds": cost * way.seconds(group.times(runs - have), 1) if have < runs else 0.0,
+                "seconds": cost * backend.seconds(group.times(runs - have), 1) if have < runs else 0.0,
                 "download_mb": None if each in stored else find_source(each.data_name).download_mb,
             }
         )

@@ -8,8 +8,8 @@ from lanes.data.catalogue import find_source
 from lanes.models.activations import definitions_text
 from lanes.reproduce.rows import LABELS, appendix_rows
 from lanes.reproduce.section import Request, Section
-from lanes.sweeps.runner import sweep_rows
-from lanes.sweeps.standings import standings
+from lanes.reproduce.writing import write_section
+from lanes.sweeps.comparison.leaderboard import leaderboard
 from lanes.training.settings import Settings
 
 
@@ -33,15 +33,8 @@ def section(request: Request) -> Section:
         ["data", "paper_model", "paper_width", "paper"], axis=1
     )
     settings = planned(request)
-    results = sweep_rows(settings, LABELS, request.seeds, **request.running, curves=False)
-    ours = standings(results)[["data", "model", "width", "parameters", "lr", "diverged", "mean", "median"]]
+    results = request.sweep(settings, LABELS)
+    ours = leaderboard(results)[["data", "model", "width", "parameters", "lr", "diverged", "mean", "median"]]
     table = pd.merge(ours.to_dataframe(), best, how="left", on="data")
-    lower, compared = (table["mean"] < table["paper"]).sum(), table["paper"].count()
-    summary = f"{lower} of {compared} row(s) have a lower mean test loss than the thesis's best row."
-    blocks = [
-        "They are trained as Appendix C's rows are, at their layout's own depth. The thesis's best row up to "
-        "this width is picked by its test loss, which favours the thesis.",
-        *dict.fromkeys(each.define for each in settings),
-        table.rename(columns=lambda name: name.replace("paper_", "thesis ").replace("paper", "thesis mean")),
-    ]
-    return Section("Your own activations", summary, blocks, {"table": table.to_dict("records")})
+    definitions = dict.fromkeys(each.define for each in settings)
+    return write_section("own", {"table": table.to_dict("records")}, definitions=definitions)

@@ -1,4 +1,4 @@
-"""The report as one HTML file that needs no network."""
+"""A report as one HTML file that needs no network."""
 
 import datetime
 from collections.abc import Mapping
@@ -12,19 +12,19 @@ from bokeh.embed.bundle import bundle_for_objs_and_resources
 from bokeh.resources import INLINE
 
 from lanes import __version__
-from lanes.plots import style
-from lanes.reproduce.section import Heading, Request, Section
+from lanes.plots.base import style
+from lanes.reproduce.section import Code, Heading, Section
 from lanes.training.settings import NUMERICS_VERSION
 
 
-def render(request: Request, sections: Mapping[str, Section], seconds: float) -> str:
+def render(title: str, remark: str, sections: Mapping[str, Section], footer: str = "") -> str:
     figures: list[Any] = []
 
     def block(item: Any) -> tuple[str, Any]:
         if isinstance(item, str):
             return "text", item
-        if isinstance(item, Heading):
-            return "heading", item.text
+        if isinstance(item, Heading | Code):
+            return type(item).__name__.lower(), item.text
         if isinstance(item, pd.DataFrame):
             numeric = [pd.api.types.is_numeric_dtype(kind) for kind in item.dtypes]
             lines = [zip(map(_cell, line), numeric, strict=True) for line in item.itertuples(index=False)]
@@ -34,8 +34,9 @@ def render(request: Request, sections: Mapping[str, Section], seconds: float) ->
 
     variables: dict[str, Any] = {
         "parts": [(name, part, [block(item) for item in part.blocks]) for name, part in sections.items()],
-        "request": request,
-        "minutes": seconds / 60,
+        "title": title,
+        "remark": remark,
+        "footer": footer,
         "version": __version__,
         "numerics": NUMERICS_VERSION,
         "date": datetime.date.today().isoformat(),

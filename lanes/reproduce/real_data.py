@@ -10,11 +10,18 @@ from scipy import stats
 
 from lanes.data.sets.real import SETS
 from lanes.models.layouts import build_network
-from lanes.reproduce.rows import REAL
-from lanes.reproduce.section import Heading, Request, Section
+from lanes.reproduce.rows import REAL, data_notes
+from lanes.reproduce.section import Request, Section
+from lanes.reproduce.writing import write_section
 from lanes.sweeps.bundled import published_results
-from lanes.sweeps.paired import MIN_PAIRS
-from lanes.sweeps.runner import sweep_rows
+from lanes.sweeps.comparison.significance import (
+    BETTER,
+    CONFIDENCE,
+    WORSE,
+    paired_test,
+    pairs_needed,
+    verdicts,
+)
 from lanes.training.settings import Settings
 
 QUAD, RELU = "ReLU-Tanh-Sigmoid-Sine(Q)", "ReLU(B)"
@@ -23,8 +30,7 @@ SMALL_WIDTH = 32
 GAP = 0.1
 """In points of accuracy: about the size of the thesis's own differences."""
 _LIKE_SIZE = 1.15
-_CONFIDENCE, _POWER = 0.95, 0.8
-_TITLE = "Quad-lane against ReLU on real data"
+_POWER = 0.8
 
 
 class Pair(NamedTuple):
@@ -70,90 +76,63 @@ def planned(request: Request) -> list[Settings]:
 
 def section(request: Request) -> Section:
     asked, settings = _asked(request), planned(request)
-    results = sweep_rows(settings, ["data"], request.seeds, **request.running, curves=False).isel(lr=0)
-    rows = [
-        _compare(pair, results.isel(row=2 * number), results.isel(row=2 * number + 1))
-        for number, pair in enumerate(asked)
-    ]
+    results = request.sweep(settings).isel(lr=0)
+    rows = compare(asked, results)
     ran = {pair[:2] for pair in asked}
     left_out = [_name(pair) for name in REAL for pair in pairs(name)[2:] if pair[:2] not in ran]
-    found = pd.DataFrame(rows)
-    found[["quad", "relu"]] = found[["quad", "relu"]].map("{:.2f} %".format)
-    blocks = [
-        f"{QUAD} against {RELU}, by the thesis's protocol, with {request.seeds} seed(s). Both networks of a "
-        "seed see the same batches. The difference is the quad-lane's test accuracy less ReLU's, in points, "
-        "with Student's 95 % interval over seeds. The claim is supported if that lies wholly above zero, and "
-        f"contradicted if wholly below; a verdict takes {MIN_PAIRS} seeds. Each row stands alone, and speaks "
-        "of its own sizes and of this one test set.",
-        *dict.fromkeys(note for each in settings for note in each.load_data().notes),
-        found.drop(columns=["loss_difference", "loss_low", "loss_high"]).rename(columns=_HEADINGS),
-        f"For an undecided row, 'seeds needed' would find a true difference of {GAP} points four times in "
-        "five, at the spread seen.",
-        Heading("The test loss"),
-        "The thesis plots the loss. Here a negative difference favours the quad-lane network.",
-        found[["data", "widths", "double_softmax", "loss_difference", "loss_low", "loss_high"]].rename(
-            columns=_HEADINGS
-        ),
-        Heading("Not run"),
-        f"Pairs of like size in Appendix C: {'; '.join(left_out)}." if left_out else "Nothing.",
-    ]
-    summary = " ".join(
-        f"{_name(pair)}{'' if row['double_softmax'] else ', single softmax'}: {row['verdict']}, "
-        f"{row['difference']:+.2f} points ({row['low']:+.2f} to {row['high']:+.2f})."
-        for pair, row in zip(asked, rows, strict=True)
-    )
-    return Section(_TITLE, summary, blocks, {"table": rows, "not_run": left_out})
-
-
-_HEADINGS = {
-    "double_softmax": "double softmax",
-    "relu": "ReLU",
-    "low": "95 % from",
-    "high": "to",
-    "paper": "thesis",
-    "seeds_needed": "seeds needed",
-    "loss_difference": "difference",
-    "loss_low": "95 % from",
-    "loss_high": "to",
-}
+    about = {"quad": QUAD, "relu": RELU, "gap": GAP, "names": list(map(_name, asked))}
+    findings = {"table": rows, "not_run": left_out}
+    return write_section("real_data", findings, request=request, notes=data_notes(settings), **about)
 
 
 def _name(pair: Pair) -> str:
     return f"{pair.quad.data} at {pair.quad.width} against {pair.relu.width}"
 
 
-def _compare(pair: Pair, quad: xr.Dataset, relu: xr.Dataset) -> dict[str, Any]:
-    points = 100 * (quad["accuracy"] - relu["accuracy"]).dropna("seed").values
-    mean, low, high = mean_and_interval(points)
-    loss = mean_and_interval((quad["test_loss"] - relu["test_loss"]).dropna("seed").values)
-    return {
-        "data": pair.quad.data,
-        "widths": f"{pair.quad.width}, {pair.relu.width}",
-        "parameters": f"{quad['parameters'].item():,}; {relu['parameters'].item():,}",
-        "double_softmax": pair.quad.double_softmax,
-        "seeds": len(points),
-        "quad": 100 * float(quad["accuracy"].mean()),
-        "relu": 100 * float(relu["accuracy"].mean()),
-        "difference": mean,
-        "low": low,
-        "high": high,
-        "paper": pair.published,
-        "verdict": "supported" if low > 0 else "contradicted" if high < 0 else "undecided",
-        "seeds_needed": seeds_needed(points.std(ddof=1)) if low <= 0 <= high else None,
-    } | dict(zip(("loss_difference", "loss_low", "loss_high"), loss, strict=True))
+def compare(asked: list[Pair], results: xr.Dataset) -> list[dict[str, Any]]:
+    """Make a row for each pair. Along `row`, `results` has each quad-lane network and then its ReLU."""
+    quad, relu = (results.isel(row=slice(first, None, 2)) for first in (0, 1))
+    accuracies = quad["accuracy"].values, relu["accuracy"].values
+    tested = verdicts(paired_test(*accuracies, comparisons=len(asked)), CONFIDENCE, higher_is_better=True)
+    points, losses = 100 * np.subtract(*accuracies), (quad["test_loss"] - relu["test_loss"]).values
+    rows = []
+    for number, pair in enumerate(asked):
+        verdict = {BETTER: "supported", WORSE: "contradicted"}.get(tested["verdict"][number], "undecided")
+        needed = max(pairs_needed(len(asked)), seeds_needed(pd.Series(points[number]).std(), len(asked)))
+        rows.append(
+            {
+                "data": pair.quad.data,
+                "widths": f"{pair.quad.width}, {pair.relu.width}",
+                "parameters": "; ".join(f"{each['parameters'].values[number]:,}" for each in (quad, relu)),
+                "double_softmax": pair.quad.double_softmax,
+                "seeds": int(tested["pairs"][number]),
+                "quad": 100 * float(quad["accuracy"][number].mean()),
+                "relu": 100 * float(relu["accuracy"][number].mean()),
+                **_mean_and_interval(points[number]),
+                "paper": pair.published,
+                "p_value": float(tested["p_value"][number]),
+                "verdict": verdict,
+                "seeds_needed": needed if verdict == "undecided" else None,
+                **_mean_and_interval(losses[number], "loss_"),
+            }
+        )
+    return rows
 
 
-def mean_and_interval(differences: np.ndarray) -> tuple[float, float, float]:
-    """Too few, or all equal, give no interval."""
-    if len(differences) < MIN_PAIRS or np.ptp(differences) < 1e-9:
-        return float(differences.mean()) if len(differences) else np.nan, np.nan, np.nan
-    low, high = stats.ttest_1samp(differences, 0).confidence_interval(_CONFIDENCE)
-    return float(differences.mean()), float(low), float(high)
+def _mean_and_interval(differences: np.ndarray, prefix: str = "") -> dict[str, float]:
+    """Fewer than three differences, or equal ones, give no interval."""
+    there, low, high = pd.Series(differences).dropna(), np.nan, np.nan
+    if len(there) > 2 and np.ptp(there) > 1e-9:
+        low, high = stats.ttest_1samp(there, 0).confidence_interval(CONFIDENCE)
+    return {f"{prefix}difference": there.mean(), f"{prefix}low": float(low), f"{prefix}high": float(high)}
 
 
-def seeds_needed(spread: float) -> int:
-    """For the paired t-test to find a difference of `GAP`, by the noncentral t distribution."""
-    least = max(MIN_PAIRS, int((stats.norm.ppf([(1 + _CONFIDENCE) / 2, _POWER]).sum() * spread / GAP) ** 2))
+def seeds_needed(spread: float, comparisons: int) -> int:
+    """Estimate the seeds that find a difference of `GAP`, by the t-test's power, which is much the same."""
+    if not spread > 0:
+        return 0
+    level = 1 - (1 - CONFIDENCE) / 2 / comparisons
+    least = max(3, int((stats.norm.ppf([level, _POWER]).sum() * spread / GAP) ** 2))
     seeds = np.arange(least, least + 10)  # t needs a few more than the normal distribution would
-    power = stats.nct.sf(stats.t.ppf((1 + _CONFIDENCE) / 2, seeds - 1), seeds - 1, GAP / spread * seeds**0.5)
+    power = stats.nct.sf(stats.t.ppf(level, seeds - 1), seeds - 1, GAP / spread * seeds**0.5)
     return int(seeds[np.argmax(power >= _POWER)])

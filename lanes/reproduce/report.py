@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from lanes.errors import LanesError, checked_int, choose, listed_if_given
-from lanes.files import check_destination, write_file
 from lanes.models.activations import parse_definitions
 from lanes.models.layouts import ModelName
 from lanes.models.network import MAX_WIDTH
@@ -20,23 +18,21 @@ from lanes.reproduce.forecast import forecast
 from lanes.reproduce.page import render
 from lanes.reproduce.section import Request
 from lanes.sweeps.export import RUNS_ARE_SAFE, SUFFIXES, save_results
-from lanes.sweeps.runner import sweep_rows
-from lanes.sweeps.store import Store
+from lanes.sweeps.store.folder import Store
 from lanes.training.settings import MAX_SEEDS, Settings
+from lanes.utils.errors import LanesError, checked_int, choose
+from lanes.utils.files import check_destination, write_file
+from lanes.utils.values import listed_if_given
 
 if TYPE_CHECKING:
     from distributed import Client
 
-PARTS = {
-    "appendix": "appendix",
-    "takeaways": "takeaways",
-    "lane-loss": "lane_loss",
-    "fade": "fade",
-    "theory": "theory",
-    "real-data": "real_data",
-}
-"""Each part's module in this package."""
+PARTS = ("appendix", "takeaways", "lane-loss", "fade", "theory", "real-data")
+"""Each part is a module of this package."""
 _IN_RESULTS = ("appendix", "takeaways", "real-data")
+_CREDIT = (
+    "The published figures are from Brändle (2023), ETH Zürich, and Oostwal (2019), University of Groningen."
+)
 
 Names = str | Iterable[str] | None
 
@@ -129,8 +125,8 @@ def run_reproduction(
     )
 
     modules = {
-        name: importlib.import_module(f"lanes.reproduce.{module}")
-        for name, module in (PARTS | {"own": "own"}).items()
+        name: importlib.import_module(f"lanes.reproduce.{name.replace('-', '_')}")
+        for name in (*PARTS, "own")
         if name in chosen or (name == "own" and own)
     }
     if dry_run:
@@ -140,7 +136,11 @@ def run_reproduction(
     started = time.monotonic()
     sections = {name: module.section(request) for name, module in modules.items()}
     seconds = time.monotonic() - started
-    write_file(out, render(request, sections, seconds).encode(), RUNS_ARE_SAFE)
+    remark = (
+        f"Widths up to {request.max_width}, {request.seeds} seed(s). It took {seconds / 60:.1f} minutes, not "
+        "counting runs that the store already had."
+    )
+    write_file(out, render("The papers reproduced", remark, sections, _CREDIT).encode(), RUNS_ARE_SAFE)
     if results:
         settings = [run for name in _IN_RESULTS if name in modules for run in modules[name].planned(request)]
         save_results(_all_runs(settings, request), results)
@@ -160,6 +160,6 @@ def _all_runs(settings: list[Settings], request: Request) -> xr.Dataset:
     """From the store, each configuration once, and in single precision to keep the file small."""
     distinct = list(dict.fromkeys(each.resolved() for each in settings))
     labels = [*rows.LABELS, *["double_softmax"] * any(each.double_softmax for each in distinct)]
-    runs = sweep_rows(distinct, labels, request.seeds, **request.running, curves=False)
+    runs = request.sweep(distinct, labels)
     with np.errstate(over="ignore"):
         return runs.assign({name: v.astype("f4") for name, v in runs.items() if v.dtype.kind == "f"})

@@ -1,12 +1,14 @@
 """The configurations that the reproduction trains: the thesis's table rows, and a grid for its takeaways."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 
 from lanes.data.catalogue import find_source
-from lanes.errors import LanesError, choose
 from lanes.reproduce.section import Request
 from lanes.sweeps.bundled import published_results
 from lanes.training.settings import Settings
+from lanes.utils.errors import LanesError, choose
 
 LABELS = ("data", "model", "width", "depth", "lane_loss")
 SIMPLE = ("addition", "multiplication", "sine", "max")
@@ -71,3 +73,8 @@ def takeaway_settings(max_width: int) -> list[Settings]:
     return [
         Settings(data, model, width=width) for width in widths for data in SIMPLE for model in TAKEAWAY_MODELS
     ]
+
+
+def data_notes(settings: Iterable[Settings]) -> list[str]:
+    """Say what is odd about the data of these runs, each thing once."""
+    return list(dict.fromkeys(note for each in settings for note in each.load_data().notes))

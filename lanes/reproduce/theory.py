@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from lanes.plots.catalogue import plot
-from lanes.reproduce.section import Heading, Request, Section
+from lanes.reproduce.section import Request, Section
+from lanes.reproduce.writing import write_section
 from lanes.theory.branches import committee_branches
 from lanes.theory.simulation import committee_simulation
 from lanes.theory.transition import committee_transition
@@ -40,39 +40,13 @@ def planned(request: Request) -> list[Settings]:
 def section(request: Request) -> Section:
     table = compare()
     distance = table.difference_percent.abs()
-    agreeing = int((distance <= TOLERANCE).sum())
-    summary = (
-        f"{agreeing} of the paper's {len(table)} transition points are reproduced within {TOLERANCE} %. "
-        f"The largest difference is {distance.max():.2f} %."
-    )
-    blocks: list[object] = [
-        summary,
-        table.rename(columns=lambda name: name.replace("_percent", " (%)").replace("_", " ")),
-    ]
-    for K in (1, 2, 3):
-        blocks.append(Heading(f"Figure {K}: {K} hidden unit{'s' * (K > 1)}"))
-        for activation in ("Erf", "ReLU"):
-            blocks += [committee_transition(activation, K).statement, plot(committee_branches(activation, K))]
-    narrow = committee_transition("ReLU", 3)
-    blocks += [
-        Heading("ReLU with three units, close up"),
-        "The paper calls this transition second order. The two minima coexist over only "
-        f"{100 * float(narrow.alpha_c / narrow.alpha_a - 1):.2f} % of α, "
-        f"and R − S jumps by {float(narrow.jump):.3f}, "
-        "which is the size of the solver error that the paper reports.",
-        plot(committee_branches("ReLU", 3), zoom=True),
-    ]
-    lanes = committee_transition("ReLU-Erf", 4)
-    simulation = committee_simulation("ReLU-Erf", 4, alpha=_SIMULATED_ALPHAS, sweeps=1500)
-    blocks += [
-        Heading("Beyond the paper: two ReLU units beside two Erf units"),
-        f"{lanes.statement} The points are Metropolis simulations with {simulation.inputs} inputs.",
-        plot(committee_branches("ReLU-Erf", 4), simulation=simulation),
-    ]
+    mixed = committee_transition("ReLU-Erf", 4)
     findings = {
         "points": table.to_dict("records"),
-        "within_tolerance": agreeing,
+        "within_tolerance": int((distance <= TOLERANCE).sum()),
         "largest_difference_percent": float(distance.max()),
-        "mixed_lanes": lanes.alpha_b.to_series().to_dict(),
+        "mixed_lanes": mixed.alpha_b.to_series().to_dict(),
     }
-    return Section("Soft committee machines (Oostwal 2019)", summary, blocks, findings)
+    simulation = committee_simulation("ReLU-Erf", 4, alpha=_SIMULATED_ALPHAS, sweeps=1500)
+    others = {"transition": committee_transition, "branches": committee_branches, "tolerance": TOLERANCE}
+    return write_section("theory", findings, mixed=mixed, simulation=simulation, **others)

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
-from lanes.errors import as_list, checked_int
 from lanes.models.activations import BUILT_IN, PREDEFINED, Definitions, Pair, activation, activation_names
+from lanes.utils.errors import checked_int
+from lanes.utils.values import as_list
 
 BASELINE = "ReLU"
-# The six of Brändle (2023), and a bump. Power is left out: its logarithm has a pole that a new row may hit.
-USUAL = (BASELINE, "Sine", "LogExp", "Gaussian", "Tanh", "Identity", "Sigmoid")
+# docs/search.md has the comparison that chose these. Power's logarithm has a pole that a new row may hit.
+USUAL = (BASELINE, "Sine", "SiLU", "Tanh", "Snake", "Gaussian", "Identity", "LogExp")
 MAX_ACTIVATIONS = 50
 _PAIRS = {entry.name for entry in BUILT_IN if isinstance(entry, Pair)}
 
@@ -31,7 +32,7 @@ _LADDERS: dict[str, Sequence[Any]] = {
 
 @dataclass(frozen=True)
 class Candidate:
-    """A network and how to train it. How long is the budget's to say."""
+    """A candidate is a network and a way to train it. The budget decides for how long."""
 
     activations: tuple[str, ...] = (BASELINE,)
     layout: str = "B"
@@ -41,6 +42,8 @@ class Candidate:
     lr: float = 0.01
     weight_decay: float = 0.1
     l1: float = 0.0
+    define: str = ""
+    """The definition of an activation that only this candidate has."""
 
     @property
     def model(self) -> str:
@@ -59,12 +62,12 @@ class Candidate:
         return replace(self, activations=tuple(activations), layout=layout, depth=depth)
 
     def trained_like(self, other: "Candidate") -> "Candidate":
-        """This mix and its start, with the other's size, learning rate and penalties."""
+        """Give this mix the other's size, learning rate and regularisation."""
         return replace(other, init=self.init).mixing(self.activations, self.layout)
 
 
 def entrants(names: str | Iterable[str] | None, definitions: Definitions) -> tuple[list[str], list[str]]:
-    """The activations that take part, and notes on the choice. ReLU is always the first."""
+    """Return the activations that take part, and notes on the choice. ReLU is always the first."""
     notes = []
     if names is None:
         own = [
@@ -82,8 +85,8 @@ def entrants(names: str | Iterable[str] | None, definitions: Definitions) -> tup
     return chosen, notes
 
 
-def penalties() -> list[Candidate]:
-    """Noise decides how large they should be, and the wrong size drowns every other difference."""
+def regularisations() -> list[Candidate]:
+    """Noise decides how strong it should be, and the wrong strength drowns every other difference."""
     pairs = (0.03, 0.0), (1.0, 0.0), (0.1, L1[3]), (0.0, 0.0), (0.3, 0.0), (0.1, L1[2])
     return [Candidate(weight_decay=decay, l1=l1) for decay, l1 in pairs]
 
@@ -93,7 +96,7 @@ def singles(names: Sequence[str], like: Candidate) -> list[Candidate]:
 
 
 def mixes(ranked: Sequence[Candidate], names: Sequence[str]) -> list[Candidate]:
-    """From the single activations, best first. Identity and ReLU may help where they fail alone."""
+    """Mix the best of the `ranked` single activations. Identity and ReLU may help though they fail alone."""
     alone = {each.activations[0]: each for each in best_of_each(ranked)}
     best, *others = top = list(alone)[:3]
     partners = [name for name in dict.fromkeys([*others, BASELINE]) if name != best]
@@ -109,7 +112,7 @@ def mixes(ranked: Sequence[Candidate], names: Sequence[str]) -> list[Candidate]:
 
 
 def variations(candidate: Candidate, fields: Iterable[str] = (*_LADDERS, "init")) -> Iterator[Candidate]:
-    """Those that differ from it by one step in one of the fields."""
+    """Yield the candidates that differ from it by one step in one of the fields."""
     for name in fields:
         if name == "init":
             yield replace(candidate, init="default" if candidate.init == "matched" else "matched")
@@ -124,7 +127,7 @@ def variations(candidate: Candidate, fields: Iterable[str] = (*_LADDERS, "init")
 
 
 def improved(start: Candidate, ranked: Sequence[Candidate]) -> Candidate:
-    """With every change at once that did better than `start` alone."""
+    """Make every change at once that did better than `start` alone."""
     changes: dict[str, Any] = {}
     for better in ranked[: ranked.index(start)] if start in ranked else ():
         if better.model == start.model:
@@ -133,7 +136,7 @@ def improved(start: Candidate, ranked: Sequence[Candidate]) -> Candidate:
 
 
 def best_of_each(ranked: Iterable[Candidate]) -> list[Candidate]:
-    """The first with each mix and layout."""
+    """Keep the first candidate with each mix and layout."""
     first: dict[str, Candidate] = {}
     for candidate in ranked:
         first.setdefault(candidate.model, candidate)

@@ -1,6 +1,5 @@
 """Rounds of candidates, each made from the best of the round before."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,25 +7,24 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lanes.searching.budget import SHORTEST_RUN
 from lanes.searching.candidates import (
     RECIPE,
     Candidate,
     best_of_each,
     improved,
     mixes,
-    penalties,
+    regularisations,
     singles,
     variations,
 )
 from lanes.searching.folds import Folds
-from lanes.searching.trials import Trainer, Trial
+from lanes.searching.trials import SHORTEST_RUN, Trainer, Trial
 from lanes.training.settings import Settings
-from lanes.watching import had_enough, stage
+from lanes.utils.watching import stage, stop_requested
 
 
 class Round(NamedTuple):
-    """Its share of the race's time, and each candidate's runs on a small table and on other data."""
+    """A round has a `share` of the time. A candidate gets `folds` runs on a small table, or else `seeds`."""
 
     name: str
     share: float
@@ -34,8 +32,8 @@ class Round(NamedTuple):
     seeds: int
 
 
-ROUNDS = PENALTIES, SINGLES, MIXES, TUNING, FINAL = (
-    Round("penalties", 0.07, 2, 1),
+ROUNDS = REGULARISATION, SINGLES, MIXES, TUNING, FINAL = (
+    Round("regularisation", 0.07, 2, 1),
     Round("activations", 0.15, 2, 1),
     Round("mixes", 0.2, 2, 2),
     Round("tuning", 0.26, 3, 2),
@@ -43,27 +41,30 @@ ROUNDS = PENALTIES, SINGLES, MIXES, TUNING, FINAL = (
 )
 
 
-def seconds_since(started: tuple[float, float]) -> float:
-    """The lesser clock: a busy machine stretches the wall's, and several threads the CPU's."""
-    return min(time.monotonic() - started[0], time.process_time() - started[1])
-
-
 class Race:
     """`results` has the trials of each round so far, best first. Only within a round are losses comparable.
 
-    `watch` is called with the race whenever they change. A race that has taken `limit` seconds ends with
-    the round that it is in.
+    `inventions` has the leading new activations' definitions, of the `functions_tried`. `watch` is called
+    with the race whenever those or the results change.
     """
 
-    def __init__(self, trainer: Trainer, folds: Folds, watch: Callable[["Race"], None], limit: float) -> None:
-        self.trainer, self.folds, self._watch, self._limit = trainer, folds, watch, limit
+    def __init__(self, trainer: Trainer, folds: Folds, watch: Callable[["Race"], None]) -> None:
+        self.trainer, self.folds, self._watch = trainer, folds, watch
         self.results: dict[Round, list[Trial]] = {}
-        self.overtime = False
-        self._started = time.monotonic(), time.process_time()
+        self.inventions: tuple[str, ...] = ()
+        self.functions_tried = 0
 
-    def run(self, names: Sequence[str], seconds: float) -> None:
-        self._end = self.trainer.spent + seconds
-        start = (self._round(PENALTIES, penalties()) or [Candidate()])[0]
+    def show(self, inventions: tuple[str, ...]) -> None:
+        self.inventions = inventions
+        self._watch(self)
+
+    def begin(self, seconds: float) -> None:
+        """Run the first round of a race of so many seconds. It needs no activation but ReLU."""
+        self._left = seconds
+        self._start = (self._round(REGULARISATION, regularisations()) or [Candidate()])[0]
+
+    def finish(self, names: Sequence[str]) -> None:
+        start = self._start
         alone = self._round(SINGLES, singles(names, start)) or singles(names, start)
         mixed = self._round(MIXES, mixes(alone, names)) or best_of_each(alone)
         leader, plain = mixed[0], next((each for each in alone if each.is_baseline), start)
@@ -76,13 +77,12 @@ class Race:
         self._round(FINAL, [best, plain, *others[:1], tuned[0], *others[1:], next(variations(best))])
 
     def _round(self, round: Round, field: Sequence[Candidate]) -> list[Candidate]:
-        """The candidates that there was time for, best first. Time that one round leaves goes to the rest."""
-        self.overtime |= bool(self.results) and seconds_since(self._started) > self._limit
-        if had_enough() or self.overtime:
+        """Train the candidates that there is time for, and rank them. Time left over goes to later rounds."""
+        if stop_requested():
             return []
         number, field = ROUNDS.index(round), list(dict.fromkeys(field))
         left = sum(each.share for each in ROUNDS[number:])
-        seconds = max(self._end - self.trainer.spent, 0) * round.share / left
+        seconds = max(self._left, 0) * round.share / left
         room = int(seconds / SHORTEST_RUN)
         runs = min(round.folds if self.folds.crossed else round.seeds, self.folds.count)
         runs = min(runs, max(1, room // len(field)))
@@ -95,8 +95,10 @@ class Race:
                 self.results[round] = trials
                 self._watch(self)
 
+        before = self.trainer.spent
         with stage((1 - left) / round.share, 1 / round.share, f"Round {number + 1} of 5: {round.name}"):
             watch(self.trainer.trials(field, self.folds, runs, seconds / len(field) / runs, watch))
+        self._left -= self.trainer.spent - before
         return [trial.candidate for trial in self.results.get(round, ())]
 
     @property
@@ -104,7 +106,7 @@ class Race:
         return {trial.candidate for trials in self.results.values() for trial in trials}
 
     @property
-    def standings(self) -> list[tuple[Round, Trial]]:
+    def leaderboard(self) -> list[tuple[Round, Trial]]:
         """Each mix's best trial in the last round that it reached. Later rounds come first."""
         first: dict[str, tuple[Round, Trial]] = {}
         for round, trials in reversed(self.results.items()):
@@ -114,8 +116,8 @@ class Race:
 
     @property
     def settings(self) -> tuple[Settings, ...]:
-        """Those that train each row of the ranking on the user's own splits."""
-        return tuple(replace(trial.settings, keep_last=False) for _, trial in self.standings)
+        """The settings that train each row of the ranking on the user's own splits."""
+        return tuple(replace(trial.settings, keep_last=False) for _, trial in self.leaderboard)
 
     def ranking(self) -> pd.DataFrame:
         rows = [
@@ -126,6 +128,6 @@ class Race:
                 "parameters": trial.settings.network().parameters,
             }
             | {name: getattr(trial.settings, name) for name in (*RECIPE, "epochs")}
-            for round, trial in self.standings
+            for round, trial in self.leaderboard
         ]
         return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="rank"))

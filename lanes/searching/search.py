@@ -7,42 +7,46 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import pandas as pd
 
-from lanes.analysis.prediction_errors import prediction_errors
+from lanes.analysis.prediction_errors import prediction_errors, splitting
 from lanes.analysis.probe import Probe
 from lanes.data.dataset import Data
 from lanes.declarations.settings import MAX_SEED, VARIANTS
-from lanes.errors import LanesError, checked_float, checked_int
-from lanes.models.activations import definitions_text, parse_definitions
+from lanes.models.activations import definitions_text, parse_definition, parse_definitions
 from lanes.searching.candidates import entrants
-from lanes.searching.ensemble import ensemble, final_runs
+from lanes.searching.ensemble import ensemble, final_runs, shrink
 from lanes.searching.folds import Folds
+from lanes.searching.invention import Invention, Inventor
 from lanes.searching.race import Race
-from lanes.searching.result import Search
+from lanes.searching.result import Search, describe_errors
 from lanes.searching.trials import Trainer
 from lanes.searching.verdict import Verdict, judge
-from lanes.sweeps.store import Store
+from lanes.sweeps.store.folder import Store
 from lanes.training.settings import Settings
-from lanes.watching import ended_by, had_enough, progress_bar, stage
+from lanes.utils.errors import LanesError, checked_float, checked_int, quote
+from lanes.utils.watching import progress_bar, stage, stop_requested, with_cancel
 
 if TYPE_CHECKING:
     from distributed import Client
 
-SECONDS = 30
+SECONDS, INVENTING_SECONDS = 30, 42
 MAX_SECONDS = 86_400
 _VERDICT_SHARE, _MODEL_SHARE = 0.15, 0.17
+_INVENTION_SHARE = 0.75
+_INVENTIONS_RACED = 2
 
 
 def search(
     data: str | Data,
     *,
-    seconds: float = SECONDS,
+    seconds: float | None = None,
     activations: str | Iterable[str] | None = None,
     define: str | Iterable[str] | None = None,
+    invent: bool = False,
+    extrapolate: bool = False,
     seed: int = 0,
     store: Store | str | os.PathLike[str] | bool | None = None,
     engine: str = "auto",
@@ -52,7 +56,7 @@ def search(
     progress: bool | Callable[[pd.DataFrame], None] = True,
     cancel: threading.Event | None = None,
 ) -> Search:
-    """Find the activations, layout, size, start and learning rate that suit some data.
+    """Find the activations, layout, size, initialisation and learning rate that suit some data.
 
     Test and OOD rows have no say in the ranking, the verdict or the model.
 
@@ -61,17 +65,23 @@ def search(
     data
         A data set, or the name or formula of one.
     seconds
-        The budget, as the time that one core would need. More cores or a GPU end the same search sooner.
+        The budget, as the time that one core would need by estimate. The work is planned from it, so more
+        cores end the same search sooner, and a slow or busy machine later. By default 30, or 42 with
+        `invent`.
     activations
-        The names of those to try beside ReLU. By default Sine, LogExp, Gaussian, Tanh, Identity, Sigmoid and
-        all that were registered as text.
+        The names of those to try beside ReLU. By default Sine, SiLU, Tanh, Snake, Gaussian, Identity,
+        LogExp and all that were registered as text.
     define
         Further activations to try, such as "Swish = z*sigmoid(b*z), b = 1".
+    invent
+        Whether to evolve new activations for these data too.
+    extrapolate
+        Whether to choose by the loss beyond the rows trained on. The data must have an OOD range or column.
     seed
         Draws the folds and the runs' seeds.
     store
         A folder or `Store`, or False to keep nothing. By default `LANES_STORE`, or else the user's data
-        directory. The same search again trains only what that lacks.
+        directory, if that can be written. The same search again trains only what the store lacks.
     engine
         "fused", "torch", or "auto" for the one that is estimated to finish first.
     device
@@ -90,20 +100,25 @@ def search(
     Search
         The `ranking` as a DataFrame, with the `settings` of each row. The `winner`'s name, or None; whether
         it `beats_relu`, by what `ratio` and `p_value`; and a `summary` of that in words. The `model`, and its
-        `errors` or `accuracy` on the test split.
+        `errors` or `accuracy` on the test split, which `error_summary` puts in words. `invented` is the
+        definition of a new activation, or None unless one clearly beats all that are known.
     """
+    seconds = (INVENTING_SECONDS if invent else SECONDS) if seconds is None else seconds
     seconds = checked_float("seconds", seconds, 0.1, MAX_SECONDS)
+    store = _default_store() if store is None else store
     running = {"store": store, "engine": engine, "device": device, "threads": threads, "scheduler": scheduler}
     tell = progress if callable(progress) else None
-    with progress_bar() if progress and not tell else nullcontext(), ended_by(cancel):
+    with progress_bar() if progress and not tell else nullcontext(), with_cancel(cancel):
         found = run_search(
             Settings(data),
             seconds,
             activations=activations,
             define=define,
+            invent=invent,
+            extrapolate=extrapolate,
             seed=seed,
             running=running,
-            watch=lambda race: tell(race.ranking()) if tell else None,
+            watch=lambda race: tell(race.ranking()) if tell and race.results else None,
         )
     for note in found.notes:
         logging.getLogger("lanes").warning("%s", note)
@@ -116,6 +131,8 @@ def run_search(
     *,
     activations: str | Iterable[str] | None = None,
     define: str | Iterable[str] | None = None,
+    invent: bool = False,
+    extrapolate: bool = False,
     seed: int = 0,
     running: Mapping[str, Any],
     watch: Callable[[Race], None] = lambda race: None,
@@ -123,56 +140,86 @@ def run_search(
 ) -> Search:
     """`origin` says how the data are had.
 
-    With `model_only` the verdict's time goes to the model, and no clock has a say, so it repeats exactly.
+    With `model_only` the verdict's time goes to the model.
     """
     started, seed = time.monotonic(), checked_int("seed", seed, 0, MAX_SEED)
     origin = replace(origin, **VARIANTS)  # its networks get all the rows, and the inputs as they are
     data, definitions = origin.load_data(), parse_definitions(define)
     names, notes = entrants(activations, definitions)
-    trainer, folds = Trainer(origin, definitions_text(definitions), seed, running), Folds(data, seed)
-    race = Race(trainer, folds, watch, np.inf if model_only else seconds)
-    racing = 1 - _VERDICT_SHARE - _MODEL_SHARE
+    if extrapolate and data.ood is None:
+        raise LanesError(
+            f"To extrapolate, {quote(data.name)} needs an OOD split. Give ood_column (--ood-column) or "
+            "ood_range (--ood-range)."
+        )
+    trainer = Trainer(origin, definitions_text(definitions), seed, running)
+    folds = Folds(data, seed, extrapolate)
+    race, invention = Race(trainer, folds, watch), Invention("")
+    inventing = _INVENTION_SHARE * invent
+    judging, modelling = (1 - inventing) * _VERDICT_SHARE, (1 - inventing) * _MODEL_SHARE
+    racing = 1 - inventing - judging - modelling
     with stage(0, 1 / racing):
-        race.run(names, racing * seconds)
+        race.begin(racing * seconds)
+    if invent and not stop_requested():
+        with stage(0, 1 / inventing):
+            invention = Inventor(trainer, names, definitions, seed, race.show).run(folds, inventing * seconds)
+        race.inventions, race.functions_tried = invention.definitions, invention.tried
+        raced = invention.definitions[:_INVENTIONS_RACED]
+        trainer.define = "; ".join([trainer.define, *raced])
+        names[1:1] = [parse_definition(text).name for text in raced]
+        notes += [f"The race's second invention is {text}." for text in raced[1:]]
+    with stage(inventing / racing, 1 / racing):
+        race.finish(names)
     if not race.results:
         raise LanesError("The search was stopped before it had trained a network. Let it run for longer.")
-    verdict = None
-    if not (model_only or had_enough() or race.overtime):
-        with stage(racing / _VERDICT_SHARE, 1 / _VERDICT_SHARE, "Checking the first against ReLU"):
-            verdict = judge(race, seed, _VERDICT_SHARE * seconds)
-    last, runs = list(race.results.values())[-1], []
-    if not had_enough():
-        left = (
-            _MODEL_SHARE * seconds if race.overtime else max(seconds - trainer.spent, _MODEL_SHARE * seconds)
-        )
-        with stage(1 / _MODEL_SHARE - 1, 1 / _MODEL_SHARE, "Training the model on all rows"):
-            runs = final_runs(trainer, folds, last, left)
+    last, verdict, runs = list(race.results.values())[-1], None, []
+    if not (model_only or stop_requested()):
+        with stage((inventing + racing) / judging, 1 / judging, "Checking the leader against ReLU"):
+            verdict = judge(race, judging * seconds)
+    if not stop_requested():
+        with stage(1 / modelling - 1, 1 / modelling, "Training the model on all rows"):
+            runs = final_runs(trainer, folds, last, max(seconds - trainer.spent, modelling * seconds))
     if untried := [name for name in names if not any(name in each.activations for each in race.tried)]:
         notes.append(f"There was no time to try {', '.join(untried)}.")
-    if race.overtime:
-        notes.append(
-            "This machine is slower than planned for, so rounds were left out. Ask for more seconds."
-        )
     if not runs:
+        notes.append("The model is the mean of the leader's runs so far, each of which saw only some rows.")
+    model, merged = ensemble(runs or last[0].runs, data.name), folds.merged()
+    model.schema, errors = merged.schema, None
+    if not extrapolate and (share := shrink(model, merged, last[0])) < 1:
         notes.append(
-            "The model is the mean of the first's runs in the race, each of which saw only some rows."
+            f"The networks did worse than a constant, so the model keeps {share:.0%} of their variation."
         )
-    model = ensemble(runs or last[0].runs, data.name)
+    if not (model_only or data.schema.task.classifies):
+        model.calibrate(merged)
+        errors = prediction_errors(model, merged)
     verdict = verdict or Verdict("Stopped early: the ranking is unfinished, and claims no winner.")
+    outer = "These losses are on the outer training rows. " * extrapolate
     return Search(
         race.ranking(),
         race.settings,
         model,
-        race.standings[0][1].candidate.model if verdict.learnt else None,
+        race.leaderboard[0][1].candidate.model if verdict.learnt else None,
         verdict.beats_relu,
         verdict.ratio,
         verdict.p_value,
-        verdict.summary,
-        None if model_only or data.schema.task.classifies else prediction_errors(model, folds.merged()),
+        f"{invention.summary} {verdict.summary} {outer}The rows were split {splitting(data)}.".lstrip(),
+        "" if model_only else describe_errors(model, merged, errors),
+        invention.definitions[0] if invention.claimed else None,
+        invention.definitions,
+        errors,
         Probe(model, data).scores(*data.test)[1],
-        not (had_enough() or race.overtime),
+        not stop_requested(),
         time.monotonic() - started,
         trainer.trained,
         trainer.cached,
         tuple(notes),
     )
+
+
+def _default_store() -> Store | Literal[False]:
+    """A search is worth more than its store, so it goes on without one where that cannot be written."""
+    try:
+        (store := Store())._prepare()
+    except (LanesError, OSError) as error:
+        logging.getLogger("lanes").warning("This search keeps no runs, and so cannot resume. %s", error)
+        return False
+    return store

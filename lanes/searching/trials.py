@@ -1,48 +1,53 @@
-"""Training candidates on folds, as one sweep: so it is stored, resumed, and runs wherever a sweep does."""
+"""Training candidates on folds, each for as long as an estimated time allows."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
+import torch
 
 from lanes.data.dataset import Data
 from lanes.declarations.settings import SAMPLING
-from lanes.models.module import LaneNet
-from lanes.searching.budget import RUN_SECONDS, Length, affordable, epoch_seconds
 from lanes.searching.candidates import RECIPE, Candidate
 from lanes.searching.folds import Folds
-from lanes.sweeps.execution import Execution
-from lanes.sweeps.keys import DATA_SETTINGS
-from lanes.sweeps.plan import Configuration, Plan, checked_rates
-from lanes.sweeps.records import COLUMNS, Records
+from lanes.sweeps.running.many import Run, run_many
+from lanes.sweeps.store.keys import DATA_SETTINGS
+from lanes.training.cost import RUN_SECONDS, epoch_seconds
 from lanes.training.settings import Settings
 
+SHORTEST_RUN = 0.03
+"""A run of fewer seconds says too little about a candidate."""
 
-class Run(NamedTuple):
-    """`loss` is on the validation rows, after the last epoch. It is infinite if the run diverged."""
+_FEWEST_EPOCHS, _MOST_EPOCHS = 5, 1000
+_FEWEST_ROWS = 500
 
-    settings: Settings
-    loss: float
-    weights: np.ndarray
 
-    def model(self) -> LaneNet:
-        return self.settings.build_model(self.weights)
+class Length(NamedTuple):
+    epochs: int
+    rows: int
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A candidate's runs, one for each fold. `settings` would train it on the user's own splits."""
+    """A trial has a candidate's run on each fold. `settings` would train it on the user's own splits."""
 
     candidate: Candidate
     settings: Settings
     runs: tuple[Run, ...]
 
     @property
+    def losses(self) -> np.ndarray:
+        return np.array([run.loss for run in self.runs])
+
+    @property
+    def rows(self) -> list[int]:
+        """How many rows each fold holds out."""
+        return [len(run.settings.load_data().validation.y) for run in self.runs]
+
+    @property
     def loss(self) -> float:
-        sizes = [len(run.settings.load_data().validation.y) for run in self.runs]
-        return float(np.average([run.loss for run in self.runs], weights=sizes))
+        return float(np.average(self.losses, weights=self.rows))
 
 
 class Trainer:
@@ -50,7 +55,7 @@ class Trainer:
 
     def __init__(self, origin: Settings, define: str, seed: int, running: Mapping[str, Any]) -> None:
         self._origin = {name: getattr(origin, name) for name in DATA_SETTINGS}
-        self._define, self._running, data = define, running, origin.load_data()
+        self.define, self._running, data = define, running, origin.load_data()
         self.spent, self.trained, self.cached = 0.0, 0, 0
         self._next_seed = seed * 1000 % 2**30
         rows = len(data.train.y)
@@ -61,7 +66,7 @@ class Trainer:
         return Settings(
             **self._origin,
             **{name: getattr(candidate, name) for name in ("model", *RECIPE)},
-            define=self._define,
+            define=f"{self.define}; {candidate.define}",
             epochs=epochs,
             batch_size=self._batch_size,
             optimiser="adamw",
@@ -76,10 +81,15 @@ class Trainer:
         return epoch_seconds(network, rows, self._batch_size, on_torch)
 
     def affordable(self, settings: Settings, folds: Folds, seconds: float) -> Length:
-        return affordable(seconds, self.epoch_seconds(settings, folds.training_rows), folds.training_rows)
+        """Fit a run into `seconds`. Rows that are too many for a few epochs are halved until they fit."""
+        rows = folds.training_rows
+        epochs = max(seconds - RUN_SECONDS, seconds / 3) / self.epoch_seconds(settings, rows)
+        while epochs < _FEWEST_EPOCHS and rows >= 2 * _FEWEST_ROWS:
+            epochs, rows = 2 * epochs, rows // 2
+        return Length(min(max(int(float(f"{epochs:.2g}")), _FEWEST_EPOCHS), _MOST_EPOCHS), rows)
 
     def seeds(self, count: int) -> range:
-        """Ones that no earlier run had, so that a candidate's luck does not follow it into the next round."""
+        """Hand out fresh seeds, so that a candidate's luck does not follow it into the next round."""
         self._next_seed += count
         return range(self._next_seed - count, self._next_seed)
 
@@ -88,18 +98,17 @@ class Trainer:
         candidates: Sequence[Candidate],
         folds: Folds,
         count: int,
-        seconds: float,
+        length: float | Length,
         watch: Callable[[list[Trial]], None] = lambda trials: None,
-        length: Length | None = None,
     ) -> list[Trial]:
-        """Each on `count` folds for `seconds` a run, best first. A `length` overrides the time.
+        """Train each on `count` folds, and rank the trials. `length` is a run's, or its seconds.
 
-        `watch` gets those that are complete, whenever there are more. If the user has had enough, some lack.
+        `watch` gets those that are complete, whenever there are more. If the search is stopped, some lack.
         """
         seeds, own, runs = self.seeds(count), [], []
         for candidate in candidates:
             settings = self.settings(candidate)
-            epochs, rows = length or self.affordable(settings, folds, seconds)
+            epochs, rows = length if isinstance(length, Length) else self.affordable(settings, folds, length)
             own.append(settings := replace(settings, epochs=epochs))
             runs += [on_rows(settings, folds.fold(n, rows), seeds[n]) for n in range(count)]
 
@@ -113,53 +122,35 @@ class Trainer:
     def train(
         self, runs: Sequence[Settings], watch: Callable[[list[Run | None]], None] = lambda found: None
     ) -> list[Run | None]:
-        """In the same order, with None for those that were not reached."""
-        plan, keys = _plan(runs)
-        for run in runs:
-            self.spent += RUN_SECONDS + (run.epochs or 1) * self.epoch_seconds(
-                run, len(run.load_data().train.y)
-            )
-        seen = 0
-
-        def found(results: xr.Dataset) -> list[Run | None]:
-            weights = np.split(results["weights"].values, np.cumsum(results["weight_count"].values))
-            losses = np.where(results["status"].values == b"done", results["validation_loss"].values, np.inf)
-            places = {key: place for place, key in enumerate(results["key"].values.tolist())}
-            return [
-                Run(run, losses[places[key]], weights[places[key]]) if key in places else None
-                for run, key in zip(runs, keys, strict=True)
-            ]
-
-        def progress(state: Any) -> None:
-            nonlocal seen
-            if state.finished > seen:
-                seen = state.finished
-                watch(found(state.results()))
-
-        results = Execution(
-            plan, _columns, progress=progress, curves=False, weights=True, **self._running
-        ).run()
-        self.trained += results.attrs["runs_trained"]
-        self.cached += results.attrs["runs_cached"]
-        return found(results)
+        """Return the runs in the same order, with None for those that were not reached."""
+        self.spent += sum(
+            RUN_SECONDS + (run.epochs or 1) * self.epoch_seconds(run, len(run.load_data().train.y))
+            for run in runs
+        )
+        finished = run_many(runs, lambda so_far: watch(so_far.runs), **self._running)
+        self.trained += finished.trained
+        self.cached += finished.cached
+        return finished.runs
 
 
 def on_rows(settings: Settings, data: Data, seed: int) -> Settings:
     return replace(settings, data=data, seed=seed, **SAMPLING)
 
 
-def _plan(runs: Sequence[Settings]) -> tuple[Plan, list[bytes]]:
-    """Just these runs, and the key of each. Those that differ only in their seed train side by side."""
-    groups = {run: replace(run, seed=0) for run in runs}
-    shared, seeds = list(dict.fromkeys(groups.values())), sorted({run.seed for run in runs})
-    fingerprints: dict[str, str] = {}
-    plan = Plan([Configuration.of(each, checked_rates([each.lr]), fingerprints) for each in shared], seeds)
-    places = [(shared.index(groups[run]), plan.rates.index(run.lr), seeds.index(run.seed)) for run in runs]
-    keys = [plan.keys[place] for place in places]
-    plan.keys[~np.isin(plan.keys, keys)] = b""
-    return plan, keys
-
-
-def _columns(records: Records) -> xr.Dataset:
-    names = "key", "status", "validation_loss", "weight_count", "weights"
-    return xr.Dataset({name: (COLUMNS[name].dimension, records[name]) for name in names})
+@torch.no_grad()
+def held_out_losses(run: Run, shares: Sequence[float]) -> list[float]:
+    """Score blends of the best constant, at share 0, and the run's network, at share 1."""
+    data = run.settings.load_data()
+    task, y, losses = data.schema.task, torch.tensor(data.scaled["validation"].y), []
+    constant = torch.tensor(task.constant_output(data.scaled["train"].y)).double().expand(len(y), -1)
+    output = (
+        run.model().trace(torch.tensor(data.validation.x, dtype=torch.float64)).output.double()
+        if any(shares)
+        else constant
+    )
+    for share in shares:
+        by_row = (
+            task.losses(constant.lerp(output, share) if share else constant, y).nan_to_num(np.inf).numpy()
+        )
+        losses.append(task.loss_scale * np.average(by_row, weights=data.row_weights.get("validation")))
+    return losses

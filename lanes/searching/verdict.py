@@ -1,8 +1,8 @@
-"""Whether a race's first really beats a constant, and plain ReLU of its size.
+"""Whether a race's leader really beats a constant, and plain ReLU of its size.
 
-The first of many has had luck with its seeds and with its rows. So it is trained again with fresh seeds, on
-folds drawn anew, and must win there run by run. The rows are still the same ones, so the test row by row is
-corrected for every candidate that was tried.
+The best of many has had luck with its seeds and with its rows. So it is trained again on new folds. Each fold
+has a fresh seed and held-out rows of its own, in whole groups, and counts as one observation. The rows are
+still those that chose the leader, so the p-values are multiplied by the number of networks tried.
 """
 
 from collections.abc import Sequence
@@ -10,24 +10,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from scipy import stats
 
 from lanes.models.layouts import ModelName
 from lanes.models.sizing import nearest_width
 from lanes.searching.candidates import BASELINE, Candidate
 from lanes.searching.folds import Folds
 from lanes.searching.race import Race
-from lanes.searching.trials import Trial
-from lanes.sweeps.paired import paired_ratios
-
-RISK = 0.05
-RUNS = 5
-_BEYOND_COMPARE = 1e100  # the loss of a row that is not finite
+from lanes.searching.trials import SHORTEST_RUN, Trainer, Trial, held_out_losses
+from lanes.sweeps.comparison.significance import CONFIDENCE, paired_test, pairs_needed
 
 
 class Verdict(NamedTuple):
-    """`ratio` is the first's loss over ReLU's, and `p_value` is corrected for the choice of the first."""
+    """`ratio` is the leader's loss over ReLU's, and `p_value` is corrected for the choice of the leader."""
 
     summary: str
     learnt: bool = False
@@ -36,20 +30,29 @@ class Verdict(NamedTuple):
     p_value: float = np.nan
 
 
-def judge(race: Race, seed: int, seconds: float) -> Verdict | None:
-    """None if the user has had enough before it is known."""
-    first, folds = race.standings[0][1], Folds(race.folds.data, seed + 1)
-    rivals = [] if first.candidate.is_baseline else _rivals(race, first)
-    field, runs = [first.candidate, *rivals], min(RUNS, folds.count)
-    length = race.trainer.affordable(first.settings, folds, seconds / len(field) / runs)
-    if length.rows == folds.training_rows and folds.crossed:  # longer than in the race, it might overfit
-        length = length._replace(epochs=min(length.epochs, first.settings.epochs or 1))
-    trials = race.trainer.trials(field, folds, runs, seconds, length=length)
-    if len(trials) < len(field):
+class Comparison(NamedTuple):
+    """`ratio` is of the losses over all held-out rows."""
+
+    ratio: float
+    p_value: float
+    better: bool
+
+
+def judge(race: Race, seconds: float) -> Verdict | None:
+    """Return the verdict, or None if the search is stopped before it is known."""
+    leader, folds, tried = race.leaderboard[0][1], race.folds.for_verdict(), len(race.tried)
+    if any(text.partition(" =")[0] in leader.candidate.activations for text in race.inventions):
+        tried += race.functions_tried
+    if folds.count < pairs_needed(tried):
+        return Verdict(
+            f"No winner: there are only {folds.count} independent rows or groups to judge by, and a verdict "
+            f"on {tried} networks needs {pairs_needed(tried)}."
+        )
+    rivals = [] if leader.candidate.is_baseline else _rivals(race, leader)
+    if not (trials := retrain(race.trainer, leader, rivals, folds, seconds)):
         return None
-    own = next(trial for trial in trials if trial.candidate == first.candidate)
-    name, tried, rows = first.candidate.model, len(race.tried), row_losses(own)
-    if not gain_p_value(rows, constant_losses(own)) * tried <= RISK:
+    own, name = trials[0], leader.candidate.model
+    if not compare(own, constant_losses(own), tried).better:
         return Verdict(
             f"No winner: none of the {tried} networks clearly beats a constant on rows that it has not seen. "
             "The inputs say too little about the target, or there are too few rows to tell."
@@ -58,76 +61,49 @@ def judge(race: Race, seed: int, seconds: float) -> Verdict | None:
         return Verdict(
             f"Plain ReLU came first of the {tried} networks tried: no mix did better.", True, ratio=1
         )
-    relu = next(trial for trial in trials if trial is not own)
-    losses = [np.array([[run.loss for run in trial.runs]]) for trial in (own, relu)]
-    by_runs = paired_ratios(losses[0], losses[1], 1 - RISK)
-    by_rows = gain_p_value(rows, row_losses(relu)) * tried
-    p_value = min(1.0, np.nan_to_num(np.maximum(by_rows, by_runs["p_value"][0]), nan=1.0))
-    ratio = own.loss / relu.loss if relu.loss else np.inf
-    beats = bool(p_value <= RISK and by_runs["ratio"][0] < 1)
+    ratio, p_value, beats = compare(own, min(trials[1:], key=lambda trial: trial.loss).losses, tried)
     again = f"trained again, it has {ratio:.2g} times the loss of plain ReLU at equal size"
     allowing = f"allowing for the {tried} networks tried"
     if beats:
-        summary = f"{name} beats ReLU: {again} (p = {max(p_value, 1e-4):.1g}, {allowing})."
+        summary = f"{name} beats ReLU: {again} (p = {p_value:.2g}, {allowing})."
     elif ratio < 1:
         summary = f"{name} came first, but is not shown to beat ReLU: {again}, which may be luck, {allowing}."
     else:
         summary = f"{name} came first, but does not beat ReLU: {again}."
-    return Verdict(summary, True, beats, ratio, float(p_value))
+    return Verdict(summary, True, beats, ratio, p_value)
 
 
-def _rivals(race: Race, first: Trial) -> list[Candidate]:
-    """ReLU with as many parameters, trained as the first is and as suits it best. The better one counts."""
-    network = first.settings.network()
+def _rivals(race: Race, leader: Trial) -> list[Candidate]:
+    """Return ReLU with as many parameters, trained as the leader is and as suits it best."""
+    network = leader.settings.network()
     width = nearest_width(ModelName((BASELINE,), "B"), network, network.parameters)
-    recipes = [
-        first.candidate,
-        *(trial.candidate for _, trial in race.standings if trial.candidate.is_baseline),
-    ]
-    sized = (replace(each.mixing([BASELINE], "B"), width=width, depth=network.depth) for each in recipes)
-    return list(dict.fromkeys(sized))
+    plain = [trial.candidate for _, trial in race.leaderboard if trial.candidate.is_baseline]
+    recipes = (each.mixing([BASELINE], "B") for each in (leader.candidate, *plain))
+    return list(dict.fromkeys(replace(each, width=width, depth=network.depth) for each in recipes))
 
 
-def gain_p_value(losses: np.ndarray, others: np.ndarray) -> float:
-    """That the rows' `losses` are lower by chance. It is 1 where that cannot be told.
-
-    A few rows with large gains blunt the t-test, even if every row gains. Chernoff's bound on the chance
-    that random signs give so large a sum is cautious otherwise, but sharp there.
-    """
-    gains = others - losses
-    if len(gains) < 3 or not gains.std() > 0:
-        return 1.0
-    tilted = np.geomspace(0.01, 1000, 60)[:, None] * gains / np.abs(gains).max()
-    by_signs = np.exp((np.logaddexp(0, -2 * tilted) - np.log(2)).sum(1).min().clip(max=0))
-    return float(min(by_signs, stats.t.sf(gains.mean() / stats.sem(gains), len(gains) - 1)))
+def retrain(
+    trainer: Trainer, leader: Trial, rivals: Sequence[Candidate], folds: Folds, seconds: float
+) -> list[Trial]:
+    """Train the leader and then each rival on all folds, for equally many epochs. If stopped, return none."""
+    field = [leader.candidate, *rivals]
+    length = trainer.affordable(leader.settings, folds, max(seconds / len(field) / folds.count, SHORTEST_RUN))
+    if length.rows == folds.training_rows and folds.small:  # for longer than before, it might overfit
+        length = length._replace(epochs=min(length.epochs, leader.settings.epochs or 1))
+    trials = trainer.trials(field, folds, folds.count, length)
+    return sorted(trials, key=lambda trial: field.index(trial.candidate)) if len(trials) == len(field) else []
 
 
-def row_losses(trial: Trial) -> np.ndarray:
-    with torch.no_grad():
-        inputs = [
-            torch.tensor(run.settings.load_data().validation.x, dtype=torch.float64) for run in trial.runs
-        ]
-        return _by_row(
-            trial, [run.model().trace(x).output for run, x in zip(trial.runs, inputs, strict=True)]
-        )
+def compare(trial: Trial, others: np.ndarray, tried: int = 1) -> Comparison:
+    """Test a trial's loss on each fold against `others`, allowing for the number of networks `tried`."""
+    found = paired_test(trial.losses[None], others[None], comparisons=tried)
+    p_value = min(1.0, float(found["p_value"][0]) * tried)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = float(trial.loss / np.average(others, weights=trial.rows))
+    # An overconfident classifier can win on most folds, and still have the higher loss over all.
+    return Comparison(ratio, p_value, bool(p_value <= 1 - CONFIDENCE and found["lower"][0] and ratio < 1))
 
 
 def constant_losses(trial: Trial) -> np.ndarray:
-    """Of the best constant for each run's training rows."""
-    outputs = []
-    for run in trial.runs:
-        data = run.settings.load_data()
-        constant = data.schema.task.constant_output(data.scaled["train"].y)
-        outputs.append(torch.tensor(constant).expand(len(data.validation.y), -1))
-    return _by_row(trial, outputs)
-
-
-def _by_row(trial: Trial, outputs: Sequence[torch.Tensor]) -> np.ndarray:
-    """Each held-out row once: from the fold that held it out, or as the mean over runs that share a split."""
-    by_fold: dict[object, list[np.ndarray]] = {}
-    for run, output in zip(trial.runs, outputs, strict=True):
-        data = run.settings.load_data()
-        losses = data.schema.task.losses(output.double(), torch.tensor(data.scaled["validation"].y)).numpy()
-        losses = np.nan_to_num(losses, nan=np.inf).clip(max=_BEYOND_COMPARE)
-        by_fold.setdefault(data, []).append(losses * data.row_weights.get("validation", 1))
-    return np.concatenate([np.mean(each, 0) for each in by_fold.values()])
+    """Return each fold's loss with the best constant for its training rows."""
+    return np.array([held_out_losses(run, [0])[0] for run in trial.runs])

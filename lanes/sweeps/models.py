@@ -7,22 +7,21 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lanes.data.schema import Schema
 from lanes.declarations.settings import SETTINGS
-from lanes.errors import LanesError, quote
 from lanes.models.activations import activation, parse_definitions
 from lanes.models.layouts import build_network
 from lanes.models.module import LaneNet
-from lanes.schema import Schema
-from lanes.sweeps.fingerprint import fingerprint
-from lanes.sweeps.grid import dimension_name
-from lanes.sweeps.keys import KEY, run_keys
-from lanes.sweeps.listing import has_label
-from lanes.sweeps.plan import Configuration
-from lanes.sweeps.store import Store, open_store
-from lanes.sweeps.summary import check_results, finished, scores
-from lanes.training.engines.hardware import device_obstacle
+from lanes.sweeps.comparison.summary import check_results, finished, scores
+from lanes.sweeps.labels import dimension_name, has_label
+from lanes.sweeps.running.plan import Configuration, split_seed
+from lanes.sweeps.store.fingerprint import fingerprint
+from lanes.sweeps.store.folder import Store, open_store
+from lanes.sweeps.store.keys import KEY, run_key
+from lanes.training.engines.hardware import unavailable_reason
 from lanes.training.loop import Training
 from lanes.training.settings import Settings
+from lanes.utils.errors import LanesError, quote
 
 _WEIGHTS = ["key", "finished", "weight_count", "weights"]
 
@@ -90,6 +89,8 @@ def pick_run(results: xr.Dataset, **labels: Any) -> xr.Dataset:
 def settings_values(run: xr.Dataset) -> dict[str, Any]:
     """One run's settings, as `Settings.to_dict` gives them."""
     described = json.loads(run["settings"].item()) | {"lr": run["lr"].item(), "seed": run["seed"].item()}
+    if described.get("splits") == "by seed":
+        described["data_seed"] = split_seed(described["data_seed"], described["seed"])
     return _with_tuples({name: described[name] for name in SETTINGS if name in described})
 
 
@@ -107,9 +108,9 @@ def _train_again(run: xr.Dataset) -> LaneNet:
         raise LanesError(
             f"The store lacks this run, and {quote(values['data'])} is not at hand. {remedy}"
         ) from None
-    if run_keys(Configuration.of(settings).key, values["lr"], [values["seed"]]) != [run["key"].item()]:
+    if run_key(Configuration.of(settings).key, values["lr"], values["seed"]) != run["key"].item():
         raise LanesError(
             f"The store lacks this run, and its data or numerics version is not at hand. {remedy}"
         )
-    device = "auto" if device_obstacle(run["device"].item()) else run["device"].item()
+    device = "auto" if unavailable_reason(run["device"].item()) else run["device"].item()
     return Training([settings], engine=run["engine"].item(), device=device).run().model()

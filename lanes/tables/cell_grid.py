@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lanes.errors import LanesError
-from lanes.watching import checkpoint
+from lanes.utils.errors import LanesError
+from lanes.utils.watching import checkpoint
 
 TEXT = np.dtypes.StringDType()  # a quarter of the memory of Python's strings
 _CHUNK_CELLS = 200_000
@@ -71,7 +71,10 @@ class CellGrid:
 
 
 def make_grid(rows: Iterable[tuple[int, Sequence[Any]]], separator: str, limits: TableLimits) -> CellGrid:
-    """From numbered rows of text, or of a workbook's text and numbers. Stops as soon as a limit is passed."""
+    """Make a grid of numbered rows of text, or of a workbook's text and numbers.
+
+    It stops as soon as a limit is passed.
+    """
     chunks: list[tuple[np.ndarray, np.ndarray]] = []
     pending: list[Sequence[Any]] = []
     numbers: list[int] = []

@@ -6,10 +6,12 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import mode
 
-from lanes.errors import LanesError, quote
 from lanes.tables.cell_grid import CellGrid, TableLimits, make_grid
 from lanes.tables.numerals import is_number
+from lanes.tables.units import UNIT
+from lanes.utils.errors import LanesError, quote
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 _NO_SEPARATOR = "\x1f"  # stands in for one when there is a single column
@@ -65,7 +67,10 @@ def _decode(content: bytes, encoding: str | None) -> tuple[str, tuple[str, ...]]
 
 
 def _separator(text: str) -> str:
-    """The separator that leaves most characters in cells that are numbers. It has to split those rows."""
+    """Return the separator that leaves most characters in cells that are numbers.
+
+    It has to split those rows.
+    """
     lines = [line.strip(" ") for line in text[:_SAMPLE_CHARACTERS].split("\n") if line.strip()]
     # The first lines have the names. Prose may fill them all, so the rest is sampled too.
     lines = lines[: _SAMPLE_LINES // 2] + lines[_SAMPLE_LINES // 2 :: 1 + len(lines) // _SAMPLE_LINES]
@@ -79,7 +84,20 @@ def _separator(text: str) -> str:
 
     scores = {separator: score(separator) for separator in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
-    return _NO_SEPARATOR if scores[best] == (0, 0) or (best == "," and _one_column(lines)) else best
+    if best == " ":  # cells such as "20 °C" or "Day 1" have spaces too
+        is_unit = (UNIT.fullmatch(line.partition(" ")[2]) for line in lines[1:])
+        best = _NO_SEPARATOR if lines[1:] and " " not in lines[0] and all(is_unit) else best
+        best = next((other for other in SEPARATORS[:-1] if _splits_evenly(lines, other)), best)
+    return _NO_SEPARATOR if scores.get(best) == (0, 0) or (best == "," and _one_column(lines)) else best
+
+
+def _splits_evenly(lines: list[str], separator: str) -> bool:
+    """Say whether nearly all lines have equally many of this separator, from a row of names on."""
+    counts = [line.count(separator) for line in lines]
+    usual = mode(counts or [0])
+    if not usual or counts.count(usual) < 0.8 * len(counts):
+        return False
+    return not any(name.strip()[:1].isdigit() for name in lines[counts.index(usual)].split(separator))
 
 
 def _one_column(lines: list[str]) -> bool:

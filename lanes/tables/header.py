@@ -1,22 +1,28 @@
 """The columns' names, from a header row that may be too short, too long, or split over two rows."""
 
 import re
+import unicodedata
 from collections import Counter
 
 import numpy as np
 
-from lanes.errors import LanesError, quote
 from lanes.tables.cell_grid import CellGrid
 from lanes.tables.numerals import is_number
+from lanes.tables.times import TIME_NAME
+from lanes.utils.errors import LanesError, quote
 
 _LEADER = re.compile(r".*:|#+|%+|//|;|!")
 _DATE = re.compile(r"[0-9]{1,4}[-/.:][0-9]{1,2}\b.*")
-_TIME_NAME = re.compile(r"date|datum|time|zeit|day|month|period", re.I)
 _LABEL_NAME = re.compile(r"(.*[ _.])?(name|id|label|sample|country)", re.I)
 
 
+def spelling(name: str) -> str:
+    """Fold a name's case and spaces, and drop the apostrophe that exports put before a formula."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removeprefix("'")
+
+
 def header_names(grid: CellGrid, header: int, body: np.ndarray) -> tuple[list[str], list[str]]:
-    """A name for each of the grid's columns, which may be empty, and notes."""
+    """Return a name for each of the grid's columns, which may be empty, and notes."""
     names = [" ".join(name.split()) for name in grid.cells[header].tolist()]
     names[0] = re.sub(r"^# (?!of )", "", names[0])
     names, notes = _aligned(grid, header, body, names) if grid.separator else (names, [])
@@ -41,7 +47,7 @@ def _aligned(grid: CellGrid, header: int, body: np.ndarray, names: list[str]) ->
         first = grid.cells[body, 0].tolist()
         counted = first in ([str(number + start) for number in range(len(body))] for start in (0, 1))
         if counted or not any(map(is_number, first)):
-            titled = (_TIME_NAME.search if _DATE.fullmatch(first[0]) else _LABEL_NAME.fullmatch)(names[0])
+            titled = (TIME_NAME.search if _DATE.fullmatch(first[0]) else _LABEL_NAME.fullmatch)(names[0])
             if counted or (len(set(first)) == len(first) and not titled):
                 why = "It was taken for row names, as R writes them; if it is not, name every column."
                 return ["", *names[:-1]], [f"{short}: column 1 got no name. {why}"]

@@ -8,34 +8,22 @@ MARKS = (".", ",")
 
 # What programs write for a missing value, and spreadsheets for a formula that failed.
 MISSING = frozenset(
-    ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "?", "#N/A", "#NV"]
+    ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "NaT", "?", "#N/A", "#NV"]
     + ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
     + ["#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOMBRE!", "#¡DIV/0!", "#¡VALOR!", "#N/D"]
     + [f"Err:{code}" for code in range(501, 541)]
 )
 # What people write for one. These are missing only among numbers, since they can name a class.
-_WORDS = (
-    "na",
-    "n.a.",
-    "n.a",
-    "n. a.",
-    "n/a",
-    "nd",
-    "n.d.",
-    "n/d",
-    "k.a.",
-    "k.A.",
-    "none",
-    "null",
-    "nan",
-    "missing",
-)
+_WORDS = ("na", "n.a.", "n.a", "n. a.", "n/a", "nd", "n.d.", "n/d", "k.A.", "none", "null", "nan", "missing")
 NO_NUMBER = MISSING.union(
-    (form(word) for word in _WORDS for form in (str, str.upper, str.title)),
+    (form(word) for word in _WORDS for form in (str, str.lower, str.upper, str.title)),
     (sign * count for sign in "-–—−.?*#" for count in range(1, 21) if sign * count not in ("#", "##", "###")),
-    ["\\N", ":", "/"],
+    ["\\N", ":", "/", "0000-00-00"],
 )
 
+ROW_NUMBER = re.compile(r"#[0-9]+")
+
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，＋－％", "0123456789.,+-%")  # from East Asian keyboards
 _CURRENCY = "[$€£¥₹]"
 _GAPS = " '’\u00a0\u202f\u2009"
 
@@ -47,17 +35,24 @@ def _pattern(mark: str, other: str) -> re.Pattern[str]:
         rf"(?P<open>\()?(?P<sign>[-+−–]?)(?P<before>{_CURRENCY}?)\s?(?P<late_sign>[-−]?)"
         rf"(?=[{mark}]?[0-9])(?P<whole>{whole})(?:[{mark}](?P<fraction>{fraction}))?"
         # Fortran's D needs a fraction or a sign, as 3D1 is more often a label.
-        rf"(?:(?:[eE]|[dD](?(fraction)|(?=[-+])))(?P<exponent>[-+−]?[0-9]{{1,4}}))?\s?(?P<after>%|{_CURRENCY}|)(?(open)\))"
+        rf"(?:(?:[eE]|\s?[×x*·]\s?10\^|[dD](?(fraction)|(?=[-+])))(?P<exponent>[-+−]?[0-9]{{1,4}}))?"
+        rf"\s?(?P<after>%|{_CURRENCY}|)(?(open)\))"
     )
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
+def _match(text: str, mark: str) -> re.Match[str] | None:
+    text = text if text.isascii() else text.translate(_FULL_WIDTH)
+    return _PATTERNS[mark].fullmatch(text) if len(text) < 400 else None
+
+
 def read_number(text: str, mark: str) -> tuple[float, str]:
-    """The value under that decimal mark, or NaN, and its per cent or currency sign. 5% is 0.05, (5) is -5."""
-    found = _PATTERNS[mark].fullmatch(text) if len(text) < 400 else None
-    if not found:
+    """Return the value under that decimal mark, or NaN, and its per cent or currency sign. 5% is 0.05, (5) is
+    -5.
+    """
+    if not (found := _match(text, mark)):
         return math.nan, ""
     signs = [sign for sign in found.group("open", "sign", "late_sign") if sign]
     if len(signs) > 1:
@@ -69,14 +64,14 @@ def read_number(text: str, mark: str) -> tuple[float, str]:
 
 
 def is_number(text: str) -> bool:
-    return len(text) < 400 and any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
+    return bool(_match(text, ".") or _match(text, ","))
 
 
 def proven_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that most of these cells cannot do without: 1,5 and 1.234,5 prove a comma."""
+    """Return the decimal mark that most of these cells cannot do without: 1,5 and 1.234,5 prove a comma."""
     votes = 0
     for cell in cells:
-        point, comma = (len(cell) < 400 and bool(_PATTERNS[mark].fullmatch(cell)) for mark in MARKS)
+        point, comma = (bool(_match(cell, mark)) for mark in MARKS)
         votes += point - comma
         if abs(votes) >= 20:
             break

@@ -7,80 +7,138 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lanes.errors import LanesError, checked_int
-from lanes.tables import asides
-from lanes.tables.asides import SEARCHED_COLUMNS, SEARCHED_ROWS, is_comment
+from lanes.tables import non_data_rows
 from lanes.tables.cell_grid import CellGrid
-from lanes.tables.header import header_names
-from lanes.tables.numerals import MISSING, is_number
+from lanes.tables.header import header_names, spelling
+from lanes.tables.non_data_rows import SEARCHED_ROWS, is_comment, numeric_columns
+from lanes.tables.numerals import MISSING, NO_NUMBER, ROW_NUMBER, is_number
+from lanes.tables.units import UNIT
+from lanes.utils.errors import LanesError, checked_int
 
-_UNIT = re.compile(
-    r"[\[(].*[\])]|[-–%1]?|units?|.*[/°²³].*|deg|rad|min|h|ppm|rpm|bar|mol|dB|USD|EUR|[$€£]"
-    r"|[nµμumckMG]?(m|g|s|l|L|A|V|W|J|N|K|Pa|Hz|Wh|Ω)[23]?"
-)
+_SEARCHED_CELLS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """`names` has one entry for each of the grid's columns, or is None if there is no header."""
+    """An outline says where the table lies in a grid.
+
+    `names` has an entry for each column of the grid, or is None if there is no header. `units` go by column.
+    """
 
     names: list[str] | None
+    units: dict[int, str]
     body: np.ndarray
     notes: list[str]
 
 
-def find_outline(grid: CellGrid, header_row: int | None) -> Outline:
-    """`header_row` counts as the file does, and 0 says there is none. No row of numbers is dropped unsaid."""
+def find_outline(grid: CellGrid, header_row: int | None, expected: Sequence[str]) -> Outline:
+    """Find the header and the rows of data. Every row that is left out below the header gets a note.
+
+    `header_row` counts as the file does, and 0 says there is none. `expected` names a model's inputs.
+    """
     if not len(grid.cells):
         raise LanesError("The file is empty. Give a table with a header and rows of numbers.")
-    top, whole_grid = grid.rows[0], grid
-    disabled = grid.rows[asides.commented_out(grid)]
-    disabled = disabled[disabled != header_row]
-    if len(disabled):
-        grid = grid.take(~np.isin(grid.rows, disabled))
+    commented = non_data_rows.commented_out(grid)
+    known = set(map(spelling, expected))
+    notes = []
     if header_row is None:
-        grid = grid.take(slice(asides.below_prose(grid), None))
-        header, start = _find_header(grid, _numeric_columns(grid))
+        header, start = _guess_header(grid, commented, known)
+        if header is None:
+            notes.append(f"No header was found, so the data starts in row {grid.rows[start]}.")
+        elif header or any(map(is_number, grid.cells[0].tolist())):
+            notes.append(
+                f"Row {grid.rows[header]} was read as the header; header_row (--header-row) sets it."
+            )
     else:
         header, start = _given_header(grid, header_row)
-    body = np.arange(start, len(grid.cells))
-    notes = []
-    if header is None and header_row is None:
-        notes.append(f"No header was found, so the data starts in row {grid.rows[start]}.")
-    elif header is not None and header_row is None and not _is_plain_header(grid, header, start, top):
-        notes.append(f"Row {grid.rows[header]} was read as the header; header_row (--header-row) sets it.")
-    if header is not None and start > header + 1:
-        notes.append(f"Left out as units: row {grid.rows[header + 1]}.")
 
-    skipped = asides.comments(grid, body) | asides.totals(grid, body) | asides.footer(grid, body)
+    units = None if header is None else _units(grid, start)
+    if units is not None:
+        notes.append(f"Row {grid.rows[start]} was read as the units.")
+        start += 1
+        if _is_subheader(grid, start):
+            notes.append(f"Row {grid.rows[start]} has words in place of all numbers, and was left out.")
+            start += 1
+
+    body = np.arange(start, len(grid.cells))
+    if skipped := sorted(_non_data(grid, header, body, commented, known)):
+        notes.append(f"Left out as a comment, total or repeated header: row {some_rows(grid.rows[skipped])}.")
+        body = np.setdiff1d(body, skipped)
+    if not len(body):
+        raise LanesError("The table has no rows below its header. Give at least one.")
+    hashed = body[np.strings.startswith(grid.cells[body, 0], "#")]
+    rows = [grid.rows[row] for row in hashed if ROW_NUMBER.fullmatch(grid.cells[row, 0])]
+    if rows and not known and 2 * len(hashed) < len(body):
+        notes.append(f"Read as data, though it begins with #: row {some_rows(rows)}. A comment needs '# '.")
+    names, more = (None, []) if header is None else header_names(grid, header, body)
+    return Outline(names, units or {}, body, notes + more)
+
+
+def _units(grid: CellGrid, row: int) -> dict[int, str] | None:
+    """Return the unit of each column that has one, or None if this is no row of units."""
+    if row + 1 >= len(grid.cells) or not _is_units(grid, row, numeric_columns(grid.cells[row + 1 :])):
+        return None
+    cells = (re.sub(r"^[\[(]([^()]*)[\])]$", r"\1", cell) for cell in grid.cells[row].tolist())
+    return {i: cell for i, cell in enumerate(cells) if cell.lower() not in {"1", "unit", "units", *NO_NUMBER}}
+
+
+def _is_subheader(grid: CellGrid, row: int) -> bool:
+    """Loggers put a further row of words, such as Avg or Max, between the units and the data."""
+    numeric = numeric_columns(grid.cells[row:])
+    cells = [cell for cell in grid.cells[row, numeric].tolist() if cell not in NO_NUMBER]
+    below = set(grid.cells[row + 1 : SEARCHED_ROWS, numeric].flat)
+    return len(cells) > 1 and not any(cell in below or re.match(r"[<>]|\W?\d", cell) for cell in cells)
+
+
+def _non_data(
+    grid: CellGrid, header: int | None, body: np.ndarray, commented: np.ndarray, known: set[str]
+) -> set[int]:
+    """Return the rows of the body that are comments, totals, remarks or the header again."""
+    rest = np.setdiff1d(body, commented)
+    skipped = set(np.intersect1d(body, commented).tolist())
+    for find in non_data_rows.comments, non_data_rows.totals, non_data_rows.footer:
+        skipped |= find(grid, rest)
+    if known:
+        inputs = range(grid.cells.shape[1]) if header is None else _places_of(known, grid.cells[header])
+        skipped = non_data_rows.beyond_doubt(grid, body, skipped, inputs)
     if header is not None:
         first = np.argmax(grid.cells[header] != "")
         alike = body[grid.cells[body, first] == grid.cells[header, first]]
         skipped |= set(alike[(grid.cells[alike] == grid.cells[header]).all(1)].tolist())
-        disabled = disabled[disabled > grid.rows[header]]
-    if left_out := sorted([*grid.rows[list(skipped)], *disabled]):
-        notes.append(f"Left out as a comment, total or repeated header: row {some_rows(left_out)}.")
-        body = np.setdiff1d(body, list(skipped))
-    if not len(body):
-        raise LanesError("The table has no rows below its header. Give at least one.")
-    names, more = (None, []) if header is None else header_names(grid, header, body)
-    return Outline(names, np.searchsorted(whole_grid.rows, grid.rows[body]), notes + more)
+    return skipped
 
 
-def some_rows(rows: Sequence[int]) -> str:
+def _guess_header(grid: CellGrid, commented: np.ndarray, known: set[str]) -> tuple[int | None, int]:
+    """Return the header's place, if there is one, and that of the first row below it."""
+    places = np.setdiff1d(np.arange(len(grid.cells)), commented)
+    rest = grid.take(places) if len(commented) else grid
+    top = non_data_rows.below_prose(rest)
+    found, first = _find_header(rest.take(slice(top, None)))
+    header = None if found is None else int(places[top + found])
+    if known:
+        header = _row_naming(known, grid, header)
+    return header, int(places[top + first]) if header is None else header + 1
+
+
+def _row_naming(known: set[str], grid: CellGrid, guess: int | None) -> int | None:
+    """Return the first row that holds most of the known names. The guess wins a tie."""
+    names = {name for name in known if not is_number(name)}  # a row of data may hold any number
+    rows = grid.cells[: 1 + _SEARCHED_CELLS // grid.cells.shape[1]]
+    counts = [len({spelling(row[i]) for i in _places_of(names, row)}) for row in rows]
+    if guess is not None and guess < len(rows):
+        # Names that are merged down stand in the row above.
+        merged = np.where(rows[guess] == "", rows[max(guess - 1, 0)], rows[guess])
+        if len(_places_of(names, merged)) >= max(counts):
+            return guess
+    return int(np.argmax(counts)) if max(counts) else guess
+
+
+def _places_of(names: set[str], row: np.ndarray) -> list[int]:
+    return [i for i, cell in enumerate(row.tolist()) if spelling(cell.removeprefix("# ")) in names]
+
+
+def some_rows(rows: Sequence[int] | np.ndarray) -> str:
     return ", ".join(map(str, rows[:8])) + ", …" * (len(rows) > 8)
-
-
-def _is_plain_header(grid: CellGrid, header: int, start: int, top: int) -> bool:
-    return (grid.rows[header], start) == (top, 1) and not any(map(is_number, grid.cells[0].tolist()))
-
-
-def _numeric_columns(grid: CellGrid) -> list[int]:
-    """The columns that hold numbers in a good part of the rows that hold any."""
-    rows = np.unique(np.linspace(0, len(grid.cells) - 1, SEARCHED_ROWS).astype(int))
-    columns = np.unique(np.linspace(0, grid.cells.shape[1] - 1, SEARCHED_COLUMNS).astype(int))
-    counts = np.sum([list(map(is_number, row)) for row in grid.cells[rows][:, columns].tolist()], 0)
-    return columns[(counts > 0) & (2 * counts >= counts.max())].tolist()
 
 
 def _given_header(grid: CellGrid, header_row: int) -> tuple[int | None, int]:
@@ -92,9 +150,9 @@ def _given_header(grid: CellGrid, header_row: int) -> tuple[int | None, int]:
     return header, header + 1
 
 
-def _find_header(grid: CellGrid, numeric: list[int]) -> tuple[int | None, int]:
-    """The header's place, if there is one, and that of the first row of data."""
-    if not numeric:
+def _find_header(grid: CellGrid) -> tuple[int | None, int]:
+    """Return the header's place, if there is one, and that of the first row of data."""
+    if not (numeric := numeric_columns(grid.cells)):
         header = int(np.argmax((grid.cells[:SEARCHED_ROWS] != "").sum(1)))
         return header, header + 1
     top = grid.cells[:SEARCHED_ROWS, numeric].tolist()
@@ -111,10 +169,11 @@ def _find_header(grid: CellGrid, numeric: list[int]) -> tuple[int | None, int]:
     named = [row for row in named if grid.cells.shape[1] == 1 or _is_row_of_names(grid, row, first)]
     named = [row for row in named if not is_comment(grid, row)] or _commented_header(grid, named, first)
     if named:
-        if _is_units(grid, named[-1]) and named[-1] - 1 in named:
-            return named[-1] - 1, named[-1] + 1
+        for row in named[-2:]:
+            if row - 1 in named and _is_units(grid, row, numeric):
+                return row - 1, row
         header = max(reversed(named), key=words.__getitem__)
-        return header, header + 1 + (header + 1 < first and _is_units(grid, header + 1))
+        return header, header + 1
     above = [row for row in range(first) if not is_comment(grid, row)]
     for row in above:
         full = row == first - 1 and words[row] + numbers[row] >= max(2, len(numeric) - 1)
@@ -150,13 +209,19 @@ def _is_row_of_names(grid: CellGrid, row: int, data_row: int) -> bool:
     return len(filled) > 1 or len(used) == 1 or filled[0] > used[0]
 
 
-def _is_units(grid: CellGrid, row: int) -> bool:
-    """Unlike names, units can repeat."""
-    cells = [cell[:40] for cell in grid.cells[row].tolist() if cell]
-    above = [cell for cell in grid.cells[row - 1].tolist() if cell]
-    repeats = len(set(cells)) < len(cells) == len(set(above))
-    words = not any(cell in MISSING or cell.startswith("#") or is_number(cell) for cell in cells)
-    return all(map(_UNIT.fullmatch, cells)) or (repeats and words)
+def _is_units(grid: CellGrid, row: int, numeric: list[int]) -> bool:
+    """Say whether a row holds units above the columns of numbers. Unlike names, units can repeat."""
+    cells = [cell[:40] for cell in grid.cells[row, numeric].tolist() if cell not in NO_NUMBER and cell != "1"]
+    if not cells:  # a dash says that a column has no unit
+        return grid.cells.shape[1] > 1 and set(grid.cells[row].tolist()) <= {"", "-", "–"}
+    if any(is_number(cell) or cell.startswith(("#", "<", ">")) for cell in cells):
+        return False
+    above = set(grid.cells[row - 1, numeric].tolist())
+    repeats = 1 < len(set(cells)) < len(cells) == len(above)
+    unknown = [cell for cell in cells if not UNIT.fullmatch(cell)]
+    # Below a full row of names, a few short words among units are units too.
+    share = 1 / 2 if len(above - {""}) == len(numeric) and max(map(len, unknown), default=0) < 6 else 1 / 3
+    return repeats or len(unknown) <= share * len(cells)
 
 
 def _counts_columns(grid: CellGrid, row: int) -> bool:

@@ -4,11 +4,14 @@ import gzip
 import io
 import zlib
 
-from lanes.errors import LanesError
+from lanes.utils.errors import LanesError
 
 
 def unpacked(content: bytes, limit: int, name: str) -> bytes:
-    """`content` without its compression, if it has any. The first bytes decide: browsers rename files."""
+    """Return `content` without its compression, if it has any.
+
+    The first bytes decide: browsers rename files.
+    """
     try:
         if content[:2] == b"\x1f\x8b":
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit + 1)

@@ -1,1 +1,1 @@
-"""Soft committee machines in the high-temperature limit."""
+"""This package holds the theory of soft committee machines, and of signals in deep networks."""

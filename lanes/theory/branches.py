@@ -1,4 +1,4 @@
-"""The stationary states of a committee over α, each checked by its gradient and its full Hessian."""
+"""This module lists a committee's stationary states over α, and checks each by its gradient and Hessian."""
 
 import math
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from lanes.theory.curve import trace
 from lanes.theory.kernels import Kernel
 from lanes.theory.labels import labelled
 from lanes.theory.matrices import Overlaps, all_directions
-from lanes.theory.stability import block_eigenvalues, lowest_eigenvalue, verdicts
+from lanes.theory.stability import block_eigenvalues, lowest_eigenvalue, stability_labels
 from lanes.theory.symmetric import Symmetric, relax
 from lanes.theory.transition import transitions
 
@@ -26,7 +26,7 @@ _STATIONARY = 1e-5  # rounding error alone gives about 1e-16 α K
 def committee_branches(
     activation: str, units: Units, *, alpha: ArrayLike | None = None, define: str | Iterable[str] = ""
 ) -> xr.Dataset:
-    """The stationary states of a committee over α.
+    """Find the stationary states of a committee over α.
 
     The branches are unspecialised (R = S), specialised (R > S), antispecialised (R < S) and the barrier
     between the first two; K = 1 has a single one. For mixed lanes, a branch is named after its specialised
@@ -58,7 +58,7 @@ def committee_branches(
     grid = default_alphas(committee, found) if grid is None else grid
     data = _mixed(committee, grid) if committee.mixed else _pure(committee.kernel(), committee.units, grid)
     data = data.where(data.gradient < _STATIONARY).assign_coords(alpha=grid)
-    data["stability"] = (("branch", "alpha"), verdicts(data.f.values, data.eigenvalue.values))
+    data["stability"] = (("branch", "alpha"), stability_labels(data.f.values, data.eigenvalue.values))
     marks = {name: [getattr(each, name) for each in found] for name in ("alpha_a", "alpha_b", "alpha_c")}
     if not committee.mixed:
         marks = {name: values[0] for name, values in marks.items()}
@@ -66,7 +66,7 @@ def committee_branches(
 
 
 def default_alphas(committee: Committee, found: list[Critical]) -> np.ndarray:
-    """From near 0 to well past the transitions, with more points at and around each."""
+    """Choose values of α from near 0 to well past the transitions, with more points at and around each."""
     marks = np.array([[each.alpha_a, each.alpha_b, each.alpha_c] for each in found if each.order != "none"])
     variance = max(committee.kernel(lane).variance for lane in range(len(found))) or 1.0
     top = max(3 * marks[:, 1].max(), 1.2 * marks[np.isfinite(marks)].max()) if len(marks) else 15 / variance
@@ -83,7 +83,7 @@ def default_alphas(committee: Committee, found: list[Critical]) -> np.ndarray:
 
 
 def window(alpha_a: float, alpha_b: float, alpha_c: float) -> tuple[float, float]:
-    """A range of α that shows a transition close up."""
+    """Return a range of α that shows a transition close up."""
     width = min(alpha_c - alpha_a, 10 * (alpha_b - alpha_a), alpha_a)
     width = max(width, 1e-9 * alpha_a) if width else alpha_a / 20
     return alpha_a - width / 2, alpha_a + 1.5 * width
@@ -134,7 +134,7 @@ def _quantities(state: Symmetric, alpha: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _single(kernel: Kernel, alpha: np.ndarray) -> Symmetric:
-    """The lowest minimum for K = 1. An activation with little linear part can have several."""
+    """Find the lowest minimum for K = 1. An activation with little linear part can have several."""
     grid = np.append([0, 1e-12], np.tanh(np.linspace(0, 16, 801)[1:]))
 
     def slope(R: np.ndarray, alpha: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""One Markov chain: a teacher, a student and, if wanted, a set of examples."""
+"""A Markov chain has a teacher, a student and, if wanted, a set of examples."""
 
 import math
 from collections.abc import Iterator
@@ -8,14 +8,14 @@ import numpy as np
 from lanes.theory.committee import Committee
 from lanes.theory.hermite import expansion, values
 from lanes.theory.metropolis import FIELD, RHO, averaged_moves, example_moves
-from lanes.watching import stoppable
+from lanes.utils.watching import stoppable
 
 _MOVES_A_CALL = 50_000
 _WORK_AT_ONCE = 20_000_000  # examples times moves, or random numbers
 
 
 class Chain:
-    """Samples students from exp(−βE). With `beta` None, βE is its average over examples, αNKε_g."""
+    """A chain samples students from exp(−βE). With `beta` None, βE is its average over examples, αNKε_g."""
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class Chain:
         self.residuals = (outputs[:K].sum(axis=0) - outputs[K:].sum(axis=0)).astype(np.float32)
 
     def overlaps(self) -> np.ndarray:
-        """Q beside R, (K, 2K)."""
+        """Return Q beside R, with the shape (K, 2K)."""
         return self.weights[:, : self.K].T @ self.weights
 
     def advance(self, moves: int, *, tune: bool) -> float:

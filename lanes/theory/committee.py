@@ -1,4 +1,4 @@
-"""Which units a committee has. Student and teacher have the same."""
+"""This module describes the units of a committee, which are the same in student and teacher."""
 
 import itertools
 import math
@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lanes.errors import LanesError, as_list, checked_int, plain, quote
-from lanes.models.activations import Activation, Pair, activation, parse_definitions
+from lanes.models.activations import ActivationSpec, Pair, activation, parse_definitions
 from lanes.models.layouts import split_names
 from lanes.theory.hermite import NoTheory
 from lanes.theory.kernels import Kernel, kernel_of
+from lanes.utils.errors import LanesError, checked_int, quote
+from lanes.utils.values import as_list, plain
 
 MOST_UNITS = 100
 MOST_MIXED_UNITS = 8
@@ -24,14 +25,14 @@ Units = int | float | str | Sequence[int | str]
 
 @dataclass(frozen=True)
 class Committee:
-    """Lanes of hidden units: `sizes[i]` units apply `activations[i]`. A lone lane's size may be infinite."""
+    """In lane i, `sizes[i]` hidden units apply `activations[i]`. A lone lane's size may be infinite."""
 
-    activations: tuple[Activation | Pair, ...]
+    activations: tuple[ActivationSpec | Pair, ...]
     sizes: tuple[float, ...]
 
     @classmethod
     def parse(cls, names: str, units: Units, define: str | Iterable[str] = "") -> "Committee":
-        """From a name such as `ReLU` or `ReLU-Erf`, and the number of units in all or in each lane."""
+        """Read a name such as `ReLU` or `ReLU-Erf`, and the number of units in all or in each lane."""
         definitions = parse_definitions(define)
         activations = tuple(activation(name, definitions) for name in split_names(str(plain(names))))
         if len(set(activations)) < len(activations):
@@ -64,7 +65,7 @@ class Committee:
     def attrs(self) -> dict[str, object]:
         return {"activation": self.name, "K": self.units}
 
-    def function(self, lane: int) -> Activation:
+    def function(self, lane: int) -> ActivationSpec:
         entry = self.activations[lane]
         if isinstance(entry, Pair):
             raise NoTheory(
@@ -75,7 +76,7 @@ class Committee:
         return entry
 
     def kernel(self, first: int = 0, second: int | None = None) -> Kernel:
-        """The kernel between two lanes, or of one. Raises `NoTheory` if there is none."""
+        """Return the kernel between two lanes, or of one. Raise `NoTheory` if there is none."""
         return kernel_of(self.function(first), self.function(first if second is None else second))
 
 
@@ -107,7 +108,7 @@ def _sizes(units: Units, lanes: int) -> tuple[float, ...]:
 
 
 def alphas(alpha: ArrayLike) -> np.ndarray:
-    """The user's values of α, checked, as a flat array."""
+    """Check the user's values of α, and return them as a flat array."""
     low, high = ALPHA_RANGE
     remedy = f"Give 1 to {MOST_ALPHAS} numbers from {low:g} to {high:g}."
     try:

@@ -1,4 +1,4 @@
-"""The transition of a committee with one activation."""
+"""This module finds the transition of a committee with one activation."""
 
 import functools
 import math
@@ -34,27 +34,27 @@ def critical(kernel: Kernel, K: float) -> Critical:
     if K == 1 or kernel.degree == 1:
         return Critical()
     curve = trace(kernel, K)
-    heat = float(curve.temperature(curve.origin)[0])
-    alpha_c = 1 / heat if heat > 0 else math.inf
-    births = [1 / float(curve.temperature(fold)[0]) for fold in curve.folds]
-    takeovers = [
-        _takeover(curve, fold, birth, alpha_c) for fold, birth in zip(curve.folds, births, strict=True)
+    critical_temperature = float(curve.temperature(curve.origin)[0])
+    alpha_c = 1 / critical_temperature if critical_temperature > 0 else math.inf
+    onsets = [1 / float(curve.temperature(fold)[0]) for fold in curve.folds]
+    crossovers = [
+        _crossover(curve, fold, onset, alpha_c) for fold, onset in zip(curve.folds, onsets, strict=True)
     ]
-    alpha_b, jump = min(takeovers, default=(math.inf, 0.0))
+    alpha_b, jump = min(crossovers, default=(math.inf, 0.0))
     if alpha_b < alpha_c:
-        return Critical("first", min(births), alpha_b, alpha_c, jump)
+        return Critical("first", min(onsets), alpha_b, alpha_c, jump)
     # f has a term in (K − 2) k‴(R) Δ³, which makes the transition first order however narrow it is.
     cubic = K > 2 and kernel.degree > 2 and not decoupled(kernel, K)
     return Critical("first" if cubic else "second", alpha_c, alpha_c, alpha_c, 0.0)
 
 
-def _takeover(curve: Curve, fold: float, birth: float, alpha_c: float) -> tuple[float, float]:
-    """α and Δ at which the minimum born at `fold` gets as low as the unspecialised state."""
-    if birth >= alpha_c:
+def _crossover(curve: Curve, fold: float, onset: float, alpha_c: float) -> tuple[float, float]:
+    """Find the α and Δ at which the minimum born at `fold` gets as low as the unspecialised state."""
+    if onset >= alpha_c:
         return math.inf, 0.0
     delta = float(curve.at(fold).delta[0])
-    if birth > alpha_c * (1 - _NARROW) and delta < 0.01:  # here f is a quartic in Δ, whose answer is known
-        return birth + (alpha_c - birth) / 9, delta * 4 / 3
+    if onset > alpha_c * (1 - _NARROW) and delta < 0.01:  # here f is a quartic in Δ, whose answer is known
+        return onset + (alpha_c - onset) / 9, delta * 4 / 3
 
     def excess(position: np.ndarray | float) -> np.ndarray:
         state = curve.at(position)

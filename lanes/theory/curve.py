@@ -1,4 +1,4 @@
-"""All stationary states with R ≠ S, as one curve.
+"""This module traces all stationary states with R ≠ S as one curve.
 
 Dividing the stationarity conditions by Δ = R − S and eliminating α leaves two equations in (Δ, S, C). Their
 solutions run from perfect learning at Δ = 1, through the point where the unspecialised state turns unstable
@@ -49,10 +49,15 @@ class Curve:
 
     @functools.cached_property
     def folds(self) -> list[float]:
-        """Where α has a local minimum with Δ > 0, so that a specialised minimum is born."""
-        heat = self.temperature(np.arange(self.origin + 1))
-        heat = np.append(heat, -np.inf)  # a weak transition's fold lies before the first node
-        peaks = np.flatnonzero((heat[1:-1] >= heat[:-2]) & (heat[1:-1] > heat[2:])) + 1
+        """The positions where α has a local minimum with Δ > 0, so that a specialised minimum is born."""
+        temperatures = self.temperature(np.arange(self.origin + 1))
+        temperatures = np.append(temperatures, -np.inf)  # a weak transition's fold lies before the first node
+        peaks = (
+            np.flatnonzero(
+                (temperatures[1:-1] >= temperatures[:-2]) & (temperatures[1:-1] > temperatures[2:])
+            )
+            + 1
+        )
         found = []
         for peak in peaks:
             best = minimize_scalar(
@@ -60,7 +65,7 @@ class Curve:
                 bounds=(-1, int(peak < self.origin)),
                 options={"xatol": 1e-7},
             )
-            if peak < self.origin or -best.fun > heat[peak] * (1 + 1e-13):
+            if peak < self.origin or -best.fun > temperatures[peak] * (1 + 1e-13):
                 found.append(float(peak + best.x))
         return found
 
@@ -71,9 +76,13 @@ class Curve:
         return positions, self.temperature(positions)
 
     def crossings(self, alpha: np.ndarray) -> tuple[np.ndarray, Symmetric, np.ndarray]:
-        """Every state at these α: the number of its α, the state, and whether α rises with |Δ| there."""
-        positions, heat = self.marks
-        above = heat > (1 + 1e-14) / alpha[:, None]  # at a bifurcation itself, to rounding, Δ is still 0
+        """Find every state at these α.
+
+        Return the index of its α, the state, and whether α rises with |Δ| there.
+        """
+        positions, temperatures = self.marks
+        # At a bifurcation itself, to rounding, Δ is still 0.
+        above = temperatures > (1 + 1e-14) / alpha[:, None]
         which, cell = np.nonzero(above[:, 1:] != above[:, :-1])
         low, high = positions[cell], positions[cell + 1]
         found = find_root(
@@ -88,7 +97,7 @@ class Curve:
 
 
 def temperature(state: Symmetric) -> np.ndarray:
-    """1/α at which a state on the curve is stationary."""
+    """Return the 1/α at which a state on the curve is stationary."""
     return state.B * state.kernel.secant(state.R, state.S)
 
 
@@ -135,7 +144,10 @@ def _state(kernel: Kernel, K: float, x: np.ndarray) -> Symmetric:
 def _correct(
     kernel: Kernel, K: float, x: np.ndarray, normal: np.ndarray, most_steps: int = 20
 ) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Newton's method from each row of `x` to the curve, at right angles to `normal`; Jacobians; success."""
+    """Move each row of `x` to the curve by Newton's method, at right angles to `normal`.
+
+    Return the points, their Jacobians, and whether all converged.
+    """
     x, jacobian, rows = x.copy(), np.zeros((len(x), 3, 3)), np.arange(len(x))
     for _ in range(most_steps):
         s = _state(kernel, K, x[rows, None] + 1e-40j * np.eye(3))

@@ -1,4 +1,4 @@
-"""Newton's descent on many small problems at once, where SciPy would take them one at a time."""
+"""This is Newton's descent on many small problems at once, which SciPy would take one at a time."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ Derivatives = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 def descend(value: Value, derivatives: Derivatives, start: np.ndarray) -> np.ndarray:
-    """The local minimum below each row of `start` (problems, variables).
+    """Find the local minimum below each row of `start` (problems, variables).
 
     Both functions take some points and the numbers of their rows. `value` is NaN outside the domain, and
     `derivatives` gives gradients and Hessians.

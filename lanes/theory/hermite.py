@@ -1,17 +1,18 @@
-"""An activation's Hermite coefficients, by quadrature that closes in on its kinks, jumps and poles."""
+"""Hermite coefficients come from a quadrature that closes in on an activation's kinks and jumps."""
 
 import functools
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.polynomial import legendre
 
-from lanes.errors import LanesError
-from lanes.models.activations import Activation
-from lanes.watching import checkpoint, stoppable
+from lanes.models.activations import ActivationSpec
+from lanes.utils.errors import LanesError
+from lanes.utils.watching import checkpoint, stoppable
 
 TERMS = 4096
 _REACH = 36.0  # the root of the Gaussian density is 1e-141 here, and still a normal float
@@ -30,7 +31,7 @@ class NoTheory(LanesError):
 
 @dataclass(frozen=True)
 class Expansion:
-    """g(z) = mean + Σ cₙ Heₙ(z) / √n!, with `coefficients[0]` set to 0. Zeros at the end are left off."""
+    """This holds g(z) = mean + Σ cₙ Heₙ(z) / √n!. `coefficients[0]` is 0, and final zeros are left off."""
 
     mean: float
     coefficients: np.ndarray
@@ -38,7 +39,7 @@ class Expansion:
     weights: np.ndarray  # with the Gaussian density
 
 
-def values(activation: Activation, z: np.ndarray) -> np.ndarray:
+def values(activation: ActivationSpec, z: np.ndarray) -> np.ndarray:
     checkpoint()
     with torch.no_grad():
         result = activation.function(torch.tensor(z.reshape(-1, 1), dtype=torch.float64))
@@ -46,7 +47,7 @@ def values(activation: Activation, z: np.ndarray) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=64)
-def expansion(activation: Activation) -> Expansion:
+def expansion(activation: ActivationSpec) -> Expansion:
     def weighted(z: np.ndarray) -> np.ndarray:
         g = values(activation, z)
         if np.isnan(g).any():
@@ -55,7 +56,7 @@ def expansion(activation: Activation) -> Expansion:
                 f"{activation.name} is not a number at z = {where[np.abs(where).argmin()]:.3g}, so it has no "
                 "average over Gaussian inputs. The theory needs a function defined for every real z."
             )
-        return g * _root_density(z)
+        return g * root_density(z)
 
     rounding = torch.finfo(activation.precision).eps
     with np.errstate(over="ignore", invalid="ignore"):
@@ -66,7 +67,7 @@ def expansion(activation: Activation) -> Expansion:
             "so it has no generalisation error. The theory needs a function whose square has a finite mean."
         )
     z, dz = rule
-    root, g = _root_density(z), values(activation, z)
+    root, g = root_density(z), values(activation, z)
     weights = dz * root**2
     mean = float(weights @ g)
     noise = 400 * rounding * math.sqrt(weights @ g**2)
@@ -74,14 +75,25 @@ def expansion(activation: Activation) -> Expansion:
     return Expansion(mean, coefficients, z, weights)
 
 
-def _root_density(z: np.ndarray) -> np.ndarray:
+def root_density(z: np.ndarray) -> np.ndarray:
     return np.exp(-z * z / 4) / (2 * math.pi) ** 0.25
+
+
+def hermite_functions(z: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield Heₙ(z)/√n! times the root of the density, which stays bounded where the polynomials overflow."""
+    before, current = np.zeros_like(z), root_density(z)
+    for n in itertools.count(1):
+        yield current
+        before, current = current, (z * current - math.sqrt(n - 1) * before) / math.sqrt(n)
 
 
 def _quadrature(
     weighted: Callable[[np.ndarray], np.ndarray], rounding: float
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """Nodes and weights on panels where `weighted` is a polynomial. None if its square has no integral."""
+    """Return nodes and weights on panels where `weighted` is a polynomial.
+
+    The result is None if its square has no integral.
+    """
     centres = np.arange(-_REACH + _PANEL / 2, _REACH, _PANEL)
     half = _PANEL / 2
     heights = np.abs(weighted(centres[:, None] + half * _NODES)).max(axis=1)
@@ -113,11 +125,9 @@ def _quadrature(
 
 
 def _project(weighted: np.ndarray, z: np.ndarray, spread: float, noise: float) -> np.ndarray:
-    """Products with the Hermite functions, whose recurrence stays bounded where the polynomials overflow."""
+    """Take products with the Hermite functions, until the series is complete."""
     coefficients = np.zeros(TERMS)
-    before, current = np.zeros_like(z), _root_density(z)
-    for n in stoppable(range(1, TERMS)):
-        before, current = current, (z * current - math.sqrt(n - 1) * before) / math.sqrt(n)
+    for n, current in stoppable(enumerate(itertools.islice(hermite_functions(z), 1, TERMS), 1)):
         coefficients[n] = weighted @ current
         # A gap in the series is not its end: the terms so far must also account for the whole variance.
         if (

@@ -1,4 +1,4 @@
-"""k(ρ) = Cov[g(x), h(y)] for unit Gaussians of correlation ρ: all that the theory needs of activations.
+"""All that committees need of activations is k(ρ) = Cov[g(x), h(y)], for unit Gaussians of correlation ρ.
 
 The means are left out because they cancel between student and teacher. Every kernel takes complex ρ too,
 for complex-step derivatives.
@@ -13,9 +13,9 @@ import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
-from lanes.models.activations import LEAK, Activation
+from lanes.models.activations import LEAK, ActivationSpec
 from lanes.theory.hermite import TERMS, expansion, values
-from lanes.watching import checkpoint
+from lanes.utils.watching import checkpoint
 
 Curve = Callable[[np.ndarray], np.ndarray]
 _NODES, _WEIGHTS = legendre.leggauss(8)
@@ -23,7 +23,7 @@ _NODES, _WEIGHTS = legendre.leggauss(8)
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """k and its first two derivatives."""
+    """A kernel holds k and its first two derivatives."""
 
     derivatives: tuple[Curve, Curve, Curve]
 
@@ -42,13 +42,13 @@ class Kernel:
 
     @functools.cached_property
     def degree(self) -> int:
-        """1 for a linear activation, 2 for a quadratic one and 3 for any other."""
+        """This is 1 for a linear activation, 2 for a quadratic one and 3 for any other."""
         if self(1 - 1e-9, 2) == 0:
             return 1
         return 2 if self(1 - 1e-9, 2) == self(0.0, 2) else 3
 
     def secant(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """(k′(a) − k′(b)) / (a − b), as the mean of k″ where the difference would lose its digits."""
+        """Compute (k′(a) − k′(b)) / (a − b), as the mean of k″ where the difference would lose digits."""
         gap = a - b
         near = np.abs(gap) < 0.05
         result = np.empty_like(gap)
@@ -71,60 +71,34 @@ def _rectifier(leak: float) -> Kernel:
     )
 
 
-def _gelu(r: np.ndarray) -> np.ndarray:
-    root = np.sqrt(4 - r * r)
-    return r / 4 + r * (np.arcsin(r / 2) + r / (2 * root * (2 + root))) / (2 * math.pi)
-
-
-CLOSED_FORMS = {
-    "Identity": Kernel((lambda r: r, np.ones_like, np.zeros_like)),
-    "ReLU": _rectifier(0),
-    "LeakyReLU": _rectifier(LEAK),
-    "Erf": Kernel(
-        (
-            lambda r: 2 / math.pi * np.arcsin(r / 2),
-            lambda r: 2 / math.pi / np.sqrt(4 - r * r),
-            lambda r: 2 / math.pi * r / (4 - r * r) ** 1.5,
-        )
-    ),
-    "Sine": Kernel(
-        (lambda r: np.sinh(r) / math.e, lambda r: np.cosh(r) / math.e, lambda r: np.sinh(r) / math.e)
-    ),
-    "GELU": Kernel(
-        (
-            _gelu,
-            lambda r: 0.25 + (np.arcsin(r / 2) + r * (5 - r * r) / (4 - r * r) ** 1.5) / (2 * math.pi),
-            lambda r: (36 - 10 * r * r + r**4) / (2 * math.pi * (4 - r * r) ** 2.5),
-        )
-    ),
-    "Exp": Kernel((lambda r: math.e * np.expm1(r), lambda r: np.exp(r + 1), lambda r: np.exp(r + 1))),
-}
+# The series is exact to rounding for smooth activations, but converges slowly at a kink.
+CLOSED_FORMS = {"ReLU": _rectifier(0), "LeakyReLU": _rectifier(LEAK)}
 
 
 @functools.lru_cache(maxsize=256)
-def kernel_of(first: Activation, second: Activation) -> Kernel:
+def kernel_of(first: ActivationSpec, second: ActivationSpec) -> Kernel:
     if first == second and first.name in CLOSED_FORMS:
         return CLOSED_FORMS[first.name]
     return series_kernel(first, second)
 
 
-def series_kernel(first: Activation, second: Activation) -> Kernel:
-    """Σ aₙbₙρⁿ over the two Hermite series."""
+def series_kernel(first: ActivationSpec, second: ActivationSpec) -> Kernel:
+    """Build the kernel Σ aₙbₙρⁿ over the two Hermite series."""
     a, b = expansion(first).coefficients, expansion(second).coefficients
     terms = a[: len(b)] * b[: len(a)]
     powers, weights = _tail(first, second, terms)
     series = np.polynomial.Polynomial(terms)
     return Kernel(
         (
-            _summer(terms, powers, weights),
-            _summer(series.deriv().coef, powers - 1, weights * powers),
-            _summer(series.deriv(2).coef, powers - 2, weights * powers * (powers - 1)),
+            _series_function(terms, powers, weights),
+            _series_function(series.deriv().coef, powers - 1, weights * powers),
+            _series_function(series.deriv(2).coef, powers - 2, weights * powers * (powers - 1)),
         )
     )
 
 
-def _tail(first: Activation, second: Activation, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Powers and weights that stand for the terms past the last, which kinks make decay as a power of n.
+def _tail(first: ActivationSpec, second: ActivationSpec, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return powers and weights for the terms past the last, which kinks make decay as a power of n.
 
     They matter only for |ρ| > 0.995. Their even and odd sums are known exactly, from k(1) and k(−1).
     """
@@ -145,8 +119,8 @@ def _tail(first: Activation, second: Activation, terms: np.ndarray) -> tuple[np.
     return np.concatenate(powers), np.concatenate(weights)
 
 
-def _summer(terms: np.ndarray, powers: np.ndarray, weights: np.ndarray) -> Curve:
-    """The polynomial with these terms, as a matrix product of its powers ρⁱ and ρ^(side·j), plus the tail."""
+def _series_function(terms: np.ndarray, powers: np.ndarray, weights: np.ndarray) -> Curve:
+    """Return a function that sums the tail and the terms, as a matrix product of ρⁱ and ρ^(side·j)."""
     side = math.isqrt(len(terms) - 1) + 1
     square = np.pad(terms, (0, side * side - len(terms))).reshape(side, side)
 

@@ -1,4 +1,4 @@
-"""What the variables of the theory's results mean."""
+"""This module labels the variables of the theory's results."""
 
 import xarray as xr
 
@@ -23,6 +23,15 @@ LONG_NAMES = {
     "jump": "R − S just above α_b",
     "overlap": "overlap of student and teacher units",
     "acceptance": "share of moves accepted",
+    "share": "share of the activation's variance",
+    "estimate": "α_c from the Hermite orders 2 and 3 alone",
+    "layer": "layer",
+    "variance": "variance",
+    "correlation": "correlation of two samples",
+    "input_variance": "variance in one layer",
+    "variance_map": "variance in the next",
+    "input_correlation": "correlation in one layer",
+    "correlation_map": "correlation in the next",
     "units": "hidden units in the lane",
 }
 

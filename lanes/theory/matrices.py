@@ -1,4 +1,4 @@
-"""The free energy of any lanes, with full matrices: R (student, teacher) and Q (student, student)."""
+"""Any lanes have a free energy in the full matrices R (student, teacher) and Q (student, student)."""
 
 import itertools
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from lanes.theory.committee import Committee
 
 @dataclass(frozen=True)
 class Overlaps:
-    """States of one committee. R and Q are (..., K, K)."""
+    """This holds states of one committee. R and Q are (..., K, K)."""
 
     committee: Committee
     R: np.ndarray
@@ -22,14 +22,14 @@ class Overlaps:
         return self.Q - self.R @ self.R.mT
 
     def error(self) -> np.ndarray:
-        """The generalisation error ε_g."""
+        """Compute the generalisation error ε_g."""
         committee = self.committee
         variances = sum(size * committee.kernel(lane).variance for lane, size in enumerate(committee.sizes))
         of_R, of_Q = self._kernels(0)
         return (variances + (of_Q / 2 - of_R).sum(axis=(-2, -1))) / committee.units
 
     def entropy(self) -> np.ndarray:
-        """NaN where the covariance matrix is not positive definite, and −∞ on the edge of that."""
+        """Compute s, which is NaN where the covariance is not positive definite, and −∞ on that edge."""
         with np.errstate(invalid="ignore", divide="ignore"):
             return np.log(np.linalg.eigvalsh(self.unexplained)).sum(axis=-1) / 2
 
@@ -37,7 +37,7 @@ class Overlaps:
         return alpha * self.committee.units * self.error() - self.entropy()
 
     def derivatives(self, alpha: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Gradients and Hessians of f at n states, along `directions` (count, 2, K, K) of dR and dQ."""
+        """Compute f's gradients and Hessians along `directions` (count, 2, K, K) of dR and dQ."""
         n, count = len(self.R), len(directions)
         flat, dR, dQ = directions.reshape(count, -1), directions[:, 0], directions[:, 1]
         root = np.linalg.inv(np.linalg.cholesky(self.unexplained))  # M⁻¹ = rootᵀ root
@@ -53,7 +53,7 @@ class Overlaps:
         return gradient, energy + of_M @ of_M.mT / 2 + of_R @ of_R.mT
 
     def _kernels(self, order: int) -> np.ndarray:
-        """That derivative of each pair of units' kernel, at R and at Q. Q's fixed diagonal gives 0."""
+        """Return that derivative of each pair's kernel, at R and at Q. Q's fixed diagonal gives 0."""
         off = 1 - np.eye(self.R.shape[-1])
         both = np.stack([self.R, self.Q * off])
         for (a, rows), (b, columns) in itertools.product(enumerate(self.committee.slices), repeat=2):
@@ -63,7 +63,7 @@ class Overlaps:
 
 
 def all_directions(K: int) -> np.ndarray:
-    """One direction for each Rᵢⱼ and each Qᵢ<ⱼ."""
+    """Return one direction for each Rᵢⱼ and each Qᵢ<ⱼ."""
     entries = np.eye(K * K).reshape(K, K, K, K)
     pairs = (entries + entries.mT)[np.triu_indices(K, 1)]
     directions = np.zeros((K * K + len(pairs), 2, K, K))

@@ -1,4 +1,4 @@
-"""Metropolis moves of a finite student. A move turns one unit's weights in the plane of two inputs.
+"""A Metropolis move of a finite student turns one unit's weights in the plane of two inputs.
 
 Kernels and activations arrive as tables, so that one compilation serves every activation, a user's too.
 Weights are unit vectors here, and the inputs have unit variance.
@@ -9,7 +9,7 @@ import functools
 import numpy as np
 from numba import njit
 
-from lanes.compiled import compiled
+from lanes.utils.compiled import compiled
 
 RHO = np.linspace(-1, 1, 16_385)
 # Zero lies between two points, which steps past a singular point such as that of log|z|.
@@ -29,7 +29,7 @@ def _read(table: np.ndarray, rho: float) -> float:
 
 @njit(inline="always")
 def _turn(weights: np.ndarray, unit: int, i: int, j: int, turn: np.ndarray) -> tuple[float, float]:
-    """The changes in the two weights."""
+    """Return the changes in the two weights."""
     cos, sin, first, second = turn[0] - 1, turn[1], weights[i, unit], weights[j, unit]
     return cos * first - sin * second, sin * first + cos * second
 
@@ -44,7 +44,7 @@ def averaged_moves(
     turns: np.ndarray,
     accepted: np.ndarray,
 ) -> None:
-    """Moves with the energy K·ε_g.
+    """Make moves with the energy K·ε_g.
 
     `weights` (N, 2K) holds the students, then the teachers, and `overlaps` (K, 2K) is Q beside R. A move's
     `picks` are its unit and two inputs, and its `turns` a cosine, a sine and the rise in energy allowed.
@@ -84,7 +84,7 @@ def example_moves(
     turns: np.ndarray,
     accepted: np.ndarray,
 ) -> None:
-    """Moves with the energy ½ Σ residual² over real examples, in float32.
+    """Make moves with the energy ½ Σ residual² over real examples, in float32.
 
     `inputs` is (N, P). `fields` and `outputs` are each student unit's (K, P), before and after its
     activation, and `residuals` is the sum of the students' outputs less the teachers'. An entry of

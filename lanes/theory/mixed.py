@@ -1,4 +1,4 @@
-"""Committees whose lanes have different activations, with site symmetry within each lane.
+"""This module solves committees whose lanes differ in activation, with site symmetry within each lane.
 
 A lane is specialised when R > S among its own units. Each choice of specialised lanes is one branch.
 """
@@ -18,7 +18,10 @@ _SPLIT = 1e-5  # a descent that ends with a smaller R − S has fallen back to t
 
 @dataclass(frozen=True)
 class Branch:
-    """The minimum at each α in which just the `chosen` lanes are specialised. f is ∞ where there is none."""
+    """A branch is the minimum at each α in which just the `chosen` lanes are specialised.
+
+    f is ∞ where there is none.
+    """
 
     chosen: tuple[int, ...]
     state: Overlaps
@@ -36,7 +39,7 @@ def solve(committee: Committee, alpha: np.ndarray) -> list[Branch]:
 
 
 def profile(committee: Committee, lane: int, alpha: np.ndarray, delta: np.ndarray) -> np.ndarray:
-    """The lowest f with one lane's R − S held at `delta`, whichever other lanes are specialised."""
+    """Find the lowest f with one lane's R − S held at `delta`, whichever other lanes are specialised."""
     units, size = committee.slices[lane], int(committee.sizes[lane])
     lowest = np.full(len(alpha), np.inf)
     for chosen in _subsets([other for other in can_specialise(committee) if other != lane]):
@@ -48,7 +51,7 @@ def profile(committee: Committee, lane: int, alpha: np.ndarray, delta: np.ndarra
 
 
 def lane_overlaps(committee: Committee, R: np.ndarray, Q: np.ndarray) -> np.ndarray:
-    """R, S and C of each lane's own block, (3, ..., lane). A lane of one unit has no S or C."""
+    """Return R, S and C of each lane's own block, as (3, ..., lane). A lone unit has no S or C."""
     found = []
     for units in committee.slices:
         r, q = R[..., units, units], Q[..., units, units]
@@ -64,7 +67,7 @@ def _subsets(lanes: list[int]) -> list[tuple[int, ...]]:
 
 
 def follow(branch: Branch, index: int, alpha: np.ndarray) -> Branch:
-    """The same branch at other α, from its state number `index`."""
+    """Follow the branch to other α, from its state number `index`."""
     state = branch.state
     return _branch(state.committee, branch.chosen, alpha, np.array([state.R[index], state.Q[index]]))
 
@@ -77,7 +80,7 @@ def _branch(committee: Committee, chosen: tuple[int, ...], alpha: np.ndarray, st
 
 
 def _start(committee: Committee, chosen: tuple[int, ...], alpha: np.ndarray) -> np.ndarray:
-    """R and Q, (alpha, 2, K, K), with the chosen lanes beyond their minimum and the rest short of theirs."""
+    """Guess R and Q, as (alpha, 2, K, K): the chosen lanes beyond their minimum, and the rest short of it."""
     K = int(committee.units)
     R = np.zeros((len(alpha), K, K))
     for lane, units in enumerate(committee.slices):
@@ -110,7 +113,7 @@ def _minimise(
 
 @functools.lru_cache(maxsize=256)
 def _directions(committee: Committee, chosen: tuple[int, ...]) -> np.ndarray:
-    """Orthonormal changes (dR, dQ) that keep each lane's site symmetry, and R = S in lanes not chosen."""
+    """List orthonormal changes (dR, dQ) that keep site symmetry, and R = S in lanes not chosen."""
     K = int(committee.units)
     eye, zero = np.eye(K), np.zeros((K, K))
     members = [eye[units].sum(axis=0) for units in committee.slices]

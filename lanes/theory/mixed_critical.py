@@ -1,4 +1,4 @@
-"""The α at which each lane of a mixed committee specialises."""
+"""This module finds the α at which each lane of a mixed committee specialises."""
 
 import functools
 import math
@@ -39,7 +39,7 @@ def lane_transitions(committee: Committee) -> list[Critical]:
 def _locate(
     events: list[Event], low: float, grid: np.ndarray, branches: list[Branch]
 ) -> dict[Event, tuple[float, float]]:
-    """α just past each event, and the lane's R − S there, by cutting brackets into eight again and again.
+    """Find the α just past each event, and the lane's R − S there, by cutting brackets into eight.
 
     No event has happened at `low`, and `branches` are solved on `grid`, which lies above it.
     """
@@ -66,7 +66,7 @@ def _locate(
 
 
 def _read(branches: list[Branch], lane: int, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whether the lane is past α_a, α_b and α_c (3, alpha), and its R − S if specialised."""
+    """Tell whether the lane is past α_a, α_b and α_c (3, alpha), and its R − S if specialised."""
     committee = branches[0].state.committee
     f = np.array([branch.f for branch in branches])
     overlaps = np.stack([lane_overlaps(committee, b.state.R, b.state.Q)[..., lane] for b in branches], axis=1)

@@ -1,4 +1,4 @@
-"""The free energy along R − S, where a second minimum can be watched appearing."""
+"""This module gives the free energy along R − S, where a second minimum can be watched appearing."""
 
 from collections.abc import Iterable
 
@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from lanes.errors import LanesError, quote
 from lanes.theory import mixed
 from lanes.theory.committee import Committee, Units, alphas
 from lanes.theory.labels import labelled
 from lanes.theory.symmetric import relax
+from lanes.utils.errors import LanesError, quote
 
 _MOST_POINTS = 1_000_000
 
@@ -23,7 +23,7 @@ def committee_profile(
     delta: ArrayLike | None = None,
     define: str | Iterable[str] = "",
 ) -> xr.Dataset:
-    """The free energy along R − S, with the other overlaps at their minimum.
+    """Compute the free energy along R − S, with the other overlaps at their minimum.
 
     Parameters
     ----------

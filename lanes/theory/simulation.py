@@ -1,4 +1,4 @@
-"""Metropolis sampling of a finite student, to set beside the theory."""
+"""This module samples a finite student by Metropolis moves, to set beside the theory."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -8,13 +8,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
-from lanes.errors import LanesError, checked_float, checked_int, choose
 from lanes.theory.chain import Chain, examples
 from lanes.theory.committee import Committee, Units, alphas
 from lanes.theory.labels import labelled
 from lanes.theory.matrices import Overlaps
 from lanes.theory.mixed import lane_overlaps
-from lanes.watching import report, told
+from lanes.utils.errors import LanesError, checked_float, checked_int, choose
+from lanes.utils.watching import report, with_callback
 
 ENERGIES = ("averaged", "examples")
 STARTS = ("teacher", "random")
@@ -94,7 +94,7 @@ def committee_simulation(
         )
     lengths = [default_sweeps(committee, value, energy) if sweeps is None else sweeps for value in grid]
     points, done = [], 0.0
-    with told("progress", progress, "fraction"):
+    with with_callback("progress", progress, "fraction"):
         for value, length in zip(grid, lengths, strict=True):
             means = []
             for number in range(chains):

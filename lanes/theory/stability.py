@@ -1,4 +1,4 @@
-"""The full Hessian of f, in all Rᵢⱼ and Qᵢ<ⱼ, at site-symmetric states.
+"""This module gives the full Hessian of f, in all Rᵢⱼ and Qᵢ<ⱼ, at site-symmetric states.
 
 At K = 100 it has 14,950 rows. But it commutes with relabelling the units, so it falls into copies of four
 blocks with at most four rows each, and one copy of each holds every eigenvalue.
@@ -13,7 +13,7 @@ from lanes.theory.symmetric import Symmetric
 
 
 def block_eigenvalues(state: Symmetric, alpha: np.ndarray) -> list[np.ndarray]:
-    """For each block, its eigenvalues (states, rows) in rising order."""
+    """Return each block's eigenvalues (states, rows) in rising order."""
     k, K, delta, B = state.kernel, state.K, state.delta, state.B
     own, other, mutual = (alpha * k(rho, 2) for rho in (state.R, state.S, state.C))
     if K == 1 or math.isinf(K):  # a unit alone, against its own teacher
@@ -30,13 +30,13 @@ def block_eigenvalues(state: Symmetric, alpha: np.ndarray) -> list[np.ndarray]:
 
 
 def lowest_eigenvalue(blocks: list[np.ndarray]) -> np.ndarray:
-    """The lowest of all, or 0 where rounding error hides its sign."""
+    """Return the lowest of all, or 0 where rounding error hides its sign."""
     lowest = [np.where(np.abs(e[:, 0]) < 1e-11 + 1e-14 * np.abs(e[:, -1]), 0, e[:, 0]) for e in blocks]
     return np.min(lowest, axis=0)
 
 
-def verdicts(f: np.ndarray, eigenvalue: np.ndarray) -> np.ndarray:
-    """For (branch, alpha): the lowest minimum is stable and any other metastable. No state, no word."""
+def stability_labels(f: np.ndarray, eigenvalue: np.ndarray) -> np.ndarray:
+    """Label each (branch, alpha): the lowest minimum is stable, any other metastable, and a gap blank."""
     minimum = eigenvalue >= 0
     lowest = np.where(minimum, f, np.inf).min(axis=0)
     best = f <= lowest + 1e-13 * (1 + np.abs(lowest))
@@ -64,7 +64,7 @@ def _block(
 
 @functools.cache
 def _grams(K: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Inner products of unit changes (dR, dQ) that keep site symmetry, then of those that split two units."""
+    """Return inner products of changes (dR, dQ): those that keep site symmetry, then those that do not."""
     eye, zero = np.eye(K), np.zeros((K, K))
     off, split = 1 - eye, np.outer(eye[0] - eye[1], np.ones(K))
     both = (split + split.T) * off

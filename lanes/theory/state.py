@@ -1,4 +1,4 @@
-"""The generalisation error, entropy and free energy of given overlaps."""
+"""This module gives the generalisation error, entropy and free energy of given overlaps."""
 
 import math
 from collections.abc import Iterable
@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from lanes.errors import LanesError, checked_float, quote
 from lanes.theory.committee import ALPHA_RANGE, Committee, Units
 from lanes.theory.labels import labelled
 from lanes.theory.matrices import Overlaps
 from lanes.theory.symmetric import Symmetric
+from lanes.utils.errors import LanesError, checked_float, quote
 
 
 def committee_state(
@@ -25,7 +25,7 @@ def committee_state(
     alpha: float = 1.0,
     define: str | Iterable[str] = "",
 ) -> xr.Dataset:
-    """The generalisation error, entropy and free energy of given overlaps.
+    """Compute the generalisation error, entropy and free energy of given overlaps.
 
     Parameters
     ----------

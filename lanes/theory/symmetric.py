@@ -1,4 +1,4 @@
-"""The free energy under site symmetry: R on the diagonal of the overlaps, S off it, C between students.
+"""Under site symmetry, the overlaps have R on the diagonal, S off it, and C between students.
 
 The covariance that is left once the teacher is known, Q − RRᵀ, then has two eigenvalues: A along the sum of
 the units, and B in the K − 1 directions across it. For K = ∞, S = C = 0 and s and f are per unit.
@@ -16,7 +16,7 @@ from lanes.theory.kernels import Kernel
 
 @dataclass(frozen=True)
 class Symmetric:
-    """Site-symmetric states of one committee. R, S and C are arrays of one shape."""
+    """This holds site-symmetric states of one committee. R, S and C are arrays of one shape."""
 
     kernel: Kernel
     K: float
@@ -42,7 +42,7 @@ class Symmetric:
         return (1 - self.delta) * (1 + self.delta) - self.C
 
     def error(self) -> np.ndarray:
-        """The generalisation error ε_g."""
+        """Compute the generalisation error ε_g."""
         k = self.kernel
         if math.isinf(self.K):  # the many small overlaps S supply the linear part that R leaves
             return k.variance - k(self.R) - k.linear * (1 - self.R)
@@ -57,7 +57,7 @@ class Symmetric:
         return np.multiply(alpha, 1 if math.isinf(self.K) else self.K) * self.error() - self.entropy()
 
     def gradient(self, alpha: np.ndarray) -> np.ndarray:
-        """The largest ∂f/∂Rᵢⱼ or ∂f/∂Qᵢⱼ, relative to the terms that cancel in it."""
+        """Return the largest ∂f/∂Rᵢⱼ or ∂f/∂Qᵢⱼ, relative to the terms that cancel in it."""
         k, K, delta, B = self.kernel, self.K, self.delta, self.B
         pull = alpha * k(self.R, 1)
         if math.isinf(K):
@@ -75,12 +75,12 @@ class Symmetric:
 
 
 def decoupled(kernel: Kernel, K: float) -> bool:
-    """Whether S = C = 0 in every stationary state, so that each unit learns its own teacher alone."""
+    """Tell whether S = C = 0 in every stationary state, so that each unit learns its own teacher alone."""
     return math.isinf(K) or kernel.linear == 0
 
 
 def relax(kernel: Kernel, K: float, alpha: ArrayLike, delta: ArrayLike) -> Symmetric:
-    """The minimum of f at each α with R − S held at `delta`. At 0 that is the unspecialised state."""
+    """Find the minimum of f at each α with R − S held at `delta`. At 0 that is the unspecialised state."""
     alpha, delta = np.broadcast_arrays(np.atleast_1d(alpha), np.atleast_1d(delta) * 1.0)
     if K == 1 or decoupled(kernel, K):
         return Symmetric(kernel, K, delta, np.zeros_like(delta), np.zeros_like(delta))

@@ -1,4 +1,4 @@
-"""Where a committee specialises, in numbers and in words."""
+"""This module says where a committee specialises, in numbers and in words."""
 
 import dataclasses
 import math
@@ -7,18 +7,19 @@ from collections.abc import Iterable
 import numpy as np
 import xarray as xr
 
-from lanes.errors import LanesError, as_list, quote
 from lanes.theory.committee import Committee, Units
 from lanes.theory.critical import Critical, critical
 from lanes.theory.hermite import NoTheory
 from lanes.theory.labels import labelled
 from lanes.theory.mixed_critical import lane_transitions
+from lanes.utils.errors import LanesError, quote
+from lanes.utils.values import as_list
 
 PHASE_UNITS = (2, 3, 4, 5, 7, 10, 15, 20, 35, 60, 100, math.inf)
 
 
 def committee_transition(activation: str, units: Units, *, define: str | Iterable[str] = "") -> xr.Dataset:
-    """The specialisation transition of a soft committee machine.
+    """Find the specialisation transition of a soft committee machine.
 
     Parameters
     ----------
@@ -53,7 +54,7 @@ def committee_transition(activation: str, units: Units, *, define: str | Iterabl
 def committee_phases(
     activation: str, units: Iterable[float] = PHASE_UNITS, *, define: str | Iterable[str] = ""
 ) -> xr.Dataset:
-    """The phase diagram of one activation.
+    """Compute the phase diagram of one activation.
 
     Parameters
     ----------
@@ -83,7 +84,7 @@ def committee_phases(
 
 
 def transitions(committee: Committee) -> list[Critical]:
-    """One for each lane."""
+    """Find each lane's transition."""
     kernels = [committee.kernel(lane) for lane in range(len(committee.sizes))]
     return lane_transitions(committee) if committee.mixed else [critical(kernels[0], committee.units)]
 

@@ -2,10 +2,10 @@
 
 import numba
 import numpy as np
-from numba import uint64
+from numba import uint32, uint64
 
-from lanes.compiled import compiled
 from lanes.models.streams import Stream, generator
+from lanes.utils.compiled import compiled
 
 
 def batch_key(seed: int) -> int:
@@ -31,8 +31,10 @@ def _mix(state: int) -> int:
 def shuffle(order: np.ndarray, key: int, epoch: int) -> None:
     """Fisher–Yates, compiled: NumPy's shuffle would take a third as long as a narrow network's epoch."""
     state = _mix(uint64(key) + _mix(uint64(epoch)))
+    for i in range(len(order)):  # the draws have a loop of their own, so that it can be vectorised
+        drawn = _mix(state + uint64(i + 1) * uint64(0x9E3779B97F4A7C15))
+        order[i] = ((drawn >> uint64(32)) * uint64(uint32(i + 1))) >> uint64(32)
     for i in range(len(order)):
-        state += uint64(0x9E3779B97F4A7C15)
-        j = ((_mix(state) >> uint64(32)) * uint64(i + 1)) >> uint64(32)
-        order[uint64(i)] = order[j]
+        j = uint32(order[i])
+        order[i] = order[j]
         order[j] = i

@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import platform
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -10,20 +9,19 @@ from typing import Any
 import torch
 
 from lanes import __version__
-from lanes.errors import LanesError, quote
 from lanes.training.engines import hardware
-from lanes.training.engines.choice import DEVICES
+from lanes.training.engines.backend import Backend
+from lanes.training.engines.choice import BACKENDS, DEVICES
 from lanes.training.engines.cuda import compiler
-from lanes.training.engines.cuda.card import current_card
-from lanes.training.engines.way import Way, all_ways
-from lanes.watching import report, told
+from lanes.training.engines.cuda.gpu import current_gpu
+from lanes.utils.errors import LanesError, quote
+from lanes.utils.watching import report, with_callback
 
 _PACKAGES = "torch", "numpy", "numba", "xarray", "panel", "bokeh", "cuda-bindings"
-_TORCH_BUILDS = "https://pytorch.org/get-started/locally/"
 
 
 def run_doctor(progress: Callable[[str], None] | None = None) -> dict[str, Any]:
-    """Try every engine on every device, each for a few steps beside plain PyTorch, and time the card anew.
+    """Try every engine on every device, each for a few steps beside plain PyTorch, and time the GPU anew.
 
     Parameters
     ----------
@@ -36,24 +34,23 @@ def run_doctor(progress: Callable[[str], None] | None = None) -> dict[str, Any]:
         `versions` by name, the lists `devices` and `engines`, whose entries have `works` and a `detail`, and
         a list of `advice`.
     """
-    obstacles = {device: hardware.device_obstacle(device) for device in DEVICES[1:]}
+    reasons = {device: hardware.unavailable_reason(device) for device in DEVICES[1:]}
     devices = [
-        {"device": device, "works": not obstacle, "detail": obstacle or _describe(device)}
-        for device, obstacle in obstacles.items()
+        {"device": device, "works": not reason, "detail": reason or _describe(device)}
+        for device, reason in reasons.items()
     ]
     engines: list[dict[str, Any]] = []
-    for way in all_ways():
-        engine, device = way.engine, way.device
-        if obstacles[device]:
+    for (engine, device), backend in BACKENDS.items():
+        if reasons[device]:
             fault: str | None = "its device is not available"
         else:
-            with told("progress", progress, "text"):
+            with with_callback("progress", progress, "text"):
                 report(text=f"the {engine} engine on {device}")
-            fault = _fault(way)
+            fault = _fault(backend)
         detail = fault or "agrees with plain PyTorch"
         engines.append({"engine": engine, "device": device, "works": not fault, "detail": detail})
     versions = _versions()
-    advice = _advice(obstacles["cuda"], versions, {(e["engine"], e["device"]) for e in engines if e["works"]})
+    advice = _advice(versions, {(e["engine"], e["device"]) for e in engines if e["works"]})
     return {"versions": versions, "devices": devices, "engines": engines, "advice": advice}
 
 
@@ -75,14 +72,14 @@ def _describe(device: str) -> str:
         )
     memory = "{:.1f} of {:.1f} GB free".format(*(count / 1e9 for count in torch.cuda.mem_get_info()))
     try:
-        return f"{current_card()}, {memory}"
+        return f"{current_gpu()}, {memory}"
     except LanesError:
-        return f"{hardware.card_name()}, {memory}"
+        return f"{hardware.gpu_name()}, {memory}"
 
 
-def _fault(way: Way) -> str | None:
+def _fault(backend: Backend) -> str | None:
     try:
-        way.examine()
+        backend.self_test()
     except LanesError as error:
         return str(error)
     except Exception as error:  # a broken installation may raise anything
@@ -90,23 +87,20 @@ def _fault(way: Way) -> str | None:
     return None
 
 
-def _advice(no_card: str | None, versions: dict[str, str | None], working: set[tuple[str, str]]) -> list[str]:
+def _advice(versions: dict[str, str | None], working: set[tuple[str, str]]) -> list[str]:
     advice = []
     if ("fused", "cpu") not in working:
         advice.append("For the fused engine on the CPU: pip install --upgrade numba")
-    if no_card:
-        if shutil.which("nvidia-smi") or hardware.is_present("cuda"):
-            advice.append(
-                f"This machine has NVIDIA's driver. Install a PyTorch built for it, from {_TORCH_BUILDS}"
-            )
+    if hardware.unavailable_reason("cuda"):
+        advice += filter(None, [hardware.unused_gpu_note()])
     elif torch.version.hip:
-        advice.append("On AMD's cards only the torch engine trains.")
+        advice.append("On AMD's GPUs only the torch engine trains.")
     elif not versions["cuda-bindings"]:
         major = str(torch.version.cuda).partition(".")[0]
-        advice.append(f'For the fused engine on the card: pip install "cuda-bindings=={major}.*"')
+        advice.append(f'For the fused engine on the GPU: pip install "cuda-bindings=={major}.*"')
     elif not versions["NVRTC"]:
         major = versions["cuda-bindings"].partition(".")[0]
-        advice.append(f'For the fused engine on the card: pip install "cuda-toolkit[nvrtc]=={major}.*"')
+        advice.append(f'For the fused engine on the GPU: pip install "cuda-toolkit[nvrtc]=={major}.*"')
     elif ("fused", "cuda") not in working:
         advice.append("Update NVIDIA's driver, or match cuda-bindings and PyTorch to its CUDA version.")
     return advice

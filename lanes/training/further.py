@@ -1,18 +1,18 @@
 """Training a model further. It keeps its scaling, its order of inputs and its classes."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from lanes.data.adoption import as_seen_by
+import numpy as np
+
+from lanes.data.alignment import aligned_for_training
 from lanes.declarations.settings import DERIVED, SAMPLING, VARIANTS
-from lanes.errors import LanesError
-from lanes.models.module import LaneNet
-from lanes.models.weights import schema_of
-from lanes.schema import Schema
+from lanes.models.module import LaneNet, check_model
 from lanes.training.engines.base import Group
+from lanes.training.result import Result
 from lanes.training.settings import Settings
+from lanes.utils.errors import LanesError
 
 _THE_MODELS_OWN = ("model", "define", "width", "depth", "batch_norm", "init", "parameters", *DERIVED)
 
@@ -35,17 +35,13 @@ def further_settings(start: LaneNet, given: Mapping[str, Any]) -> Settings:
     return Settings.from_dict(kept | {k: v for k, v in given.items() if k not in _THE_MODELS_OWN} | own)
 
 
-def in_terms_of(group: Group, weights: Any) -> Group:
-    """The group in the scaling that the weights remember. Those of another table are only numbers."""
-    schema, own = schema_of(weights), group.data.schema
-    if schema is not None and schema != own and not set(schema.inputs).isdisjoint(own.inputs):
-        with suppress(LanesError):
-            return Group.of(with_schema(group.runs, schema)) if schema.target == own.target else group
-    return group
-
-
-def with_schema(runs: Sequence[Settings], schema: Schema) -> list[Settings]:
-    """The runs, on their data as a model with this schema sees it."""
-    data = runs[0].load_data()
-    seen = as_seen_by(data, schema)
-    return list(runs) if seen is data else [replace(run, data=seen, **SAMPLING, **VARIANTS) for run in runs]
+def continued(runs: Sequence[Settings], start: LaneNet | Result) -> tuple[list[Settings], np.ndarray]:
+    """Give the runs on their data as `start` sees it, and the weights with which each begins."""
+    if isinstance(start, Result):
+        schema, weights = start.settings[0].load_data().schema, start.weights
+    else:
+        schema, weights = check_model(start).schema, start.vector()[None].repeat(len(runs), 0)
+    data = Group.of(runs).data
+    if (seen := aligned_for_training(data, schema)) is data:
+        return list(runs), weights
+    return [replace(run, data=seen, **SAMPLING, **VARIANTS) for run in runs], weights

@@ -1,34 +1,49 @@
 """The one epoch loop: early stopping, divergence, and the means to watch, pause and cancel."""
 
 import logging
-import threading
+import pkgutil
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import xarray as xr
 
 from lanes.data.dataset import Data
-from lanes.declarations.settings import SETTINGS
-from lanes.errors import LanesError, as_list, check_callback, quote
-from lanes.models.activations import parse_definitions
+from lanes.declarations.settings import FADE_BOUNDS, SETTINGS
+from lanes.models.activations import parse_definitions, warn_of
 from lanes.models.module import LaneNet, check_model
 from lanes.models.network import Network
-from lanes.models.weights import Weights, vector_size
-from lanes.training.engines.base import Engine, Epoch, Group
+from lanes.models.weights import vector_size
+from lanes.training.engines.base import Epoch, Group
 from lanes.training.engines.choice import start_engine
-from lanes.training.fade import Fade
-from lanes.training.further import further_settings, in_terms_of, with_schema
+from lanes.training.further import continued, further_settings
 from lanes.training.result import Result
 from lanes.training.schedules import Schedule
 from lanes.training.settings import Settings, sized_settings, starting_weights
-from lanes.watching import checkpoint, report, told, watched_by
+from lanes.utils.errors import LanesError, check_callback, quote
+from lanes.utils.values import as_list
+from lanes.utils.watching import Control, checkpoint, report, watched_by, with_callback
 
 
-class _Cancelled(Exception):
-    """Leaves an epoch halfway."""
+class WeightBounds(Protocol):
+    """Bounds on the weights that change from epoch to epoch.
+
+    It is built from the group, its engine, and the keywords with which to start trainings of its own.
+    """
+
+    end: int
+    """The last epoch, from 0, in which the bounds move. Earlier weights do not count as the best."""
+
+    def prepare(self, epoch: int, active: np.ndarray) -> None:
+        """Set the engine's bounds for this epoch."""
+
+    def rate_factor(self, epoch: int) -> float:
+        """Return the factor on every learning rate in this epoch."""
+
+    def shares(self) -> np.ndarray:
+        """Return (runs, lanes): the share of its module that each lane has under the bounds."""
 
 
 class Training:
@@ -48,8 +63,11 @@ class Training:
     threads
         The most CPU threads to use. None leaves the number to the engine.
     weights
-        (runs, vector size), to continue from in place of fresh weights. Those of a result or a model keep the
-        scaling that they were trained with, also on other rows.
+        (runs, vector size), to continue from in place of fresh weights. They are taken in the scaling of the
+        runs' data.
+    start
+        In place of `weights`: a model that every run trains further, or a result with one for each run. It
+        keeps the scaling that it was trained with, also on other rows.
     checkpoint
         Called before each epoch, and now and then within a long epoch or a long `result`, from any of the
         engine's threads. It may block or raise.
@@ -63,6 +81,7 @@ class Training:
         device: str = "auto",
         threads: int | None = None,
         weights: np.ndarray | None = None,
+        start: LaneNet | Result | None = None,
         checkpoint: Callable[[], None] | None = None,
     ) -> None:
         check_callback("checkpoint", checkpoint)
@@ -73,11 +92,15 @@ class Training:
                     f"A run is {quote(run)}. Give Settings, as from `Settings(...).runs(seeds)`."
                 )
         self._callers_checkpoint = checkpoint
-        self._group = group = in_terms_of(Group.of(runs), weights)
-        start = partial(_starting_weights, group, weights)
-        self._engine, way, self.note = start_engine(group, start, engine, device, threads)
+        if start is not None:
+            if weights is not None:
+                raise LanesError("Both start and weights are given, but start brings its own. Leave one out.")
+            runs, weights = continued(runs, start)
+        self._group = group = Group.of(runs)
+        initial = partial(_starting_weights, group, weights)
+        self._engine, backend, self.note = start_engine(group, initial, engine, device, threads)
         self.settings = group.runs
-        self.engine, self.device = way.engine, way.device
+        self.engine, self.device = backend.engine, backend.device
         self.epoch = 0
         self.seconds = 0.0
 
@@ -91,11 +114,12 @@ class Training:
         self._best_loss = np.full(count, np.inf)
         self._curves: list[np.ndarray] = []
         self._schedule = Schedule(group)
-        rivals = partial(_start_rivals, way.engine, way.device, threads)
-        self._fade = Fade(group, self._engine, rivals) if group.fades else None
+        self._bounds: WeightBounds | None = None
+        if group.fades:
+            running = {"engine": backend.engine, "device": backend.device, "threads": threads}
+            self._bounds = pkgutil.resolve_name(FADE_BOUNDS)(group, self._engine, running)
         self._shares = [np.full((count, len(group.network.lanes)), np.nan)]
-        self._unpaused, self._cancelled = threading.Event(), threading.Event()
-        self._unpaused.set()
+        self._control = Control()
 
     @property
     def finished(self) -> bool:
@@ -107,19 +131,33 @@ class Training:
         """The numbers of the runs that are still training."""
         return self._active.copy()
 
+    @property
+    def best_losses(self) -> np.ndarray:
+        """Each run's lowest validation loss so far."""
+        return self._best_loss * self._units
+
+    def stop(self, runs: Sequence[int]) -> None:
+        """End some runs early. They keep their best weights so far, with the status `cancelled`.
+
+        Parameters
+        ----------
+        runs
+            Their numbers, from 0.
+        """
+        self._status[np.intersect1d(self._active, np.array(runs, int))] = "cancelled"
+        self._active = np.setdiff1d(self._active, runs)
+
     def pause(self) -> None:
         """Hold `step` and `run` until `resume` or `cancel`."""
-        if not self._cancelled.is_set():
-            self._unpaused.clear()
+        self._control.pause()
 
     def resume(self) -> None:
         """Go on after `pause`."""
-        self._unpaused.set()
+        self._control.resume()
 
     def cancel(self) -> None:
         """End all runs. They keep their best weights so far, with the status `cancelled`."""
-        self._cancelled.set()
-        self._unpaused.set()
+        self._control.cancel()
 
     def run(self, observer: Callable[["Training"], None] | None = None) -> Result:
         """Train to the end.
@@ -134,7 +172,7 @@ class Training:
         Result
             The runs with their best-validation weights.
         """
-        with told("observer", observer, "detail"):
+        with with_callback("observer", observer, "detail"):
             while not self.finished:
                 before = self.epoch
                 self.step()
@@ -146,41 +184,46 @@ class Training:
         """Train every unfinished run for one epoch."""
         if self.finished:
             return
-        active = self._active
-        try:
-            with watched_by(self._checkpoint):
-                checkpoint()
-                self._score_untrained()
-                started = time.perf_counter()
-                outcome = self._advance(active)
-        except _Cancelled:
-            self._status[active] = "cancelled"
-            self._active = active[:0]
+        active, outcome = self._active, None
+        with self._control.applied(), watched_by(self._callers_checkpoint):
+            checkpoint()
+            self._score_untrained()
+            started = time.perf_counter()
+            outcome = self._advance(active)
+        if outcome is None:  # it was cancelled
+            self.stop(active.tolist())
             return
         self.epoch += 1
         self._epochs[active] = self.epoch
-        self._curves.append(np.full_like(self._curves[0], np.nan))
-        self._curves[-1][:, active] = outcome.train_loss, outcome.validation_loss
+        losses = np.array(outcome[:2], float)
+        self._curves.append(self._for_all_runs(losses, active))
         if self._group.settings.lane_loss:
-            self._shares.append(np.full_like(self._shares[0], np.nan))
-            self._shares[-1][active] = outcome.lane_shares
-        self._judge(active, outcome.validation_loss, np.isfinite(outcome.train_loss))
+            self._shares.append(self._for_all_runs(outcome.lane_shares.T.astype(float), active).T)
+        self._judge(active, outcome.validation_loss, np.isfinite(losses).all(0))
         self._schedule.update(self.epoch, active, outcome.validation_loss)
         seconds = time.perf_counter() - started
         self.seconds += seconds
         self._run_seconds[active] += seconds / len(active)
 
+    def _for_all_runs(self, values: np.ndarray, active: np.ndarray) -> np.ndarray:
+        """Widen (n, active runs) to (n, runs), with NaN for the runs that have ended."""
+        if len(active) == len(self.settings):
+            return values
+        widened = np.full((len(values), len(self.settings)), np.nan)
+        widened[:, active] = values
+        return widened
+
     def _advance(self, active: np.ndarray) -> Epoch:
-        rates, fade = self._schedule.rates, self._fade
-        if not fade:
+        rates, bounds = self._schedule.rates, self._bounds
+        if not bounds:
             return self._engine.advance(self.epoch, active, rates)
-        fade.prepare(self.epoch, active)
-        outcome = self._engine.advance(self.epoch, active, rates * fade.rate_factor(self.epoch))
-        if self.epoch <= fade.end:  # weights that used more lanes do not count, however good they were
+        bounds.prepare(self.epoch, active)
+        outcome = self._engine.advance(self.epoch, active, rates * bounds.rate_factor(self.epoch))
+        if self.epoch <= bounds.end:  # weights from looser bounds do not count, however good they were
             sound = np.isfinite(outcome.train_loss) & np.isfinite(outcome.validation_loss)
             self._best_loss[active[sound]] = np.inf
             self._schedule.forget()
-        return outcome._replace(lane_shares=fade.shares[active])
+        return outcome._replace(lane_shares=bounds.shares()[active])
 
     def _score_untrained(self) -> None:
         """Epoch 0 of the curves. It is not scored on construction, when nobody could cancel it yet."""
@@ -191,29 +234,19 @@ class Training:
 
     def _judge(self, active: np.ndarray, validation: np.ndarray, finite: np.ndarray) -> None:
         """Keep the weights of runs that improved, and retire those that diverged or are done."""
-        finite = finite & np.isfinite(validation)
-        better = finite & ((validation < self._best_loss[active]) | self._group.settings.keep_last)
+        better = finite if self._group.settings.keep_last else finite & (validation < self._best_loss[active])
         improved = active[better]
         if len(improved):
             self._engine.keep(improved)
             self._best_loss[improved] = validation[better]
             self._best_epoch[improved] = self.epoch
         patience = self._group.patience or self._group.epochs
-        going = (
-            finite & (self.epoch - self._best_epoch[active] < patience) & (self.epoch < self._group.epochs)
-        )
+        going = finite & (self.epoch < self._group.epochs)
+        if self.epoch >= patience:
+            going &= self._best_epoch[active] > self.epoch - patience
         if not going.all():
             self._status[active[~going]] = np.where(finite[~going], "done", "diverged")
             self._active = active[going]
-
-    def _checkpoint(self) -> None:
-        if self._callers_checkpoint:
-            self._callers_checkpoint()
-        while not self._cancelled.is_set():
-            if self._unpaused.wait(0.1):
-                break
-        if self._cancelled.is_set():
-            raise _Cancelled
 
     def weights(self, best: bool = True) -> np.ndarray:
         """Copy the runs' weights.
@@ -228,7 +261,7 @@ class Training:
         np.ndarray
             (runs, vector size). A row suits `Settings.build_model`.
         """
-        return Weights.of(self._engine.weights(best), self._group.data.schema)
+        return self._engine.weights(best)
 
     def set_weights(self, weights: np.ndarray) -> None:
         """Go on from other weights. The optimiser keeps its state, and each run its best weights so far.
@@ -291,10 +324,6 @@ class Training:
         return Result(group.runs, runs, self.weights(best), self.engine, self.device, self.seconds, self.note)
 
 
-def _start_rivals(engine: str, device: str, threads: int | None, group: Group, weights: np.ndarray) -> Engine:
-    return start_engine(group, lambda: weights, engine, device, threads)[0]
-
-
 def _starting_weights(group: Group, given: np.ndarray | None) -> np.ndarray:
     if given is None:
         return np.stack(
@@ -355,15 +384,15 @@ def train(
     """
     if "seed" in settings:
         raise LanesError(f"train takes seeds, not seed. For that one run, give seeds=[{settings['seed']}].")
-    given, weights = {"data": data, "model": model, **settings}, None
+    given = {"data": data, "model": model, **settings}
     if start is None:
         runs = sized_settings(given, parameters).runs(seeds, lr)
     else:
         given |= {"model": None if model == Settings.model else model, "parameters": parameters}
-        runs = with_schema(further_settings(check_model(start), given).runs(seeds, lr), start.schema)
-        weights = start.vector()[None].repeat(len(runs), 0)
+        runs = further_settings(check_model(start), given).runs(seeds, lr)
     _note_idle(runs[0], settings)
-    return Training(runs, engine=engine, device=device, threads=threads, weights=weights).run(observer)
+    warn_of(runs[0].definitions)
+    return Training(runs, engine=engine, device=device, threads=threads, start=start).run(observer)
 
 
 def _note_idle(run: Settings, given: Mapping[str, Any]) -> None:

@@ -16,7 +16,7 @@ from lanes.training.settings import Settings
 
 
 class Plain(NamedTuple):
-    """`model` has the latest weights. Losses are (epochs,), in the network's units and without penalties.
+    """`model` has the latest weights. Losses are (epochs,), in the network's units, without regularisation.
     `lane_shares` is (epochs, lanes), and zero without Lane-Loss."""
 
     model: LaneNet
@@ -76,7 +76,7 @@ def _optimiser(model: LaneNet, matrices: list[Tensor], settings: Settings) -> to
 
 
 def _scheduler(optimiser: torch.optim.Optimizer, settings: Settings) -> Callable[[float], None]:
-    """What to call with each epoch's validation loss."""
+    """Return what to call with each epoch's validation loss."""
     if settings.schedule == "plateau":
         patience = min(10, settings.patience // 2) if settings.patience else 10
         return torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, patience=patience).step
@@ -88,7 +88,7 @@ def _scheduler(optimiser: torch.optim.Optimizer, settings: Settings) -> Callable
 
 
 def score_plainly(model: LaneNet, settings: Settings, split: str) -> tuple[float, float]:
-    """Loss in the network's units, and accuracy (NaN for regression)."""
+    """Return the loss in the network's units, and the accuracy (NaN for regression)."""
     data = settings.load_data()
     x, y, counts = _tensors(data, split, next(model.parameters()).dtype)
     with torch.no_grad():
@@ -98,7 +98,7 @@ def score_plainly(model: LaneNet, settings: Settings, split: str) -> tuple[float
 
 
 def lane_entropy(model: LaneNet, trace: Trace, criterion: str) -> tuple[Tensor, Tensor]:
-    """The sum over modules of the entropy in bits, and every lane's share within its module."""
+    """Return the sum over modules of the entropy in bits, and every lane's share within its module."""
     entropy, shares = trace.output.new_zeros(()), []
     for number, layer in enumerate(model.network.hidden):
         if not layer.last:
@@ -120,7 +120,7 @@ def lane_entropy(model: LaneNet, trace: Trace, criterion: str) -> tuple[Tensor, 
 
 
 def _tensors(data: Data, split: str, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-    """Inputs in the user's units, which the model scales itself, targets in the network's, and weights."""
+    """Return inputs in the user's units, which the model scales, targets in the network's, and weights."""
     x, targets = data.splits[split]
     y = torch.tensor(data.schema.scale_target(targets))
     counts = torch.tensor(data.row_weights.get(split, np.ones(len(y))), dtype=dtype)
@@ -129,7 +129,7 @@ def _tensors(data: Data, split: str, dtype: torch.dtype) -> tuple[Tensor, Tensor
 
 
 def _loss(output: Tensor, y: Tensor, counts: Tensor, settings: Settings) -> Tensor:
-    """PyTorch's own losses, and not `Task.losses`, which the engines use and this is to check."""
+    """Use PyTorch's own losses, and not `Task.losses`, which the engines use and this is to check."""
     if y.is_floating_point():
         losses = functional.mse_loss(output, y.reshape(output.shape), reduction="none").mean(1)
     else:

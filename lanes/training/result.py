@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lanes.errors import checked_int
+from lanes.data.sets.pictures import psnr
 from lanes.models.module import LaneNet
 from lanes.training.settings import Settings
+from lanes.utils.errors import checked_int
+from lanes.utils.threads import cpu_threads
 
-# xarray's first Dataset imports Dask, if that is installed. Two threads doing so at once find it half made.
+# Before 2026.12, xarray's first Dataset imports Dask. Two threads doing so at once find it half made.
 xr.Dataset(coords={"first": [0]})
 
 
@@ -65,10 +67,14 @@ class Result:
         Returns
         -------
         LaneNet
-            A new model, on the CPU and in evaluation mode.
+            A new model, on the CPU and in evaluation mode. A regression's is calibrated for intervals.
         """
         run = self.best_run if run is None else checked_int("run", run, 0, len(self.settings) - 1)
-        return self.settings[run].build_model(self.weights[run])
+        model = self.settings[run].build_model(self.weights[run])
+        if not model.schema.task.classifies:
+            with cpu_threads(1):  # more would only wait for those that train
+                model.calibrate(self.settings[run].load_data())
+        return model
 
     def table(self) -> pd.DataFrame:
         """List the runs.
@@ -76,10 +82,16 @@ class Result:
         Returns
         -------
         pd.DataFrame
-            A row for each: `seed`, `lr`, `status`, `epochs`, the three losses and `accuracy`.
+            A row for each: `seed`, `lr`, `status`, `epochs`, the three losses and `accuracy`. For a
+            picture, `psnr` is the test loss in decibels.
         """
         columns = ("seed", "lr", "status", "epochs", "validation_loss", "test_loss", "ood_loss", "accuracy")
-        return pd.DataFrame({name: self.runs[name].values for name in columns})
+        table = pd.DataFrame({name: self.runs[name].values for name in columns})
+        return (
+            table.assign(psnr=psnr(table["test_loss"]))
+            if self.settings[0].load_data().picture_size
+            else table
+        )
 
     def __repr__(self) -> str:
         first, table = self.settings[0], self.table().dropna(axis=1, how="all")

@@ -1,13 +1,11 @@
-"""What a matched start needs of the training data: where it lies, and how fast the target varies."""
+"""The matched initialisation measures where the training inputs lie, and how fast the target varies."""
 
 import weakref
 
 import numpy as np
-from scipy.optimize import nnls
-from scipy.spatial.distance import pdist
 
 from lanes.data.dataset import Data
-from lanes.models.matched import Scales
+from lanes.models.initialisation import MEASURED_ROWS, Scales
 
 _SAMPLES = 1500
 _MOST_INPUTS = 8  # with more, no two samples are close
@@ -18,33 +16,42 @@ _known: "weakref.WeakKeyDictionary[Data, Scales]" = weakref.WeakKeyDictionary()
 
 
 def data_scales(data: Data) -> Scales:
+    """Measure a fixed sample of the training rows. The result is kept for as long as the data lives."""
     if data not in _known:
         x, y = data.scaled["train"]
         rows = np.random.default_rng(0).permutation(len(y))[:_SAMPLES]
         x, y = x[rows].astype(float), y[rows].astype(float)
         spread, task = float(np.sqrt(x.var(0).mean())) or 1.0, data.schema.task
-        _known[data] = Scales(
-            x.mean(0), spread, frequencies(x, task.ideal_outputs(y)), task.typical_output(y)
-        )
+        frequency = frequencies(x, y, task.classifies)
+        _known[data] = Scales(x.mean(0), spread, frequency, task.typical_output(y), x[:MEASURED_ROWS].copy())
     return _known[data]
 
 
-def frequencies(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """For each input, the root mean square of the target's slope over that of the target: ω for sin(ωx).
+def frequencies(x: np.ndarray, y: np.ndarray, classes: bool = False) -> np.ndarray:
+    """Estimate the target's frequency along each input, which is ω for sin(ωx).
 
+    The frequency is the root mean square of the target's slope, over the target's standard deviation.
     Between close samples the mean of Δy² is twice the noise's variance plus Σ slope²·Δx². That is fitted to
-    ever more of the closest pairs, until the part that grows with distance stands out. Zero if it never does.
+    ever more of the closest pairs, until the part that grows with distance stands out. If it never does, the
+    frequency is zero. With `classes`, Δy² is 1 for a pair whose classes differ.
     """
-    inputs, spread = x.shape[1], 2 * y.var(0).sum()
-    if inputs > _MOST_INPUTS or not spread:
+    from scipy.optimize import nnls  # slow to import, and only the matched initialisation needs it
+    from scipy.spatial.distance import pdist
+
+    inputs = x.shape[1]
+    if inputs > _MOST_INPUTS:
         return np.zeros(inputs)
-    distances = pdist(x, "sqeuclidean")
-    closest = np.argsort(distances, kind="stable")
+    # One number for each pair, so that the memory does not grow with the number of classes or targets.
+    squared_changes = pdist(y.reshape(len(y), -1), "hamming" if classes else "sqeuclidean")
+    spread = 2 * squared_changes.sum() / len(y) ** 2
+    if not spread:
+        return np.zeros(inputs)
+    closest = np.argsort(pdist(x, "sqeuclidean"), kind="stable")
     first, second = np.triu_indices(len(x), 1)
     count = _FEWEST_PAIRS * inputs
     while count <= len(closest) // 4:
-        a, b = first[closest[:count]], second[closest[:count]]
-        steps, changes = (x[a] - x[b]) ** 2, ((y[a] - y[b]) ** 2).sum(1) / spread
+        pairs = closest[:count]
+        steps, changes = (x[first[pairs]] - x[second[pairs]]) ** 2, squared_changes[pairs] / spread
         typical = np.maximum(steps.mean(0), 1e-300)
         noise, *rises = nnls(np.column_stack([np.ones(count), steps / typical]), changes)[0]
         if sum(rises) > max(_LEAST_RISE, noise / 2):

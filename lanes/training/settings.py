@@ -12,15 +12,16 @@ from lanes.data.dataset import Data, Protocol
 from lanes.data.preparation import split_by
 from lanes.data.variants import variant
 from lanes.declarations.settings import DERIVED, MAX_LANE_ALPHA, MAX_SEED, SAMPLING, SETTINGS, SettingFields
-from lanes.errors import LanesError, as_list, checked_int, choose, plain, quote
 from lanes.models.activations import Definitions, definitions_text, parse_definitions, typed_among
+from lanes.models.initialisation import matched_weights
 from lanes.models.layouts import ModelName, build_network, is_hand_built
-from lanes.models.matched import matched_weights
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
 from lanes.models.sizing import nearest_width
-from lanes.models.weights import initial_weights, schema_of
+from lanes.models.weights import initial_weights
 from lanes.training.scales import data_scales
+from lanes.utils.errors import LanesError, checked_int, choose, quote
+from lanes.utils.values import as_list, plain
 
 NUMERICS_VERSION = 1
 """Raise this with any change that alters what given settings train to: stored results then count as stale."""
@@ -30,7 +31,7 @@ _CHECKED_ALONE = [name for name in SETTINGS if name not in ("width", "depth")]  
 
 
 @dataclass(frozen=True)
-class Settings(SettingFields):
+class Settings(SettingFields[Data]):
     """All that decides a run's result. None stands for the data set's protocol or the layout's own depth.
 
     `data` is a name or a `Data`. `model` is a name such as `ReLU-Sine(D)`, or a hand-built `Network` or its
@@ -220,10 +221,7 @@ class Settings(SettingFields):
         """
         data, network = self.load_data(), self.network()
         weights = starting_weights(self, network, data) if weights is None else weights
-        kept, schema = schema_of(weights), data.schema
-        if kept is not None and kept.names == schema.names:
-            schema = kept  # other rows of the same table have another scaling
-        return LaneNet(network, schema, weights=weights, settings=self.resolved().to_dict())
+        return LaneNet(network, data.schema, weights=weights, settings=self.resolved().to_dict())
 
     def sized(self, parameters: int) -> "Settings":
         """Choose the width by a size.
@@ -279,9 +277,16 @@ def sized_settings(values: Mapping[str, Any], parameters: int | None) -> Setting
 
 def starting_weights(run: Settings, network: Network, data: Data) -> np.ndarray:
     """The flat weights before training. The network and the data are the run's own."""
-    if run.init == "matched":
-        return matched_weights(network, run.seed, data_scales(data))
-    return initial_weights(network, run.seed)
+    drawn = initial_weights(network, run.seed)
+    return matched_weights(network, drawn, data_scales(data)) if run.init == "matched" else drawn
+
+
+def numerics_version(settings: Mapping[str, Any]) -> int:
+    """Return the version of the arithmetic that trains these settings, which is part of a stored run's key.
+
+    Typed activations and the matched initialisation have been revised once more than the rest.
+    """
+    return NUMERICS_VERSION + bool(settings.get("define") or settings.get("init") == "matched")
 
 
 def checked_seeds(seeds: Any) -> tuple[int, ...]:

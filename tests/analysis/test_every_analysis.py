@@ -21,7 +21,7 @@ ANALYSES = {
     "ablation": lanes.lane_ablation,
     "histograms": lanes.activation_histograms,
     "landscape": partial(lanes.loss_landscape, resolution=3),
-    "curvature": lanes.lane_curvature,
+    "curvature": partial(lanes.lane_curvature, samples=12),
     "images": lanes.lane_images,
 }
 each_analysis = pytest.mark.parametrize("analysis", ANALYSES.values(), ids=ANALYSES)
@@ -68,7 +68,9 @@ def test_cuda_gives_the_cpu_s_result(analysis):
 @each_analysis
 def test_figures_follow_any_result_in_place(analysis):
     plots = {}
-    for kind in ["digits"] if analysis is lanes.lane_images else KINDS:
+    # The figures of the weights do not depend on the kind of data, and their analyses are the slowest.
+    of_weights = analysis in (ANALYSES["landscape"], ANALYSES["curvature"])
+    for kind in ["digits"] if analysis is lanes.lane_images else ["table", "bands"] if of_weights else KINDS:
         subjects = [(model(kind), ()), (model(kind, "ReLU-Sine(R)"), (0,)), (model(kind, DQL, 4), range(4))]
         for net, off in [*subjects, (diverged(kind), ()), (diverged(kind, value=1e30), ())]:
             result = analysis(net, data(kind), off=off)

@@ -36,6 +36,15 @@ def test_the_last_layer_s_gradient_is_residual_times_weight():
     assert result.gradient.sel(lane="ReLU").values.tolist() == [0, 0]
 
 
+def test_gradients_with_several_targets_are_those_of_the_standardised_loss():
+    x = np.random.default_rng(0).uniform(1, 3, (100, 2))
+    table = lanes.make_data(x, np.column_stack([1e6 * x[:, 0] * x[:, 1], x[:, 0] / 1000]))
+    net, (x, y) = lanes.Settings(table, "Tanh(B)").build_model(), table.test
+    errors = (net.predict(x) - y) / table.train.y.std(0)
+    expected = np.abs(errors @ net.block(-1).weight.detach().numpy()).mean()  # the mean of two has slope 2/2
+    assert lanes.activation_gradients(net, table).gradient[-1].item() == pytest.approx(expected, rel=1e-4)
+
+
 def test_lane_statistics_agree_with_the_analyses():
     net, (x, y) = model("table", HAND_BUILT), data("table").test
     found, gradients = lane_statistics(net, x, y), lanes.activation_gradients(net, data("table"))

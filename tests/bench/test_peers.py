@@ -1,9 +1,11 @@
 import itertools
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import lanes
 from lanes import Settings, Training
 from lanes.bench import batched, peers
 from lanes.bench.figure import Figure
@@ -57,3 +59,15 @@ def test_an_unknown_section_is_refused(cli):
     done = cli("bench", "--section", "engine")
     assert done.status == 2
     assert "Did you mean 'engines'" in done.err
+
+
+def test_two_processes_of_one_checkout_give_the_same_bits(cli):
+    done = cli("bench", "--against", Path(lanes.__file__).parents[1], "--quick", "--json")
+    speed_up, same_bits = done.json["figures"]
+    assert speed_up["section"] == "against" and speed_up["value"] > 0
+    assert same_bits["value"] == 1
+
+
+def test_a_folder_that_is_no_checkout_is_refused(cli, tmp_path):
+    done = cli("bench", "--against", tmp_path)
+    assert done.status == 2 and "has no package lanes" in done.err

@@ -1,4 +1,8 @@
-"""One server and one Chromium for all browser tests."""
+"""One server, one Chromium and one open page for most browser tests.
+
+Loading the page and starting a server are what takes time here. So a test uses `visitor` and begins with
+`follow`, unless it is about loading. What needs no script of ours belongs in tests/explorer.
+"""
 
 import os
 from pathlib import Path
@@ -10,6 +14,7 @@ from lanes.bench.browser import PAGE, serve
 from lanes.plots.browser import chromium, find_chromium
 
 ROOT = Path(__file__).parents[2]
+TINY = "width=4&seeds=1&epochs=1&samples=100"
 TIMEOUT_MS = 180_000  # the first test may wait for the kernel to compile
 _FOLLOW = """(query) => {
   history.pushState(null, "", `?${query}`)
@@ -37,8 +42,8 @@ def browser():
 
 @pytest.fixture(scope="package")
 def server(browser, _own_folders):
-    command = ["panel", "serve", str(ROOT / "app/explorer.py"), "--port={port}", "--address=127.0.0.1"]
-    with serve(command, "explorer", {"OMP_NUM_THREADS": "1", "LANES_MAX_SEARCH_SECONDS": "2"}) as running:
+    command = ["lanes", "explore", "--no-browser", "--port={port}", "--max-search-seconds=1"]
+    with serve(command, environment={"OMP_NUM_THREADS": "1"}) as running:
         yield running
 
 
@@ -81,6 +86,27 @@ class Visitor:
         """Wait until all jobs have ended and are drawn. After a click, first await its effect."""
         self.page.locator(f"{PAGE}[aria-busy=false]").wait_for()
 
+    def finished(self):
+        """Wait until the training has ended and is drawn."""
+        self.page.get_by_role("status").filter(has_text="Finished").wait_for()
+        self.settle()
+        return self
+
+    def choose(self, label, option):
+        self.page.get_by_label(label, exact=True).filter(visible=True).select_option(option)
+
+    def upload(self, name, content):
+        """Return what the page makes of the file."""
+        file = {"name": name, "mimeType": "text/csv", "buffer": content}
+        self.card("Your table").locator("input[type=file]").set_input_files(file)
+        return self.card("Your table").get_by_role("status")
+
+    def saved(self, button):
+        """The path of the file that a button downloads."""
+        with self.page.expect_download() as started:
+            self.button(button).click()
+        return Path(started.value.path())
+
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
@@ -104,7 +130,7 @@ def visit(browser):
     """`visit(server)` gives a new tab. A console error, an outside request or a server traceback fails."""
     opened = []
 
-    def new_tab(server, size=(1366, 768), **device):
+    def new_tab(server, size=(1280, 768), **device):
         context = browser.new_context(viewport={"width": size[0], "height": size[1]}, **device)
         opened.append((Visitor(context.new_page(), server.url), server, len(server.log)))
         return opened[-1][0]
@@ -120,23 +146,18 @@ def visit(browser):
     assert not faults, "\n".join(faults)
 
 
-@pytest.fixture(scope="module")
-def _regular(browser, server):
-    context = browser.new_context(viewport={"width": 1366, "height": 768})
+@pytest.fixture(scope="package")
+def _open_page(browser, server):
+    context = browser.new_context(viewport={"width": 1280, "height": 768})
     yield Visitor(context.new_page(), server.url).open("tab=gallery")
     context.close()
 
 
 @pytest.fixture
-def regular(_regular, server):
-    """A tab that stays open from test to test, for those that begin with `follow`."""
+def visitor(_open_page, server):
+    """The page that stays open from test to test."""
     start = len(server.log)
-    yield _regular
-    _regular.follow("tab=gallery&width=4&seeds=1&epochs=1")
-    faults, _regular.faults[:] = list(_regular.faults), []
+    yield _open_page
+    _open_page.follow(f"tab=gallery&{TINY}")
+    faults, _open_page.faults[:] = list(_open_page.faults), []
     assert not faults and "Traceback" not in server.log[start:], "\n".join([*faults, server.log[start:]])
-
-
-@pytest.fixture
-def visitor(visit, server):
-    return visit(server)

@@ -56,9 +56,20 @@ def test_a_column_of_errors_weighs_the_rows_and_is_no_input(cli, tmp_path):
     y = 2.37 * x + sigma * [0.5, -1, 1, 0.8, -0.3, 0.2]
     pd.DataFrame({"x": x, "error": sigma, "y": y}).to_csv(path := tmp_path / "runs.csv", index=False)
     found = cli(
-        "discover", "--data", path, "--inputs", "x", "--sigma", "error", "--seconds", 3600, "--json"
+        "discover", "--data", path, "--inputs", "x", "--sigma", "error", "--seconds", 0.5, "--json"
     ).json
     assert (found["inputs"], found["noise"]) == (["x"], "given")
-    error = np.sum((x / sigma) ** 2) ** -0.5
-    assert found["constants"] == [pytest.approx({"value": 2.37, "error": error}, rel=1e-3)]
+    (constant,), least = found["constants"], np.sum((x / sigma) ** 2) ** -0.5
+    assert constant["value"] == pytest.approx(2.37, rel=1e-3)
+    assert least < constant["error"] < 4 * least  # it allows for an offset
     assert found["rmse"] == pytest.approx(9 / 6**0.5, rel=1e-3)
+
+
+def test_a_form_gives_named_constants(cli):
+    arguments = "discover", "--formula", "7*x/(2 + x)", "--range", 1, 9, "--samples", 30, "--noise", 0.05
+    found = cli(*arguments, "--form", "a*x/(b + x)", "--seconds", 0.2, "--json").json
+    assert [constant["name"] for constant in found["constants"]] == ["a", "b"]
+    for constant, truth in zip(found["constants"], (7, 2), strict=True):
+        assert abs(constant["value"] - truth) < 3 * constant["error"] < 0.5
+    assert "The search finds" in found["summary"]
+    assert "Rivals that fit about as well" in cli(*arguments, "--seconds", 0.3).out

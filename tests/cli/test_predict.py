@@ -17,8 +17,8 @@ KIND = pd.Series(np.where(FRAME["speed"] > 0, "fast, really", "@slow"), name="ki
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     sets = {
-        "values": lanes.make_data(FRAME, ENERGY),
-        "classes": lanes.make_data(FRAME, KIND, inputs=list(FRAME)),
+        "values": lanes.make_data(FRAME, ENERGY, inputs=["mass", "speed"]),
+        "classes": lanes.make_data(FRAME, KIND),
         "one": lanes.make_data(FRAME[["speed"]], ENERGY),
     }
     trained = {
@@ -91,12 +91,10 @@ def test_skipped_rows_are_said(predict, caplog):
     ("model", "text", "message"),
     [
         ("values", "mass,pace\n1,2", "lacks the model's input 'speed'"),
-        ("values", "mass,speed\n1,2\n3,\n5,6", "row 3 of column 'speed' is missing"),
         ("values", "mass,speed\n1,2\n3,fast", "row 3 of column 'speed' holds 'fast'"),
         ("values", "mass,speed\n1,fast", "row 2 of column 'speed' holds 'fast'"),
         ("values", "mass,speed\n1,2\nheavy,", "row 3 of column 'mass'"),
         ("values", "1,2,3\n4,5,6", "no header and 3 column(s)"),
-        ("classes", "mass,speed,colour\n1,2,pink", "'pink', which the model has not seen"),
         ("nothing", "mass,speed\n1,2", "nothing"),
     ],
 )

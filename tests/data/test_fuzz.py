@@ -12,9 +12,9 @@ import lanes
 from lanes import LanesError
 from lanes.data.matching import matched_inputs
 from lanes.data.preparation import table_data
+from lanes.data.schema import Schema
 from lanes.formulas.parser import FUNCTIONS, parse_formula
-from lanes.schema import Schema
-from lanes.tables.table import read_table
+from lanes.tables.reading import read_table
 from tests.fuzzing import fuzz
 
 EXAMPLES = 200

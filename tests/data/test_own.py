@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 import lanes
 from lanes import LanesError
 from lanes.data.preparation import table_protocol
-from lanes.data.selection import likely_target
-from lanes.tables.export import csv_text, frame_csv
+from lanes.data.targets import likely_target
+from lanes.tables.export import frame_csv
 from lanes.tables.frames import frame_table
 
 _random = np.random.default_rng(1)
 X = _random.uniform([1e9, 0, -1e-6], [1e9 + 50, 10, 1e-6], (200, 3))
 Y = 5000 + 40 * (X[:, 0] - 1e9) + X[:, 1] ** 2
-FRAME = pd.DataFrame(X, columns=["time", "dose", "charge"]).assign(level=Y)
+FRAME = pd.DataFrame(X, columns=["clock", "dose", "charge"]).assign(level=Y)
 
 
 def test_arrays_tensors_lists_and_frames_agree():
@@ -30,7 +30,7 @@ def test_arrays_tensors_lists_and_frames_agree():
         (torch.tensor(X, requires_grad=True), torch.tensor(Y)),
         (np.column_stack([X, Y]),),
         (FRAME.iloc[:, :3], FRAME["level"]),
-        (FRAME[["level", "time", "dose", "charge"]], "level"),
+        (FRAME[["level", "clock", "dose", "charge"]], "level"),
         (FRAME.astype(object),),
         (FRAME.convert_dtypes(),),
         (FRAME.to_dict("list"),),
@@ -48,7 +48,7 @@ def test_names():
     assert names(X[:, 0], Y) == ("x1", "y")
     assert names(X, Y, names=["x", "y", "z"]) == ("x", "y", "z", "target")
     assert names(FRAME["dose"], FRAME["level"]) == ("dose", "level")
-    assert names(FRAME, target="Dose", inputs=["level", "time"]) == ("level", "time", "dose")
+    assert names(FRAME, target="Dose", inputs=["level", "clock"]) == ("level", "clock", "dose")
 
 
 def test_scaling_comes_from_the_training_split_alone():
@@ -145,9 +145,7 @@ def test_the_protocol_gives_enough_steps_and_no_endless_epochs(rows):
         ((X, X[1:]), {}, "one value or class a row"),
         ((np.zeros((20, 2, 2)), Y[:20]), {}, "more than two dimensions"),
         (("table.csv",), {}, "read_data"),
-        ((X, np.where(ROWS == 7, np.nan, Y)), {}, "row 7 of column 'y' is missing"),
         ((np.where(ROWS == 7, np.inf, Y), Y), {}, "row 7 of column 'x1' holds inf"),
-        ((X, np.ma.masked_array(Y, ROWS == 7)), {}, "row 7 of column 'y' is missing"),
         ((X, Y + 1j), {}, "different values"),
         ((X, Y), {"names": ["a"]}, "each of 3 columns"),
         ((X, Y), {"task": "classification"}, "200 different values"),
@@ -176,7 +174,7 @@ def test_exported_text_stays_text(text):
 def test_exported_numbers_stay_numbers_at_full_precision():
     row = [-0.1 - 0.2, np.float32(0.1), np.int64(-3), "-1", np.nan, None, 'a,"b"\n']
     expected = ["-0.30000000000000004", "0.10000000149011612", "-3", "-1", "", "", 'a,"b"\n']
-    assert cells(csv_text("abcdefg", [row]))[1] == expected
+    assert cells(frame_csv(pd.DataFrame([row], dtype=object)))[1] == expected
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,9 @@ def test_a_share_leaves_the_other_splits_and_is_part_of_a_larger_one():
     half, fifth = (Settings(whole, training_share=share).load_data() for share in (0.5, 0.2))
     assert [len(each.train.y) for each in (whole, half, fifth)] == [56, 28, 11]
     assert set(fifth.train.y) < set(half.train.y) < set(whole.train.y)
-    assert fifth.test is whole.test and fifth.validation is whole.validation
+    assert np.array_equal(fifth.test.x, whole.test.x) and np.array_equal(
+        fifth.validation.y, whole.validation.y
+    )
     assert fifth.schema.input_high == tuple(fifth.train.x.max(0))
 
 

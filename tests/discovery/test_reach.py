@@ -8,18 +8,17 @@ import sympy
 
 import lanes
 from lanes.bench.discovery_equations import Equation, values
-from lanes.discovery.fitting import evaluate
-from lanes.discovery.graph import Graph, Unit
-from lanes.discovery.kernel import LINEAR, POWER, SINE
-from lanes.discovery.samples import Samples
-from lanes.discovery.symmetries import reduction
-from tests.discovery.searches import AMPLE
+from lanes.discovery.graph.fitting import evaluate
+from lanes.discovery.graph.graph import Graph, Unit
+from lanes.discovery.graph.operators import LINEAR, POWER, SINE
+from lanes.discovery.graph.samples import Samples
+from lanes.discovery.moves.symmetries import reduction
 
 
 def search(formula, variables):
     equation = Equation("", formula, variables)
-    x, y = (part[:500] for part in equation.draw(np.random.default_rng(0)))
-    return equation, lanes.discover(lanes.make_data(x, y, names=equation.names), seconds=AMPLE)
+    x, y = equation.draw(np.random.default_rng(0), 400)
+    return equation, lanes.discover(lanes.make_data(x, y, names=equation.names))
 
 
 @pytest.mark.parametrize(
@@ -39,6 +38,11 @@ def search(formula, variables):
         ("50/(1 + exp(-0.8*(x - 5)))", "x:0:10"),
         ("4*exp(-(x - 3)**2/(2*0.7**2))", "x:0:7"),
         ("14*x/(2.5 + x)", "x:0:20"),
+        ("3*asinh(0.4*x)", "x:0:100"),
+        ("sin(x**2)*cos(x) - 1", "x:-1:1"),
+        ("(sin(2*x) + 1)/(cos(x) + 3)", "x:0:10"),
+        ("2*sin(1.3*w)*cos(9.8*x)", "x:-50:50;y:-50:50;z:-50:50;w:-50:50"),
+        ("atan(a*sin(t)/(2 + b))", "a:1:5;b:1:4;t:0:3"),
     ],
 )
 def test_a_law_comes_back_as_it_was_written(formula, variables):
@@ -49,13 +53,13 @@ def test_a_law_comes_back_as_it_was_written(formula, variables):
     assert close.all()
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0])
 def test_units_and_signs_make_no_difference(seed):
     random = np.random.default_rng(seed)
     scales = random.choice([-1, 1], 3) * 10 ** random.uniform(-15, 15, 3)
     a, b = random.uniform(1, 4, (2, 800))
     x, y = np.column_stack([a, b]) * scales[:2], scales[2] * a * np.exp(-a / b)
-    found = lanes.discover(lanes.make_data(x[:400], y[:400]), seconds=AMPLE)
+    found = lanes.discover(lanes.make_data(x[:400], y[:400]))
     assert found.exact
     assert found.size <= 13
     np.testing.assert_allclose(

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import lanes
 from lanes import Lane, LaneNet, LanesError, Network, Settings
 from lanes.data.dataset import Split
+from lanes.elimination.cuts import MOST_CANDIDATES, Refitter, delete_lanes
 from lanes.plots.catalogue import make_plot
-from lanes.training.cuts import MOST_CANDIDATES, Refitter, delete_lanes
 
 DQL = "Tanh-Identity-ReLU-Sine(DQL)"
 QUICK = {"epochs": 4, "polish": 1, "threads": 1}

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lanes import LaneNet, LanesError, Network
+from lanes import LaneNet, Network
 from lanes.elimination.least_squares import evaluate, fit_least_squares, jacobian
 from lanes.models.activations import BUILT_IN
 from lanes.models.weights import initial_weights
@@ -34,28 +34,14 @@ def test_jacobian_matches_autograd(a, b, c, batch_norm, seed):
 
 def test_reaches_the_true_weights_and_leaves_the_start_alone():
     start = np.array([1.2, 0, 1, 0])
-    fit = fit_least_squares(WAVE, start, (X, Y))
-    np.testing.assert_allclose(fit.weights, [1.5, 0.25, 3, -1], atol=1e-12)
+    np.testing.assert_allclose(fit_least_squares(WAVE, start, (X, Y), (X, Y), 100), [1.5, 0.25, 3, -1], 1e-10)
     assert start.tolist() == [1.2, 0, 1, 0]
-
-
-def test_masked_weights_stay_and_the_rest_is_ordinary_least_squares():
-    fit = fit_least_squares(WAVE, np.array([1.0, 0, 1, 0]), (X, Y), free=np.array([0, 0, 1, 1], bool))
-    np.testing.assert_allclose(fit.weights, [1, 0, *np.polyfit(np.sin(X[:, 0]), Y, 1)], atol=1e-8)
 
 
 def test_validation_picks_the_step():
     start = np.array([1.2, 0, 1, 0])
-    fit = fit_least_squares(WAVE, start, (X, Y), validation=(X, evaluate(WAVE, start, X)))
-    assert (fit.steps, fit.validation_loss, fit.weights.tolist()) == (0, 0, start.tolist())
+    assert fit_least_squares(WAVE, start, (X, Y), (X, evaluate(WAVE, start, X)), 9).tolist() == start.tolist()
 
 
-def test_weights_that_are_not_finite_come_back_with_an_infinite_loss():
-    assert fit_least_squares(WAVE, np.full(4, np.nan), (X, Y)).loss == np.inf
-
-
-def test_bad_shapes_are_named():
-    with pytest.raises(LanesError, match=r"shape \(3,\)"):
-        fit_least_squares(WAVE, np.ones(3), (X, Y))
-    with pytest.raises(LanesError, match="2 outputs"):
-        fit_least_squares(Network.parse("[Sine:1]", 1, 2), np.ones(6), (X, Y))
+def test_weights_that_are_not_finite_come_back():
+    assert np.isnan(fit_least_squares(WAVE, np.full(4, np.nan), (X, Y), (X, Y), 9)).all()

@@ -1,29 +1,23 @@
+import pickle
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import lanes
 from lanes import FormulaRegressor, LaneClassifier, LaneRegressor, LanesError
-from lanes.estimators.long_tails import LongTails
-from lanes.estimators.tabular import distinct_rows, spread_over_folds
+from lanes.models import activations
 
 NAMED = {"model": "ReLU-Tanh(D)", "width": 16, "epochs": 100, "seeds": 2}
 
 
-@pytest.fixture(autouse=True)
-def _cpu_clock(monkeypatch):
-    """Discovery's budget is by the clock, which a busy machine would use up."""
-    monkeypatch.setattr(time, "monotonic", time.process_time)
-
-
 @parametrize_with_checks(
-    [LaneRegressor(seconds=0.1), LaneClassifier(seconds=0.1), FormulaRegressor(seconds=0.3)]
+    [LaneRegressor(seconds=0.1), LaneClassifier(seconds=0.1), FormulaRegressor(seconds=0.1)]
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
@@ -67,28 +61,72 @@ def test_weights_decide_between_rows_that_disagree():
 
 def test_a_formula_follows_the_rows_that_weigh_most():
     x = np.linspace(1, 5, 200)[:, None]
-    sure = np.arange(200) % 2 == 0
+    sure = np.random.default_rng(1).random(200) < 0.5  # in turns, the bias would be a wave to discover
     y = 2 * x[:, 0] ** 2 + np.random.default_rng(0).normal(size=200) * np.where(sure, 0.01, 5) + 5 * ~sure
-    fitted = FormulaRegressor(seconds=2).fit(x, y, np.where(sure, 1e4, 0.02))
+    fitted = FormulaRegressor(seconds=0.3).fit(x, y, np.where(sure, 1e4, 0.02))
     np.testing.assert_allclose(fitted.predict(x), 2 * x[:, 0] ** 2, atol=0.3)
 
 
 def test_a_few_distinct_rows_are_in_every_fold():
     x = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 100)
-    rows, weights = spread_over_folds(*distinct_rows(x, x.sum(1) % 2, None))
-    assert len(rows.y) == 100 and weights.sum() == 400
     assert LaneClassifier(seconds=0.5).fit(x, x.sum(1) % 2).predict(x[:4]).tolist() == [0, 1, 1, 0]
 
 
-def test_long_tails_become_a_module_of_the_model():
+def test_long_tails_are_taken_by_their_logarithm_and_inputs_below_them_still_differ():
     z = np.random.default_rng(0).normal(size=(300, 3))
     x = np.column_stack([np.exp(2 * z[:, 0]), z[:, 1], 7 - np.exp(2 * z[:, 2])])
-    tails = LongTails(lanes.make_data(x, z.sum(1)))
-    assert tails.data.schema.inputs == ("x2", "x1", "x3") and tails.plain == 1
-    behind = lanes.Settings(tails.data, "Snake-LogExp(D)").build_model()
-    raw, bent = lanes.make_data(x, z.sum(1)).train.x, tails.data.train.x
-    np.testing.assert_allclose(tails.in_front_of(behind).predict(raw), behind.predict(bent), atol=1e-4)
-    assert LaneRegressor(seconds=1).fit(x[:200], z[:200].sum(1)).score(x[200:], z[200:].sum(1)) > 0.85
+    fitted = LaneRegressor(**NAMED).fit(x[:200], z[:200].sum(1))
+    assert [scale.name for scale in fitted.model_.schema.log_scales] == ["x1", "x3"]
+    assert fitted.score(x[200:], z[200:].sum(1)) > 0.9
+    assert len(set(fitted.predict([[value, 0, 6] for value in (0, -1, -2)]))) == 3
+
+
+def test_a_table_is_read_as_make_data_reads_it(frame, caplog):
+    x, y = frame
+    x = x.assign(**{"Sample No": np.arange(150), "size": x["size"].mask(np.arange(150) % 30 == 0)})
+    fitted = LaneRegressor(**NAMED).fit(x, y)
+    assert fitted.model_.schema.inputs == lanes.make_data(x, y).schema.inputs
+    assert "Sample No" not in fitted.model_.schema.inputs
+    with pytest.warns(UserWarning, match="feature names"):
+        assert np.array_equal(fitted.predict(x.to_numpy()), fitted.predict(x))
+    fitted.predict(x[:2].assign(colour="pink", size=9.0))
+    assert (
+        "training has not seen: 'pink'" in caplog.text and "Outside the training range: 2 of 2" in caplog.text
+    )
+
+
+def test_dates_mean_the_same_in_any_resolution():
+    days = pd.Series(pd.date_range("2020-01-01", periods=60), dtype="datetime64[ns]").to_frame("day")
+    fitted = LaneRegressor(**NAMED).fit(days, np.arange(60.0))
+    assert fitted.score(days.astype("datetime64[us]"), np.arange(60.0)) > 0.99
+
+
+def test_a_named_classifier_is_no_worse_than_a_constant():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(4400, 10))
+    y = random.random(4400) < 1 / (1 + np.exp(-x[:, 0]))
+    fitted = LaneClassifier("ReLU-Tanh(D)").fit(x[:400], y[:400])
+    assert log_loss(y[400:], fitted.predict_proba(x[400:])) < log_loss(y[400:], np.full(4000, y[:400].mean()))
+
+
+def test_groups_stay_in_one_fold_so_that_their_noise_is_not_learnt():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(40, 4)).repeat(5, 0) + 0.01 * random.normal(size=(200, 4))
+    y, groups = random.normal(size=40).repeat(5), np.arange(40).repeat(5)
+    apart, together = (LaneRegressor("ReLU", seeds=1).fit(x, y, groups=given) for given in (None, groups))
+    assert apart.score(x, y) > 0.9 and together.score(x, y) < 0.5
+
+
+def test_registered_activations_reach_a_process_that_lacks_them(frame):
+    lanes.register_activation("Hump", "z*exp(-z^2)")
+    sent = pickle.dumps(LaneRegressor("Hump", width=8, epochs=5, seeds=1))
+    del activations._registry["Hump"]
+    assert pickle.loads(sent).fit(*frame).model_.network.lane_names == ("Hump",)
+
+
+def test_too_many_classes_are_refused():
+    with pytest.raises(LanesError, match=r"1,001 classes.*at most 1,000"):
+        LaneClassifier().fit(np.arange(3003.0)[:, None], np.arange(3003) % 1001)
 
 
 def test_a_grid_search_over_named_models_and_several_targets():

@@ -1,26 +1,8 @@
-import time
-
 import pytest
 
 from lanes.explorer.hosting.host import Host
 from lanes.explorer.hosting.limits import Limits
 from lanes.explorer.page import Page
-
-
-@pytest.fixture
-def run_until():
-    """Draw frames, as a browser would ask for them, until a condition holds; by default until all is done."""
-
-    def run(page, condition=None):
-        deadline = time.monotonic() + 300
-        while True:
-            busy = page.tick()
-            if condition() if condition else not busy:
-                return page
-            assert time.monotonic() < deadline, page.state.messages.line
-            time.sleep(0.005)
-
-    return run
 
 
 @pytest.fixture
@@ -36,3 +18,13 @@ def open_page():
     for page in pages:
         page.close()
         page.state.host.queue.close(60)
+
+
+@pytest.fixture
+def downloads(monkeypatch):
+    """The contents of the files that any page sends to its browser."""
+    from lanes.explorer.widgets.component import Component
+
+    sent = []
+    monkeypatch.setattr(Component, "send_file", lambda self, name, content, **_: sent.append(content))
+    return sent

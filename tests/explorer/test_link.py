@@ -61,7 +61,7 @@ def test_what_format_1_leaves_out_keeps_its_meaning():
 
 
 def test_the_tabs_keep_their_released_keys():
-    released = "train inside landscape eliminate discover pins compare theory own_data gallery"
+    released = "train inside landscape eliminate discover pins compare assess theory own_data gallery"
     assert sorted(tab.key for tab in TABS) == sorted(released.split())
 
 

@@ -12,6 +12,7 @@ from tornado.websocket import WebSocketClosedError
 
 from lanes.explorer import session
 from lanes.explorer.compat.server import Connection
+from tests.explorer.visiting import run_until
 
 # A job's thread allocates 100 MB in small pieces. They become garbage, but for the last, which pins the heap.
 LITTER = """
@@ -57,9 +58,7 @@ def test_a_closed_connection_is_not_logged_but_other_faults_are(caplog, monkeypa
         pytest.param(None, ConnectionResetError(), True, id="tab closed with a frame unread"),
     ],
 )
-def test_work_stops_when_no_browser_is_left_even_before_its_first_frame(
-    open_page, run_until, code, error, closed
-):
+def test_work_stops_when_no_browser_is_left_even_before_its_first_frame(open_page, code, error, closed):
     page, context = open_page("width=4&samples=100&epochs=10000&patience=0&pace=50"), SimpleNamespace()
     watched = Connection(context)
     connection = SimpleNamespace(_socket=Mock(close_code=code))

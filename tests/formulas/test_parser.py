@@ -1,5 +1,6 @@
 import math
 import pickle
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -32,6 +33,11 @@ A, B = 0.7, 1.9
         ("x2 - x10", "y = x2 - x10", A - B),
         ("2·π×θ² − ω⁻¹", "y = 2*pi*θ^2 - ω^-1", 2 * math.pi * A**2 - 1 / B),
         ("ln(a)*e^b + .5e-3", "y = log(a)*e^b + 0.0005", math.log(A) * math.exp(B) + 5e-4),
+        ("a if b≥2 else |a-b|", "y = where(b >= 2, a, abs(a - b))", B - A),
+        ("(0<a<=b)-(a+1>b)*2", "y = (0 < a <= b) - (a + 1 > b)*2", 1),
+        ("clip(b, 0, 1)*sinc(a)", "y = clip(b, 0, 1)*sinc(a)", math.sin(A) / A),
+        ("gelu(a)+silu(b)", "y = gelu(a) + silu(b)", A * NormalDist().cdf(A) + B / (1 + math.exp(-B))),
+        ("elu(-a)*sech(b)", "y = elu(-a)*sech(b)", math.expm1(-A) / math.cosh(B)),
         ("max(a, b, 1) - min(a, abs(-b))", "y = max(a, b, 1) - min(a, abs(-b))", B - A),
     ],
 )
@@ -55,7 +61,8 @@ def test_functions_agree_with_math(name):
         ("x1.real", "unexpected '.'"),
         ("x1[0]", "unexpected '\\['"),
         ("open(x1)", "unknown function 'open'"),
-        ("x1 if x2 else 0", "no operator before 'if'"),
+        ("x1 and x2", "no operator before 'and'"),
+        ("x if x else " * 100 + "x", f"{MAX_DEPTH} deep"),
         ("2x1", r"as in 2\*x1"),
         ("1,5*x1", "decimal point"),
         ("sin x1", "argument in brackets"),

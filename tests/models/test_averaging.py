@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lanes import LaneNet
+from lanes.data.schema import Schema
 from lanes.models.averaging import mean_model
 from lanes.models.layouts import build_network
-from lanes.schema import Schema
 
 NAMES = ("ReLU", "LogExp-Sine(D)", "Snake-PReLU(E)", "Tanh-Snake(S)", "PReLU-LogExp(MM)", "Snake-Tanh(R)")
 

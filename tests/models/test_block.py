@@ -1,6 +1,8 @@
 import copy
 import io
+import pickle
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -18,7 +20,7 @@ EVERY = "[" + " | ".join(f"{each.name}:2 > {each.name}:2" for each in BUILT_IN) 
 @pytest.fixture
 def block():
     torch.manual_seed(0)
-    return LaneBlock(5, 3, EVERY, define=WAVE)
+    return LaneBlock(5, 3, EVERY, define=WAVE, gated=True)
 
 
 def test_one_lane_is_the_plain_block():
@@ -100,6 +102,50 @@ def test_it_can_be_copied_and_saved_whole(block):
         assert torch.equal(twin(x), block(x))
 
 
+def test_the_gated_form_is_swiglu():
+    block, x = LaneBlock(5, 3, "SiLU", depth=1, parameters=500, gated=True), torch.randn(4, 6, 5)
+    w1, b1, w2, b2, v, c = block.parameters()
+    torch.testing.assert_close(block(x), (nn.functional.silu(x @ w1.T + b1) * (x @ v.T + c)) @ w2.T + b2)
+    assert sum(each.numel() for each in block.parameters()) == 498  # 15 for each unit, and 3
+
+
+@pytest.mark.parametrize(("model", "gated", "depth"), [("SiLU", False, 20), ("ReLU-Tanh(D)", True, 2)])
+def test_the_matched_initialisation_keeps_the_signals_size(model, gated, depth):
+    block, sizes = LaneBlock(16, 16, model, 64, depth=depth, init="matched", gated=gated, seed=0), []
+    for layer in [*block.layers[1:-1], *block.gates]:
+        layer.register_forward_hook(lambda _, __, z: sizes.append(z.square().mean().sqrt().item()))
+    block(torch.randn(500, 16, generator=torch.Generator().manual_seed(0)))
+    assert sizes == pytest.approx([1] * (depth - 1 + gated * depth), rel=0.35)
+
+
+def test_learnt_shapes_of_a_block_and_of_an_activation():
+    block, alone = LaneBlock(5, 3, "ReLU-Snake(D)", 4, depth=1, gated=True), lanes.Activation("Snake", 2)
+    for module, shapes in (block, block.shapes["0_1"]), (alone, alone.shapes):
+        shapes.data[:] = torch.tensor([2.0, 3.0])
+        found = lanes.learnt_shapes(module)
+        assert found.learnt.values.tolist() == [[2], [3]]
+        np.testing.assert_allclose(found.value[1], found.z + np.sin(3 * found.z) ** 2 / 3)
+
+
+def test_an_activation_alone_learns_a_parameter_for_each_channel():
+    ours, torchs, z = lanes.Activation("PReLU", units=3, dim=1), nn.PReLU(3), torch.randn(2, 3, 4, 5)
+    for module in ours, torchs:
+        module(z).square().sum().backward()
+        torch.optim.SGD(module.parameters(), 0.01).step()
+    torch.testing.assert_close(ours.shapes[0], torchs.weight)
+    torch.testing.assert_close(ours(z), torchs(z))
+
+
+def test_activations_alone_are_copied_saved_and_compiled():
+    model = nn.Sequential(lanes.Activation(WAVE, 5), lanes.Activation("leakyrelu"), lanes.Activation("Snake"))
+    assert [tuple(each.shape) for each in model.parameters()] == [(2, 5), (1, 1)]
+    z = torch.randn(4, 5)
+    hidden = nn.functional.leaky_relu(z + torch.sin(1.5 * z) / 2)
+    compiled = torch.compile(model, fullgraph=True, backend="eager")
+    for twin in model, copy.deepcopy(model), pickle.loads(pickle.dumps(model)), compiled:
+        torch.testing.assert_close(twin(z), hidden + hidden.sin() ** 2)
+
+
 def test_parameters_chooses_the_width():
     # 5 inputs and 3 outputs give n²/2 + 10n + 3.
     block = LaneBlock(5, 3, parameters=400)
@@ -110,6 +156,9 @@ def test_parameters_chooses_the_width():
     ("slip", "message"),
     [
         (lambda: LaneBlock(5, 3)(torch.ones(2, 6)), r"shape \(\.\.\., 5\)"),
+        (lambda: LaneBlock(5, 3, init="he"), "matched"),
+        (lambda: lanes.Activation("Snake", 4)(torch.ones(2, 5)), "should hold 4 units"),
+        (lambda: lanes.Activation("LogExp"), "pair"),
         (lambda: LaneBlock(0, 3), "inputs is 0"),
         (lambda: LaneBlock(5, 3, width=7), "7"),
         (lambda: LaneBlock(5, 3, "[ReLU:4]", parameters=99), "has its own"),

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import lanes
 from lanes import LaneNet, LanesError, load_model, save_model
+from lanes.data.schema import Schema
 from lanes.models import activations, files
 from lanes.models.layouts import build_network
-from lanes.schema import Schema
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "model-v1.safetensors"
 X = np.linspace(-2, 3, 20).reshape(10, 2)
@@ -55,6 +55,24 @@ def test_a_file_of_version_2_opens_with_its_own_definitions():
     np.testing.assert_allclose(model.predict(X), z + np.sin(2 * z) ** 2 / 2 + 3 * z**2, rtol=1e-5)
 
 
+def test_a_file_with_categories_but_no_encoder_predicts_as_it_did():
+    model = load_model(FIXTURE.with_name("model-v1-categories.safetensors"))
+    predicted = lanes.predict(model, b"size,colour\n2,red\n3,a=b\n4,2.0")
+    np.testing.assert_allclose(predicted.y, [7.0035345, 2.9869068, 4.0140503], rtol=1e-6)
+
+
+def test_a_file_of_version_4_keeps_its_encoder_its_intervals_and_its_split():
+    model = load_model(FIXTURE.with_name("model-v4.safetensors"))
+    predicted = lanes.predict(model, b"dose,metal\n100,Pt\n,Ni", interval=0.8)
+    np.testing.assert_allclose(
+        predicted, [[7.573884, 7.314015, 7.833754], [4.909229, 4.649359, 5.169099]], rtol=1e-5
+    )
+    doses = np.round(1.25 ** np.arange(40), 2)
+    data = lanes.make_data({"dose": doses, "metal": ["Ni", "Pt"] * 20, "y": doses}, seed=7)
+    tested = lanes.prediction_errors(model, data).measured.values.ravel()
+    assert sorted(tested) == [2.44, 7.45, 55.51, 108.42, 2465.19, 4814.82]
+
+
 def test_a_file_of_a_function_registered_under_a_name_that_is_now_predefined(scratch, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr(activations, "_registry", dict(activations._registry))
@@ -92,7 +110,7 @@ def test_damage_is_noticed_or_harmless(scratch, position, byte, cut):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": "4"}, "version 4.*Upgrade"),
+        ({"format_version": "5"}, "version 5.*Upgrade"),
         ({"format": "other"}, "no lanes model"),
         ({"network": "[ReLU:10000 > ReLU:10000]"}, "fewer weights"),
         ({"network": "[ReLU:1]"}, "damaged"),

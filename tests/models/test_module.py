@@ -8,9 +8,9 @@ import torch
 
 import lanes
 from lanes import LaneNet, LanesError, Network
+from lanes.data.schema import Schema
 from lanes.models.activations import activation
 from lanes.models.layouts import build_network
-from lanes.schema import Schema
 
 X = torch.linspace(-2, 3, 20).reshape(10, 2)
 
@@ -93,14 +93,14 @@ def test_batch_norm_takes_any_leading_dimensions(training):
         torch.testing.assert_close(model(X.reshape(shape)), model(X).reshape(*shape[:-1], 1))
 
 
-def test_predict_takes_the_categories_that_it_was_trained_on():
+def test_predict_takes_the_categories_that_it_was_trained_on(caplog):
     frame = pd.DataFrame({"size": np.arange(30.0) % 7, "colour": ["red", "green", "blue"] * 10})
     schema = Schema(("size", "colour=blue", "colour=green", "colour=red"))
     model = LaneNet(build_network("Tanh", 4, inputs=4), schema)
     coded = pd.get_dummies(frame, prefix_sep="=", dtype=float)
     np.testing.assert_array_equal(model.predict(frame), model.predict(coded))
-    with pytest.raises(LanesError, match="'pink', which the model has not seen"):
-        model.predict(frame.assign(colour="pink"))
+    model.predict(frame.assign(colour="pink"))
+    assert "column 'colour', 30 row(s) hold a value that training has not seen: 'pink'" in caplog.text
 
 
 def test_predict_names_the_shape_it_needs():

@@ -6,114 +6,26 @@ import math
 import pickle
 import weakref
 
-import numba
 import numpy as np
 import pytest
 import torch
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
 from torch.nn import functional
 
 import lanes
 from lanes import LanesError, Settings
 from lanes.analysis.groups import weight_masks
+from lanes.elimination.cuts import delete_lanes
 from lanes.elimination.least_squares import jacobian
-from lanes.formulas.parser import FUNCTIONS, FormulaError
+from lanes.formulas.parser import FormulaError
 from lanes.models import activations
 from lanes.models.activations import activation, parse_definition
 from lanes.models.layouts import spelling
-from lanes.training.cuts import delete_lanes
-from lanes.training.engines.fused.bridge import pointer
-from lanes.training.engines.fused.typed import activate_typed, machine_code
+from lanes.training.engines.fused.typed import machine_code
+from tests.models.exact import by_autograd, by_kernel
 
 SWISH = "Swish = z*sigmoid(b*z), b = 1.5"
 SMALL = {"samples": 100, "range": (-2, 2), "width": 4, "epochs": 3, "lr": 0.03}
 Z = np.linspace(-3.01, 2.97, 16)
-
-
-@numba.njit
-def _apply(address, rows, shapes):
-    activate_typed(address, pointer(rows[0]), pointer(rows[1]), 1, pointer(shapes), pointer(rows[2]))
-
-
-def by_kernel(entry, z=Z):
-    """Rows of value, slope and slope by each parameter."""
-    rows = np.zeros((3 + len(entry.parameters), 16), np.float32)
-    rows[0] = z
-    _apply(machine_code(entry).address, rows, np.array([x for _, x in entry.parameters] + [0], np.float32))
-    return rows[:-1]
-
-
-def by_autograd(function, starts, z=Z, dtype=torch.float64):
-    leaves = [torch.tensor(np.float32(x) + 0 * z, dtype=dtype, requires_grad=True) for x in (z, *starts)]
-    value = function(*leaves) + 0 * leaves[0]
-    return (
-        torch.stack([value, *torch.autograd.grad(value.sum(), leaves, materialize_grads=True)])
-        .detach()
-        .numpy()
-    )
-
-
-TORCH = {name: getattr(torch, name) for name in FUNCTIONS if hasattr(torch, name)} | {
-    "softplus": functional.softplus,
-    "cbrt": lambda x: x.sign() * x.abs() ** (1 / 3),
-    "mod": lambda x, y: x - torch.floor(x / y) * y,
-    "max": torch.maximum,
-    "min": torch.minimum,
-}
-FORMS = [
-    *(f"{name}({{0}})" for name in ("sin", "cos", "atan", "tanh", "abs", "erf")),
-    *(f"{name}({{0}})" for name in ("relu", "sigmoid", "softplus")),
-    *(f"{name}(2*tanh({{0}}))" for name in ("exp", "sinh", "cosh")),
-    *(f"{name}(0.9*sin({{0}}))" for name in ("tan", "asin", "acos")),
-    *(f"{name}(0.3 + ({{0}})**2)" for name in ("log", "log2", "log10", "sqrt", "cbrt")),
-    *(f"{name}({{0}} + 0.123)*({{1}})" for name in ("sign", "floor", "ceil")),
-    *(f"{name}({{0}}, 0.117 + 0.9*({{1}}))" for name in ("max", "min", "atan2")),
-    *("({0}) + ({1})", "({0}) - ({1})", "({0})*({1})", "({0})/(1.5 + cos({1}))", "-({0})", "3 - ({0})/7"),
-    *("({0})**3", "(1.1 + sin({0}))**-2", "1.7**tanh({0})", "pow(0.5 + abs({0}), sin({1}))"),
-    *("abs({0})**1.5", "mod({0}, 2.31 + sin({1}))", "log(1 + exp({0}))", "cbrt({0} + 0.0321)"),
-    *("tanh(softplus({0}))", "tanh(log(exp({0}) + 1))"),
-]  # fmt: skip
-
-
-def assert_agrees_with_autograd(expression):
-    """The truth is Python's reading of the text, in plain torch. Float32 may lose as it does there."""
-    expression = f"{expression} + 0.1*z + 0*a*b"
-    entry = parse_definition(f"Own = {expression}, a = 0.7, b = -1.3")
-
-    def plain(z, a, b):
-        return eval(expression, TORCH | {"z": z, "a": a, "b": b})
-
-    truth = by_autograd(plain, (0.7, -1.3))
-    if not np.isfinite(truth).all():  # as for cbrt(0), where only the kernel's convention gives a slope
-        raise FormulaError("torch has no finite truth")
-    np.testing.assert_allclose(by_autograd(entry.function, (0.7, -1.3)), truth, rtol=1e-8, atol=1e-9)
-    lost = np.abs(by_autograd(plain, (0.7, -1.3), dtype=torch.float32) - truth).max(1, keepdims=True)
-    allowed = 10 * lost + 1e-5 * (1 + np.abs(truth).max(1, keepdims=True))
-    assert (np.abs(by_kernel(entry) - truth) <= allowed).all()
-
-
-def test_every_function_agrees_with_autograd():
-    assert all(any(f"{name}(" in form for form in FORMS) for name in FUNCTIONS)
-    for first in range(0, len(FORMS), 4):
-        assert_agrees_with_autograd(" + ".join(f.format("a*z", "b - z") for f in FORMS[first : first + 4]))
-
-
-def _grown(parts):
-    return st.builds(str.format, st.sampled_from(FORMS), parts, parts)
-
-
-@settings(max_examples=30)
-@given(
-    _grown(
-        _grown(st.sampled_from(["z", "a", "b", "a*z", "z + b"]) | _grown(st.sampled_from(["z", "a*z", "b"])))
-    )
-)
-def test_random_expressions_agree_with_autograd(expression):
-    try:
-        assert_agrees_with_autograd(expression)
-    except FormulaError:  # such as one that is too long
-        assume(False)
 
 
 @pytest.mark.parametrize(
@@ -135,24 +47,6 @@ def test_the_predefined_ones_also_at_zero_and_far_out(name, truth):
 
 
 @pytest.mark.parametrize(
-    ("text", "values", "slopes"),
-    [
-        ("z/(1 + exp(-z))", [0, 0, 300], [0, 0.5, 1]),
-        ("exp(z)/(1 + exp(z))", [0, 0.5, 1], [0, 0.25, 0]),
-        ("log(1 + exp(z))", [0, math.log(2), 300], [0, 0.5, 1]),
-        ("sqrt(relu(z))", [0, 0, 300**0.5], [0, 0, 0.5 / 300**0.5]),
-        ("relu(z)^p, p = 2", [0, 0, 9e4], [0, 0, 600]),
-    ],
-)
-def test_the_usual_spellings_stay_finite_in_float32(text, values, slopes):
-    entry, z = parse_definition(f"Own = {text}"), np.resize([-300.0, 0, 300], 16)
-    starts = [x for _, x in entry.parameters]
-    for found in by_kernel(entry, z), by_autograd(entry.function, starts, z, torch.float32):
-        assert np.isfinite(found).all()
-        np.testing.assert_allclose(found[:2, :3], [values, slopes], rtol=1e-5, atol=1e-6)
-
-
-@pytest.mark.parametrize(
     ("text", "message", "marked"),
     [
         ("A = z² + sinn(z)", "unknown function 'sinn'", "sinn(z)"),
@@ -165,6 +59,7 @@ def test_the_usual_spellings_stay_finite_in_float32(text, values, slopes):
         ("A = a*z, a = 0,5", "decimals with a point", "5"),
         ("A = __import__('os')", "unexpected '_'", "__import__('os')"),
         ("A = sin(z", "not closed", ""),
+        ("A = z if z > 0, a = 1", "without 'else'", ", a = 1"),
         ("sin(z)", "has no name", "sin(z)"),
         ("relu = z", "built-in", "relu = z"),
     ],
@@ -185,7 +80,15 @@ def test_a_mistake_is_marked_where_it_is(text, message, marked):
         ("1/(1 + cos(z - 0.1))", "pole", 0.1 - math.pi),
         ("log(abs(z - pi))", "pole", math.pi),
         ("abs(z - e)^-0.3", "pole", math.e),
-        ("sin(z)/z", "divides by zero", 0),
+        ("z/abs(z)", "divides by zero", 0),
+        ("exp(1/z)", "pole", 0),
+        ("z*(z - 0.33377)^-10", "pole", 0.33377),
+        ("z*abs(z - e)^-0.3", "pole", math.e),
+        ("sin(z)/z^2", "pole", 0),
+        ("exp(-z^2)/(z - 5)", "pole", 5),
+        ("1/(exp(z) - 2)", "pole", math.log(2)),
+        ("1/(z - 2) if z > 1 else z", "pole", 2),
+        ("sqrt(z) if z > -1 else z", "not a number", -0.005),
         ("sqrt(z + 2)", "not a number", -2.005),
         ("z^a, a = 2", "not a number", -0.005),
         ("relu(z)^100", "not finite", 2.43),
@@ -210,6 +113,47 @@ def test_a_function_that_cannot_train_is_refused_with_the_place(text, message, z
 )
 def test_a_near_miss_is_no_pole(text):
     assert np.isfinite(parse_definition(f"Own(z) = {text}").curve(Z)).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"), [("z*log(|z|)", 0), ("exp(-1/z^2)", 0), ("relu(z)*sin(z)/z + 1", 1), ("z^2/abs(z)", 0)]
+)
+def test_a_gap_is_filled_even_where_the_function_is_not_smooth(text, limit):
+    found = by_kernel(parse_definition(f"Own = {text}"), np.zeros(16))
+    assert np.isfinite(found).all()
+    assert found[0, 0] == pytest.approx(limit, abs=1e-5)
+
+
+def test_a_gap_stays_filled_when_a_learnt_parameter_moves_it():
+    entry = parse_definition("Own = sin(z - c)/(z - c), c = 0")
+    z = torch.linspace(1.5, 2.5, 101)
+    torch.testing.assert_close(entry.function(z, torch.tensor(2.0)), torch.sinc((z - 2) / math.pi))
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("sign(z)", "slope 0 everywhere"),
+        ("1 if z > 0 else -1", "slope 0 everywhere"),
+        ("exp(z^2)", "leaves the range of float32 at z = -9"),
+        ("(z + 1e7) - 1e7", "loses its digits"),
+    ],
+)
+def test_what_will_train_badly_is_said_in_training_and_in_a_sweep(text, warning, caplog):
+    options = SMALL | {"define": f"Own = {text}", "seeds": 1, "epochs": 1}
+    for work in lanes.train, lanes.sweep:
+        caplog.clear()
+        work("max", "Own", engine="torch", **options)
+        assert caplog.text.count(warning) == 1
+
+
+def test_a_torch_function_without_slope_is_warned_of(caplog):
+    lanes.register_activation("Own", torch.floor)
+    assert "Own has slope 0 everywhere" in caplog.text
+
+
+def test_a_stored_definition_may_use_a_newer_functions_name_for_a_parameter():
+    assert parse_definition("Own = min(z, clip), clip = 6").parameters == (("clip", 6),)
 
 
 def test_one_name_may_mean_two_things_side_by_side():

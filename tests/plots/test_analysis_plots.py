@@ -44,7 +44,7 @@ def test_bright_errors_are_large_beside_the_targets_variance(size):
     low, high = plot.scale.mapper.low, plot.scale.mapper.high
     assert high == pytest.approx(max(variance, size), rel=1e-4)
     brightest = np.log(plot.map.data["image"][0].max() / low) / np.log(high / low)
-    assert (brightest < 0.01) == ("rounding" in plot._notice.text) == (size < 1e-12)
+    assert (brightest < 0.01) == ("rounding" in plot.notice.text) == (size < 1e-12)
 
 
 def test_errors_below_the_colour_scale_keep_their_values():
@@ -61,6 +61,18 @@ def test_contributions_are_drawn_beside_the_target_in_their_lanes_colours():
     sine = result.contribution.sel(lane="Sine")
     np.testing.assert_allclose(plot.maps.data["image"][3], sine - sine.mean(), atol=1e-6)
     np.testing.assert_allclose(make_plot(result, centre=False).maps.data["image"][3], sine, atol=1e-6)
+
+
+def test_axes_and_errors_show_the_units_of_a_table():
+    rows = [f"{n % 7}.5,{n % 5}.25,{n}.5" for n in range(40)]
+    table = lanes.read_data("\n".join(["temp,time,yield", "°C,min,%", *rows]).encode())
+    net = lanes.LaneNet(model().network, table.schema, seed=0)
+    plane = lanes.plot(lanes.error_map(net, table, resolution=4))
+    assert plane.xaxis.axis_label.startswith("temp (°C)")
+    assert plane.yaxis.axis_label == "time (min)"
+    assert lanes.plot(lanes.error_map(net, table, inputs="temp")).yaxis.axis_label == "yield (%)"
+    errors = lanes.plot(lanes.prediction_errors(net, table))
+    assert (errors.xaxis.axis_label, errors.title.text[-2:]) == ("measured yield (%)", " %")
 
 
 def test_the_set_that_is_off_is_outlined():

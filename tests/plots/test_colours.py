@@ -6,7 +6,8 @@ import pytest
 from coloraide import Color
 
 from lanes.models.activations import BUILT_IN, PREDEFINED
-from lanes.plots import style, sweep_losses
+from lanes.plots.base import style
+from lanes.plots.sweeps import sweep_losses
 
 APART = 10  # CIEDE2000, in which about 1 is the least difference that can be seen
 SETS = {

@@ -3,7 +3,7 @@ import xarray as xr
 
 import lanes
 from lanes.plots.catalogue import make_plot
-from lanes.plots.curves import MOST_POINTS
+from lanes.plots.training.curves import MOST_POINTS
 
 
 def test_every_run_is_drawn_and_the_best_picked_out():

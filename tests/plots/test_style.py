@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import lanes
 from lanes.models.activations import activation, parse_definition
-from lanes.plots import style
+from lanes.plots.base import style
 
 
 @given(st.lists(st.floats(), max_size=5))
@@ -29,6 +29,13 @@ def test_colour_scales_survive_any_values(kind, values):
     drawn = scale.fit(values)
     assert (0 if kind == "log" else -math.inf) < scale.mapper.low < scale.mapper.high < math.inf
     assert np.isnan(drawn).tolist() == [not abs(value) < 1e38 for value in values]
+
+
+@pytest.mark.parametrize("kind", ["linear", "log", "diverging"])
+def test_text_is_white_on_dark_cells_only(kind):
+    scale = style.ColourScale(kind)
+    dark_light = [100, 1] if kind == "diverging" else [1, 100]  # viridis begins dark, and the other ends so
+    assert scale.ink(scale.fit(dark_light)) == ["white", style.INK]
 
 
 def test_lanes_have_their_activations_colours():

@@ -1,8 +1,10 @@
 import threading
+from itertools import combinations
 
 import numpy as np
 import pytest
 import xarray as xr
+from coloraide import Color
 
 import lanes
 from lanes.plots.catalogue import make_plot
@@ -38,8 +40,8 @@ def test_losses_are_drawn_against_parameters(results):
 
 def test_a_measure_that_the_data_lacks_is_said(results):
     sine, xor = make_plot(results, metric="accuracy").panels
-    assert "No run here has a finite test accuracy" in sine._notice.text
-    assert not xor._notice.text
+    assert "No run here has a finite test accuracy" in sine.notice.text
+    assert not xor.notice.text
 
 
 def test_the_best_model_on_each_data_set_scores_one(results):
@@ -85,3 +87,11 @@ def test_means_stand_under_the_thesis_s_own():
     assert panel.figure.x_range.end > theirs["parameters"].max()
     (panel,) = make_plot(rows, metric="ood_loss", published=True).panels
     assert not len(panel.published.data["y"]) and "has no such figures" in panel.figure.title.text
+
+
+def test_models_of_equal_size_stand_apart_in_unlike_colours():
+    models, small = ["Tanh(B)", "SiLU(B)", "Softplus(B)"], {"seeds": 1, "epochs": 1, "samples": 60}
+    (panel,) = make_plot(lanes.sweep("max", models, parameters=100, **small, store=False)).panels
+    assert np.diff(np.log(np.sort(panel.medians.data["x"]))).min() > 0.1
+    colours = [Color(colour) for colour in panel.medians.data["colour"]]
+    assert min(a.delta_e(b, method="2000") for a, b in combinations(colours, 2)) > 25

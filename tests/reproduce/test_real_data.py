@@ -15,29 +15,29 @@ def test_the_pairs_are_of_like_size_and_carry_the_thesis_s_gap():
     assert [pair.quad.width for pair in larger] == [1600, 3600]
 
 
-def test_the_verdict_is_that_of_a_paired_t_test(digits_for_mnist, cli, tmp_path):
+def test_the_verdict_is_that_of_a_paired_permutation_test(digits_for_mnist, cli, tmp_path):
     asked = ("reproduce", "--parts", "real-data", "--data", "mnist", "--store", tmp_path / "s", "--json")
-    part = cli(*asked, "--seeds", 4, "--out", tmp_path / "r.html").json["parts"]["real-data"]
+    part = cli(*asked, "--seeds", 7, "--out", tmp_path / "r.html").json["parts"]["real-data"]
     row = part["table"][0]
     quad, relu = (
-        100 * lanes.train("mnist", model, width=width, seeds=4, double_softmax=True).runs["accuracy"].values
+        100 * lanes.train("mnist", model, width=width, seeds=7, double_softmax=True).runs["accuracy"].values
         for model, width in ((real_data.QUAD, 32), (real_data.RELU, 31))
     )
     test = stats.ttest_rel(quad, relu)
     assert (row["low"], row["high"]) == pytest.approx(tuple(test.confidence_interval()))
-    expected = "undecided" if test.pvalue > 0.05 else "supported" if test.statistic > 0 else "contradicted"
+    exact = stats.permutation_test([np.log(quad / relu)], np.mean, permutation_type="samples").pvalue
+    assert exact * 0.999 <= row["p_value"] <= 2.001 * exact  # corrected for two rows
+    expected = "undecided" if row["p_value"] > 0.05 else "supported" if test.statistic > 0 else "contradicted"
     assert row["verdict"] == expected
     assert "mnist at 760 against 512" in part["not_run"]
 
-    planned = cli(*asked, "--seeds", 5, "--dry-run").json
-    assert [(each["runs"], each["stored"]) for each in planned["rows"]] == [(5, 4)] * 4
-    assert planned["seconds"] > 0 == cli(*asked, "--seeds", 4, "--dry-run").json["seconds"]
+    planned = cli(*asked, "--seeds", 8, "--dry-run").json
+    assert [(each["runs"], each["stored"]) for each in planned["rows"]] == [(8, 7)] * 4
+    assert planned["seconds"] > 0 == cli(*asked, "--seeds", 7, "--dry-run").json["seconds"]
     few = cli(*asked, "--seeds", 2, "--out", tmp_path / "r.html").json["parts"]["real-data"]["table"]
-    assert {(each["verdict"], each["low"]) for each in few} == {("undecided", None)}
-
-
-def test_equal_differences_give_no_interval():
-    assert np.isnan(real_data.mean_and_interval(np.full(5, 0.01))[1])
+    assert {(each["verdict"], each["low"], each["seeds_needed"] >= 7) for each in few} == {
+        ("undecided", None, True)
+    }
 
 
 @pytest.mark.parametrize("spread", [0.05, 0.1, 0.3])
@@ -46,7 +46,7 @@ def test_the_seeds_needed_find_the_gap_four_times_in_five(spread):
         draws = np.random.default_rng(0).normal(real_data.GAP, spread, (20_000, seeds))
         return np.mean(stats.ttest_1samp(draws, 0, axis=1).pvalue < 0.05)
 
-    needed = real_data.seeds_needed(spread)
+    needed = real_data.seeds_needed(spread, 1)
     assert power(needed) > 0.79 and power(needed - 1) < 0.81
 
 

@@ -82,7 +82,7 @@ def test_bad_input_is_refused(cli, flags, message):
 
 def test_text_stays_text_in_the_report():
     blocks = ["<b>a</b>", Heading("<b>b</b>"), pd.DataFrame({"<b>c</b>": ["<b>d</b>"]})]
-    page = render(Request(), {"part": Section("<b>e</b>", "", blocks)}, 0)
+    page = render("", "", {"part": Section("<b>e</b>", "", blocks)})
     assert all(
         f"&lt;b&gt;{letter}&lt;/b&gt;" in page and f"<b>{letter}</b>" not in page for letter in "abcde"
     )

@@ -6,7 +6,7 @@ import xarray as xr
 
 import lanes
 from lanes.reproduce import rows, takeaways
-from lanes.sweeps.runner import sweep_rows
+from lanes.sweeps.running.runner import sweep_rows
 
 
 @pytest.fixture(scope="module")
@@ -16,14 +16,14 @@ def quick_rows():
 
 @pytest.fixture(scope="module")
 def frame(quick_rows):
-    return sweep_rows(quick_rows, rows.LABELS, 2, progress=False, curves=False)
+    return sweep_rows(quick_rows, rows.LABELS, 2, progress=False, curves=False).isel(seed=[0, 1] * 3)
 
 
 def judged(frame, losses):
     """The verdicts if every loss were 1, but for these, given seed by seed."""
     loss = xr.ones_like(frame["test_loss"])
     for (data, model), values in losses.items():
-        loss[((frame["data"] == data) & (frame["model"] == model)).values] = values
+        loss[((frame["data"] == data) & (frame["model"] == model)).values] = np.resize(values, 6)
     found = takeaways.verdicts(frame.assign(test_loss=loss, ood_loss=loss))
     return {each["takeaway"]: each for each in found}
 
@@ -35,7 +35,7 @@ def judged(frame, losses):
 def test_a_verdict_follows_the_interval(frame, losses, ratio, verdict):
     claim = judged(frame, {("sine", "Sine(B)"): losses})["Sine is the best baseline on sine, in range"]
     assert (claim["ratio"], claim["verdict"]) == (pytest.approx(ratio), verdict)
-    np.testing.assert_allclose([claim["low"], claim["high"]], sorted(losses))
+    assert min(losses) * 0.999 <= claim["low"] < ratio < claim["high"] <= max(losses) * 1.001
 
 
 def test_mixtures_are_measured_against_their_own_ingredients(frame):
@@ -45,8 +45,8 @@ def test_mixtures_are_measured_against_their_own_ingredients(frame):
     assert found["One lane model is satisfactory on every data set"]["ratio"] == pytest.approx(1e4)
 
 
-def test_one_seed_gives_no_verdict(frame):
-    assert {each["verdict"] for each in takeaways.verdicts(frame.isel(seed=[0]))} == {"undecided"}
+def test_five_seeds_give_no_verdict(frame):
+    assert {each["verdict"] for each in takeaways.verdicts(frame.isel(seed=slice(5)))} == {"undecided"}
 
 
 def test_the_report_has_every_verdict(frame, quick_rows, tmp_path, monkeypatch):
@@ -58,7 +58,7 @@ def test_the_report_has_every_verdict(frame, quick_rows, tmp_path, monkeypatch):
 
 
 def test_the_verdict_on_deleting_lanes():
-    before = np.ones((2, 3))
+    before = np.ones((2, 6))
     harmful = takeaways.deletion_verdict(before, before * [[1e2], [1e4]])
     assert (harmful["ratio"], harmful["verdict"]) == (pytest.approx(1e3), "supported")
     assert takeaways.deletion_verdict(before, 2 * before)["verdict"] == "contradicted"

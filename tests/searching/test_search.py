@@ -1,4 +1,6 @@
+import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -11,17 +13,10 @@ from hypothesis import strategies as st
 import lanes
 from lanes import LanesError
 from lanes.data.dataset import Split
-from lanes.searching import race, verdict
 from lanes.searching.candidates import USUAL, entrants
 from lanes.searching.folds import Folds
 
 QUIET = {"store": False, "threads": 1, "progress": False}
-
-
-@pytest.fixture(autouse=True)
-def _no_clock(monkeypatch):
-    """A slow machine would leave rounds out."""
-    monkeypatch.setattr(race, "seconds_since", lambda started: 0)
 
 
 def table(rows=200, seed=0, signal=1.0):
@@ -31,7 +26,7 @@ def table(rows=200, seed=0, signal=1.0):
 
 
 def test_a_wave_is_won_by_sine_and_its_settings_train_it_again():
-    found = lanes.search("sine", seconds=4, activations=["Tanh", "Sine"], **QUIET)
+    found = lanes.search("sine", seconds=2, activations=["Tanh", "Sine"], **QUIET)
     assert (
         "Sine" in found.winner and found.winner == found.ranking["model"].iloc[0] == found.settings[0].model
     )
@@ -47,32 +42,52 @@ def test_noise_has_no_winner(kind):
     data = table(signal=0)
     if kind == "classes":
         data = lanes.make_data(data.train.x, np.where(data.train.y > 50.5, "a", "b"))
-    found = lanes.search(data, seconds=1.5, **QUIET)
+    found = lanes.search(data, seconds=0.5, **QUIET)
     assert (found.winner, found.beats_relu) == (None, False) and found.summary.startswith("No winner")
 
 
 def test_relu_under_other_names_does_not_beat_relu():
     twins = [f"Twin{n} = relu(z) + 0*z*{n}" for n in range(3)]
-    found = lanes.search(table(), seconds=3, activations=[], define=twins, **QUIET)
+    found = lanes.search(table(), seconds=2, activations=[], define=twins, **QUIET)
     assert found.winner and not found.beats_relu
     assert {"Twin0(B)", "Twin2(B)"} <= set(found.ranking["model"])
 
 
-def test_the_best_of_many_equals_is_seldom_called_better():
-    """Without the correction, nearly every one of these would be."""
-    random, tried = np.random.default_rng(0), 60
-    least = [
-        min(verdict.gain_p_value(*random.chisquare(1, (2, 100))) for _ in range(tried)) for _ in range(40)
-    ]
-    assert np.mean(np.array(least) <= verdict.RISK) > 0.8
-    assert np.mean(np.array(least) * tried <= verdict.RISK) <= 0.1
+def test_repeated_readings_of_noise_have_no_winner():
+    random = np.random.default_rng(0)
+    x, y = np.repeat(random.normal(size=(60, 3)), 6, 0), np.repeat(random.normal(0, 10, 60), 6)
+    data = lanes.make_data(x, y + random.normal(0, 0.1, 360))
+    found = lanes.search(data, seconds=0.5, **QUIET)
+    rmse = found.errors["rmse"].squeeze("target")
+    assert found.winner is None and 5 < rmse.sel(predictor="network") < 1.1 * rmse.sel(predictor="constant")
+    assert f"on {len(data.test.y)} test rows" in str(found) and data.splitter.description in found.summary
+    folds = Folds(data, 0).for_verdict()
+    held = [np.unique(folds.fold(number, 360).validation.x[:, 0]) for number in range(folds.count)]
+    assert len(held) == 16 and len(set(np.concatenate(held))) == sum(map(len, held))
 
 
-def test_a_gain_on_every_row_counts_though_a_few_rows_hold_most_of_it():
-    losses = np.random.default_rng(0).lognormal(0, 4, 500)
-    assert (
-        verdict.gain_p_value(losses / 100, losses) < 1e-6 and verdict.gain_p_value(losses, losses / 100) > 0.5
-    )
+def test_too_few_rows_give_no_verdict_and_the_number_needed():
+    summary = lanes.search(table(8), seconds=0.5, **QUIET).summary
+    assert re.match(r"No winner: there are only 7 independent .* needs \d", summary)
+
+
+def test_searches_in_threads_give_the_result_of_one_alone():
+    def search(_):
+        return lanes.search(data, seconds=0.3, **QUIET)
+
+    data = table(100)
+    with ThreadPoolExecutor(3) as threads:
+        alone, *together = search(0), *threads.map(search, range(3))
+    for found in together:
+        assert found.finished and found.summary == alone.summary and found.ranking.equals(alone.ranking)
+
+
+def test_a_search_goes_on_where_the_default_store_cannot_be_written(tmp_path, monkeypatch, caplog):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("LANES_STORE", str(tmp_path / "file" / "store"))
+    assert lanes.search(table(8), seconds=0.1, progress=False).finished and "keeps no runs" in caplog.text
+    with pytest.raises(LanesError, match="Cannot write"):
+        lanes.search(table(8), seconds=0.1, store=tmp_path / "file" / "store")
 
 
 def test_test_rows_have_no_say_and_the_store_resumes(tmp_path):
@@ -115,13 +130,6 @@ def test_cancelling_keeps_the_best_so_far_and_claims_nothing():
     assert np.isfinite(found.errors["rmse"]).all()
     with pytest.raises(LanesError, match="before it had trained"):
         lanes.search(table(), **QUIET, cancel=cancel)
-
-
-def test_a_slow_machine_leaves_rounds_out_and_says_so(monkeypatch):
-    monkeypatch.setattr(race, "seconds_since", lambda started: 1e9)
-    found = lanes.search(table(), seconds=2, **QUIET)
-    assert not found.finished and "slower than planned" in " ".join(found.notes)
-    assert found.winner is None and "no mix did better" not in found.summary
 
 
 def test_registered_activations_take_part():

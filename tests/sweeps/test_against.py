@@ -1,4 +1,8 @@
+import io
+import threading
+
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from hypothesis import given
@@ -6,9 +10,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import lanes
+from lanes.plots.catalogue import make_plot
+from lanes.sweeps import export
 from lanes.sweeps.bundled import thesis_results
-from lanes.sweeps.paired import holm, paired_ratios
-from lanes.sweeps.standings import standings
+from lanes.sweeps.comparison.leaderboard import leaderboard
+from lanes.sweeps.comparison.significance import default_seeds, holm, paired_test
 
 
 def results(losses, *outer):
@@ -32,10 +38,10 @@ def test_ratio_interval_and_p_value_are_scipys():
     limits = np.exp([test.confidence_interval(0.9) for test in tests])
     np.testing.assert_allclose(found["ratio"], stats.gmean(losses[1:] / losses[0], 1, nan_policy="omit"))
     np.testing.assert_allclose([found["ratio_low"], found["ratio_high"]], limits.T)
-    logs = np.log(np.delete(losses[2] / losses[0], 4))
-    swaps = stats.permutation_test([logs], np.mean, permutation_type="samples").pvalue - 2 / 2**8  # strictly
-    expected = [3 * tests[0].pvalue, max(tests[1].pvalue, swaps), 2 * tests[2].pvalue]
-    np.testing.assert_allclose(found["p_value"], expected)
+    logs = [row[~np.isnan(row)] for row in np.log(losses[1:] / losses[0])]
+    exact = [stats.permutation_test([row], np.mean, permutation_type="samples").pvalue for row in logs]
+    np.testing.assert_allclose(found["p_value"], holm(np.array(exact)))
+    assert exact[0] == 2 / 2**9
     assert found["verdict"].values.tolist() == ["better", "cannot tell", "worse"]
     assert (found["pairs"].values.tolist(), found.attrs["comparisons"]) == ([9, 8, 9], 3)
 
@@ -59,38 +65,95 @@ SPREADS = {
 
 
 @pytest.mark.parametrize("spread", SPREADS)
-@pytest.mark.parametrize(("models", "seeds"), [(2, 3), (2, 10), (6, 10)])
-def test_identical_models_are_called_different_in_five_percent_or_fewer(spread, models, seeds):
-    trials = 1500
-    losses = SPREADS[spread](np.random.default_rng(0), (trials, models, seeds))
-    own, base = np.broadcast_arrays(losses[:, 1:], losses[:, :1])
-    p_values = paired_ratios(own.reshape(-1, seeds), base.reshape(-1, seeds), 0.95)["p_value"]
+@pytest.mark.parametrize(("comparisons", "seeds"), [(20, 3), (1, 6), (1, 10), (20, 10), (2, 20)])
+def test_identical_models_are_called_different_in_five_percent_or_fewer(spread, comparisons, seeds):
+    trials = 600
+    losses = SPREADS[spread](np.random.default_rng(0), (trials, comparisons + 1, seeds))
+    own, base = (each.reshape(-1, seeds) for each in np.broadcast_arrays(losses[:, 1:], losses[:, :1]))
+    p_values = paired_test(own, base, comparisons=comparisons)["p_value"]
     alarms = sum((holm(row) <= 0.05).any() for row in p_values.reshape(trials, -1))
     assert stats.binomtest(alarms, trials, 0.05, alternative="greater").pvalue > 0.01
-    assert spread != "log-normal" or alarms > 0.025 * trials
+
+
+@pytest.mark.parametrize("comparisons", [1, 20, 100])
+def test_the_default_seeds_find_a_tenfold_gain(comparisons):
+    losses = np.random.default_rng(0).lognormal(0, 0.5, (comparisons + 1, default_seeds(comparisons)))
+    losses[1] /= 10
+    assert against_base(losses)["verdict"].values[1] == "better"
 
 
 def test_trained_twins_are_seldom_called_different_and_a_real_difference_is_found(sweep):
-    swept = sweep("max", ["ReLU(B)"], seeds=500, samples=60, store=False, curves=False)
-    twins = swept["test_loss"].values.reshape(50, 2, 5)
-    verdicts = [against_base(pair)["verdict"].values[1] for pair in twins]
-    assert verdicts.count("cannot tell") >= 45  # 5 % of 50, and two standard deviations
-    longer = sweep("max", "ReLU(B)", seeds=10, samples=200, epochs=[1, 30])
+    swept = sweep("max", "ReLU(B)", seeds=240, samples=60, store=False, curves=False)
+    p_values = paired_test(*swept["test_loss"].values.reshape(2, 15, 8))["p_value"]
+    assert np.count_nonzero(p_values <= 0.05) <= 2  # 5 % of 15, and two standard deviations
+    longer = sweep("max", "ReLU(B)", seeds=None, samples=200, epochs=[1, 30])
     assert lanes.summarise(longer, against={"epochs": 1})["verdict"].values.tolist() == ["baseline", "better"]
 
 
-def test_too_little_evidence_gives_no_verdict():
-    assert against_base([[1, 1.01], [100, 101.1]])["verdict"].values.tolist() == ["baseline", "cannot tell"]
-    equal = against_base([[0.1] * 4, [0.2] * 4, [0.1] * 4])
-    assert equal["p_value"].values[1:].tolist() == [0.25, 1]  # the sign test's 1/8, twice
-    assert equal["ratio"].values == pytest.approx([1, 2, 1])
+def test_too_few_seeds_give_no_verdict_and_the_number_needed():
+    found = against_base([[1, 1.01, 1.02], [100, 101.1, 103], [0.01, 0.011, 0.012]]).isel(model=[1, 2])
+    assert found["verdict"].values.tolist() == ["cannot tell"] * 2
+    assert (found["p_value"].values.tolist(), found["seeds_needed"].values.tolist()) == ([0.5, 0.5], [7, 7])
+    assert "a verdict on 2 comparisons needs at least 7" in found.attrs["method"]
+    enough = against_base([np.arange(1, 8), np.arange(2, 9), np.arange(1, 8)])
+    assert enough["verdict"].values.tolist() == ["baseline", "worse", "cannot tell"]
+    assert enough["seeds_needed"].isnull().all() and "too few" not in enough.attrs["method"]
 
 
 def test_overflows_count_against_a_model_and_higher_accuracy_for_it():
     found = against_base([np.arange(1, 9), [np.inf] * 7 + [9]]).sel(model="m1")
     assert (found["verdict"], found["ratio"], found["p_value"]) == ("worse", np.inf, pytest.approx(2 / 256))
-    accuracies = [[0.8, 0.82, 0.81, 0.79], [0.9, 0.93, 0.9, 0.9]]
+    accuracies = [[0.8, 0.82, 0.81, 0.79] * 2, [0.9, 0.93, 0.9, 0.9] * 2]
     assert against_base(accuracies, metric="accuracy")["verdict"].values[1] == "better"
+
+
+def test_each_seed_splits_a_table_anew_and_the_test_allows_for_their_overlap(sweep):
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    table, models = lanes.make_data(x, x.sum(1), seed=3), ["ReLU(B)", "Tanh(B)"]
+    swept = sweep(table, models, seeds=8)
+    trained = lanes.train(table, "Tanh(B)", width=4, seeds=[2], lr=0.01, epochs=2, data_seed=5)
+    model = lanes.sweep_model(swept, model="Tanh(B)", seed=2)
+    np.testing.assert_array_equal(model.predict(x), trained.model().predict(x))
+    assert model.settings["data_seed"] == 5
+
+    swept["test_loss"][1] = swept["test_loss"][0] * np.exp(logs := np.linspace(0.01, 1, 8))
+    found = lanes.summarise(swept, against="ReLU(B)").isel(model=1)
+    t = logs.mean() / np.sqrt(logs.var(ddof=1) * (1 / 8 + 15 / 85))
+    assert found["p_value"] == pytest.approx(2 * stats.t.sf(t, 7)) and "own random split" in found.method
+    shared = sweep(table, models, seeds=2, resplit=False)
+    assert shared.attrs["runs_cached"] == 2
+    assert "share one split" in lanes.summarise(shared, against="ReLU(B)").method
+
+
+def test_tables_figures_and_files_hide_nothing(sweep):
+    grid = {"define": "Cube = z^3", "optimiser": "sgd", "lr": [1e-6, 1e-5], "samples": 200, "width": 4}
+    (cancel := threading.Event()).set()
+    sweep("poly-v1", ["Tanh(B)", "Cube(B)"], **grid)
+    swept = sweep("poly-v1", ["Tanh(B)", "Cube(B)"], **grid, seeds=3, cancel=cancel)
+    tanh, cube = leaderboard(swept, against="Tanh(B)")["remarks"].values
+    assert tanh == "2 missing; 2 still improving; highest rate tried"
+    assert "diverged" in cube and "needs 6 seeds" in cube
+    latex = lanes.latex_table(swept, against="Tanh(B)")
+    assert all(words in latex for words in (tanh, cube, "1e-05", "Baseline's size"))
+    (panel,) = make_plot(swept).panels
+    for text in latex, panel.figure.below[-1].text:
+        assert all(words in text for words in ("Cube = z", "4 runs missing", "diverged", "edge of its grid"))
+    runs = pd.read_csv(io.BytesIO(export.csv_bytes(swept, "Tanh(B)")))
+    assert runs["verdict"].notna().tolist() == runs["is_best_lr"].tolist()
+    assert runs["is_best_lr"].sum() == 6 and runs["definition"].dropna().str.startswith("Cube = ").sum() == 6
+
+
+@pytest.mark.filterwarnings("ignore:String dimension naming mismatch")  # xarray says that it makes room
+@pytest.mark.parametrize("save", [export.save_results, xr.Dataset.to_netcdf])
+def test_saved_sweeps_can_be_joined_and_saved_again(sweep, tmp_path, save):
+    for name in "ReLU(B)", "Identity-Sine(D)":
+        save(sweep("max", [name], samples=60), tmp_path / f"{len(name):02}.nc")
+    parts = [xr.load_dataset(path) for path in sorted(tmp_path.glob("*.nc"))]
+    joined = xr.concat(parts, "model", data_vars="all", coords="different", compat="equals", join="outer")
+    joined.to_netcdf(tmp_path / "joined.nc", engine="h5netcdf")
+    again = xr.load_dataset(tmp_path / "joined.nc")
+    xr.testing.assert_equal(again.drop_vars("lane_name"), joined.drop_vars("lane_name"))
+    assert again["lane_name"].values[1].tolist() == ["Identity", "Sine"]
 
 
 def test_each_meets_the_baseline_with_its_other_settings_at_the_best_rates(sweep):
@@ -98,13 +161,13 @@ def test_each_meets_the_baseline_with_its_other_settings_at_the_best_rates(sweep
     swept = sweep(["sine", "max"], models, width=[4, 6], lr=[0.1, 1e-4], seeds=3, samples=60)
     best = np.log(lanes.best_lr(swept)["test_loss"])
     found = lanes.summarise(swept, against="relu")
-    xr.testing.assert_allclose(
-        found["ratio"].variable, np.exp((best - best.sel(model="ReLU(B)")).mean("seed")).variable
-    )
+    expected = np.exp((best - best.sel(model="ReLU(B)")).mean("seed"))
+    expected[:, 2, 1] = expected[:, 2, 0]  # the hand-built network meets only the baseline nearest in size
+    xr.testing.assert_allclose(found["ratio"].variable, expected.variable)
     assert found["verdict"].sel(model=models[3], width=4).values.tolist() == ["", ""]
-    assert (found.attrs["against"], found.attrs["comparisons"]) == ("ReLU(B)", 10)
-    table = standings(swept, against="ReLU(B)")
-    assert sorted(table["p_value"].dropna("row").values) == sorted(found["p_value"].to_series().dropna())
+    assert (found.attrs["against"], found.attrs["comparisons"]) == ("ReLU(B)", 8)
+    table = leaderboard(swept, against="ReLU(B)")
+    assert table["name"].values.tolist().count("[Tanh:3]") == 2  # once for each data set
 
     one = lanes.summarise(swept, against={"model": "ReLU(B)", "width": 6})
     expected = np.exp((best - best.sel(model="ReLU(B)", width=6)).mean("seed"))
@@ -114,7 +177,10 @@ def test_each_meets_the_baseline_with_its_other_settings_at_the_best_rates(sweep
 
 
 def test_rows_that_form_no_grid_are_matched_by_their_labels():
-    rows = standings(thesis_results(), against="ReLU(B)").drop_dims(["seed", "lane"]).to_dataframe()
+    shipped = thesis_results()
+    shipped = shipped.isel(row=(shipped["data"].isin(["sine", "max"]) & (shipped["width"] == 12)).values)
+    shipped = shipped.isel(row=shipped["model"].str.endswith("(B)").values)
+    rows = leaderboard(shipped, against="ReLU(B)").drop_dims(["seed", "lane"]).to_dataframe()
     baselines = rows[rows["verdict"] == "baseline"]
     assert set(baselines["model"]) == {"ReLU(B)"}
     sine = rows[(rows["data"] == "sine") & (rows["width"] == 12)].set_index("name")
@@ -159,7 +225,7 @@ def test_parameters_gives_each_model_its_own_width(store):
     assert "nearest" in swept.attrs["skipped"]
     assert lanes.sweep("max", models[1], width=39, **small).attrs["runs_trained"] == 0
     assert lanes.sweep_model(swept, model=models[1], parameters=205).network.width == 18
-    rows = standings(swept, against="ReLU(B)").isel(row=slice(3, None))
+    rows = leaderboard(swept, against="ReLU(B)").isel(row=slice(3, None))
     assert (rows["width"].values.tolist(), rows["baseline_parameters"].values.tolist()) == (
         [18, 39],
         [205, 697],
@@ -168,3 +234,9 @@ def test_parameters_gives_each_model_its_own_width(store):
     assert (one["target_parameters"], one["width"].values.tolist()) == (205, [12, 18])
     with pytest.raises(lanes.LanesError, match="Leave one out"):
         lanes.sweep("max", models, parameters=205, width=12, **small)
+
+
+def test_a_table_in_time_keeps_its_test_period_and_the_caption_says_so(sweep):
+    frame = pd.DataFrame({"date": pd.date_range("2020", periods=60), "x": np.sin(range(60))})
+    swept = sweep(lanes.make_data(frame.assign(y=frame["x"] ** 2)), ["ReLU(B)", "Tanh(B)"])
+    assert "share one test period" in lanes.summarise(swept, against="ReLU(B)").method

@@ -5,7 +5,7 @@ import pytest
 from lanes import Settings, Training
 from lanes.sweeps.bundled import thesis_results
 from lanes.sweeps.models import pick_run, settings_values
-from lanes.sweeps.plan import Configuration, Plan
+from lanes.sweeps.running.plan import Configuration, Plan
 
 
 def test_every_run_has_the_key_that_it_would_get_today():

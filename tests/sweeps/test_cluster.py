@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import lanes
-from lanes.sweeps import cluster
+from lanes.sweeps.running import cluster
 
 distributed = pytest.importorskip("distributed")
 
@@ -47,7 +47,7 @@ def test_a_cluster_gives_the_numbers_of_threads(client, sweep, assert_same):
     assert sweep(**grid).attrs["runs_trained"] == 0
 
     lanes.register_activation("Bump", lambda z: bump(2 * z))
-    grid = {"model": "Bump(B)", "samples": 60}
+    grid = {"model": "Bump(B)", "samples": 60, "training_share": 0.5, "squares": True}
     assert_same(sweep(**grid, scheduler=client), sweep(**grid, store=False))
 
 

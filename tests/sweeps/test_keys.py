@@ -7,9 +7,9 @@ import torch
 
 import lanes
 from lanes.declarations.settings import SETTINGS
-from lanes.sweeps import keys
-from lanes.sweeps.fingerprint import fingerprint
-from lanes.sweeps.plan import Configuration
+from lanes.sweeps.running.plan import Configuration
+from lanes.sweeps.store import keys
+from lanes.sweeps.store.fingerprint import fingerprint
 from lanes.training import settings as settings_module
 
 BASE = lanes.Settings("xor", optimiser="sgd", lane_loss="weights", samples=40)
@@ -51,7 +51,7 @@ CHANGES = {
 
 def key(settings):
     run = settings.resolved()
-    return keys.run_keys(Configuration.of(run).key, run.lr, [run.seed])[0]
+    return keys.run_key(Configuration.of(run).key, run.lr, run.seed)
 
 
 @pytest.mark.parametrize("name", SETTINGS)
@@ -124,7 +124,7 @@ def test_a_fingerprint_follows_the_definition(kind):
 def test_fingerprints_are_the_same_in_another_process(python):
     code = f"""
 import functools, types, torch
-from lanes.sweeps.fingerprint import fingerprint
+from lanes.sweeps.store.fingerprint import fingerprint
 for source in {list(DEFINITIONS.values())!r}:
     names = dict(torch=torch, types=types, functools=functools, __name__="__main__")
     exec(source.format(1e5), names)

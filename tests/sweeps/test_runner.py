@@ -1,5 +1,6 @@
 import io
 import threading
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ import xarray as xr
 
 import lanes
 from lanes import LanesError
-from lanes.sweeps import execution, export, job
-from lanes.sweeps.backlog import Backlog
-from lanes.watching import watched_by
+from lanes.sweeps import export
+from lanes.sweeps.running import execution, job
+from lanes.sweeps.running.backlog import Backlog
+from lanes.utils.watching import watched_by
 
 
 def table(name="table", shift=0.0, target="y"):
@@ -233,6 +235,7 @@ def test_bad_input_is_refused_before_any_training(sweep, store, given, message):
 
 @pytest.mark.parametrize("task", ["regression", "classification"])
 def test_data_seed_splits_a_table_as_reading_it_with_that_seed_does(sweep, task):
+    sweep = partial(sweep, resplit=False)
     x = np.random.default_rng(0).normal(size=(60, 2))
     tables = [lanes.make_data(x, (x.sum(1) > 0) * 1, task=task, ood_column="x1", seed=n) for n in range(3)]
     swept = sweep(tables[2], "ReLU(B)", data_seed=[0, 1, 2])
@@ -247,6 +250,6 @@ def test_data_seed_splits_a_table_as_reading_it_with_that_seed_does(sweep, task)
 
 def test_the_bar_moves_before_the_first_run_ends(sweep):
     shown = []
-    with watched_by(listener=shown.append, enough=lambda: shown[-1].fraction > 0):
+    with watched_by(listener=shown.append, stop=lambda: shown[-1].fraction > 0):
         sweep("sine", "ReLU(B)", epochs=20_000, patience=0)
     assert shown[-1].detail.finished == 0 < max(report.fraction for report in shown) < 1

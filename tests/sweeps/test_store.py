@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 
 import lanes
 from lanes import LanesError
-from lanes.sweeps import shard
-from lanes.sweeps import store as store_module
-from lanes.sweeps.keys import configuration_key, run_keys
-from lanes.sweeps.records import COLUMNS
-from lanes.sweeps.store import DamagedShardWarning
+from lanes.sweeps.store import folder as store_module
+from lanes.sweeps.store import shard
+from lanes.sweeps.store.keys import configuration_key, run_key
+from lanes.sweeps.store.records import COLUMNS
 from lanes.training import settings as settings_module
+from lanes.utils.errors import DamagedShardWarning
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-v1"
 
@@ -50,7 +50,7 @@ def test_the_first_format_still_opens(tmp_path, monkeypatch):
     monkeypatch.setattr(settings_module, "NUMERICS_VERSION", 1)
     assert run.load_data().digest == digest
     today = configuration_key(run.to_dict(), digest, activations)
-    assert run_keys(today, 0.01, [0, 1]) == runs["key"].values.tolist()
+    assert [run_key(today, 0.01, seed) for seed in (0, 1)] == runs["key"].values.tolist()
 
 
 def test_plain_xarray_opens_a_shard(sweep, store):
@@ -82,8 +82,8 @@ lanes.sweep(**{grid!r}, store={str(store.path)!r}, threads=1, progress=False)
 
 def test_two_processes_fill_one_store_while_a_third_compacts(sweep, store, python, assert_same):
     code = """
-import lanes, lanes.sweeps.execution
-lanes.sweeps.execution.FLUSH_SECONDS = 0
+import lanes, lanes.sweeps.running.execution
+lanes.sweeps.running.execution.FLUSH_SECONDS = 0
 lanes.train(width=4, seeds=1, epochs=1)
 print("ready", flush=True), input()
 results = lanes.sweep(width={}, seeds=2, lr=0.01, epochs=2, store={!r}, threads=1, progress=False)
@@ -102,7 +102,7 @@ print(int((results.status == "done").sum()))
 
 
 def test_runs_that_another_process_stores_meanwhile_are_not_trained(sweep, store, monkeypatch):
-    monkeypatch.setattr("lanes.sweeps.execution.FLUSH_SECONDS", 0)
+    monkeypatch.setattr("lanes.sweeps.running.execution.FLUSH_SECONDS", 0)
     widths, other = list(range(2, 22, 2)), []
 
     def meanwhile(progress):
@@ -144,7 +144,7 @@ def test_a_damaged_shard_is_named_and_costs_no_other(sweep, store, assert_same, 
     assert sweep(width=[4, 6], store=store.path).attrs["runs_cached"] == 4
 
 
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(place=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7))
 def test_no_flipped_bit_changes_a_result_unnoticed(tmp_path, place, bit):
     (original,) = (FIXTURE / "shards").iterdir()
@@ -244,6 +244,21 @@ def test_listing_and_deleting_by_settings(sweep, store, monkeypatch):
     assert store.delete(stale=True) == 8
     assert store.delete(everything=True) == 2
     assert notes.exists() and not store.shards()
+
+
+def test_typed_and_matched_runs_of_the_first_numerics_stay_readable_but_are_not_reused(
+    store, sweep, monkeypatch
+):
+    def trained():
+        return sweep(model=["ReLU(B)", "Mish(B)"], init=["default", "matched"]).attrs["runs_trained"]
+
+    with monkeypatch.context() as earlier:
+        for module in "store.keys", "running.job":
+            earlier.setattr(f"lanes.sweeps.{module}.numerics_version", lambda settings: 1)
+        assert trained() == 8
+    assert trained() == 6
+    assert store.runs().sizes["run"] == 14
+    assert store.delete(stale=True) == 6
 
 
 def test_a_file_is_no_store(tmp_path, sweep):

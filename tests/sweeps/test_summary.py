@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lanes
-from lanes.sweeps.standings import robustness, standings
-from lanes.sweeps.summary import STATISTICS, describe
+from lanes.sweeps.comparison.leaderboard import leaderboard, robustness
+from lanes.sweeps.comparison.summary import STATISTICS, describe
 
 
 def results(validation, test, status="done"):
@@ -60,14 +60,14 @@ def test_what_is_no_sweep_is_refused():
 def test_standings_and_robustness(sweep):
     models = ["ReLU(B)", "ReLU-Sine-Tanh(T)"]
     swept = sweep(["sine", "max"], models, width=[4, 6], depth=[1, 2], lr=[0.01, 0.001], seeds=3, samples=60)
-    table = standings(swept)
+    table = leaderboard(swept)
     assert table.sizes["row"] == 12
     row = table.isel(row=-1)
     assert (row["data"], row["name"], row["width"]) == ("max", "ReLU-Sine-Tanh(T) depth=2", 6)
     runs = swept.sel(data="max", model=models[1], width=6, depth=2)
     runs = runs.sel(lr=runs["validation_loss"].mean("seed").idxmin())
     assert row["median"] == runs["test_loss"].median() == runs["test_loss"].sel(seed=row["typical_seed"])
-    assert standings(runs.isel(seed=0))["mean"].item() == runs["test_loss"].values[0]
+    assert leaderboard(runs.isel(seed=0))["mean"].item() == runs["test_loss"].values[0]
 
     ratios = robustness(table)
     assert ratios.min("name").values.tolist() == [1, 1]

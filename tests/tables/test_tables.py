@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 import lanes
 from lanes import LanesError
 from lanes.data.matching import matched_inputs
-from lanes.schema import Schema
+from lanes.data.schema import Schema
 from lanes.tables.cell_grid import TableLimits
 from lanes.tables.columns import numbers
-from lanes.tables.table import read_table
+from lanes.tables.reading import read_table
 
 _random = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -126,7 +126,6 @@ SAME = {
     "index called #": FRAME.to_csv(index_label="#"),
     "R's index": FRAME.set_axis(range(1, 41)).to_csv(index_label=False),
     "row names": FRAME.set_axis([f"car {i}" for i in range(40)]).to_csv(),
-    "dates": FRAME.set_axis(pd.date_range("2024-01-01", periods=40)).to_csv(date_format="%d.%m.%Y"),
     "repeated header": lines(HEADER, *ROWS[:20], HEADER, *ROWS[20:]),
     "fenced": lines("```csv", HEADER, *ROWS, "```"),
     "footer": lines(HEADER, *ROWS, "", "Source: our lab"),
@@ -231,12 +230,22 @@ def with_cell(text, row=5, column=1):
 
 @pytest.mark.parametrize("row", [2, 3, 41])
 @pytest.mark.parametrize("column", [0, 3])
-@pytest.mark.parametrize(
-    "text", ["", "NA", "nan", "inf", "1e999", "abc", "12 kg", "#DIV/0!", "1_0", "1.2.3", "-"]
-)
+@pytest.mark.parametrize("text", ["inf", "1e999", "abc", "12 kg", "1_0", "1.2.3", "<0.1"])
 def test_a_bad_cell_is_named(text, row, column):
     with pytest.raises(LanesError, match=f"row {row} of column '{FRAME.columns[column]}'"):
         read(with_cell(text, row, column))
+
+
+@pytest.mark.parametrize("row", [2, 41])
+@pytest.mark.parametrize("text", ["", "NA", "nan", "#DIV/0!", "-"])
+def test_a_missing_input_is_filled_and_a_row_without_a_target_is_left_out(text, row):
+    filled, short = read(with_cell(text, row, 1)), read(with_cell(text, row, 3))
+    assert size(filled) == 40 and any(
+        "filled from the training rows: 1 in 'speed'" in note for note in filled.notes
+    )
+    assert size(short) == 39 and any(
+        f"no target: 1 of 40 rows, the first being row {row}" in note for note in short.notes
+    )
 
 
 @pytest.mark.parametrize(
@@ -247,25 +256,24 @@ def test_a_bad_cell_is_named(text, row, column):
         (with_cell('"1.5'), "Row 5 has a quotation mark"),
         (with_cell("5%"), "row 5 of column 'speed'.*one unit"),
         ("Trial\n\n" + with_cell("x"), "row 7 of column 'speed'"),
-        (lines(HEADER, *ROWS, "1.5,2.5"), "row 42 of column 'count' is missing"),
         (lines(HEADER, *ROWS[:3], "a,b,c,d", *ROWS[3:]), "row 5 of column"),
-        (lines(HEADER, "NA,NA,NA,NA", *ROWS), "row 2 of column"),
         (lines(HEADER, *ROWS, ",".join(map(str, FRAME.sum()))), "row 42 is the sum"),
-        (lines("a,b", *(f"{i} kg,{i}" for i in range(20))), "row 2 of column 'a' holds '0 kg'"),
-        (lines(HEADER, *ROWS[:4]), "4 complete row.*at least 5"),
+        (lines("a,b", *(f"{i} {'kg' if i else 'g'},{i}" for i in range(20))), "column 'a' holds '0 g'"),
+        (lines("a,b", *(f"{i} ± 0.1,{i}" for i in range(20))), "row 2 of column 'a' holds '0 ± 0.1'"),
+        (lines(HEADER, *ROWS[:4]), "4 usable row.*at least 5"),
         (FRAME.assign(energy=3.5).to_csv(index=False), "'energy' is constant"),
         (FRAME.assign(energy=None).to_csv(index=False), "'energy' is empty"),
         (lines("a,b,c", *ROWS), "has 3, so it is one name short"),
         (FRAME.to_string(index=False).replace("speed", "air speed"), "names may be out of place"),
         (FRAME["energy"].to_csv(index=False), "has no input"),
-        (workbook(Data=[*CELLS[:4], [1, None, 3, 4], *CELLS[4:]]), "row 5 of column 'speed' is missing"),
         (workbook(Data=CELLS)[:-300], "damaged"),
         ("0\n1", "has no input"),
         (HEADER, "no rows"),
         ("", "empty"),
         (lines(HEADER, *ROWS[:2], ROWS[2] + "\0", *ROWS[3:]), "Line 4 holds the control character U.0000"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "has a password"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "neither text nor a workbook"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "no picture that lanes can read"),
+        (b"\x7fELF\2\1\1" + bytes(9) + bytes(range(256)), "neither text nor a workbook"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 60 else "",
 )
@@ -321,7 +329,7 @@ def test_what_is_left_out_is_said(caplog):
         " 'name'",
     ]
     assert all(note in caplog.text for note in data.notes)
-    assert "Left out as units: row 2." in read(SAME["units"]).notes
+    assert "Row 2 was read as the units." in read(SAME["units"]).notes
 
 
 @pytest.mark.parametrize("content", [CLEAN.encode(), SAME["xlsx"]], ids=["csv", "xlsx"])
@@ -394,7 +402,7 @@ def test_statistics_below_a_table_are_no_samples(labels, rows):
 
 def test_an_index_in_the_last_column_is_not_silently_the_target():
     data = lanes.read_data("\n".join(["a,y,id", *(f"{n % 7}.5,{n}.25,{n}" for n in range(40))]).encode())
-    assert "'id', which may be an index" in data.notes[0]
+    assert data.schema.target == "y" and "'id', which seems to be an identifier" in data.notes[0]
 
 
 def size(data):
@@ -429,7 +437,10 @@ def test_a_category_may_be_called_total(kinds):
 def test_subtotals_that_add_up_are_left_out_among_categories():
     groups = [FRAME[n : n + 10].set_axis([f"site {n}"] * 10) for n in range(0, 40, 10)]
     parts = [part for group in groups for part in (group, group.sum().to_frame("Subtotal").T)]
-    assert read(pd.concat(parts).to_csv()).digest == read(CLEAN).digest
+    assert (
+        lanes.read_data(pd.concat(parts).to_csv().encode(), inputs=list(FRAME)[:3]).digest
+        == read(CLEAN).digest
+    )
 
 
 @pytest.mark.parametrize("text", ["-", "–", "---", ".", "n.a.", "N.D.", "None", "#DIV/0!", "#WERT!", "#####"])

@@ -11,7 +11,7 @@ import xlwt
 import lanes
 from lanes import LanesError
 from lanes.tables.cell_grid import TableLimits
-from lanes.tables.table import read_table
+from lanes.tables.reading import read_table
 
 CELLS = [["x", "w", "y", "check"], *([n / 4, n % 7 + 0.5, n * n / 8, n * n / 4] for n in range(24))]
 FRAME = pd.DataFrame(CELLS[1:], columns=CELLS[0])
@@ -128,7 +128,7 @@ def test_formulas_that_were_never_computed_are_named(content):
 
 def test_zeros_that_stand_in_for_values_are_no_data():
     content = edited(xlsx(FORMULAS), b"</f><v />", b"</f><v>0</v>")
-    assert "formulas have no saved values: 'check'" in lanes.read_data(content, target="y").notes[0]
+    assert "formulas with no saved values: 'check'" in lanes.read_data(content, target="y").notes[0]
     computed = edited(content, b'fullCalcOnLoad="1"', b"")
     assert lanes.read_data(computed, target="y").schema.inputs == ("x", "w", "check")
 
@@ -150,3 +150,14 @@ def test_a_stop_is_not_taken_for_damage():
 
     with pytest.raises(TimeoutError):
         read_table(xlsx(CELLS), limits=TableLimits(checkpoint=stop))
+
+
+@pytest.mark.parametrize("error", [DeprecationWarning, TypeError, KeyError, MemoryError])
+@pytest.mark.parametrize("function", ["load_workbook", "make_grid"])
+def test_a_warning_or_a_bug_is_not_blamed_on_the_file(function, error, monkeypatch):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(f"lanes.tables.workbook.{function}", fail)
+    with pytest.raises(error):
+        read_table(xlsx(CELLS))

@@ -20,7 +20,7 @@ from lanes.training.engines.batched.cohort import Cohort
 from lanes.training.engines.batched.devices import host_bound
 from lanes.training.engines.batched.engine import TorchEngine
 from lanes.training.oracle import score_plainly, train_plainly
-from lanes.watching import watched_by
+from lanes.utils.watching import watched_by
 
 SMALL = {"samples": 120, "width": 8, "epochs": 3, "patience": 0}  # five batches of 16, and one of 4
 RATES = np.full(4, 1e-3)
@@ -83,7 +83,7 @@ def test_a_run_that_diverges_leaves_its_neighbours_alone(job):
 
 @pytest.mark.parametrize("job", ["random layout", "batch norm"])
 def test_a_group_trained_in_turns_gives_the_same(job, monkeypatch):
-    monkeypatch.setattr(memory, "allot", lambda group, device: memory.Allotment(3, False))
+    monkeypatch.setattr(memory, "plan_memory", lambda group, device: memory.MemoryPlan(3, False))
     monkeypatch.setattr(memory, "evaluation_floats", lambda device: 100)
     assert_matches_oracle(Training(Settings(**SMALL | JOBS[job]).runs(5, 1e-3), engine="torch"))
 
@@ -201,7 +201,7 @@ def with_graphs(monkeypatch):
 
 @pytest.mark.parametrize("job", ["random layout", "classes", "sgd", "two modules"])
 def test_replaying_one_recorded_step_trains_as_the_oracle_does(job, with_graphs, monkeypatch):
-    monkeypatch.setattr(memory, "allot", lambda group, device: memory.Allotment(2, True))
+    monkeypatch.setattr(memory, "plan_memory", lambda group, device: memory.MemoryPlan(2, True))
     # Three runs take two turns, the second with a spare place.
     assert_matches_oracle(with_graphs(Settings(**SMALL | JOBS[job]).runs(3, 2e-3)))
     assert Recording.replays == 2 * 3 * 6 - 2 * replay.WARM_UP_STEPS
@@ -234,7 +234,7 @@ def test_a_capture_stream_serves_one_training_until_its_graphs_are_destroyed(wit
         assert_matches_oracle(third)
     held = []
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: held.append(len(graphs)))
-    with replay._in_turn():  # as if another thread were capturing
+    with replay._locked():  # as if another thread were capturing
         del first
         gc.collect()
         assert graphs and not replay._free_streams(None)
@@ -303,7 +303,7 @@ def test_cuda_matches_the_oracle(job):
 
 @pytest.mark.gpu
 def test_cuda_trains_in_turns_what_does_not_fit(monkeypatch):
-    monkeypatch.setattr(memory, "allot", lambda group, device: memory.Allotment(2, False))
+    monkeypatch.setattr(memory, "plan_memory", lambda group, device: memory.MemoryPlan(2, False))
     assert_matches_oracle(Training(Settings(**SMALL, batch_norm=True).runs(3, 1e-3), device="cuda"))
 
 

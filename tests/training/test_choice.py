@@ -10,36 +10,43 @@ from lanes.training import loop
 from lanes.training.engines import choice, hardware
 from lanes.training.engines.base import Group
 from lanes.training.engines.batched import memory
-from lanes.training.engines.batched.way import TorchOnCard
-from lanes.training.engines.choice import choose_engine
-from lanes.training.engines.cuda import card as cuda_card
+from lanes.training.engines.batched.backend import TorchOnCuda
+from lanes.training.engines.cuda import gpu as cuda_gpu
 from lanes.training.engines.cuda import kernels
-from lanes.training.engines.timed_way import TimedWay
+from lanes.training.engines.gpu_backend import GpuBackend
 
 
 def group(seeds=10, **settings):
     return Group.of(Settings(**settings).runs(seeds, 1e-3))
 
 
+def choose_engine(*arguments, **options):
+    backend = choice.choose_backend(*arguments, **options)
+    return backend.engine, backend.device
+
+
 @pytest.fixture
 def machine(monkeypatch):
-    """A card whose kernel is proven and timed. With `cuda`, its free memory, there is one."""
+    """A GPU whose kernel is self-tested and timed. With `cuda`, its free memory, there is one."""
 
     def pretend(host=16e9, cuda=None, slowness=1):
-        card = SimpleNamespace(processors=40, block_threads=1024, block_bytes=2**16, processor_bytes=2**16)
+        gpu = SimpleNamespace(processors=40, block_threads=1024, block_bytes=2**16, processor_bytes=2**16)
         constants = {"fused": [3e-7, 3e-10], "torch": [1e-5, 2e-10, 1e-12]}
         monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda is not None)
-        monkeypatch.setattr(choice, "_prepared", threading.Event())
+        monkeypatch.setattr(choice, "_gpu_prepared", threading.Event())
         monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
         monkeypatch.setattr(hardware, "_working", {"cpu"})
         monkeypatch.setattr(hardware, "_add_on", lambda device: None)
+        monkeypatch.setattr(hardware, "_installed_gpu", lambda: None)
         monkeypatch.setattr(memory, "free_bytes", {"cpu": host, "cuda": cuda}.get)
-        monkeypatch.setattr(cuda_card, "_card", lambda index: card)
-        monkeypatch.setattr(kernels, "ready_kernel", lambda card, variant: None)
-        monkeypatch.setattr(kernels, "is_proven", lambda card, variant: variant.parameters == 0)
-        monkeypatch.setattr(TimedWay, "is_timed", lambda way: True)
-        monkeypatch.setattr(TimedWay, "constants", lambda way: np.multiply(constants[way.engine], slowness))
+        monkeypatch.setattr(cuda_gpu, "_gpu", lambda index: gpu)
+        monkeypatch.setattr(kernels, "ready_kernel", lambda GPU, variant: None)
+        monkeypatch.setattr(kernels, "has_passed", lambda GPU, variant: variant.parameters == 0)
+        monkeypatch.setattr(GpuBackend, "is_timed", lambda backend: True)
+        monkeypatch.setattr(
+            GpuBackend, "constants", lambda backend: np.multiply(constants[backend.engine], slowness)
+        )
 
     return pretend
 
@@ -61,15 +68,15 @@ def test_with_a_gpu_auto_takes_it_for_large_jobs_only(machine):
     assert choose_engine(group(300, batch_norm=True), "fused", threads=8) == ("fused", "cpu")
 
 
-def test_a_card_that_is_prepared_takes_short_jobs_too_unless_they_need_a_compilation(machine):
+def test_a_gpu_that_is_prepared_takes_short_jobs_too_unless_they_need_a_compilation(machine):
     machine(cuda=8e9)
-    choice.prepare_card()
+    choice.prepare_gpu()
     assert choose_engine(group(), threads=2) == ("fused", "cuda")
     assert choose_engine(group(model="Snake"), threads=2) == ("fused", "cpu")
     assert choose_engine(group(1), threads=2) == ("fused", "cpu")
 
 
-def test_a_card_that_was_timed_as_slow_is_passed_over(machine):
+def test_a_gpu_that_was_timed_as_slow_is_passed_over(machine):
     machine(cuda=8e9, slowness=100)
     assert choose_engine(group(300), threads=8) == ("fused", "cpu")
 
@@ -92,7 +99,7 @@ def test_a_full_gpu_is_passed_over_by_auto_and_refused_by_name(machine):
     assert "free memory holds" in Training(Settings().runs(100), threads=1).note
 
 
-def test_a_card_that_this_torch_cannot_use_is_passed_over_by_auto_and_refused_by_name(machine, monkeypatch):
+def test_a_gpu_that_this_torch_cannot_use_is_passed_over_by_auto_and_refused_by_name(machine, monkeypatch):
     def fail(device):
         raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nand more")
 
@@ -101,35 +108,37 @@ def test_a_card_that_this_torch_cannot_use_is_passed_over_by_auto_and_refused_by
     training = Training(Settings().runs(100), threads=1)
     assert training.device == "cpu"
     assert "no kernel image" in training.note
-    with pytest.raises(LanesError, match=r"no kernel image.*install a build that supports this GPU"):
+    with pytest.raises(
+        LanesError, match=r"no kernel image.*install a build of PyTorch that supports this GPU"
+    ):
         choose_engine(group(), device="cuda")
 
 
-def test_timing_a_card_recovers_its_constants_and_is_done_once(machine, monkeypatch, tmp_path):
-    constants, timed = TimedWay.constants, []
+def test_timing_a_gpu_recovers_its_constants_and_is_done_once(machine, monkeypatch, tmp_path):
+    constants, timed = GpuBackend.constants, []
     machine(cuda=8e9)
     monkeypatch.setenv("LANES_CACHE", str(tmp_path))
-    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "A card")
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "A GPU")
 
-    def measure(way, group):
+    def measure(backend, group):
         timed.append(group)
-        return np.dot(way.terms(group), [1e-5, 2e-10, 1e-12])
+        return np.dot(backend.terms(group), [1e-5, 2e-10, 1e-12])
 
-    monkeypatch.setattr(TimedWay, "_measure", measure)
+    monkeypatch.setattr(GpuBackend, "_step_seconds", measure)
     for _ in range(2):
-        np.testing.assert_allclose(constants(TorchOnCard()), [1e-5, 2e-10, 1e-12])
+        np.testing.assert_allclose(constants(TorchOnCuda()), [1e-5, 2e-10, 1e-12])
     assert len(timed) == 3
-    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Another card")
-    constants(TorchOnCard())
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Another GPU")
+    constants(TorchOnCuda())
     assert len(timed) == 6
 
 
 def test_a_group_too_large_for_the_gpu_is_split(machine):
     large = group(100, width=2048)
     machine(cuda=80e9)
-    assert memory.allot(large, "cuda") == (100, True)
+    assert memory.plan_memory(large, "cuda") == (100, True)
     machine(cuda=4e9)
-    cohort, resident = memory.allot(large, "cuda")
+    cohort, resident = memory.plan_memory(large, "cuda")
     assert not resident
     assert 1e9 < cohort * memory.run_bytes(large) * 3 < 4e9
 

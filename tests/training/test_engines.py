@@ -1,6 +1,8 @@
 """Both engines against the plain loop: a `LaneNet` under `torch.optim`, with autograd."""
 
 from dataclasses import replace
+from functools import cache
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -24,9 +26,20 @@ both_engines = pytest.mark.parametrize(
 )
 
 
+def float32_loops(settings, epochs, start, count=6):
+    """Train the plain loop in float32, from weights that differ in their last bit.
+
+    One such loop is a single draw of the rounding error. Where the network is ill-conditioned, as LogAbs is
+    near zero, that draw varies twentyfold with the order of PyTorch's sums, and so with the processor.
+    """
+    signs = np.random.default_rng(0).choice([-1, 0, 1], (count, len(start))).astype(np.float32)
+    nudged = np.nextafter(start, start + signs * np.abs(start))
+    return [train_plainly(settings, epochs, weights=weights) for weights in nudged]
+
+
 def assert_matches_plain_loop(engine, epochs=1, **values):
     """The truth is the plain loop in float64. An engine may stray from it by a thousandth of the distance
-    that the weights moved, plus a few times what the plain loop itself loses to float32.
+    that the weights moved, plus a few times what the plain loop itself typically loses to float32.
 
     The engine "cuda" is the fused one on the card.
     """
@@ -37,12 +50,15 @@ def assert_matches_plain_loop(engine, epochs=1, **values):
     start = training.weights()[0]
     training.run()
     result = training.result(best=False)
-    exact, rounded = train_plainly(settings, epochs, dtype=torch.float64), train_plainly(settings, epochs)
+    exact = train_plainly(settings, epochs, dtype=torch.float64)
+    rounded = cache(lambda: float32_loops(settings, epochs, np.asarray(start)))
 
     def close(ours, read, scale):
         truth = read(exact)
-        allowed = scale(truth) + 5 * np.linalg.norm(read(rounded) - truth)
-        assert np.linalg.norm(ours - truth) <= allowed
+        error, allowed = np.linalg.norm(ours - truth), scale(truth)
+        if error > allowed:  # most cases need no allowance for rounding, and are spared the further loops
+            allowed += 5 * np.median([np.linalg.norm(read(plain) - truth) for plain in rounded()])
+        assert error <= allowed
 
     def relative(truth):
         return 2e-5 * np.linalg.norm(truth)
@@ -65,9 +81,9 @@ def assert_matches_plain_loop(engine, epochs=1, **values):
 
 
 @both_engines
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("layout", TAKES)
-def test_every_layout_with_every_activation(engine, layout, name):
+@pytest.mark.parametrize(("name", "layout"), list(zip(NAMES * 2, cycle(TAKES))))
+def test_every_layout_and_every_activation(engine, layout, name):
+    """Each activation comes in two layouts, and each layout with several activations."""
     mixed = [name, "Sine", "ReLU", "Tanh"][: TAKES[layout]]
     assert_matches_plain_loop(engine, model=f"{'-'.join(mixed)}({layout})")
 

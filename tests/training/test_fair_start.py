@@ -1,18 +1,31 @@
 """Matched initial weights, and widths chosen for equal size."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
 
 import lanes
 from lanes import LanesError, Settings
+from lanes.models.activations import activation_names
 from lanes.training.scales import frequencies
 
 
-def test_a_matched_sine_network_fits_twenty_cycles():
-    wave = {"range": (0, 1), "width": 64, "seeds": 1, "lr": 1e-3, "epochs": 15}
-    assert lanes.train("y = sin(40*pi*x)", "Sine(B)", init="matched", **wave).runs.test_loss < 1e-3
-    assert lanes.train("y = sin(40*pi*x)", "Sine(B)", **wave).runs.test_loss > 0.4
+@pytest.mark.parametrize("wave", ["sin(z)", "sin(30*z)"])
+def test_a_matched_sine_network_fits_twenty_cycles(wave):
+    values = {"define": f"Own = {wave}", "range": (0, 1), "width": 64, "seeds": 1, "lr": 1e-3, "epochs": 15}
+    assert lanes.train("y = sin(40*pi*x)", "Own", init="matched", **values).runs.test_loss < 1e-3
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in activation_names() if name not in ("Exp", "LogExp", "Power")]
+)
+def test_inputs_keep_their_size_down_a_deep_network(name):
+    run = Settings("max", name, depth=30, init="matched")
+    trace = run.build_model().trace(torch.tensor(run.load_data().test.x))
+    sizes = [z.detach().square().mean().sqrt().item() for z in trace.preactivations[1:]]
+    assert min(sizes) > 1 / 1.5 and max(sizes) < 1.5
 
 
 def test_every_lanes_units_start_with_inputs_of_the_same_size():
@@ -45,6 +58,22 @@ def test_frequencies_are_found_for_each_input_and_noise_has_none():
     np.testing.assert_allclose(frequencies(x, wave), [12, 4], rtol=0.3)
     assert frequencies(x, wave + 0.2 * noise)[0] == pytest.approx(12, rel=0.3)
     assert not frequencies(x, noise).any()
+
+
+def test_classes_count_as_their_one_hot_vectors_without_taking_that_memory():
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, (400, 1))
+    stripes = np.floor(5 * x[:, 0]).astype(int) % 3
+    assert frequencies(x, stripes, classes=True) == pytest.approx(frequencies(x, np.eye(3)[stripes]))
+    assert frequencies(x, stripes, classes=True) > 5
+
+    data = lanes.make_data(random.normal(size=(5000, 8)), [f"class {i % 1000}" for i in range(5000)])
+    run = Settings(data, "Sine(B)", init="matched")
+    tracemalloc.start()
+    run.build_model()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200e6
 
 
 @pytest.mark.parametrize("model", ["ReLU(B)", "Snake-Sine-PReLU(T)", "Tanh-Identity-ReLU-Sine(DQL)"])

@@ -32,16 +32,12 @@ def loss(model, data):
     return np.mean((model.predict(frame) - data.validation.y) ** 2)
 
 
-@pytest.mark.parametrize(
-    "pick", [lambda r: r.weights, lambda r: np.stack([r.model(n).vector() for n in (0, 1)])]
-)
-def test_weights_keep_their_scaling_on_new_rows(first, pick):
+def test_a_result_keeps_its_scaling_on_new_rows(first):
     new = table(rows(6, 8))
-    settings = Settings(new, "Snake-ReLU(D)", width=8, epochs=1)
-    result = Training(settings.runs(2, 1e-3), weights=pick(first)).run()
+    result = Training(Settings(new, "Snake-ReLU(D)", width=8, epochs=1).runs(2, 1e-3), start=first).run()
     before = [loss(first.model(run), new) for run in (0, 1)]
     np.testing.assert_allclose(result.runs.validation_curve.sel(epoch=0), before, rtol=1e-3)
-    assert result.model().schema == settings.build_model(pick(first)[0]).schema == first.model().schema
+    assert result.model().schema == first.model().schema
 
 
 def test_start_takes_columns_in_any_order_and_rows_that_lack_a_category(first):
@@ -71,8 +67,7 @@ def test_the_command_line(first, cli, tmp_path):
     ("data", "more", "message"),
     [
         (lambda: table(rows(0, 1)), {"width": 4}, "Leave width out"),
-        (lambda: table(rows(0, 1), "ab"), {}, "inputs are 'a, b, colour=.*are 'a, b'"),
-        (lambda: table(rows(0, 1, ["red", "pink"])), {}, "colour=pink"),
+        (lambda: table(rows(0, 1), "ab"), {}, "inputs are 'a, b, colour'.*are 'a, b'"),
         (lambda: table(rows(0, 1).assign(y=["p", "q"] * 60)), {}, "predicts values.*classes"),
     ],
 )

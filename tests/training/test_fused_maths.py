@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch
 
+from lanes.training.engines.fused.activations import FUSED, activate
 from lanes.training.engines.fused.bridge import pointer
-from lanes.training.engines.fused.tiles import FUSED, activate
 
 ULP = 2.0**-23
 

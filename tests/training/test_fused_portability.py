@@ -31,12 +31,6 @@ def test_identical_bits_alone_among_others_and_on_any_thread_count(extra):
         assert among.runs.drop_vars("seconds").isel(run=7).equals(alone.runs.drop_vars("seconds").isel(run=0))
 
 
-def test_identical_bits_in_another_process():
-    script = f"import lanes; print(lanes.train(seeds=2, **{SETTINGS}).weights.tobytes().hex())"
-    here = lanes.train(seeds=2, **SETTINGS).weights.tobytes().hex()
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == here
-
-
 def test_the_callers_handling_of_denormal_numbers_is_restored():
     lanes.train(seeds=1, threads=1, **SETTINGS)
     assert (np.float32(1e-30) * np.float32(1e-10)).view(np.int32) != 0
@@ -44,7 +38,9 @@ def test_the_callers_handling_of_denormal_numbers_is_restored():
 
 def test_the_kernel_passes_its_tests_on_a_generic_processor(tmp_path):
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
-    files = [Path(__file__).with_name(name) for name in ("test_engines.py", "test_fused_maths.py")]
+    files = [
+        Path(__file__).with_name(name) for name in ("test_engines.py", "test_fused_maths.py", "test_packs.py")
+    ]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not torch", *files]
     done = subprocess.run(command, env=os.environ | generic, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -12,8 +12,8 @@ from typing import IO
 
 import platformdirs
 
-from lanes.errors import LanesError
 from lanes.tables.unpack import unpacked
+from lanes.utils.errors import LanesError
 
 MAX_FILE_BYTES = 64_000_000  # the largest real file, unpacked, has 47 MB
 MAX_ARCHIVE_BYTES = 400_000_000  # and the largest archive 184 MB

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from lanes.data.dataset import Split
-from lanes.errors import LanesError
+from lanes.utils.errors import LanesError
 
 CIFAR_RECORD = 1 + 3 * 32 * 32
 ISOLET_FEATURES = 617

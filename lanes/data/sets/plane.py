@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from lanes.data.dataset import Data, Protocol, Sampling, Source, Split, split_sizes
-from lanes.schema import Schema
+from lanes.data.dataset import Data, Protocol, Sampling, Source, Split
+from lanes.data.schema import Schema
+from lanes.data.splitting import split_sizes
 
 SAMPLES = 2000
 RANGE = (-6.0, 6.0)

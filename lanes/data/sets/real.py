@@ -1,27 +1,22 @@
 """Real data: the bundled 8 × 8 digits, and the four sets of Brändle (2023) with that paper's splits."""
 
 import logging
-import string
+import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import as_file, files
+from typing import Any
 
 import numpy as np
 
-from lanes.data.dataset import Data, Protocol, Sampling, Source, Split, split_sizes
+from lanes.data.dataset import Data, Protocol, Sampling, Source, Split
+from lanes.data.schema import Schema
 from lanes.data.sets import formats
 from lanes.data.sets.folder import Download, Files
-from lanes.errors import LanesError
-from lanes.schema import Schema
+from lanes.data.splitting import split_sizes
+from lanes.utils.errors import LanesError
 
 MIN_SAMPLES = 10
-_DIGITS = tuple(string.digits)
-_IDX = (
-    "train-images-idx3-ubyte",
-    "train-labels-idx1-ubyte",
-    "t10k-images-idx3-ubyte",
-    "t10k-labels-idx1-ubyte",
-)
 _IDX_BYTES = (47_040_016, 60_008, 7_840_016, 10_008)
 
 Parts = tuple[list[Split], Split | None]
@@ -38,10 +33,10 @@ class RealSet:
     size: int
     schema: Schema
     protocol: Protocol
-    image_shape: tuple[int, int, int] | None = None
-    members: tuple[str, ...] = ()
-    downloads: tuple[Download, ...] = ()
-    download_mb: int = 0
+    image_shape: tuple[int, int, int] | None
+    members: tuple[str, ...]
+    downloads: tuple[Download, ...]
+    download_mb: int
 
     @property
     def files(self) -> Files:
@@ -76,7 +71,7 @@ class RealSet:
         train, validation, test = _split(pool, test, (sampling.samples or found) / found, sampling)
         return Data(
             self.name, self.schema, train, validation, test,
-            protocol=self.protocol, image_shape=self.image_shape, notes=notes,
+            protocol=self.protocol, image_shape=self.image_shape, notes=notes, seed=sampling.seed,
         )  # fmt: skip
 
 
@@ -105,13 +100,13 @@ def _read_digits(_: RealSet) -> Parts:
 
 
 def _read_idx(real: RealSet) -> Parts:
-    found = _find(real, _IDX)
-    for member, download, size in zip(_IDX, real.downloads, _IDX_BYTES, strict=True):
+    found = _find(real, real.members)
+    for member, download, size in zip(real.members, real.downloads, _IDX_BYTES, strict=True):
         place, content = found[member]
         if len(content) == size and not download.matches(content):
             raise formats.damaged(place, f"its checksum is not that of {real.name}'s file")
     splits = []
-    for images, labels in (_IDX[:2], _IDX[2:]):
+    for images, labels in (real.members[:2], real.members[2:]):
         x, y = formats.idx_images(*found[images]), formats.idx_labels(*found[labels])
         if len(x) != len(y):
             raise formats.damaged(found[labels][0], f"it has {len(y):,} labels for {len(x):,} images")
@@ -137,111 +132,26 @@ def _find(real: RealSet, needed: tuple[str, ...] = ()) -> dict[str, tuple[str, b
     return found
 
 
-def _pixels(side: int, channels: tuple[str, ...] = ("pixel",)) -> tuple[str, ...]:
-    return tuple(
-        f"{name}_{row}_{column}" for name in channels for row in range(side) for column in range(side)
-    )
+_READERS = {"bundled": _read_digits, "idx": _read_idx, "isolet": _read_isolet, "cifar": _read_cifar}
 
 
-def _paper(lr: float, batch_size: int) -> Protocol:
-    return Protocol((lr,), batch_size, epochs=150, patience=20, batch_norm=True)
+def _described(name: str, facts: dict[str, Any]) -> RealSet:
+    """Make a set from its entry in real.toml."""
+    if shape := facts.get("image_shape"):
+        channels = ("pixel",) if shape[0] == 1 else ("red", "green", "blue")
+        inputs = tuple(f"{channels[at]}_{row}_{column}" for at, row, column in np.ndindex(*shape))
+    else:
+        inputs = Schema.numbered(facts["inputs"]).inputs
+    scales = (facts["input_scale"],) * len(inputs) if "input_scale" in facts else ()
+    schema = Schema(inputs, "class", tuple(facts["classes"]), (0.0,) * len(scales), scales)
+    protocol = Protocol(**facts.get("protocol", {}))
+    protocol = replace(protocol, learning_rates=tuple(protocol.learning_rates))
+    downloads = tuple(Download(*each) for each in facts.get("downloads", {}).items())
+    members = tuple(facts.get("members", ()))
+    about = facts["summary"], _READERS[facts["format"]], facts["size"], schema, protocol
+    return RealSet(name, *about, shape and tuple(shape), members, downloads, facts.get("download_mb", 0))
 
 
-def _idx_set(
-    name: str, summary: str, classes: tuple[str, ...], site: str, md5s: list[str], mb: int
-) -> RealSet:
-    downloads = tuple(
-        Download(f"{site}/{file}.gz", f"md5:{md5}") for file, md5 in zip(_IDX, md5s, strict=True)
-    )
-    schema = Schema(_pixels(28), "class", classes)
-    return RealSet(
-        name, summary, _read_idx, 70_000, schema, _paper(1e-4, 64), (1, 28, 28), _IDX, downloads, mb
-    )
-
-
-SETS = (
-    RealSet(
-        "digits",
-        "8 × 8 handwritten digits",
-        _read_digits,
-        1797,
-        Schema(_pixels(8), "class", _DIGITS, (0.0,) * 64, (16.0,) * 64),
-        Protocol(),
-        (1, 8, 8),
-    ),
-    _idx_set(
-        "mnist",
-        "28 × 28 handwritten digits",
-        _DIGITS,
-        "https://ossci-datasets.s3.amazonaws.com/mnist",
-        [
-            "6bbc9ace898e44ae57da46a324031adb",
-            "a25bea736e30d166cdddb491f175f624",
-            "2646ac647ad5339dbf082846283269ea",
-            "27ae3e4e09519cfbb04c329615203637",
-        ],
-        12,
-    ),
-    _idx_set(
-        "fashion-mnist",
-        "28 × 28 pictures of clothes",
-        (
-            "T-shirt/top",
-            "Trouser",
-            "Pullover",
-            "Dress",
-            "Coat",
-            "Sandal",
-            "Shirt",
-            "Sneaker",
-            "Bag",
-            "Ankle boot",
-        ),
-        "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com",
-        [
-            "f4a8712d7a061bf5bd6d2ca38dc4d50a",
-            "9018921c3c673c538a1fc5bad174d6f9",
-            "8181f5470baa50b63fa0f6fddb340f0a",
-            "15d484375f8d13e6eb1aabb0c3f46965",
-        ],
-        31,
-    ),
-    RealSet(
-        "isolet",
-        "617 features of spoken letters",
-        _read_isolet,
-        7797,
-        Schema(Schema.numbered(formats.ISOLET_FEATURES).inputs, "class", tuple(string.ascii_uppercase)),
-        _paper(1e-4, 16),
-        members=("isolet1+2+3+4.data.Z", "isolet5.data.Z"),
-        downloads=(
-            Download(
-                "https://archive.ics.uci.edu/static/public/54/isolet.zip",
-                "sha256:fe2e0d45f1057d112e051d309070992fc178e7f6922cc7b4e8b2bd310303a053",
-            ),
-        ),
-        download_mb=10,
-    ),
-    RealSet(
-        "cifar10",
-        "32 × 32 colour photographs",
-        _read_cifar,
-        60_000,
-        Schema(
-            _pixels(32, ("red", "green", "blue")),
-            "class",
-            ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"),
-        ),
-        _paper(1e-5, 16),
-        (3, 32, 32),
-        (*(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin"),
-        (
-            Download(
-                "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",
-                "md5:c32a1d4ab5d03f1284b67883e8d87530",
-            ),
-        ),
-        170,
-    ),
-)
+_FACTS = tomllib.loads((files("lanes.data.sets") / "real.toml").read_text("utf-8"))
+SETS = tuple(_described(name, facts) for name, facts in _FACTS.items())
 SOURCES = tuple(real.source for real in SETS)

@@ -1,15 +1,17 @@
 """Targets sampled from a function, and the nine of Brändle (2023)."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from lanes.data.dataset import Data, Protocol, Sampling, Source, Split, split_sizes
+from lanes.data.dataset import Data, Protocol, Sampling, Source, Split
+from lanes.data.schema import Schema
+from lanes.data.splitting import split_sizes
 from lanes.declarations.kinds import Interval
-from lanes.errors import LanesError, quote
-from lanes.schema import Schema
+from lanes.formulas.parser import Formula, parse_formula
+from lanes.utils.errors import LanesError, quote
 
 SAMPLES = 10_000
 OOD_DRAWS = 8
@@ -17,19 +19,20 @@ OOD_DRAWS = 8
 
 @dataclass(frozen=True)
 class Target:
-    """`function` takes one array for each input. Inputs are uniform, and nothing is scaled."""
+    """A target is a formula to sample. Inputs are uniform, and nothing is scaled."""
 
     name: str
     formula: str
-    function: Callable[..., np.ndarray]
     range: Interval
     ood_range: Interval
     learning_rates: tuple[float, ...]
-    inputs: tuple[str, ...] = ("x1", "x2")
+
+    @cached_property
+    def parsed(self) -> Formula:
+        return parse_formula(self.formula)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"):  # `sample` reports where the target is undefined
-            return np.asarray(self.function(*x.T), np.float64) + np.zeros(len(x))
+        return np.asarray(self.parsed(*x.T), np.float64) + np.zeros(len(x))
 
     @property
     def source(self) -> Source:
@@ -50,7 +53,7 @@ class Target:
                 for (x, y), random in zip(splits, randoms, strict=True)
             ]
         train, validation, test, ood = splits
-        schema, protocol = Schema(self.inputs), Protocol(self.learning_rates)
+        schema, protocol = Schema(self.parsed.inputs), Protocol(self.learning_rates)
         if len(ood.y):
             return Data(self.name, schema, train, validation, test, ood, protocol, self, inside, outside)
         if sampling.ood_range:
@@ -64,7 +67,7 @@ class Target:
         """Up to `size` samples: sqrt(x1 + 3) can be learnt on -3 to 3, though -6 to 6 holds gaps."""
         xs, ys = [], []
         for _ in range(OOD_DRAWS):
-            x = random.uniform(*interval, (size, len(self.inputs)))
+            x = random.uniform(*interval, (size, len(self.parsed.inputs)))
             y = self(x)
             xs.append(x[np.isfinite(y)])
             ys.append(y[np.isfinite(y)])
@@ -73,11 +76,11 @@ class Target:
         return Split(np.concatenate(xs)[:size], np.concatenate(ys)[:size])
 
     def _draw(self, random: np.random.Generator, size: int, interval: Interval) -> Split:
-        x = random.uniform(*interval, (size, len(self.inputs)))
+        x = random.uniform(*interval, (size, len(self.parsed.inputs)))
         y = self(x)
         if not np.isfinite(y).all():
             point = x[np.argmin(np.isfinite(y))]
-            where = ", ".join(f"{name} = {value:.4g}" for name, value in zip(self.inputs, point, strict=True))
+            where = ", ".join(map("{} = {:.4g}".format, self.parsed.inputs, point))
             raise LanesError(
                 f"{quote(self.formula)} has no finite value at {where}, within {interval[0]:g} to "
                 f"{interval[1]:g}. Choose a range on which it is defined."
@@ -98,27 +101,13 @@ _WAVES = (0.0, 4 * math.pi), (0.0, 8 * math.pi)
 _TWENTY = (0.0, 20.0), (0.0, 40.0)
 
 TARGETS = (
-    Target("addition", "x1 + x2", np.add, (0.0, 100.0), (0.0, 10_000.0), (5e-4,)),
-    Target("multiplication", "x1*x2", np.multiply, *_TWENTY, (5e-3, 5e-4)),
-    Target("sine", "sin(x1 + x2)", lambda a, b: np.sin(a + b), *_WAVES, (1e-2, 1e-3)),
-    Target("max", "max(x1, x2)", np.maximum, *_TWENTY, (5e-3, 5e-4)),
-    Target("sin-plus-cos", "sin(x1) + cos(x2)", lambda a, b: np.sin(a) + np.cos(b), *_WAVES, (1e-3,)),
-    Target("sin-times-sin", "sin(x1)*sin(x2)", lambda a, b: np.sin(a) * np.sin(b), *_WAVES, (1e-3,)),
-    Target(
-        "max-of-sines",
-        "max(sin(x1), sin(x2))",
-        lambda a, b: np.maximum(np.sin(a), np.sin(b)),
-        *_WAVES,
-        (1e-2, 1e-4),
-    ),
-    Target(
-        "poly-v1",
-        "3*x1^2 - 2*x1*x2 + 4*x2^2",
-        lambda a, b: 3 * a**2 - 2 * a * b + 4 * b**2,
-        *_TWENTY,
-        (1e-2, 1e-4),
-    ),
-    Target(
-        "poly-v2", "x1^2 + x1*x2/3", lambda a, b: a**2 + a * b / 3, (0.0, 10.0), (0.0, 20.0), (5e-4, 1e-5)
-    ),
+    Target("addition", "x1 + x2", (0.0, 100.0), (0.0, 10_000.0), (5e-4,)),
+    Target("multiplication", "x1*x2", *_TWENTY, (5e-3, 5e-4)),
+    Target("sine", "sin(x1 + x2)", *_WAVES, (1e-2, 1e-3)),
+    Target("max", "max(x1, x2)", *_TWENTY, (5e-3, 5e-4)),
+    Target("sin-plus-cos", "sin(x1) + cos(x2)", *_WAVES, (1e-3,)),
+    Target("sin-times-sin", "sin(x1)*sin(x2)", *_WAVES, (1e-3,)),
+    Target("max-of-sines", "max(sin(x1), sin(x2))", *_WAVES, (1e-2, 1e-4)),
+    Target("poly-v1", "3*x1^2 - 2*x1*x2 + 4*x2^2", *_TWENTY, (1e-2, 1e-4)),
+    Target("poly-v2", "x1^2 + x1*x2/3", (0.0, 10.0), (0.0, 20.0), (5e-4, 1e-5)),
 )

@@ -8,8 +8,8 @@ import numpy as np
 from lanes.data.dataset import Data, Protocol, Sampling, Source
 from lanes.data.sets.synthetic import SAMPLES, Target, widened
 from lanes.declarations.kinds import Interval
-from lanes.errors import LanesError, quote
 from lanes.formulas.parser import Formula, parse_formula
+from lanes.utils.errors import LanesError, quote
 
 RANGES = ((-3.0, 3.0), (1.0, 5.0), (0.1, 0.9), (0.1, 0.4), (0.01, 0.1), (10.0, 20.0))
 MAX_VALUE = 1e18  # its square, the loss, still fits float32
@@ -74,8 +74,7 @@ def _sample(formula: Formula, sampling: Sampling) -> Data:
     usual = default_range(formula)
     inside = sampling.range or usual
     outside = default_ood_range(formula, inside) if inside == usual else widened(inside)
-    rates = Protocol().learning_rates
-    data = Target(str(formula), formula.expression, formula, inside, outside, rates, formula.inputs)
+    data = Target(str(formula), str(formula), inside, outside, Protocol().learning_rates)
     sampled = data.sample(sampling)
     y = data(sampled.train.x)
     where = f"{quote(formula.expression)} with inputs from {inside[0]:g} to {inside[1]:g}"

@@ -21,9 +21,11 @@ function spareEarlyLegends() {
   }
 }
 
-/** A slider's handle has no name for screen readers. */
-function nameSliders(view) {
-  for (const child of view.child_views ?? []) nameSliders(child)
+/** A slider's handle and a checkbox have no name for screen readers, and a checkbox's label cannot be pressed. */
+function nameControls(view) {
+  for (const child of view.child_views ?? []) nameControls(child)
+  view.checkbox_el?.setAttribute("aria-label", view.model.label)
+  if (view.checkbox_el) view.label_el.onclick = () => view.checkbox_el.click()
   view.slider_el?.querySelector(".noUi-handle")?.setAttribute("aria-label", view.model.title)
 }
 
@@ -31,6 +33,18 @@ function nameSliders(view) {
 function scrollOverPlots() {
   Bokeh.require("models/plots/plot_canvas").PlotView.prototype._update_touch_action = function() {
     this.canvas.touch_action.replace(".bk-events { touch-action: pan-y pinch-zoom; }")
+  }
+}
+
+/** A toolbar within a plot is a band across it, which hides what lies there and takes its clicks. Keep to the buttons. */
+function narrowToolbars() {
+  const panel = Bokeh.require("models/annotations/toolbar_panel").ToolbarPanelView.prototype, render = panel.render
+  if (render.name === "narrowed") return
+  panel.render = function narrowed() {
+    render.call(this)
+    this.el.style.pointerEvents = "none"
+    this.shadow_el.append(h("style", {}, `.bk-inner { background: none !important; pointer-events: none; }`))
+    this.toolbar_view.shadow_el.append(h("style", {}, ":host > * { pointer-events: auto; background-color: white; }"))
   }
 }
 

@@ -1,8 +1,8 @@
 """Background work, shared fairly between visitors.
 
-Each job has a thread, but only a few jobs run at once. A job watches its work through `lanes.watching`, and
-gives way at its checkpoints. The next turn goes to the waiting visitor who was served longest ago. Threads
-only publish values; the page draws them.
+Each job has a thread, but only a few jobs run at once. A job watches its work through `lanes.utils.watching`,
+and gives way at its checkpoints. The next turn goes to the waiting visitor who was served longest ago.
+Threads only publish values; the page draws them.
 """
 
 import math
@@ -12,16 +12,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from lanes.errors import LanesError
-from lanes.watching import Report, checkpoint, watched_by
+from lanes.utils.errors import LanesError
+from lanes.utils.watching import Control, Report, checkpoint, watched_by
 
 TURN_SECONDS = 0.03
 JOBS_PER_VISITOR = 8
 _current: "ContextVar[Job]" = ContextVar("job")
-
-
-class Cancelled(BaseException):
-    """Raised inside a cancelled job. It is no `Exception`, so that no library handler swallows it."""
 
 
 def running_job() -> "Job":
@@ -35,41 +31,41 @@ def publish(partial: object) -> None:
     checkpoint()
 
 
-class Job:
+class Job(Control):
     """One call of `work()`. The page reads `fraction`, `text` and `partial`, then `value` or `error`."""
 
     def __init__(self, queue: "JobQueue", visitor: object, work: Callable[[], object]) -> None:
+        super().__init__()
         self._queue, self.visitor = queue, visitor
         self.fraction: float | None = None
         self.text = ""
         self.partial: object = None
         self.value: object = None
         self.error: Exception | None = None
-        self.cancelled = self.finished = self._idle = False
+        self.finished = self._idle = False
+        self.stop_requested = False  # work that has a result at any time should give it now
         self._thread = threading.Thread(target=self._run, args=(work,), name="lanes-job", daemon=True)
 
     @contextmanager
-    def idle(self) -> Iterator[None]:
+    def idle(self, reason: str = "") -> Iterator[None]:
         """Give up the turn while waiting for something other than the processor."""
         self._queue.leave(self)
-        self._idle = True
+        self._idle, before, self.text = True, self.text, reason or self.text
         try:
             yield
         finally:
-            self._idle = False
+            self._idle, self.text = False, before
         self._queue.take_turn(self)
+        checkpoint()
 
     def cancel(self) -> None:
-        self.cancelled = True
+        super().cancel()
         self._queue.wake()
 
     def join(self, timeout: float | None = None) -> None:
         self._thread.join(timeout)
 
-    def _checkpoint(self) -> None:
-        """Lets other jobs have a turn, and raises once cancelled."""
-        if self.cancelled:
-            raise Cancelled
+    def _share_turn(self) -> None:
         if not self._idle:
             self._queue.share(self)
 
@@ -79,11 +75,12 @@ class Job:
     def _run(self, work: Callable[[], object]) -> None:
         _current.set(self)
         try:
-            self._queue.take_turn(self)
-            with watched_by(self._checkpoint, self._listen):
+            with (
+                self.applied(),
+                watched_by(self._share_turn, self._listen, lambda: self.stop_requested, self.idle),
+            ):
+                checkpoint()  # waits for the first turn
                 self.value = work()
-        except Cancelled:
-            self.cancelled = True
         except Exception as error:  # the page reports it
             self.error = error
         finally:
@@ -123,6 +120,7 @@ class JobQueue:
         return job
 
     def take_turn(self, job: Job) -> None:
+        """Wait until the job has a turn, or is cancelled."""
         with self._changed:
             while job not in self._running and not job.cancelled:
                 if job in self._waiting:
@@ -130,8 +128,6 @@ class JobQueue:
                 else:
                     self._waiting.append(job)
                     self._deal()
-        if job.cancelled:
-            raise Cancelled
 
     def share(self, job: Job) -> None:
         """End the job's turn if it has had its time and another waits."""

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
-from lanes.errors import LanesError, checked_int, quote
+from lanes.utils.errors import LanesError, checked_int, quote
 
 if TYPE_CHECKING:
     from lanes.training.settings import Settings
 
-SEEDS_ON_A_CARD = 1000
+SEEDS_ON_A_GPU = 1000
 
 
 def _limit(default: int, meaning: str, least: int = 1) -> Any:
@@ -30,7 +30,7 @@ class Limits:
     sweep_runs: int = _limit(5_000, "runs in a sweep", 0)
     upload_mb: int = _limit(12, "megabytes in an upload", 0)
     discovery_seconds: int = _limit(120, "seconds of a search for a formula")
-    search_seconds: int = _limit(30, "seconds of a search for the best mix")
+    search_seconds: int = _limit(45, "seconds of a search for the best mix")
     jobs: int = _limit(64, "jobs running or waiting, over all visitors", 2)
     workers: int = _limit(max(2, (os.cpu_count() or 1) // 4), "jobs running at once, over all visitors")
 
@@ -56,7 +56,7 @@ class Limits:
                     raise LanesError(f"{variable} is {quote(text)}. Give a whole number.") from None
         from lanes.training.engines import hardware
 
-        return cls(**({"seeds": SEEDS_ON_A_CARD} if hardware.is_present("cuda") else {}) | values)
+        return cls(**({"seeds": SEEDS_ON_A_GPU} if hardware.is_present("cuda") else {}) | values)
 
     def require(self, name: str, value: float) -> None:
         """Refuse a value above the limit of that name."""

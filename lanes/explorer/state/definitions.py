@@ -6,7 +6,7 @@ import numpy as np
 
 from lanes.models.activations import (
     PREDEFINED,
-    Activation,
+    ActivationSpec,
     Definitions,
     Pair,
     activation,
@@ -17,6 +17,11 @@ from lanes.models.activations import (
 MOST_DEFINITIONS = 20
 MOST_CHARACTERS = 1500  # of all together, since the link carries them
 YOUR_OWN = "Your own…"
+
+
+def latest_of(definitions: Definitions) -> Definitions:
+    """Keep the last formula of each name."""
+    return tuple({entry.name.lower(): entry for entry in definitions}.values())
 
 
 def with_definitions(known: Definitions, new: Definitions, in_use: Definitions) -> Definitions:
@@ -33,7 +38,7 @@ def with_definitions(known: Definitions, new: Definitions, in_use: Definitions) 
     return tuple(kept)
 
 
-def on_offer(definitions: Definitions) -> dict[str, Activation | Pair]:
+def on_offer(definitions: Definitions) -> dict[str, ActivationSpec | Pair]:
     """What a menu lists: the built-in activations, then the visitor's."""
     names = [*activation_names(), *(entry.name for entry in definitions)]
     return {entry.name: entry for entry in (activation(name, definitions) for name in names)}
@@ -45,12 +50,12 @@ def activation_table(definitions: Definitions) -> dict[str, dict[str, object]]:
 
 
 @lru_cache(maxsize=128)
-def _describe(entry: Activation | Pair) -> dict[str, object]:
+def _describe(entry: ActivationSpec | Pair) -> dict[str, object]:
     stages = [entry.at(0), entry.at(1)] if isinstance(entry, Pair) else [entry]
     return {"colour": entry.colour, "stages": list(map(_paths, stages)), "definition": stages[0].definition}
 
 
-def _paths(stage: Activation) -> list[str]:
+def _paths(stage: ActivationSpec) -> list[str]:
     """In a box from −3 to 3 across. Up and down, the curve and its derivative share the scale that fits."""
     lines = np.nan_to_num(stage.curve(np.linspace(-3, 3, 40))).clip(-4, 4)
     low, high = max(lines.min(), -2.0), min(lines.max(), 3.0)

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from lanes.errors import LanesError, checked_int, choose
 from lanes.models.activations import Definitions, activation
 from lanes.models.layouts import LAYOUTS, MAX_MIXED, ModelName, build_network, is_hand_built
 from lanes.models.network import MAX_WIDTH, Network
 from lanes.training.settings import Settings
+from lanes.utils.errors import LanesError, checked_int, choose
 
 # What fills the lanes of a larger layout, in this order.
 _SPARE = ("ReLU", "Sine", "Tanh", "Identity", "Sigmoid", "GELU", "Power", "Softplus")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanes.errors import LanesError, checked_float, checked_int, quote
 from lanes.models.network import Network
 from lanes.models.weights import slots
+from lanes.utils.errors import LanesError, checked_float, checked_int, quote
 
 MAX_EDITS = 100
 

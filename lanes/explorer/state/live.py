@@ -3,8 +3,8 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,17 +18,13 @@ from lanes.explorer.state.edits import Edit, edited
 from lanes.explorer.state.setup import Setup
 from lanes.models.module import LaneNet
 from lanes.training.engines import hardware
-from lanes.training.engines.base import Group
-from lanes.training.engines.choice import choose_way, find_way
 from lanes.training.loop import Training
 from lanes.training.result import Result
 from lanes.training.settings import Settings
-from lanes.watching import checkpoint, report
+from lanes.utils.watching import Control, checkpoint, idle, report, watched_by
 
 HISTORY_BYTES = 64_000_000
 SLOW_EPOCH = 1e9  # weights times samples: about a tenth of a second
-CHOOSING = "Checking the GPU for this network…"
-COMPILING = "Preparing the training kernel. The first time it is compiled, which needs no internet."
 
 
 class WeightHistory:
@@ -68,7 +64,7 @@ class Frame:
     finished: bool
     data: Data
     history: WeightHistory
-    device: str  # as a visitor knows it: a card by its name
+    device: str  # as a visitor knows it: a GPU by its name
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,19 +79,22 @@ class Snapshot:
     weights: np.ndarray
     off: tuple[int, ...] = ()
     edits: tuple[Edit, ...] = ()  # of this run, up to this epoch
+    at_best: bool = False  # the run has ended, and this is its best epoch, which no edit follows
 
     @classmethod
     def of(
         cls, frame: Frame, run: int, epoch: int | None, off: tuple[int, ...], edits: Sequence[Edit] = ()
     ) -> "Snapshot":
-        """Without an epoch: the newest weights of a run still training, the best of one that ended."""
-        runs = frame.result.runs.variables
+        """Without an epoch, take the best of a run that has ended, or else the newest.
+
+        A best epoch from before an edit does not count, since it would hide that edit.
+        """
+        runs, edits = frame.result.runs.variables, [edit for edit in edits if edit.run == run]
         last, best = int(runs["epochs"].values[run]), int(runs["best_epoch"].values[run])
         status = runs["status"].values[run]
-        # A best epoch was judged before any edit to it.
-        before_edits = epoch is None and status != "running"
+        has_best = status != "running" and all(edit.epoch < best for edit in edits)
         if epoch is None:
-            epoch = last if status == "running" else best
+            epoch = best if has_best else last
         epoch = min(epoch, max(last - 1, 0) if status == "diverged" else last)
         if epoch == best:
             weights = frame.result.weights
@@ -103,8 +102,10 @@ class Snapshot:
             weights = frame.latest
         else:
             epoch, weights = frame.history.until(epoch)[-1]
-        own = tuple(edit for edit in edits if edit.run == run and edit.epoch <= epoch - before_edits)
-        return cls(frame, run, epoch, edited(weights, own, epoch)[run], off, own)
+        own = tuple(edit for edit in edits if edit.epoch <= epoch)
+        return cls(
+            frame, run, epoch, edited(weights, own, epoch)[run], off, own, bool(has_best and epoch == best)
+        )
 
     @property
     def result(self) -> Result:
@@ -130,16 +131,20 @@ class Snapshot:
         return int(self.result.runs.variables["epochs"].values[self.run])
 
     @property
-    def at_best(self) -> bool:
-        """Whether the run has ended, and this is its best epoch."""
-        run = self.result.runs.isel(run=self.run)
-        return bool(run["status"] != "running" and self.epoch == run["best_epoch"]) and all(
-            edit.epoch < self.epoch for edit in self.edits
-        )
+    def status(self) -> str:
+        """This run's: running, done or diverged."""
+        return str(self.result.runs.variables["status"].values[self.run])
 
     @cached_property
     def model(self) -> LaneNet:
         return self.settings.build_model(self.weights)
+
+    def calibrated_model(self) -> LaneNet:
+        """Return a model to take away: a regression's can give intervals."""
+        model = self.settings.build_model(self.weights)
+        if not model.schema.task.classifies:
+            model.calibrate(self.data)
+        return model
 
     def path(self) -> tuple[np.ndarray, np.ndarray]:
         """The epochs kept, from 0 up to this one, and the run's weights at each: (epochs, vector size)."""
@@ -149,26 +154,13 @@ class Snapshot:
 
 
 def start_training(
-    runs: Sequence[Settings],
-    limits: Limits,
-    engine: str = "auto",
-    device: str = "auto",
-    rest: Callable[[], None] | None = None,
+    runs: Sequence[Settings], limits: Limits, engine: str = "auto", device: str = "auto"
 ) -> Training:
-    """A training within the host's limits, with reports of what its start is waiting for."""
+    """Start a training within the host's limits, and report what it is waiting for."""
     report(text=_loading(runs[0]))
     limits.require("weights", runs[0].network().parameters * len(runs))
-    group = Group.of(runs)
-    if card := hardware.is_present("cuda") and device != "cpu":
-        report(text=CHOOSING)
-    with running_job().idle() if card else nullcontext():  # it may compile and prove a kernel for the card
-        way = choose_way(group, engine, device)
-    if not way.is_ready(group):
-        report(text=COMPILING)
-        with running_job().idle():  # all visitors wait for the one compilation
-            way.prepare()
     report(text="Starting…")
-    return Training(runs, engine=engine, device=device, checkpoint=rest)
+    return Training(runs, engine=engine, device=device)
 
 
 class LiveTraining:
@@ -178,21 +170,20 @@ class LiveTraining:
         self.pace = 0
         self.edits: tuple[Edit, ...] = ()
         self._unseen = 0  # the epochs that are trained again only to get back to an edit
-        self._stepping = False
         self.history = WeightHistory()
         self._settings, self._seeds, self._limits = setup.settings, setup.seeds, setup.limits
         self._options = setup.computing
-        self._steered = threading.Condition()
+        self._control, self._lock, self._steered = Control(), threading.Lock(), threading.Event()
         self._stop_at: float = math.inf
         self._epoch = 0
-        self._resting = self._ended = self._scoring = False
+        self._held = self._stepping = self._ended = False
         self._frame: Frame | None = None
         self._wanted = True
 
     @property
     def resting(self) -> bool:
         """Whether it is paused and has published all there is."""
-        return self._resting and self._frame is None
+        return self._rests() and self._frame is None
 
     def play(self) -> None:
         self._steer(math.inf)
@@ -210,76 +201,80 @@ class LiveTraining:
 
     def rests_at(self, epoch: int) -> bool:
         """Whether it has yet to begin the epoch after, so that an edit comes in time."""
-        return self._resting and not self._stepping and self._epoch == epoch
+        return self._rests() and not self._stepping and self._epoch == epoch
 
     def take(self) -> Frame | None:
         """The newest frame, once. Taking it asks for the next, so that none is made that nobody draws."""
-        with self._steered:
-            if self._stop_at == 0 and not (self._resting or self._ended):
+        with self._lock:
+            if self._stop_at == 0 and not (self._held or self._ended):
                 return None  # just paused: the frame on which it rests is about to replace this one
             frame, self._frame, self._wanted = self._frame, None, True
         return frame
 
     def work(self) -> None:
-        self._job = running_job()  # the engine's other threads rest too
-        first = self._settings.resolved()
+        self._idle, first = running_job().idle, self._settings.resolved()
         runs = first.runs(range(first.seed, first.seed + self._seeds))
-        training = start_training(runs, self._limits, **self._options, rest=self._rest)
+        training = start_training(runs, self._limits, **self._options)
         self._data = first.load_data()
-        self._device = (training.device == "cuda" and hardware.card_name()) or training.device
+        self._device = (training.device == "cuda" and hardware.gpu_name()) or training.device
         self.history.add(0, training.weights(best=False))
         # The first frame of a quick training waits for the first epoch, which is less than drawing takes.
         work = training.settings[0].network().parameters * self._seeds * len(self._data.train.y)
         published = -1
-        if not self._unseen and (find_way(training.engine, training.device).general or work > SLOW_EPOCH):
+        if not self._unseen and (training.engine == "torch" or work > SLOW_EPOCH):
             report(text="Starting: scoring the untrained network…")
             published = self._publish(training)
         while True:
-            with self._steered:
-                stopping = training.finished or training.epoch >= self._stop_at
+            stopping = training.finished or training.epoch >= self._stop_at
             if training.epoch != published and (stopping or (training.epoch > self._unseen and self._wanted)):
                 published = self._publish(training)
             if training.finished:
                 return
-            if stopping:
-                self._rest()
+            began = self._train_epoch(training)
+            if self.history.wants(training.epoch):
+                self.history.add(training.epoch, training.weights(best=False))
+            if (pace := self.pace) and training.epoch > self._unseen:
+                self._steered.clear()
+                published = self._publish(training)
+                with idle():
+                    self._steered.wait(began + 1 / pace - time.monotonic())
+
+    def _train_epoch(self, training: Training) -> float:
+        """Return when the epoch began. A pause holds it before that, or within it if it is a long one."""
+        with watched_by(idle=self._hold), self._control.applied():
+            checkpoint()
             began, self._stepping = time.monotonic(), True
             if any(edit.epoch == training.epoch for edit in self.edits):
                 training.set_weights(edited(training.weights(best=False), self.edits, training.epoch))
             training.step()
-            self._epoch, self._stepping = training.epoch, False
-            if self.history.wants(training.epoch):
-                self.history.add(training.epoch, training.weights(best=False))
-            if (pace := self.pace) and training.epoch > self._unseen:
-                published = self._publish(training)
-                with self._job.idle(), self._steered:
-                    self._steered.wait(began + 1 / pace - time.monotonic())
+        self._epoch, self._stepping = training.epoch, False
+        self._steer()
+        return began
 
     def _publish(self, training: Training) -> int:
-        latest = training.weights(best=False)
-        self._scoring = True
-        result = training.result()
-        self._scoring = False
+        result, latest = training.result(), training.weights(best=False)
         frame = Frame(
             result, latest, training.epoch, training.finished, self._data, self.history, self._device
         )
-        with self._steered:
+        with self._lock:
             self._frame, self._wanted, self._ended = frame, False, frame.finished
         return training.epoch
 
-    def _steer(self, stop_at: float) -> None:
-        with self._steered:
-            self._stop_at, self._resting = stop_at, False
-            self._steered.notify_all()
+    def _steer(self, stop_at: float | None = None) -> None:
+        with self._lock:
+            self._stop_at = self._stop_at if stop_at is None else stop_at
+            (self._control.pause if self._epoch >= self._stop_at else self._control.resume)()
+        self._steered.set()
 
-    def _rest(self) -> None:
-        """Waits while paused. Also called within a long epoch, so that Pause need not wait for its end."""
-        if self._epoch >= self._stop_at and not self._scoring:  # a pause rests on a frame, not before it
-            with self._job.idle(), self._steered:
-                while self._epoch >= self._stop_at:
-                    checkpoint()
-                    self._resting = True
-                    self._steered.wait(0.5)
+    def _rests(self) -> bool:
+        return self._held and self._epoch >= self._stop_at
+
+    @contextmanager
+    def _hold(self, reason: str) -> Iterator[None]:
+        with self._idle(reason):
+            self._held = True
+            yield
+            self._held = False
 
 
 def _loading(settings: Settings) -> str:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import param
 
-from lanes.errors import LanesError
+from lanes.utils.errors import LanesError
 
 log = logging.getLogger("lanes.explorer")
 

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import param
 
-from lanes.data.dataset import Data
-from lanes.errors import LanesError, checked_int
 from lanes.explorer.hosting.limits import Limits
 from lanes.explorer.state.editing import network_of
 from lanes.explorer.state.live import Snapshot, start_training
 from lanes.explorer.state.messages import Messages
 from lanes.models.layouts import is_hand_built
 from lanes.training.settings import Settings
-from lanes.watching import report
+from lanes.utils.errors import LanesError, checked_int
+from lanes.utils.watching import report
 
 MAX_PINS = 4
 
@@ -40,10 +39,6 @@ class Pin:
     @property
     def title(self) -> str:
         return "Hand-built network" if is_hand_built(self.settings.model) else self.settings.model
-
-    @property
-    def uses_upload(self) -> bool:
-        return isinstance(self.settings.data, Data)
 
     def checked(self, limits: Limits) -> "Pin":
         limits.check(settings := self.settings.resolved())

@@ -2,13 +2,13 @@
 
 import param
 
-from lanes.errors import LanesError
 from lanes.explorer.hosting.jobs import Job
 from lanes.explorer.state.edits import Edit, read_edits
 from lanes.explorer.state.live import Frame, LiveTraining, Snapshot, WeightHistory
 from lanes.explorer.state.messages import Messages
 from lanes.explorer.state.setup import EXAMPLE, Setup
 from lanes.explorer.state.work import Work
+from lanes.utils.errors import LanesError
 
 WATCHING_PACE = 25  # at full speed a run is over before it is drawn
 REPLAY_SECONDS = 8
@@ -34,6 +34,7 @@ class Player(param.Parameterized):
         self._frame: Frame | None = None
         self._due = True
         self._edits: tuple[Edit, ...] = ()
+        self._before_edits: tuple[bool, int | None] = False, None  # whether it was paused, and its held epoch
         self._return_to: int | None = None
         self._replayed = 0  # the epochs of a run that is trained again, which can only be to watch it
 
@@ -79,18 +80,31 @@ class Player(param.Parameterized):
         if (shown := self.fresh) is None:
             raise LanesError("The network is not ready. Try again in a moment.")
         new = Edit(shown.run, shown.epoch, place, value)
-        kept = [edit for edit in self._edits if edit.epoch <= new.epoch and edit[:3] != new[:3]]
+        if not self._edits:
+            self._before_edits = self.status == "Paused", self.held_epoch
+        # This run's later edits were made to weights that it will no longer reach.
+        kept = [
+            old
+            for old in self._edits
+            if old.run != new.run or (old.epoch <= new.epoch and old[:3] != new[:3])
+        ]
         self._rewrite([*kept, new], shown.epoch)
 
     def undo_edits(self) -> None:
-        if self._edits:
-            self._rewrite([], min(edit.epoch for edit in self._edits))
+        """Go back to the training as it was before the first edit: paused there, or trained to its end."""
+        paused, epoch = self._before_edits
+        if self._edits and paused and epoch is not None:
+            self._rewrite([], epoch)
+        elif self._edits:
+            self.edits = []
+            self.epoch = epoch
 
     def _rewrite(self, edits: list[Edit], epoch: int) -> None:
-        """Only edits from that epoch on differ from before."""
-        texts = list(map(str, edits))
+        """Pause at that epoch with these edits, which may take training up to it again."""
+        texts, before = list(map(str, edits)), self._edits
         self._edits = read_edits(texts)
-        if self._live is not None and self._live.rests_at(epoch):
+        in_time = all(edit.epoch >= epoch for edit in set(before) ^ set(self._edits))
+        if in_time and self._live is not None and self._live.rests_at(epoch):
             self._live.edits = self._edits
         else:
             self.restart(playing=False)
@@ -107,8 +121,8 @@ class Player(param.Parameterized):
             self.edits = list(map(str, self._edits))
             raise
         if edits != self._edits:
-            self._edits = edits
-            if not self._due:
+            self._edits, self._before_edits = edits, (False, None)
+            if not self._due or self._return_to is not None:
                 self.restart(playing=True)
 
     @property
@@ -168,8 +182,6 @@ class Player(param.Parameterized):
     def _stop_training(self) -> None:
         if self._training is not None:
             self._training.cancel()
-        if self._live is not None:
-            self._live.pause()  # wakes it, so that it sees the cancellation
         self._live = self._training = self._frame = None
 
     def _begin(self) -> None:

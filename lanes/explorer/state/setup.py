@@ -7,16 +7,21 @@ import param
 
 from lanes.data.dataset import Data
 from lanes.declarations.settings import DEFAULTS, MAX_SEED, SAMPLING, VARIANTS
-from lanes.errors import checked_int, choose
 from lanes.explorer.hosting.limits import Limits
-from lanes.explorer.state.definitions import with_definitions
+from lanes.explorer.state.definitions import latest_of, with_definitions
+from lanes.explorer.state.results import fingerprint
 from lanes.models.activations import Definitions, definitions_text
 from lanes.models.layouts import build_network
 from lanes.training.engines.choice import DEVICES, ENGINES
+from lanes.training.engines.hardware import available_cores
 from lanes.training.settings import Settings
+from lanes.utils.errors import checked_int, choose
 
 EXAMPLE = Settings("sine", "ReLU-Sine(D)", width=16, lr=0.001)
 SEEDS = 10
+# Ranges, a learning rate and a batch size that suit one data set seldom suit the next.
+_RESET_WITH_DATA = (*SAMPLING, *VARIANTS, "lr", "batch_size", "batch_norm", "double_softmax")
+_NETWORK = ("model", "define", "width", "depth")
 
 
 class Computing(TypedDict):
@@ -36,6 +41,7 @@ class Setup(param.Parameterized):
 
     def __init__(self, limits: Limits) -> None:
         super().__init__()
+        self._borrowed: dict[str, tuple[Any, Any]] = {}  # an opened run's value, and the visitor's before it
         self.limits, width = limits, min(EXAMPLE.width, limits.width // 2 * 2)
         self.settings = self._shortened(replace(EXAMPLE, width=width))
         parameters = build_network(EXAMPLE.model, width).parameters
@@ -45,18 +51,49 @@ class Setup(param.Parameterized):
     def computing(self) -> Computing:
         return {"engine": self.engine, "device": self.device}
 
+    @property
+    def running(self) -> dict[str, Any]:
+        """The keywords with which a sweep or a search keeps to one worker's share of the machine."""
+        return {**self.computing, "threads": max(1, available_cores() // self.limits.workers)}
+
     def change(self, **values: Any) -> None:
         """Retrain with other fields of `Settings`, or other `seeds`, `engine` or `device`.
 
         `data` may be a name or a `Data`. What is refused raises `LanesError` and changes nothing.
         """
         own = {name: values.pop(name, getattr(self, name)) for name in ("seeds", "engine", "device")}
-        if values.get("data", self.settings.data) != self.settings.data:
-            # Ranges, a learning rate and a batch size that suit one data set seldom suit the next.
-            fresh = (*SAMPLING, *VARIANTS, "lr", "batch_size", "batch_norm", "double_softmax")
-            values = {name: DEFAULTS[name] for name in fresh} | values
-        values.setdefault("define", self.define)
+        if _identity(values.get("data", self.settings.data)) == _identity(self.settings.data):
+            values.pop("data", None)
+        else:
+            now = vars(self.settings)
+            returned = {name: mine for name, (lent, mine) in self._borrowed.items() if now[name] == lent}
+            values = returned | {name: DEFAULTS[name] for name in _RESET_WITH_DATA} | values
+        values.setdefault("define", definitions_text(self.network_definitions))
         self.adopt(replace(self.settings, **values), **own)
+
+    def borrow(self, settings: Settings) -> None:
+        """Train the run of a pin or of a row. Its way of training lasts only until the data change."""
+        before = vars(self.settings)
+        self.adopt(settings, self.seeds, **self.computing)
+        for name in DEFAULTS.keys() - {"data", *_NETWORK}:
+            if (value := getattr(self.settings, name)) != before[name]:
+                lent, mine = self._borrowed.get(name, (before[name], before[name]))
+                self._borrowed[name] = value, mine if lent == before[name] else before[name]
+
+    def data_settings(self, *, variants: bool = False) -> Settings:
+        """Return the settings of the data alone, with `variants` also their derived inputs and share."""
+        names = ("data", *SAMPLING, *(VARIANTS if variants else ()))
+        return Settings(**{name: getattr(self.settings, name) for name in names})
+
+    @property
+    def network_definitions(self) -> Definitions:
+        """The visitor's activations, each as the network shown means it."""
+        return latest_of(self.definitions + self.settings.definitions)
+
+    @property
+    def earlier_definitions(self) -> Definitions:
+        """The network's activations that the visitor has since given another formula."""
+        return tuple(entry for entry in self.settings.definitions if entry not in self.definitions)
 
     @property
     def define(self) -> str:
@@ -78,7 +115,8 @@ class Setup(param.Parameterized):
         self.limits.check(settings, seeds)
         engine, device = choose("engine", engine, ENGINES), choose("device", device, DEVICES)
         new = {"settings": settings, "seeds": seeds, "engine": engine, "device": device}
-        self.learn(settings.definitions)
+        known = {entry.name.lower() for entry in self.definitions}
+        self.learn(tuple(entry for entry in settings.definitions if entry.name.lower() not in known))
         if all(getattr(self, name) == value for name, value in new.items()):
             return
         if isinstance(settings.data, Data) and settings.data not in self.uploads:
@@ -91,3 +129,7 @@ class Setup(param.Parameterized):
         if settings.epochs is None and settings.protocol.epochs > self.limits.epochs:
             return replace(settings, epochs=self.limits.epochs)
         return settings
+
+
+def _identity(data: str | Data) -> str:
+    return fingerprint(data) if isinstance(data, Data) else data

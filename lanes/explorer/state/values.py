@@ -10,9 +10,9 @@ import param
 from lanes.data.dataset import Data
 from lanes.declarations.kinds import Kind, Number, Span, Switch, WholeNumber
 from lanes.declarations.settings import DEFAULTS, SETTINGS
-from lanes.errors import LanesError, quote
 from lanes.formulas.parser import parse_constant
 from lanes.training.settings import Settings
+from lanes.utils.errors import LanesError, quote
 
 Reader = Callable[[str], Any]
 
@@ -72,7 +72,7 @@ _REMEDIES: dict[Reader, str] = {
 }
 _SETTING_READERS = {name: _reader(declared.kind) for name, declared in SETTINGS.items()}
 READERS = _SETTING_READERS | {"seeds": int, "engine": str, "device": str}
-PIN_READERS = _SETTING_READERS | {"epoch": int, "off": _many(int), "upload": str}
+PIN_READERS = _SETTING_READERS | {"epoch": int, "off": _many(int), "upload": str, "rows": str}
 # Links are kept for years, so the defaults of the fields most likely to change are always written.
 _ALWAYS = ("data", "model", "width")
 

@@ -6,13 +6,16 @@ from dataclasses import replace
 import param
 from param.parameterized import Event
 
+from lanes.data.dataset import Data
 from lanes.explorer.hosting.host import Host
 from lanes.explorer.state.messages import Messages
 from lanes.explorer.state.pins import Pinboard
 from lanes.explorer.state.player import Player
+from lanes.explorer.state.results import Results
 from lanes.explorer.state.setup import EXAMPLE, Setup
 from lanes.explorer.state.viewport import Viewport
 from lanes.explorer.state.work import Work
+from lanes.models.activations import definitions_text
 from lanes.training.settings import Settings
 
 
@@ -27,11 +30,12 @@ class VisitorState(param.Parameterized):
         self.wake: Callable[[], None] = lambda: None
         self.open_link: Callable[[str], None] = lambda query: None
         self.find_mix: Callable[[], None] = lambda: None
+        self.assess: Callable[[str], None] = lambda name: None
         self.ask_activation: Callable[[str, Callable[[str], None]], None] = lambda in_place_of, use: None
         self.messages, self.viewport, self.setup = Messages(), Viewport(), Setup(host.limits)
         self.work = Work(host.queue, self.messages, lambda: self.wake())
         self.player = Player(self.setup, self.work, self.messages)
-        self.pinboard = Pinboard(self.messages)
+        self.pinboard, self.results = Pinboard(self.messages), Results(self.messages)
         self._parts = self, self.messages, self.viewport, self.setup, self.player, self.pinboard
         self.setup.param.watch(self._retrain, "settings", onlychanged=False)
 
@@ -45,14 +49,31 @@ class VisitorState(param.Parameterized):
             if watched := [name for name in part.param if names is None or name in names]:
                 part.param.watch(callback, watched)
 
-    def open(self, settings: Settings) -> None:
-        """Show this very run in the Train tab, trained among its neighbouring seeds."""
+    def open(self, settings: Settings, tab: str = "train") -> None:
+        """Show this very run in a tab, trained among its neighbouring seeds."""
         seeds = self.setup.seeds
         run = settings.seed % seeds
-        self.setup.adopt(replace(settings, seed=settings.seed - run), seeds, **self.setup.computing)
-        self.player.param.update(run=run, off=[], edits=[])
-        self.tab = "train"
-        self.player.play()
+        self.setup.borrow(replace(settings, seed=settings.seed - run))
+        self.player.param.update(run=run, off=[], edits=[], epoch=None)
+        self.tab = tab
+        if self.player.status != "Finished":
+            self.player.play()
+        if earlier := self.setup.earlier_definitions:
+            self.messages.say(
+                f"This run uses an earlier formula: {definitions_text(earlier)}. "
+                "Sweeps and searches go on with the one that you typed last."
+            )
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The names of the data's targets if they have several, which only a table can."""
+        data = self.setup.settings.data
+        return data.schema.targets if isinstance(data, Data) else ()
+
+    @property
+    def target(self) -> str:
+        """Of several targets the one shown, and else an empty text."""
+        return self.viewport.target_among(self.targets or [""])
 
     @property
     def has_data(self) -> bool:
@@ -74,6 +95,7 @@ class VisitorState(param.Parameterized):
         self.closed = True
         self.player.close()
         self.work.close()
+        self.results.clear()
         with param.discard_events(self.setup), param.discard_events(self.pinboard):
             self.setup.param.update(uploads=[], settings=EXAMPLE)
             self.pinboard.param.update(pins=[], shelved=[])

@@ -8,18 +8,18 @@ import panel as pn
 import param
 import xarray as xr
 
-from lanes.errors import LanesError, checked_int
 from lanes.explorer.hosting.jobs import Job
 from lanes.explorer.state.live import Snapshot
 from lanes.explorer.state.visitor import VisitorState
-from lanes.explorer.widgets.basics import Check, JobBar
+from lanes.explorer.widgets.basics import JobBar
 from lanes.explorer.widgets.card import PlotCard
 from lanes.explorer.widgets.style import style_widgets
 from lanes.models.files import model_bytes
 from lanes.models.module import LaneNet
+from lanes.utils.errors import LanesError, checked_int
 
 T = TypeVar("T")
-Results = dict[str, xr.Dataset | str]
+CardContents = dict[str, xr.Dataset | str]
 """For each card a result, or the reason why there is none."""
 
 
@@ -86,13 +86,9 @@ class Tab(param.Parameterized):
     def leave(self) -> None:
         """The visitor has chosen another tab."""
 
-    def offer(self) -> ModelOffer | None:
-        """The model that it has made of the run shown, if any."""
-        return None
-
     def offers(self) -> list[ModelOffer]:
-        """All its models for the Download menu."""
-        return [offer] if (offer := self.offer()) else []
+        """List the models that it shows, for the Download menu."""
+        return []
 
     def close(self) -> None:
         """The visitor has left. Jobs are cancelled already; release anything else."""
@@ -129,7 +125,12 @@ class Tab(param.Parameterized):
     @cached_property
     def progress(self) -> JobBar:
         """A bar with the job's words and a Cancel button, to place in the layout. It is empty when idle."""
-        return JobBar(lambda: self.job.cancel() if self.job else None)
+        return JobBar(self.interrupt)
+
+    def interrupt(self) -> None:
+        """Act on the visitor's Cancel."""
+        if self.job is not None:
+            self.job.cancel()
 
     def guarded(self, action: Callable[..., object]) -> Callable[..., None]:
         """`action` as a widget's callback: its errors go to the message line."""
@@ -160,7 +161,7 @@ class Tab(param.Parameterized):
         """It sends the model on offer, by way of one of the cards."""
 
         def send() -> None:
-            if offer := self.offer():
+            for offer in self.offers():
                 self.cards[card].send_file(f"{name}.safetensors", model_bytes(offer.model))
 
         return self.button("Download model", send)
@@ -179,17 +180,8 @@ class Tab(param.Parameterized):
     def select(self, name: str, width: int) -> pn.widgets.Select:
         return pn.widgets.Select.from_param(self.param[name], width=width)
 
-    def check(self, name: str, width: int) -> Check:
-        box = Check(
-            label=self.param[name].label,
-            value=getattr(self, name),
-            width=width,
-            align="end",
-            sizing_mode=None,
-        )
-        self.on_edit(box, partial(setattr, self, name))
-        self.param.watch(lambda event: self.put(box, value=event.new), name)
-        return box
+    def check(self, name: str) -> pn.widgets.Checkbox:
+        return pn.widgets.Checkbox.from_param(self.param[name], align="end")
 
     def text_input(self, name: str, **options: Any) -> pn.widgets.TextInput:
         return pn.widgets.TextInput.from_param(self.param[name], **options)
@@ -220,6 +212,13 @@ class Tab(param.Parameterized):
         self.param.watch(lambda event: setattr(field, "value", event.new), name)
         return field
 
+    @cached_property
+    def target_menu(self) -> pn.widgets.Select:
+        """A menu of the targets, to place in the layout. It shows only if the data have several."""
+        select = pn.widgets.Select(label="Target", width=150, visible=False)
+        self.on_edit(select, partial(setattr, self.state.viewport, "target"))
+        return select
+
     def tick(self) -> None:
         """The page calls this for each frame while the tab is visible."""
         ready = "snapshot" not in self.follows or self.state.player.snapshot is not None
@@ -232,6 +231,9 @@ class Tab(param.Parameterized):
             self.refresh()
             self._subject_asked = self._subject_wanted()
             self._note_drawn()
+        if "target_menu" in vars(self):
+            targets = list(self.state.targets)
+            self.put(self.target_menu, options=targets, value=self.state.target, visible=bool(targets))
         if "progress" in vars(self):
             self.progress.follow(self.job if self.busy else None)
 

@@ -1,5 +1,6 @@
 """The tabs, grouped by what a visitor wants."""
 
+from lanes.explorer.tabs.assess import AssessTab
 from lanes.explorer.tabs.compare.tab import CompareTab
 from lanes.explorer.tabs.discover.tab import DiscoverTab
 from lanes.explorer.tabs.eliminate import EliminateTab
@@ -15,7 +16,7 @@ GROUPS = {
     "Start": (TrainTab, GalleryTab, OwnDataTab),
     "Look closer": (InsideTab, LandscapeTab),
     "Simplify": (EliminateTab, DiscoverTab),
-    "Pick a winner": (PinsTab, CompareTab),
+    "Pick a winner": (PinsTab, CompareTab, AssessTab),
     "Ask why": (TheoryTab,),
 }
 TABS = tuple(tab for group in GROUPS.values() for tab in group)

@@ -1,6 +1,5 @@
 """The Eliminate tab: Lane-Loss while the network trains, then a cut, stage by stage."""
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -12,18 +11,20 @@ from lanes.analysis.error_map import error_map
 from lanes.analysis.lane_choice import chosen_lanes, unit_contributions
 from lanes.declarations.kinds import Number
 from lanes.declarations.settings import FADE, LANE_LOSSES, SETTINGS
+from lanes.elimination.cuts import check_choice
 from lanes.elimination.stages import Elimination, eliminate
-from lanes.errors import LanesError
+from lanes.explorer.state.edits import read_edits
 from lanes.explorer.state.live import Snapshot
-from lanes.explorer.state.visitor import VisitorState
-from lanes.explorer.tabs.base import ModelOffer, Results, Tab
+from lanes.explorer.state.results import Origin
+from lanes.explorer.state.viewport import Slice
+from lanes.explorer.tabs.base import CardContents, ModelOffer
+from lanes.explorer.tabs.result_tab import ResultTab
 from lanes.explorer.widgets import style
 from lanes.explorer.widgets.basics import Paragraph
 from lanes.explorer.widgets.card import PlotCard
 from lanes.models.module import LaneNet
-from lanes.plots.style import number
-from lanes.training.cuts import check_choice
-from lanes.training.settings import Settings
+from lanes.plots.base.style import number
+from lanes.utils.errors import LanesError
 
 _STAGES = {
     "trained": "before the cut",
@@ -37,38 +38,44 @@ _LANE_LOSS = (
     "Or let training choose. With fade it ends on one lane in each module. The others are the thesis's "
     "penalties, which pick a lane but leave the rest in use."
 )
-_MOST_RUNS = 50
 
 
 class _Cut(NamedTuple):
-    """An elimination of the model that `origin` describes, with each stage's error map."""
+    """An elimination, and words for the model with which the first cut of its run began."""
 
-    origin: str
+    start: str
     result: Elimination
-    maps: dict[str, xr.Dataset]
 
 
-class EliminateTab(Tab):
+class EliminateTab(ResultTab[tuple[_Cut, ...]]):
+    """Its result is a run's cuts, each made of what the one before left."""
+
     key = "eliminate"
     title = "Eliminate"
     summary = "Cut the network down to one lane in each module, and see what that costs."
-    follows = ("snapshot", "settings")
+    follows = ("snapshot", "settings", "view_range", "inputs", "target")
     link = ("control",)
 
     keep = param.List([], item_type=str, doc="The lanes to keep; a module with none named keeps its best")
     control = param.Boolean(True, label="Train it uncut too, as a control")
 
-    def __init__(self, state: VisitorState) -> None:
-        super().__init__(state)
-        self._cuts: dict[Settings, list[_Cut]] = {}  # by run, the one cut longest ago first
-        self._cutting: Settings | None = None
-        self._drawn: _Cut | None = None
+    _mapped: object = None  # the cut, the plane and the target that the maps show
+
+    def origin(self) -> Origin | None:
+        """Cuts belong to a run with its edited weights. Its later epochs leave them be."""
+        if (shown := self.state.player.fresh) is None:
+            return None
+        return Origin.of(self.key, shown.settings, edits=[str(edit._replace(run=0)) for edit in shown.edits])
+
+    def restore(self, origin: Origin) -> None:
+        assert origin.settings is not None
+        self.state.open(origin.settings, self.key)
+        player, edits = self.state.player, read_edits(origin.options["edits"])
+        player.edits = [str(edit._replace(run=player.run)) for edit in edits]
 
     @property
-    def cuts(self) -> list[_Cut]:
-        """Those of the run shown. Its later epochs leave them be."""
-        shown = self.state.player.snapshot
-        return self._cuts.get(shown.settings, []) if shown is not None else []
+    def cuts(self) -> tuple[_Cut, ...]:
+        return self.result or ()
 
     def build(self) -> pn.viewable.Viewable:
         self._lane_loss = {
@@ -84,7 +91,7 @@ class EliminateTab(Tab):
         self._cut_button = self.button("Eliminate", self.eliminate, primary=True)
         self._undo = self.button("Undo", self.undo)
         self._save = self.download_button("stages", "eliminated")
-        self._status = Paragraph(styles={"flex-basis": "100%", "font-weight": "600"})
+        self.status = Paragraph(styles={"flex-basis": "100%", "font-weight": "600"})
 
         card = partial(PlotCard, height="max(280px, 50vh - 110px)", svg=True)
         self.cards = {
@@ -95,13 +102,13 @@ class EliminateTab(Tab):
         }
         self.maps = {stage: card(stage.capitalize(), hint, svg=False) for stage, hint in _STAGES.items()}
         trained, deleted, refitted, tuned, uncut = self.maps.values()
-        self._result = style.grid(self.cards["stages"], trained, tuned, columns="4fr 3fr 3fr")
-        self._steps = style.grid(deleted, refitted, uncut)
+        self._result = style.grid(self.cards["stages"], trained, tuned, columns="4fr 3fr 3fr", visible=False)
+        self._steps = style.grid(deleted, refitted, uncut, visible=False)
         self._choices = style.grid(self.cards["shares"], self.cards["chosen"], columns="3fr 2fr")
-        control = self.check("control", 230)
+        control = self.check("control")
         actions = self._cut_button, self._keep, control, self._undo, self._save, self.progress
         return style.stack(
-            style.toolbar(*actions, self._status),
+            style.toolbar(*actions, self.target_menu, self.kept_menu, self.status),
             self._result,
             self._steps,
             style.toolbar(
@@ -112,73 +119,55 @@ class EliminateTab(Tab):
         )
 
     def refresh(self) -> None:
-        self._sync_controls(self.shown)
-        if (cut := self.cuts[-1] if self.cuts else None) is not self._drawn:
-            self._drawn = cut
-            self._draw_cut()
-        self.compute(partial(_inspect, self.shown), self.fill_cards)
+        shown, cuts = self.shown, self.cuts
+        if self.state.player.fresh is None:
+            return  # the page fades the cards until the new training's first frame
+        self._sync_controls(shown)
+        cut, where, target = cuts[-1] if cuts else None, self.state.viewport.plane, self.state.target
+        subject = cut, where, target
+        new = subject != self._mapped
+
+        def work() -> tuple[CardContents, dict[str, xr.Dataset]]:
+            return _inspect(shown), _maps(cut, shown, where, target) if cut and new else {}
+
+        def draw(outcome: tuple[CardContents, dict[str, xr.Dataset]]) -> None:
+            self.fill_cards(outcome[0])
+            if new:
+                self._mapped = subject
+                self._draw_cut(cut, outcome[1])
+
+        self.compute(work, draw)
 
     def close(self) -> None:
-        self._cuts, self._drawn, self._cutting = {}, None, None
+        self._mapped = None
 
-    def stopped(self) -> None:
-        self.invalidate()
-
-    def offer(self) -> ModelOffer | None:
-        if not self.cuts:
-            return None
-        result = self.cuts[-1].result
-        return ModelOffer(f"Model cut to {', '.join(result.kept[0])}", "cut", result.model())
+    def offers(self) -> list[ModelOffer]:
+        last = [cut.result for cut in self.cuts[-1:]]
+        return [ModelOffer(f"Model cut to {', '.join(each.kept[0])}", "cut", each.model()) for each in last]
 
     def eliminate(self) -> None:
         """Cut the model shown, or cut further what the last cut left."""
         state = self.state
         if not state.has_data:
             raise LanesError("The network has not begun to train. Try again in a moment.")
-        snapshot, keep = self.shown, list(self.keep) or None
+        snapshot, keep, earlier = self.shown, list(self.keep) or None, self.cuts
         model = self._model(snapshot)
         check_choice(model.network, keep, None)
-        first = f"Seed {snapshot.settings.seed} at epoch {snapshot.epoch}"
-        origin = self.cuts[-1].origin if self.cuts else first
+        start = earlier[0].start if earlier else f"Seed {snapshot.settings.seed} at epoch {snapshot.epoch}"
         epochs = min(2 * (snapshot.settings.epochs or 1), state.limits.epochs)
         cut = partial(eliminate, keep=keep, control=self.control, epochs=epochs, **state.setup.computing)
-        view = state.viewport.plane
-
-        def work() -> _Cut:
-            result = cut(model, snapshot.data, threads=1)
-            maps = {stage: error_map(each, snapshot.data, **view) for stage, each in result.models[0].items()}
-            return _Cut(origin, result, maps)
-
-        self._cutting = snapshot.settings
-        self.start(work, partial(self._add, snapshot.settings))
-        self.invalidate()
+        self.produce(lambda: (*earlier, _Cut(start, cut(model, snapshot.data, threads=1))))
 
     def undo(self) -> None:
-        """The last step, which may be a cut still under way."""
-        if self._cutting_shown:
+        """Undo the last step, which may be a cut still under way."""
+        origin, rest = self.origin(), self.cuts[:-1]
+        if self.producing:
             self.cancel()
-        elif self.cuts:
-            self.cuts.pop()
+        elif origin and rest:
+            self.state.results.put(origin, rest)
+        elif origin:
+            self.state.results.remove(origin)
         self.invalidate()
-
-    @property
-    def _cutting_shown(self) -> bool:
-        return self.busy and self.shown.settings == self._cutting
-
-    def _add(self, run: Settings, cut: _Cut) -> None:
-        cuts = [*self._cuts.pop(run, []), cut]
-        self._cuts = {other: some for other, some in self._cuts.items() if some} | {run: cuts}
-        while len(self._cuts) > 1 and (
-            len(self._cuts) > _MOST_RUNS or self._weights() > self.state.limits.weights
-        ):
-            del self._cuts[oldest := next(iter(self._cuts))]
-            self.state.messages.say(
-                f"To make room, the cuts of seed {oldest.seed} of {oldest.model} were dropped."
-            )
-        self.invalidate()
-
-    def _weights(self) -> int:
-        return sum(int(cut.result.runs["parameters"].sum()) for cuts in self._cuts.values() for cut in cuts)
 
     def _model(self, snapshot: Snapshot) -> LaneNet:
         return self.cuts[-1].result.model() if self.cuts else snapshot.model
@@ -195,12 +184,11 @@ class EliminateTab(Tab):
         if self._keep.options != (names := list(network.lane_names)):
             self.keep = []
             self._keep.options = names
-        self._result.visible = self._steps.visible = bool(self.cuts)
         self._choices.visible = settings.lane_loss is not None
         several = len(network.lanes) > len(network.modules)
         self._keep.disabled = not several
         self._cut_button.disabled = self.busy or not several
-        self._undo.disabled = not (self.cuts or self._cutting_shown)
+        self._undo.disabled = not (self.cuts or self.producing)
         self._save.disabled = not self.cuts
         if self.cuts:
             text = _describe(self.cuts[-1])
@@ -210,27 +198,19 @@ class EliminateTab(Tab):
             )
         else:
             text = "This network has one lane per module. Choose a layout with several, such as D or DQL."
-        self._status.text = text + self._elsewhere(snapshot.settings)
+        self.status.text = text
 
-    def _elsewhere(self, shown: Settings) -> str:
-        runs = [run for run, cuts in self._cuts.items() if cuts and run != shown]
-        names = [
-            f"seed {run.seed}" + ("" if replace(run, seed=shown.seed) == shown else " with other settings")
-            for run in runs
-        ]
-        return f" Cuts are kept for {', '.join(dict.fromkeys(names))}: go back to see them." if runs else ""
-
-    def _draw_cut(self) -> None:
-        if not self.cuts:
+    def _draw_cut(self, cut: _Cut | None, maps: dict[str, xr.Dataset]) -> None:
+        self._result.visible = self._steps.visible = cut is not None
+        if cut is None:
             for card in (self.cards["stages"], *self.maps.values()):
                 card.clear(" ")
             return
-        cut = self.cuts[-1]
         self.cards["stages"].show(cut.result.runs.drop_dims("candidate"))
         for stage, card in self.maps.items():
-            card.fill(cut.maps.get(stage, "Not run."))
-        if cut.maps["trained"].attrs["plot"] == "error_map":  # one colour must mean one error in all maps
-            mappers = [self.maps[stage].plot.scale.mapper for stage in cut.maps]
+            card.fill(maps.get(stage, "Not run."))
+        if maps["trained"].attrs["plot"] == "error_map":  # one colour must mean one error in all maps
+            mappers = [self.maps[stage].plot.scale.mapper for stage in maps]
             shared = {"low": min(m.low for m in mappers), "high": max(m.high for m in mappers)}
             for mapper in mappers:
                 mapper.update(**shared)
@@ -241,9 +221,14 @@ def _number_input(setting: str, label: str, **look: object) -> pn.widgets.FloatI
     return pn.widgets.FloatInput(label=label, start=low, end=high, **look)
 
 
-def _inspect(snapshot: Snapshot) -> Results:
+def _maps(cut: _Cut, shown: Snapshot, where: Slice, target: str) -> dict[str, xr.Dataset]:
+    models = cut.result.models[0].items()
+    return {stage: error_map(model, shown.data, **where, target=target or 0) for stage, model in models}
+
+
+def _inspect(snapshot: Snapshot) -> CardContents:
     runs, model = snapshot.result.runs, snapshot.model
-    results: Results = {"units": unit_contributions(model, snapshot.data, samples=500)}
+    results: CardContents = {"units": unit_contributions(model, snapshot.data, samples=500)}
     if "lane_share" not in runs or runs["lane_share"].isnull().all():
         why = "No epoch has finished." if "lane_share" in runs else "Choose a Lane-Loss criterion."
         return results | {"shares": why, "chosen": why}
@@ -254,6 +239,6 @@ def _describe(cut: _Cut) -> str:
     run = cut.result.runs.isel(run=0).sel(stage=["trained", "fine-tuned"])
     (many, few), (before, after) = run["parameters"].values, run["test_loss"].values
     return (
-        f"{cut.origin}, cut to {', '.join(cut.result.kept[0])}: {few:,} of {many:,} parameters. "
+        f"{cut.start}, cut to {', '.join(cut.result.kept[0])}: {few:,} of {many:,} parameters. "
         f"Test loss {number(before)} before, {number(after)} after."
     )

@@ -18,7 +18,7 @@ from lanes.explorer.tabs.base import Tab, choice
 from lanes.explorer.widgets import style
 from lanes.explorer.widgets.basics import Paragraph
 from lanes.explorer.widgets.card import PlotCard
-from lanes.watching import stoppable
+from lanes.utils.watching import stoppable
 
 _GROUPINGS = {"Automatic": "auto", "Lane": "lane", "Activation": "activation"}
 _SPLITS = {"Test": "test", "Training": "train", "Out of range": "ood"}
@@ -49,12 +49,13 @@ class InsideTab(Tab):
             "accuracy": plot("Accuracy lost", "with each lane off"),
             "images": card("What lanes look for", "{}"),
         }
+        self.cards["images"].param.watch(self.invalidate, "narrow")
         self._classes = style.grid(*(self.cards[name] for name in ("confusion", "classes", "accuracy")))
-        self._remark = Paragraph(muted=True, align="end", min_width=300)
+        self.remark = Paragraph(muted=True, align="end", min_width=300)
         selects = [self.select(name, 150) for name in self.link]
         self._arrange(self.state.player.snapshot)
         return style.stack(
-            style.toolbar(*selects, self._remark),
+            style.toolbar(*selects, self.remark),
             self.cards["shapes"],
             self._classes,
             self.cards["images"],
@@ -64,7 +65,8 @@ class InsideTab(Tab):
     def refresh(self) -> None:
         snapshot = self.shown
         split = self.split if self.split in snapshot.data.splits else "test"
-        self.compute(partial(_analyse, snapshot, self.by, split), partial(self._draw, snapshot, split))
+        units = 2 if self.cards["images"].narrow else 11  # as many as stay square
+        self.compute(partial(_analyse, snapshot, self.by, split, units), partial(self._draw, snapshot, split))
 
     def _draw(self, snapshot: Snapshot, split: str, results: dict[str, xr.Dataset]) -> None:
         self._arrange(snapshot)
@@ -77,10 +79,10 @@ class InsideTab(Tab):
             card.resize(f"{max(270, 100 + _ROW_PIXELS * card.plot.rows)}px")
         if "images" in results:
             card, sizes = self.cards["images"], results["images"].sizes
-            card.resize(f"max(270px, {90 + _ROW_PIXELS * sizes['lane']}px)")
+            card.resize(f"{110 + (70 if card.narrow else _ROW_PIXELS) * sizes['lane']}px")
             card.plot.figure.max_width = 200 + _ROW_PIXELS * (sizes["rank"] + 1)  # keeps them about square
         lacking = "" if split == self.split else _NO_OOD
-        self._remark.text = f"Seed {snapshot.settings.seed} at epoch {snapshot.epoch}.{lacking}"
+        self.remark.text = f"Seed {snapshot.settings.seed} at epoch {snapshot.epoch}.{lacking}"
 
     def _arrange(self, snapshot: Snapshot | None) -> None:
         self._classes.visible = snapshot is not None and snapshot.data.schema.task.classifies
@@ -89,7 +91,7 @@ class InsideTab(Tab):
         self.cards["images"].visible = snapshot is not None and snapshot.data.image_shape is not None
 
 
-def _analyse(snapshot: Snapshot, by: str, split: str) -> dict[str, xr.Dataset]:
+def _analyse(snapshot: Snapshot, by: str, split: str, units: int) -> dict[str, xr.Dataset]:
     analyses = {"histograms": partial(activation_histograms, by=by)}
     if snapshot.data.schema.task.classifies:
         # Whole splits are slow to score many times a second, so a sample serves until training ends.
@@ -98,7 +100,7 @@ def _analyse(snapshot: Snapshot, by: str, split: str) -> dict[str, xr.Dataset]:
         analyses["classes"] = partial(class_contributions, by=by)
         analyses["accuracy"] = partial(lane_ablation, samples=samples)
     if snapshot.data.image_shape is not None:
-        analyses["images"] = partial(lane_images, by=by, units=11)
+        analyses["images"] = partial(lane_images, by=by, units=units)
     results = {"shapes": learnt_shapes(snapshot.model)} if snapshot.model.network.shape_parameters else {}
     for name, analysis in stoppable(analyses.items()):
         results[name] = analysis(snapshot.model, snapshot.data, off=snapshot.off, split=split)

@@ -11,13 +11,13 @@ from lanes.analysis.curvature import lane_curvature
 from lanes.analysis.groups import group_names, unit_groups
 from lanes.analysis.landscape import loss_landscape
 from lanes.declarations.settings import MAX_SEED
-from lanes.errors import LanesError
 from lanes.explorer.hosting.jobs import publish
 from lanes.explorer.state.live import Snapshot
-from lanes.explorer.tabs.base import Results, Tab, choice
+from lanes.explorer.tabs.base import CardContents, Tab, choice
 from lanes.explorer.widgets import style
 from lanes.explorer.widgets.card import PlotCard
-from lanes.watching import stage
+from lanes.utils.errors import LanesError
+from lanes.utils.watching import stage
 
 _PLANES = {"Training path": "path", "Random": "random", "Two lanes": "lanes"}
 _SPANS = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0]
@@ -50,12 +50,12 @@ class LandscapeTab(Tab):
         self._curved: Snapshot | None = None
         self._asked: Snapshot | None = None
         self._delivered: xr.Dataset | str | None = None  # the plane drawn since the last refresh
-        self._lanes = {name: self.menu(name, 130, self._choose_lane) for name in ("across", "up")}
+        self.lanes = {name: self.menu(name, 130, self._choose_lane) for name in ("across", "up")}
         self._seed = self.number_input("seed", 120)
         self._again = self.button("Compute again", self.invalidate)
         shape = self.select("span", 80), self.select("resolution", 100), self._seed
         toolbar = style.toolbar(
-            self.select("plane", 140), *self._lanes.values(), *shape, self.progress, self._again
+            self.select("plane", 140), *self.lanes.values(), *shape, self.progress, self._again
         )
         return style.stack(toolbar, style.grid(*self.cards.values(), columns="3fr 2fr"))
 
@@ -101,18 +101,18 @@ class LandscapeTab(Tab):
         if pair[0] == pair[1]:
             pair[1] = (pair[0] + 1) % len(names)
         options, self._pair = {name: number for number, name in enumerate(names)}, pair
-        for select, number in zip(self._lanes.values(), pair, strict=True):
+        for select, number in zip(self.lanes.values(), pair, strict=True):
             self.put(select, options=options, value=number, visible=self.plane == "lanes")
         return pair
 
     def _choose_lane(self, name: str, number: int) -> None:
         """Choosing the other axis's lane swaps the two."""
-        before = dict(zip(self._lanes, self._pair, strict=True))
+        before = dict(zip(self.lanes, self._pair, strict=True))
         chosen = {axis: before[name] if lane == number else lane for axis, lane in before.items()}
         self._pair = list((chosen := chosen | {name: number}).values())
         self.param.update(chosen)
 
-    def _draw(self, snapshot: Snapshot, results: Results) -> None:
+    def _draw(self, snapshot: Snapshot, results: CardContents) -> None:
         self.fill_cards(results)
         self._delivered = plane = results["landscape"]
         draft = not isinstance(plane, str) and plane.sizes["a"] < self.resolution
@@ -121,10 +121,12 @@ class LandscapeTab(Tab):
             self._curved = snapshot
 
 
-def _survey(snapshot: Snapshot, options: dict[str, Any], resolutions: list[int], curvature: bool) -> Results:
+def _survey(
+    snapshot: Snapshot, options: dict[str, Any], resolutions: list[int], curvature: bool
+) -> CardContents:
     """A draft of the landscape comes first, then the curvature, then the landscape in full."""
     model, data = snapshot.model, snapshot.data
-    results: Results = {}
+    results: CardContents = {}
     for resolution in resolutions:
         with stage(0, 1, "Landscape…"):
             results["landscape"] = _landscape(snapshot, options, resolution)
@@ -142,5 +144,7 @@ def _landscape(snapshot: Snapshot, options: dict[str, Any], resolution: int) -> 
     try:
         result = loss_landscape(snapshot.model, snapshot.data, **options)
     except LanesError as error:  # a network of one lane, or a path that has not begun
+        if path is not None and snapshot.status == "diverged" and snapshot.epoch == 0:
+            return "This run diverged, and no epoch beat its start. Lower the rate, or choose another plane."
         return str(error)
     return result if epochs is None else result.assign_coords(epoch=("step", epochs))

@@ -1,6 +1,7 @@
-"""The physics of specialisation: a soft committee machine's curves, free energy and simulation."""
+"""This tab shows why an activation behaves as it does: when units specialise, and what depth does."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,22 +10,26 @@ import panel as pn
 import param
 import xarray as xr
 
-from lanes.errors import LanesError
 from lanes.explorer.hosting.jobs import Job, publish
 from lanes.explorer.state.definitions import YOUR_OWN, on_offer
+from lanes.explorer.state.results import Origin
 from lanes.explorer.state.visitor import VisitorState
-from lanes.explorer.tabs.base import Tab, choice
+from lanes.explorer.tabs.base import choice
+from lanes.explorer.tabs.result_tab import ResultTab
 from lanes.explorer.widgets import style
 from lanes.explorer.widgets.basics import Paragraph
 from lanes.explorer.widgets.card import PlotCard
-from lanes.models.activations import Activation, definitions_text
-from lanes.plots.committee import Plot as Curves
-from lanes.plots.committee import alpha_range
+from lanes.models.activations import ActivationSpec, definitions_text, parse_definitions
+from lanes.plots.theory.committee import Plot as Curves
+from lanes.plots.theory.committee import alpha_range
 from lanes.theory.branches import committee_branches
 from lanes.theory.committee import ALPHA_RANGE, MOST_MIXED_UNITS, MOST_UNITS, Committee
 from lanes.theory.profile import committee_profile
+from lanes.theory.propagation import signal_propagation
+from lanes.theory.spectrum import hermite_spectrum
 from lanes.theory.transition import PHASE_UNITS, committee_phases, committee_transition
-from lanes.watching import checkpoint, stage, stoppable
+from lanes.utils.errors import LanesError
+from lanes.utils.watching import checkpoint, stage, stop_requested, stoppable
 
 _GUIDE = (
     "A student network learns from a teacher of the same shape, with α measuring the examples per weight. "
@@ -32,6 +37,17 @@ _GUIDE = (
     "picks one of its own (R > S) and the error falls faster. The student settles in a minimum of the free "
     "energy: drag α to see a new one appear."
 )
+_DEPTH_GUIDE = (
+    "What does depth do before any training? The lines are the theory of infinitely wide layers, and the "
+    "points are measured in real networks. A deep network needs a gradient that neither fades nor explodes."
+)
+_DEPTH_CARDS = {
+    "variance": ("Variance by layer", "of the units' inputs"),
+    "correlation": ("Correlation by layer", "at 1, two samples look alike"),
+    "gradient": ("Gradient by layer", "it travels from right to left"),
+    "variance_map": ("Variance map", "where the lines cross, the variance stays as it is"),
+    "correlation_map": ("Correlation map", "at variance 1"),
+}
 _FINITE = (
     "The points come from a network with {} inputs, and the curves hold for infinitely many. So the two "
     "differ a little, and most near a transition, which a finite network rounds off."
@@ -50,12 +66,12 @@ class _Chosen(NamedTuple):
     define: str
 
 
-class TheoryTab(Tab):
+class TheoryTab(ResultTab[xr.Dataset]):
     key = "theory"
     title = "Theory"
-    summary = "When do hidden units specialise? The exact answer for one hidden layer, beside a simulation."
+    summary = "When do hidden units specialise, and what does depth do to a signal? Theory beside simulation."
     follows = ("definitions",)
-    link = ("activation", "beside", "units", "zoom", "alpha", "energy", "start_at")
+    link = ("activation", "beside", "units", "zoom", "alpha", "energy", "start_at", "weights", "biases")
 
     activation = choice("Activation", ["Erf"])
     beside = choice("Second lane", ["none"])
@@ -64,6 +80,8 @@ class TheoryTab(Tab):
     alpha = param.Number(0, bounds=(0, ALPHA_RANGE[1]), doc="0 stands for the transition")
     energy = choice("Energy", {"averaged": "averaged", "real examples": "examples"})
     start_at = choice("Start at", ["teacher", "random"])
+    weights = choice("Weight variance", ["critical", "0.5", "1", "1.5", "2", "3", "4"])
+    biases = choice("Bias variance", ["0", "0.01", "0.05", "0.2", "1"])
 
     def __init__(self, state: VisitorState) -> None:
         super().__init__(state)
@@ -73,11 +91,28 @@ class TheoryTab(Tab):
         self._simulation: xr.Dataset | None = None
         self._drawn: dict[str, object] = {}  # for each part of the view, the settings it shows
         self._close_up: bool | str = False
-        self._phases_job: Job | None = None
+        self._side_jobs: dict[str, Job] = {}
+
+    def origin(self) -> Origin:
+        """The result is a simulation. The curves are quick to solve again."""
+        options = {
+            name: getattr(self, name) for name in self.link if name not in ("alpha", "weights", "biases")
+        }
+        return Origin.of(self.key, **options, define=self._define(self.activation, self.beside))
+
+    def restore(self, origin: Origin) -> None:
+        """Points are only ever drawn beside the curves of their own formula, so that comes back too."""
+        then = origin.options["define"]
+        if (now := self._define(origin.options["activation"], origin.options["beside"])) != then:
+            self.state.setup.learn(parse_definitions(then))
+            self.state.messages.say(
+                f"You have {then} again, as it was simulated." + f" It was {now}." * bool(now)
+            )
+        super().restore(origin)
 
     def _list_activations(self, *_: object) -> None:
         offered = on_offer(self.state.setup.definitions)
-        names = {name.lower(): name for name, entry in offered.items() if isinstance(entry, Activation)}
+        names = {name.lower(): name for name, entry in offered.items() if isinstance(entry, ActivationSpec)}
         for menu, first in ("activation", []), ("beside", ["none"]):
             chosen = names.get(getattr(self, menu).lower(), self.param[menu].default)
             self.param[menu].objects = [*first, *names.values()]
@@ -108,7 +143,9 @@ class TheoryTab(Tab):
         self.profile = card("Free energy", "dots are its minima", svg=True)
         self.phases = card("Phase diagram", svg=True)
         self.matrix = card("Overlap matrix", kind="committee_overlap")
-        self.statement = Paragraph(styles={"font-weight": "600"})
+        self.spectrum = card("Hermite spectrum", "variance by order", svg=True)
+        self.depth = [card(*words, svg=True, quantity=name) for name, words in _DEPTH_CARDS.items()]
+        self.statement, self.depth_statement = (Paragraph(styles={"font-weight": "600"}) for _ in range(2))
         self._range = pn.widgets.Select(label="Range", options={"all α": 0}, width=140)
         self._slider = pn.widgets.FloatSlider(label="α", show_value=False, width=240, align="end")
         self.on_edit(self._range, lambda zoom: self.param.update(zoom=zoom, alpha=0))
@@ -120,13 +157,18 @@ class TheoryTab(Tab):
             *(self.select("energy", 125), self.select("start_at", 90)),
             self.button("Simulate", self.simulate, primary=True),
             self.progress,
+            self.kept_menu,
         )
         self._finite = Paragraph(visible=False)
         words = style.stack(
             Paragraph(_GUIDE, muted=True), self.statement, self._finite, styles={"gap": "2px"}
         )
         return style.stack(
-            controls, words, style.grid(*self.curves), style.grid(self.profile, self.phases, self.matrix)
+            *(controls, words, style.grid(*self.curves)),
+            style.grid(self.profile, self.matrix, self.phases, self.spectrum),
+            style.toolbar(self.select("weights", 125), self.select("biases", 125)),
+            style.stack(Paragraph(_DEPTH_GUIDE, muted=True), self.depth_statement, styles={"gap": "2px"}),
+            *(style.grid(*self.depth[:3]), style.grid(*self.depth[3:])),
         )
 
     def refresh(self) -> None:
@@ -134,16 +176,19 @@ class TheoryTab(Tab):
         committee = self._chosen()
         if self._drawn.get("curves") != committee:
             self._solve(committee)
-        if self._drawn.get("points") != (self.energy, self.start_at):
-            self._drop_points()
+        if self.result is not self._simulation:
+            self._show_points(self.result)
+        alone = self.activation, self._define(self.activation)
+        self._aside("depth", _propagation, self._show_depth, *alone, self.weights, self.biases)
         if self._branches is None:
             return
         if self._drawn["zoom"] != self.zoom or not self._slider.start <= self.alpha <= self._slider.end:
             self._frame(self._branches)
         if self._drawn["alpha"] != self.alpha:
             self._cut(self._branches, committee)
-        if self._drawn.get("phases") != (alone := (self.activation, self._define(self.activation))):
-            self._map_phases(*alone)
+        self._aside("spectrum", _spectrum, self.spectrum.fill, *alone, committee.K)
+        if self._aside("phases", _phases, self._show_phases, *alone):
+            self.phases.clear("Solving…")
         elif self.phases.data is not None:
             self.phases.plot.point_at(committee.K)
 
@@ -158,8 +203,8 @@ class TheoryTab(Tab):
             )
         low, high = alpha_range(self._branches, self._close_up)
         alphas = low + (high - low) * (np.arange(_POINTS) + 0.5) / _POINTS
-        self._drop_points()
-        self.start(partial(_simulate, chosen, alphas, self.energy, self.start_at), self._show_points)
+        if not self.producing:
+            self.produce(partial(_simulate, chosen, alphas, self.energy, self.start_at))
 
     def _define(self, *names: str) -> str:
         return definitions_text(tuple(entry for entry in self.state.setup.definitions if entry.name in names))
@@ -190,12 +235,13 @@ class TheoryTab(Tab):
         def draw(result: tuple[str, xr.Dataset | None]) -> None:
             self.statement.text, self._branches = result
             if self._branches is None:
-                self._drawn.pop("phases", None)
-                for card in (*self.curves, self.profile, self.phases, self.matrix):
+                for part in self._side_jobs.keys() & {"phases", "spectrum"}:
+                    self._side_jobs[part].cancel()
+                    self._drawn[part] = None
+                for card in (*self.curves, self.profile, self.phases, self.spectrum, self.matrix):
                     card.clear("The theory does not apply.")
             self.invalidate()
 
-        self.cancel()
         if "curves" in self._drawn:  # the first α may come from a link
             self.alpha = 0
         self._drawn |= {"curves": committee, "zoom": None}
@@ -235,20 +281,13 @@ class TheoryTab(Tab):
         if self._branches.delta.isnull().all():
             self.curves[-1].clear("A single unit has no other teacher, so there is no R − S.")
 
-    def _drop_points(self) -> None:
-        """They belong to one committee, energy and start."""
-        self.cancel()
-        self._drawn["points"] = self.energy, self.start_at
-        if self._simulation is not None:
-            self._drawn["alpha"] = None  # the matrix goes back to the theory's
-            self._show_points(None)
-            self.invalidate()
-
     def _show_points(self, simulation: xr.Dataset | None) -> None:
         self._simulation = simulation
         if self._branches is not None and self._drawn["zoom"] is not None:
             self._show_curves()
-        if simulation is not None:
+        if simulation is None:
+            self._drawn["alpha"] = None  # the matrix goes back to the theory's
+        else:
             self._show_matrix(simulation.isel(alpha=-1), "simulated")
 
     def _show_matrix(self, point: xr.Dataset, origin: str) -> None:
@@ -285,23 +324,51 @@ class TheoryTab(Tab):
 
         self.compute(work, draw)
 
-    def _map_phases(self, name: str, define: str) -> None:
-        def work() -> xr.Dataset:
-            for K in stoppable(PHASE_UNITS):  # to give way in between; the results are cached
-                committee_transition(name, K, define=define)
-            return committee_phases(name, define=define)
+    def _aside(
+        self, part: str, work: Callable[..., Any], draw: Callable[[Any], None], *subject: object
+    ) -> bool:
+        """Draw `work(*subject)` unless it is shown, by a job that the slider need not wait for. Say if so."""
+        if self._drawn.get(part) == subject:
+            return False
+        if part in self._side_jobs:
+            self._side_jobs[part].cancel()
+        self._drawn[part], self._side_jobs[part] = (
+            subject,
+            self.state.work.submit(partial(work, *subject), draw),
+        )
+        return True
 
-        def draw(phases: xr.Dataset) -> None:
-            self.phases.show(phases)
-            self.phases.hint = f"{name} alone; hollow points are second order"
-            self.invalidate()
+    def _show_phases(self, phases: xr.Dataset) -> None:
+        self.phases.show(phases)
+        self.phases.hint = f"{phases.activation} alone; ○ is second order"
+        self.invalidate()
 
-        # A job apart, so that the slider need not wait for it.
-        if self._phases_job is not None:
-            self._phases_job.cancel()
-        self._phases_job = self.state.work.submit(work, draw)
-        self._drawn["phases"] = name, define
-        self.phases.clear("Solving…")
+    def _show_depth(self, result: xr.Dataset | str) -> None:
+        self.depth_statement.text = result if isinstance(result, str) else result.summary
+        for card, name in zip(self.depth, _DEPTH_CARDS, strict=True):
+            own = [name] if name.endswith("map") else [name, f"measured_{name}"]  # for the card's downloads
+            card.fill("The theory does not apply." if isinstance(result, str) else result[own])
+
+
+def _phases(name: str, define: str) -> xr.Dataset:
+    for K in stoppable(PHASE_UNITS):  # to give way in between; the results are cached
+        committee_transition(name, K, define=define)
+    return committee_phases(name, define=define)
+
+
+def _spectrum(name: str, define: str, K: float) -> xr.Dataset | str:
+    try:
+        return hermite_spectrum(name, K, define=define)
+    except LanesError as error:
+        return str(error)
+
+
+def _propagation(name: str, define: str, weights: str, biases: str) -> xr.Dataset | str:
+    weight = None if weights == "critical" else float(weights)
+    try:
+        return signal_propagation(name, weight_variance=weight, bias_variance=float(biases), define=define)
+    except LanesError as error:
+        return str(error)
 
 
 def _simulated(simulation: xr.Dataset | None) -> xr.Dataset | None:
@@ -348,4 +415,6 @@ def _simulate(chosen: _Chosen, alphas: np.ndarray, energy: str, start: str) -> x
         with stage(number, len(alphas), f"Sampling at α = {alpha:.4g}"):
             points.append(simulate(alpha=alpha, inputs=inputs, beta=beta, sweeps=sweeps, chains=3))
         publish(xr.concat(points, "alpha"))
+        if stop_requested():
+            break
     return xr.concat(points, "alpha")

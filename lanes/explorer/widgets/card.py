@@ -13,8 +13,8 @@ from panel.custom import Child
 
 from lanes.explorer.widgets.component import Component
 from lanes.explorer.widgets.exports import csv_bytes, netcdf_bytes
+from lanes.plots.base.style import size
 from lanes.plots.catalogue import make_plot
-from lanes.plots.style import size
 
 
 class PlotCard(Component):
@@ -101,7 +101,8 @@ class PlotCard(Component):
         if len(figures) == 1:
             self.plot_title = figures[0].title.text.strip()
             figures[0].title.visible = False
-            figures[0].update(toolbar_location="above", toolbar_inner=True)
+            # Over points that can be clicked, even the buttons would be in the way.
+            figures[0].update(toolbar_location="above", toolbar_inner="on_pick" not in self._options)
 
     @staticmethod
     def _figures(layout: Any) -> list[Any]:

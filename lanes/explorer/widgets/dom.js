@@ -38,6 +38,21 @@ function save(name, content) {
   setTimeout(() => URL.revokeObjectURL(href), 60000)
 }
 
+/** A button that puts `text()` on the clipboard. */
+function copyButton(face, text, label = face) {
+  const el = h("button", {class: "quiet", "aria-label": label}, face)
+  el.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(text())
+      el.textContent = "Copied"
+      setTimeout(() => { el.textContent = face }, 1500)
+    } catch {
+      prompt(label, text())  // plain HTTP has no clipboard
+    }
+  }
+  return el
+}
+
 /** A button that unfolds `items`. Escape, a choice, or the focus moving on folds it again. */
 function menu(label, face, items) {
   const summary = h("summary", {"aria-label": label, title: label, role: "button"}, face)

@@ -1,36 +1,29 @@
-"""A regression's errors in the target's units: a table, predicted against measured, and the residuals."""
+"""A model's errors on a table, each with its interval: in a table, and for a regression in two plots."""
 
-import param
 import xarray as xr
 
 from lanes.explorer.state.viewport import Viewport
+from lanes.explorer.widgets.basics import Paragraph
 from lanes.explorer.widgets.card import PlotCard
-from lanes.explorer.widgets.component import Component
-from lanes.explorer.widgets.style import tiles
-from lanes.plots.style import number
+from lanes.explorer.widgets.scores import score_text
+from lanes.explorer.widgets.style import stack, tiles
+from lanes.explorer.widgets.table import Cell, Row, Table
 
 _MOST_TARGETS = 50
-
-
-class ErrorTable(Component):
-    """With several targets, choosing one sends its name."""
-
-    targets = param.List([], doc="Each a name, and rows of text")
-    chosen = param.String()
-
-    assets = ("errors.js", "errors.css")
+_FIRST: Cell = {"text": "", "style": "wrapped"}
+_HEADINGS = {"rmse": "RMSE", "ood_rmse": "OOD RMSE", "mae": "MAE", "r2": "R²"}
 
 
 class ErrorCards:
     """`layout` is hidden until there is something to `show`. The plots are of the viewport's target."""
 
     def __init__(self, viewport: Viewport, subject: str) -> None:
-        self._viewport = viewport
-        self._table = ErrorTable(
-            lambda name: setattr(viewport, "target", str(name)), sizing_mode="stretch_both"
-        )
-        self._card = PlotCard(
-            "Errors", f"{subject} on the test rows, in the target's units", content=self._table, height=290
+        self._viewport, self._subject, self._caption = viewport, subject, Paragraph(muted=True)
+        self.table = Table(self._pick, label="Errors by target", pickable=True)
+        self.card = PlotCard(
+            "Errors",
+            content=stack(self.table, self._caption, sizing_mode="stretch_both", styles={"gap": "2px"}),
+            height=290,
         )
         self._plots = (
             PlotCard("Predicted against measured", kind="predicted", height=290, svg=True),
@@ -40,35 +33,59 @@ class ErrorCards:
         )
         self.layout = tiles(visible=False)
 
+    def _pick(self, message: list[str]) -> None:
+        self._viewport.target = str(message[1])
+
     @property
     def in_view(self) -> bool:
-        return any(card.in_view for card in (self._card, *self._plots))
+        return any(card.in_view for card in (self.card, *self._plots))
 
     def show(self, errors: xr.Dataset | None) -> None:
+        """Show what `prediction_errors` gives, or for a classifier `confusion_matrix`."""
         self.layout.visible = errors is not None
         if errors is None:
             return
         if not self.layout.objects:  # the browser would build them even while they are hidden
-            self.layout.objects = [self._card, *self._plots]
-        names = errors["target"].values.tolist()
-        target = self._viewport.target_among(names)
-        scores = errors[["rmse", "mae", "r2"]]
-        values, predictors = scores.to_array().values.transpose(1, 2, 0), errors["predictor"].values.tolist()
-        targets = [
-            [
-                name,
-                [
-                    [who, number(rmse), number(mae), _share(r2)]
-                    for who, (rmse, mae, r2) in zip(predictors, own, strict=True)
-                ],
-            ]
-            for name, own in zip(names[:_MOST_TARGETS], values, strict=False)
-        ]
-        self._table.param.update(targets=targets, chosen=target)
-        self._card.show(scores)
+            self.layout.objects = [self.card, *self._plots]
+        classifies, attrs = "accuracy" in errors, errors.attrs
+        rows = int(errors["count"].sum()) if classifies else attrs["rows"]
+        self.card.hint = (
+            f"{self._subject} on {rows:,} test rows"
+            + f" and {attrs.get('ood_rows', 0):,} OOD rows" * ("ood_rows" in attrs)
+        )
+        self._caption.text = "In small print, 95 % intervals." + f" Split {attrs.get('splitting')}." * (
+            "splitting" in attrs
+        )
+        for card in self._plots:
+            card.visible = not classifies
+        if classifies:
+            self.table.fill([_FIRST, "accuracy"], [{"cells": ["network", _score(errors, "accuracy", ())]}])
+            self.card.show(errors[["accuracy", "accuracy_low", "accuracy_high"]])
+        else:
+            self._show_regression(errors)
+
+    def _show_regression(self, errors: xr.Dataset) -> None:
+        names, shown = errors["target"].values.tolist(), [name for name in _HEADINGS if name in errors]
+        target, rows = self._viewport.target_among(names), list[Row]()
+        for at, (name, unit) in enumerate(zip(names[:_MOST_TARGETS], errors["unit"].values, strict=False)):
+            title = f"{name} ({unit})" if unit and unit not in name else name
+            rows.append({"key": name, "style": "strong", "cells": [title, *[""] * len(shown)]})
+            for place, predictor in enumerate(errors["predictor"].values.tolist()):
+                rows.append(
+                    {
+                        "key": name,
+                        "cells": [predictor, *(_score(errors, each, (at, place)) for each in shown)],
+                    }
+                )
+        self.table.fill([_FIRST, *map(_HEADINGS.__getitem__, shown)], rows, target if names[1:] else None)
+        self.card.show(errors.drop_dims("sample"))
         for card in self._plots:
             card.show(errors[["measured", "predicted", "residual", "rmse"]], target=target)
 
 
-def _share(r2: float) -> str:
-    return f"{r2:z.3f}" if abs(r2) < 100 else number(r2)
+def _score(errors: xr.Dataset, name: str, place: tuple[int, ...]) -> Cell:
+    values = (float(errors.variables[name + end].values[place]) for end in ("", "_low", "_high"))
+    value, low, high = (
+        f"{each:z.3f}" if name == "r2" and abs(each) < 100 else score_text(name, each) for each in values
+    )
+    return {"text": value, "note": f"{low} to {high}"}

@@ -17,13 +17,20 @@ def csv_bytes(data: xr.Dataset | xr.DataArray) -> bytes:
     """One table. Variables with unlike dimensions get rows of their own, and are not multiplied out."""
     dataset = _dataset(data)
     shapes = {frozenset(variable.dims) for variable in dataset.data_vars.values()}
-    tables = []
+    tables, names = [], {}
     for shape in sorted(
         (s for s in shapes if not any(s < other for other in shapes)), key=lambda s: sorted(map(str, s))
     ):
         part = dataset[[name for name, variable in dataset.data_vars.items() if set(variable.dims) <= shape]]
         tables.append(part.to_dataframe().reset_index() if shape else part.expand_dims("row").to_dataframe())
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+    for axis in {"x", "y", "sample_x", "sample_y"} & set(dataset.variables):  # a map's axes are inputs
+        if name := dataset[axis].attrs.get("long_name"):
+            names[axis] = axis[:-1] + name
+    taken = {name for name in table.columns if name not in names}
+    table = table.rename(
+        columns={axis: f"{name} (input)" if name in taken else name for axis, name in names.items()}
+    )
     return frame_csv(table).encode("utf-8-sig")
 
 

@@ -1,6 +1,6 @@
 // Labelled controls, and the picker of an activation.
 
-const YOUR_OWN = "Your own…"
+const YOUR_OWN = "Your own…", ASSESS = "Assess…"
 const HANDLERS = ["onclick", "oninput", "onchange"]
 
 /** Make an element's content like `children`. A control with the same `data-key` is kept and brought up to date,
@@ -76,17 +76,17 @@ function field(first, send) {
 }
 
 /** A list of activations, beside the curve (solid) and the derivative (dashed) of the one chosen. */
-function activationPicker(table, name, label, choose, stage = null) {
+function activationPicker(table, name, label, choose, stage = null, more = []) {
   const {colour, stages, definition} = table[name]
   const curves = (stage === null ? stages : [stages[stage % stages.length]]).map(([curve, slope]) =>
     h("svg", {class: "curve", viewBox: "0 0 39 20", role: "img", "aria-label": `${name} and its derivative`},
       h("path", {class: "slope", d: slope}), h("path", {d: curve})))
   const select = h("select", {"aria-label": label, "data-key": label, onchange({target}) {
     const chosen = target.value
-    if (chosen === YOUR_OWN) target.value = name  // until one has been typed
+    if (!(chosen in table)) target.value = name  // it is an action, and no activation
     choose(chosen)
   }})
-  fillSelect(select, [...Object.keys(table), YOUR_OWN].map((option) => [option, option])).value = name
+  fillSelect(select, [...Object.keys(table), YOUR_OWN, ...more].map((option) => [option, option])).value = name
   const title = `${definition || name} from −3 to 3; dashed, its derivative`
   return h("span", {class: "picker", style: `--colour: ${colour}`, title}, curves, select)
 }

@@ -5,7 +5,7 @@ import numpy as np
 from lanes.analysis.ablation import lane_ablation
 from lanes.data.dataset import Data
 from lanes.models.module import LaneNet
-from lanes.plots.style import number
+from lanes.plots.base.style import number
 
 LABELS = {
     "test_loss": "Test loss",

@@ -8,11 +8,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from lanes.data.dataset import Data
+from lanes.data.tasks import Task
 from lanes.declarations.settings import FADE, LANE_LOSSES, SETTINGS
-from lanes.errors import LanesError
 from lanes.models.network import Network
-from lanes.tasks import Task
 from lanes.training.settings import Settings
+from lanes.utils.errors import LanesError
 
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
@@ -24,7 +24,7 @@ class Unusable(LanesError):
 
 @dataclass(frozen=True)
 class Group:
-    """Runs that train side by side. Their settings are resolved, and differ only in `lr` and `seed`.
+    """A group's runs train side by side. Their settings are resolved, and differ only in `lr` and `seed`.
 
     Their networks have the same blocks; in the R layout the segments differ from seed to seed.
     """
@@ -66,27 +66,27 @@ class Group:
 
     @property
     def settings(self) -> Settings:
-        """The settings that all runs share."""
+        """All runs share these settings, but for `lr` and `seed`."""
         return self.runs[0]
 
     @property
     def network(self) -> Network:
-        """The blocks and lanes that all runs share."""
+        """All runs share this network's blocks and lanes."""
         return self.networks[0]
 
     def times(self, count: int) -> "Group":
-        """A group that many times as large, to time or to estimate."""
+        """Return a group that many times as large, to time or to estimate."""
         return replace(self, runs=self.runs * count, networks=self.networks * count)
 
     @property
     def samples(self) -> int:
-        """Those trained on in an epoch. Batch norm cannot train on a last batch of one."""
+        """An epoch trains on this many samples. Batch norm cannot train on a last batch of one."""
         count = len(self.data.train.y)
         return count - (self.network.batch_norm and count % self.batch_size == 1)
 
     @property
     def steps(self) -> int:
-        """In an epoch."""
+        """An epoch has this many steps."""
         return math.ceil(self.samples / self.batch_size)
 
     @property
@@ -95,7 +95,7 @@ class Group:
 
     @property
     def criterion(self) -> str | None:
-        """That of Lane-Loss's entropy. A fade adds none, and works through `Engine.bound`."""
+        """This is Lane-Loss's criterion, if any. A fade adds none, and works through `Engine.bound`."""
         return self.settings.lane_loss if self.settings.lane_loss in LANE_LOSSES else None
 
     @property
@@ -104,11 +104,11 @@ class Group:
 
     @property
     def labels(self) -> int:
-        """The columns of `labelled`."""
+        """The labels from `labelled` have this many columns."""
         return self.task.target_columns + bool(self.data.row_weights)
 
     def labelled(self, split: str) -> tuple[np.ndarray, np.ndarray]:
-        """A scaled split's inputs, and (samples, labels): its targets, then any weights, whose mean is 1."""
+        """Return a scaled split's inputs and labels: its targets, then any row weights, whose mean is 1."""
         x, y = self.data.scaled[split]
         labels = y.reshape(len(y), self.task.target_columns)
         if not self.data.row_weights:
@@ -123,7 +123,7 @@ class Group:
 
 
 class Epoch(NamedTuple):
-    """One epoch's outcome for each active run. Losses are in the network's units, without penalties.
+    """An epoch has these for each active run. Losses are in the network's units, without regularisation.
 
     `train_loss` is the mean over the epoch's samples. `validation_loss` is NaN if a weight is not finite.
     `lane_shares` (runs, lanes) is Lane-Loss's softmax, averaged over the epoch's batches; zero without it.
@@ -135,14 +135,14 @@ class Epoch(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """Mean loss in the network's units, and accuracy from 0 to 1 (NaN for regression), for every run."""
+    """Each run has a mean loss in the network's units, and an accuracy from 0 to 1 (NaN for regression)."""
 
     loss: np.ndarray
     accuracy: np.ndarray
 
 
 class Engine(Protocol):
-    """Built from a `Group` and starting weights (runs, vector size), which are also the first best ones.
+    """An engine is built from a `Group` and initial weights (runs, vector size), its first best ones.
 
     Long work calls `watching.checkpoint`, which blocks during a pause and raises once it is cancelled.
     """
@@ -168,4 +168,4 @@ class Engine(Protocol):
         """Score all runs on `data.scaled[split]`, with their best or their latest weights."""
 
     def weights(self, best: bool) -> np.ndarray:
-        """A copy of all runs' best or latest weights, (runs, vector size), in float32."""
+        """Return a copy of all runs' best or latest weights, (runs, vector size), in float32."""

@@ -1,45 +1,42 @@
-"""What takes seconds to make and stays true: compiled kernels, and what each card proved and measured."""
+"""The cache of what takes seconds to make and stays true: GPU kernels, their self-tests, and timings."""
 
-import hashlib
+import json
 import os
-from contextlib import suppress
+import zlib
+from functools import cache
 from pathlib import Path
+from typing import IO, Any
 
 import platformdirs
-
-from lanes.files import write_atomically
+from cachelib import BaseCache, FileSystemCache, NullCache
 
 MOST_FILES = 200
 
 
-def folder() -> Path:
-    return (
-        Path(os.environ.get("LANES_CACHE") or platformdirs.user_cache_path("lanes", False)).expanduser()
-        / "gpu"
-    )
+class _CheckedJson:
+    """Unlike cachelib's pickles, this has a checksum, since a damaged kernel may crash a driver."""
+
+    def dump(self, value: Any, file: IO[bytes]) -> None:
+        file.write(zlib.compress(json.dumps(value).encode()))
+
+    def load(self, file: IO[bytes]) -> Any:
+        try:
+            return json.loads(zlib.decompress(file.read()))
+        except zlib.error:
+            return None
 
 
-def recall(key: str) -> bytes | None:
-    """What was kept under `key`, unless it is damaged: a driver may crash on a damaged kernel."""
-    with suppress(OSError):
-        stored = _path(key).read_bytes()
-        with suppress(OSError):
-            _path(key).touch()  # the files used longest ago go first
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-            return stored[32:]
-    return None
+class _Files(FileSystemCache):
+    serializer: Any = _CheckedJson()
 
 
-def keep(key: str, content: bytes) -> bytes:
-    """Gives `content` back. A folder that cannot be written only costs the time to make it again."""
-    stored = hashlib.sha256(content).digest() + content
-    with suppress(OSError):
-        folder().mkdir(parents=True, exist_ok=True)
-        write_atomically(_path(key), lambda temporary: temporary.write_bytes(stored))
-        for old in sorted(folder().glob("*.bin"), key=os.path.getmtime)[:-MOST_FILES]:
-            old.unlink()
-    return content
+def file_cache() -> BaseCache:
+    return _open(os.environ.get("LANES_CACHE") or platformdirs.user_cache_dir("lanes", False))
 
 
-def _path(key: str) -> Path:
-    return folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.bin"
+@cache
+def _open(folder: str) -> BaseCache:
+    try:
+        return _Files(str(Path(folder).expanduser() / "gpu"), MOST_FILES, default_timeout=0)
+    except OSError:  # without a folder, everything is just made again
+        return NullCache()

@@ -6,7 +6,7 @@ import pytest
 from lanes import LanesError
 from lanes.explorer.hosting import jobs
 from lanes.explorer.hosting.jobs import JobQueue, publish, running_job
-from lanes.watching import checkpoint, report, stage
+from lanes.utils.watching import checkpoint, report, stage
 
 
 def wait_for(condition):

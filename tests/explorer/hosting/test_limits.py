@@ -5,7 +5,7 @@ import pytest
 
 import lanes
 from lanes import LanesError
-from tests.explorer.queries import QUICK
+from tests.explorer.visiting import QUICK, run_until
 
 
 def test_an_uploads_inputs_count_towards_the_weights(open_page):
@@ -16,7 +16,7 @@ def test_an_uploads_inputs_count_towards_the_weights(open_page):
     assert state.setup.uploads == []
 
 
-def test_tight_limits_still_open_on_an_example(open_page, run_until):
+def test_tight_limits_still_open_on_an_example(open_page):
     state = run_until(open_page(width=5, seeds=2, epochs=2)).state
     assert (state.messages.line, state.setup.settings.width, state.setup.seeds, state.player.status) == (
         ("", ""),
@@ -33,7 +33,7 @@ def test_tight_limits_still_open_on_an_example(open_page, run_until):
         ("batch_norm=true&batch_size=1&seeds=1", "at least 2"),
     ],
 )
-def test_a_training_that_cannot_start_says_why_and_the_page_goes_on(open_page, run_until, query, words):
+def test_a_training_that_cannot_start_says_why_and_the_page_goes_on(open_page, query, words):
     page = run_until(open_page(query, weights=5000))
     assert words in page.state.messages.line[1]
     assert page.shell.status == "Stopped"

@@ -10,17 +10,16 @@ from lanes.explorer.state.snippet import python_snippet
 from lanes.explorer.widgets.frame.fields import set_field
 from lanes.models.activations import activation_names
 from lanes.plots.catalogue import make_plot
+from tests.explorer.visiting import run_until, show, texts, type_activation
 
 QUICK = "tab=discover&width=4&samples=100&epochs=2&seeds=1"
 
 
 def type_in(page, text, use=None):
-    page.dialog.open("", use or (lambda name: page.state.setup.change(model=f"{name}(B)")))
-    page.dialog.receive(["use", text, 1])
-    return page.dialog.outcome
+    return type_activation(page, text, use or (lambda name: page.state.setup.change(model=f"{name}(B)")))
 
 
-def test_two_visitors_give_one_name_two_meanings(open_page, run_until):
+def test_two_visitors_give_one_name_two_meanings(open_page):
     first, before = open_page(QUICK), activation_names()
     second = open_page(QUICK, first.state.host)
     for page, text in (first, "Mine = z^2"), (second, "Mine = tanh(z)"):
@@ -32,7 +31,7 @@ def test_two_visitors_give_one_name_two_meanings(open_page, run_until):
     assert "Mine" not in open_page(QUICK, first.state.host).controls.form["activations"]
 
 
-def test_the_link_pins_and_snippet_carry_a_definition_and_the_new_settings(open_page, run_until):
+def test_the_link_pins_and_snippet_carry_a_definition_and_the_new_settings(open_page):
     page = open_page(QUICK)
     for name, text in {
         "optimiser": "adamw",
@@ -55,9 +54,24 @@ def test_the_link_pins_and_snippet_carry_a_definition_and_the_new_settings(open_
         page.state.setup.definitions,
     )
     assert again.pinboard.pins[0].settings.define.endswith("b = 1")
+    assert show(page, "inside").cards["shapes"].data.equals(lanes.learnt_shapes(shown.model))
     exec(python_snippet(shown), names := {})
     for weights in again.player.snapshot.weights, names["model"].vector():
         np.testing.assert_array_equal(weights, shown.weights)
+
+
+def test_an_old_pin_brings_its_formula_to_the_network_alone(open_page):
+    page = open_page(QUICK)
+    type_in(page, "Mine = z^2")
+    run_until(page).controls.receive(["press", "pin", 1])
+    type_in(page, "Mine = z^3")
+    pins = show(page, "pins").table
+    assert texts(pins)[0]["Definitions"] == "Mine = z^2"
+    pins.receive(["Open", 0])
+    assert "earlier formula: Mine = z^2" in page.state.messages.line[1]
+    for setup in page.state.setup, open_page(page.link.write()).state.setup:
+        setup.change(lr=0.1)
+        assert (setup.settings.define, setup.define) == ("Mine = z^2", "Mine = z^3")
 
 
 def test_many_definitions_push_the_oldest_out_but_not_one_in_use(open_page):
@@ -88,14 +102,15 @@ def test_the_sound_definitions_of_a_damaged_link_are_kept(open_page):
     assert "Bad has a pole" in state.messages.line[1] and state.setup.settings.define == "Good = z^3"
 
 
-def test_the_theory_takes_a_typed_activation(open_page, run_until, monkeypatch):
-    monkeypatch.setattr("lanes.explorer.tabs.theory.TheoryTab._map_phases", lambda *_: None)
+def test_the_theory_takes_a_typed_activation(open_page):
     page = run_until(open_page("tab=theory&theory.units=2"))
     view = page.tabs["theory"]
     erf = view.statement.text
     view._menus["activation"].value = YOUR_OWN
     page.dialog.receive(["use", "Mine = erf(z/sqrt(2))", 1])
     assert run_until(page).tabs["theory"].statement.text == erf.replace("Erf", "Mine")
+    assert "Mine has the critical weight variance 1.571" in view.depth_statement.text
+    assert view.spectrum.data.activation == view.depth[0].data.activation == "Mine"
     assert open_page(page.shell.query).tabs["theory"].activation == "Mine"
 
 

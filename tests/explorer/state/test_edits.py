@@ -7,8 +7,9 @@ import torch
 import lanes
 from lanes.explorer.state.edits import place_of
 from lanes.explorer.state.snippet import python_snippet
+from tests.explorer.visiting import run_until
 
-QUICK = "v=1&data=max&model=ReLU-Sine(D)&width=4&samples=200&epochs=6&patience=0&seeds=2&lr=0.01"
+QUICK = "v=1&tab=discover&data=max&model=ReLU-Sine(D)&width=4&samples=200&epochs=6&patience=0&seeds=2&lr=0.01"
 
 
 def test_a_place_is_the_weight_between_two_units():
@@ -32,7 +33,7 @@ def test_training_goes_on_from_weights_that_are_set(engine):
     np.testing.assert_allclose(training.weights(best=False)[0], expected, rtol=1e-5)
 
 
-def test_an_edit_is_shown_trained_on_linked_scripted_and_undone(open_page, run_until):
+def test_an_edit_is_shown_trained_on_linked_scripted_and_undone(open_page):
     page = run_until(open_page(QUICK))
     player = page.state.player
     untouched = player.snapshot.frame.latest.copy()
@@ -58,12 +59,39 @@ def test_an_edit_is_shown_trained_on_linked_scripted_and_undone(open_page, run_u
     np.testing.assert_array_equal(other.state.player.snapshot.weights, player.snapshot.weights)
 
     player.undo_edits()
-    run_until(page).state.player.play()
     np.testing.assert_array_equal(run_until(page).state.player.snapshot.frame.latest, untouched)
+    assert (player.status, player.snapshot.epoch) == ("Finished", 2)  # as it was before the edits
+
+
+@pytest.mark.parametrize("rate", [0.01, 3])  # the best epoch is the last, or an early one
+def test_a_finished_run_ends_on_its_edited_weights_and_reloads_alike(open_page, rate):
+    page = run_until(open_page(f"{QUICK}&lr={rate}"))
+    player, unedited = page.state.player, page.state.player.snapshot
+    player.edit(0, 1000.0)
+    run_until(page).state.player.play()
+    shown = run_until(page).state.player.snapshot
+    assert player.status == "Finished" and shown.weights[0] > 500
+    with pytest.raises(lanes.LanesError, match="changed by hand"):
+        page.state.pinboard.add(shown)
+    reloaded = run_until(open_page(page.link.write())).state.player.snapshot
+    np.testing.assert_array_equal(reloaded.weights, shown.weights)
+    player.undo_edits()
+    np.testing.assert_array_equal(run_until(page).state.player.snapshot.weights, unedited.weights)
+
+
+def test_each_seed_keeps_its_edits_and_back_returns_to_the_paused_epoch(open_page):
+    page = run_until(open_page(f"{QUICK}&epoch=4"))
+    player, before = page.state.player, page.link.write()
+    player.edit(0, 2.0)
+    run_until(page).state.player.param.update(run=1, epoch=1)
+    player.edit(0, 3.0)
+    assert run_until(page).state.player.edits == ["0:4:0:2.0", "1:1:0:3.0"]
+    page.link.read(before)
+    assert (run_until(page).state.player.snapshot.epoch, player.edits) == (4, [])
 
 
 @pytest.mark.parametrize("edits", ["1:2", "0:1:2:nan", "0:0:0:1," * 200])
-def test_a_link_with_damaged_edits_trains_without_them(open_page, run_until, edits):
+def test_a_link_with_damaged_edits_trains_without_them(open_page, edits):
     page = run_until(open_page(f"{QUICK}&edits={edits}"))
     assert page.state.messages.line[0] == "error"
     assert (page.state.player.edits, page.state.player.status) == ([], "Finished")

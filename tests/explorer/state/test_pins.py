@@ -1,13 +1,15 @@
 """Pins, the visitor's own and a link's."""
 
-from tests.explorer.queries import QUICK
+from tests.explorer.visiting import PLAIN, QUICK, run_until, texts
+
+QUICK += PLAIN
 
 
 def pin(page):
     page.controls.receive(["press", "pin", 1])
 
 
-def test_a_links_pins_put_the_visitors_own_aside(open_page, run_until):
+def test_a_links_pins_put_the_visitors_own_aside(open_page):
     page = run_until(open_page(QUICK))
     pin(page)
     own = page.state.pinboard.pins
@@ -20,7 +22,7 @@ def test_a_links_pins_put_the_visitors_own_aside(open_page, run_until):
     assert page.state.pinboard.pins[0] is own[0] and page.state.pinboard.shelved == []
 
 
-def test_own_pins_outlast_a_reload_and_a_links_pins(open_page, run_until):
+def test_own_pins_outlast_a_reload_and_a_links_pins(open_page):
     before = run_until(open_page(QUICK))
     pin(before)
     page = open_page(run_until(before).shell.query)
@@ -31,14 +33,14 @@ def test_own_pins_outlast_a_reload_and_a_links_pins(open_page, run_until):
     assert (page.state.pinboard.pins, page.state.pinboard.shelved) == (before.state.pinboard.pins, [])
 
 
-def test_pins_come_back_from_a_link_with_the_same_figures(open_page, run_until):
+def test_pins_come_back_from_a_link_with_the_same_figures(open_page):
     page = run_until(open_page(QUICK))
     pin(page)
     page.state.setup.change(model="Tanh-Sine(D)")
     run_until(page).state.player.param.update(run=1, epoch=3, off=[0])
     pin(page)
     page.state.tab = "pins"
-    table = run_until(page).tabs["pins"].table.table
-    assert [row[2] for row in table["rows"]] == ["ReLU-Sine(D)", "Tanh-Sine(D)"]
-    assert {"Seed", "Lanes off", "Test loss"} <= set(table["columns"])
-    assert run_until(open_page(page.shell.query)).tabs["pins"].table.table == table
+    table = texts(run_until(page).tabs["pins"].table)
+    assert [row["Model"] for row in table] == ["A: ReLU-Sine(D)", "B: Tanh-Sine(D)"]
+    assert {"Seed", "Lanes off", "Test loss"} <= set(table[1])
+    assert texts(run_until(open_page(page.shell.query)).tabs["pins"].table) == table

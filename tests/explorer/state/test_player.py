@@ -6,7 +6,12 @@ import lanes
 from lanes import Settings
 from lanes.explorer.state import live
 from lanes.explorer.state.live import WeightHistory
-from tests.explorer.queries import ENDLESS, QUICK
+from tests.explorer.visiting import (
+    ENDLESS,
+    PLAIN,
+    QUICK,
+    run_until,
+)
 
 
 def weights_after(settings, epochs):
@@ -16,8 +21,8 @@ def weights_after(settings, epochs):
     return training.weights(best=False)[0]
 
 
-def test_scrubbing_and_the_path_give_each_epochs_own_weights(open_page, run_until):
-    state = run_until(open_page(QUICK + "&run=1")).state
+def test_scrubbing_and_the_path_give_each_epochs_own_weights(open_page):
+    state = run_until(open_page(QUICK + PLAIN + "&run=1")).state
     for epoch in (0, 3, 6):
         state.player.epoch = epoch
         np.testing.assert_array_equal(
@@ -36,7 +41,7 @@ def test_history_keeps_to_its_budget_and_spans_the_run():
     assert [epoch for epoch, _ in history.until(1000)] == list(range(0, 1000, 128))
 
 
-def test_a_link_gets_its_very_epoch_when_few_are_kept(open_page, run_until, monkeypatch):
+def test_a_link_gets_its_very_epoch_when_few_are_kept(open_page, monkeypatch):
     monkeypatch.setattr(live, "WeightHistory", lambda: WeightHistory(budget=1))
     page = open_page(f"{QUICK}&tab=discover&epoch=5")
     for epoch in (5, 3):  # the second finds the training over
@@ -47,8 +52,8 @@ def test_a_link_gets_its_very_epoch_when_few_are_kept(open_page, run_until, monk
     assert run_until(page).state.player.snapshot.epoch == 0 and "&epoch=0" in page.shell.query
 
 
-def test_pause_step_reset_and_play(open_page, run_until):
-    page = open_page(ENDLESS)
+def test_pause_step_reset_and_play(open_page):
+    page = open_page(ENDLESS + PLAIN)
     state = page.state
     run_until(page, lambda: state.player.snapshot is not None and state.player.snapshot.epoch > 2)
     state.player.pause()
@@ -63,8 +68,8 @@ def test_pause_step_reset_and_play(open_page, run_until):
     run_until(page, lambda: state.player.snapshot.epoch > paused + 2)
 
 
-def test_reseed_and_open_show_the_seeds_asked_for(open_page, run_until):
-    page = open_page(QUICK)
+def test_reseed_and_open_show_the_seeds_asked_for(open_page):
+    page = open_page(QUICK + PLAIN)
     page.state.setup.reseed()
     assert run_until(page).state.player.snapshot.result.runs["seed"].values.tolist() == [2, 3]
     wanted = Settings("max", "Tanh(B)", width=4, seed=7, epochs=2, samples=100).resolved()
@@ -72,8 +77,8 @@ def test_reseed_and_open_show_the_seeds_asked_for(open_page, run_until):
     assert run_until(page).state.player.snapshot.settings == wanted
 
 
-def test_training_again_is_slowed_down_to_watch_but_a_change_is_not(open_page, run_until):
-    page = run_until(open_page(QUICK))
+def test_training_again_is_slowed_down_to_watch_but_a_change_is_not(open_page):
+    page = run_until(open_page(QUICK + PLAIN))
     state, slowed = page.state, []
     for action in (
         state.player.play,

@@ -12,10 +12,14 @@ import xarray as xr
 import lanes
 from lanes.explorer.tabs.train import picture
 from lanes.explorer.widgets.exports import csv_bytes, netcdf_bytes
-from tests.explorer.queries import ENDLESS, QUICK
+from tests.explorer.visiting import (
+    ENDLESS,
+    QUICK,
+    run_until,
+)
 
 
-def test_between_slow_epochs_every_card_catches_up(open_page, run_until):
+def test_between_slow_epochs_every_card_catches_up(open_page):
     page = open_page(ENDLESS.replace("pace=200", "pace=1"))
     state, cards = page.state, page.tabs["train"].cards
 
@@ -33,7 +37,7 @@ def test_between_slow_epochs_every_card_catches_up(open_page, run_until):
     assert run_until(page, caught_up).state.player.status == "Training"
 
 
-def test_a_lane_switched_off_changes_loss_and_maps_until_restored(open_page, run_until):
+def test_a_lane_switched_off_changes_loss_and_maps_until_restored(open_page):
     page = run_until(open_page(QUICK))
     view, shown = page.tabs["train"], page.state.player.snapshot
     before = view.curves.figures[0][1], view.cards["errors"].data
@@ -59,7 +63,7 @@ def test_a_lane_switched_off_changes_loss_and_maps_until_restored(open_page, run
         "data=poly-v1&model=Exp&width=4&optimiser=sgd&lr=1000",
     ],
 )
-def test_every_kind_of_run_is_drawn(open_page, run_until, query):
+def test_every_kind_of_run_is_drawn(open_page, query):
     page = run_until(open_page(f"{query}&samples=200&epochs=2&seeds=2"))
     view = page.tabs["train"]
     assert page.state.messages.line == ("", "")
@@ -69,7 +73,7 @@ def test_every_kind_of_run_is_drawn(open_page, run_until, query):
     assert len(base64.b64decode(paint["shades"])) == tiles * np.prod(plan["shape"])
 
 
-def test_the_diagram_shows_the_models_own_weights_and_units(open_page, run_until):
+def test_the_diagram_shows_the_models_own_weights_and_units(open_page):
     shown = run_until(open_page(QUICK)).state.player.snapshot
     paint = picture.picture(shown, None, None).paint
     weights = torch.block_diag(*(shown.model.block(1, lane).weight for lane in (0, 1))).detach().numpy()
@@ -81,7 +85,7 @@ def test_the_diagram_shows_the_models_own_weights_and_units(open_page, run_until
 
 
 @pytest.mark.parametrize("query", [QUICK, "data=digits&width=4&epochs=1", "data=sin(x1)&width=4&epochs=1"])
-def test_the_diagrams_download_holds_the_weights_drawn(open_page, run_until, query):
+def test_the_diagrams_download_holds_the_weights_drawn(open_page, query):
     page = run_until(open_page(query))
     drawn, model = page.tabs["train"].network.data, page.state.player.snapshot.model
     table = pd.read_csv(io.BytesIO(csv_bytes(drawn))).set_index(["source", "target"])

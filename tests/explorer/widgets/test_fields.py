@@ -8,7 +8,7 @@ from lanes.declarations.kinds import Number, Span, Switch, WholeNumber
 from lanes.declarations.settings import SETTINGS
 from lanes.explorer.state.values import stated_values
 from lanes.explorer.widgets.frame.fields import main_fields, more_fields, set_field
-from tests.explorer.queries import QUICK
+from tests.explorer.visiting import QUICK
 
 
 def test_a_range_may_be_typed_with_pi(open_page):

@@ -8,15 +8,15 @@ import torch
 
 from lanes.training.engines import choice, hardware
 from lanes.training.engines.base import Unusable
+from lanes.training.engines.batched import backend as batched_backend
 from lanes.training.engines.batched import memory
-from lanes.training.engines.batched import way as batched_way
 from lanes.training.engines.batched.engine import TorchEngine
-from lanes.training.engines.cuda import bindings, card, compiler, kernels
+from lanes.training.engines.cuda import bindings, compiler, gpu, kernels
 
 
 @pytest.fixture(scope="session")
 def toolchain(tmp_path_factory):
-    """The module `host`, and the host's build of each image that NVRTC has made."""
+    """The module `host`, and the host's build of a kernel's source."""
     lacking = pytest.fail if os.environ.get("CI") else pytest.skip
     if not importlib.util.find_spec("cuda"):
         lacking("needs cuda-bindings")
@@ -28,17 +28,10 @@ def toolchain(tmp_path_factory):
         compiler.nvrtc_version()
     except Unusable as error:
         lacking(str(error))
-    folder, sources = tmp_path_factory.mktemp("kernels"), {}
-
-    def kernel_image(source, architecture):
-        image = compiler.kernel_image(source, architecture)
-        sources[image] = source
-        return image
-
-    def program(image, flags=("-O0",)):
-        return host.build(sources[image], folder, *flags)
-
-    return SimpleNamespace(host=host, kernel_image=kernel_image, program=program)
+    folder = tmp_path_factory.mktemp("kernels")
+    return SimpleNamespace(
+        host=host, program=lambda source, flags=("-O0",): host.build(source, folder, *flags)
+    )
 
 
 @pytest.fixture
@@ -47,29 +40,32 @@ def on_host(toolchain, monkeypatch):
     driver = toolchain.host.Driver(toolchain.program)
     modules = {"driver": driver, "nvrtc": bindings.nvrtc.module}
     monkeypatch.setattr(bindings.Library, "module", property(lambda self: modules[self._name]))
-    monkeypatch.setattr(kernels, "kernel_image", toolchain.kernel_image)
-    monkeypatch.setattr(card, "_card", functools.cache(lambda index: toolchain.host.HostCard(driver.memory)))
+    # NVRTC takes seconds for each variant, and has tests of its own.
+    monkeypatch.setattr(kernels, "kernel_image", lambda source, architecture: source.encode())
+    monkeypatch.setattr(gpu, "_gpu", functools.cache(lambda index: toolchain.host.HostGpu(driver.memory)))
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Host threads")
     monkeypatch.setattr(hardware, "_working", {"cpu", "cuda"})
     monkeypatch.setattr(hardware, "is_present", lambda device: device != "mps")
     monkeypatch.setattr(memory, "free_bytes", lambda device: 8e9)
     monkeypatch.setattr(
-        batched_way, "TorchEngine", lambda group, weights, _, threads: TorchEngine(group, weights, "cpu", 1)
+        batched_backend,
+        "TorchEngine",
+        lambda group, weights, _, threads: TorchEngine(group, weights, "cpu", 1),
     )
-    unload = card.Card._unload  # a kernel may be collected in a later test, when this driver has gone
+    unload = gpu.Gpu._unload  # a kernel may be collected in a later test, when this driver has gone
     monkeypatch.setattr(
-        card.Card, "_unload", lambda *given: bindings.driver.module is driver and unload(*given)
+        gpu.Gpu, "_unload", lambda *given: bindings.driver.module is driver and unload(*given)
     )
     choice._warn_once.cache_clear()
     yield driver
-    kernels._slot.cache_clear()
+    kernels._kernel_or_reason.cache_clear()
 
 
 @pytest.fixture(
-    params=[pytest.param("host", marks=pytest.mark.cuda_on_host), pytest.param("card", marks=pytest.mark.gpu)]
+    params=[pytest.param("host", marks=pytest.mark.cuda_on_host), pytest.param("gpu", marks=pytest.mark.gpu)]
 )
 def on_either(request):
-    """A test runs on this machine's threads, and again on a real card if there is one."""
+    """A test runs on this machine's threads, and again on a real GPU if there is one."""
     if request.param == "host":
         request.getfixturevalue("on_host")

@@ -1,7 +1,7 @@
-"""A card made of this machine's threads, behind the calls of NVIDIA's driver.
+"""A GPU made of this machine's threads, behind the calls of NVIDIA's driver.
 
-The product's own code compiles the kernel with NVRTC, loads it and launches it. `Driver` refuses what a real
-driver would, and runs the same source, compiled as C++, on the memory that the arguments point to.
+The product's own code loads the kernel and launches it. `Driver` refuses what a real driver would, and runs
+the kernel's source, compiled as C++, on the memory that the arguments point to.
 """
 
 import ctypes
@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from cuda.bindings import driver as real
 
-from lanes.training.engines.cuda.card import Card
+from lanes.training.engines.cuda.gpu import Gpu
 from lanes.training.engines.cuda.records import KernelArgs
 
 COMPILER = shutil.which(os.environ.get("CXX", "g++")) or shutil.which("clang++")
@@ -27,7 +27,7 @@ OK, INVALID, NO_CONTEXT = (
     for name in ("SUCCESS", "ERROR_INVALID_VALUE", "ERROR_INVALID_CONTEXT")
 )
 # A T4's shared memory. Few threads and processors keep the tests quick, and every loop going round.
-SMALL_CARD = {
+SMALL_GPU = {
     "COMPUTE_CAPABILITY_MAJOR": 7,
     "COMPUTE_CAPABILITY_MINOR": 5,
     "MULTIPROCESSOR_COUNT": 2,
@@ -39,15 +39,15 @@ SMALL_CARD = {
 
 def build(source, folder, *flags):
     """The path of a program that carries out one launch of `source`."""
-    text = (HERE / "host.hpp").read_text() + source + (HERE / "host_main.cpp").read_text()
+    text = (HERE / "host.hpp").read_text() + source.decode() + (HERE / "host_main.cpp").read_text()
     program = folder / f"kernel{abs(hash((text, flags)))}"
     if not program.exists():
-        command = [COMPILER, "-std=c++20", "-pthread", "-w", *flags, "-x", "c++", "-", "-o", program]
+        command = [COMPILER, "-std=c++17", "-pthread", "-w", *flags, "-x", "c++", "-", "-o", program]
         subprocess.run(command, input=text.encode(), check=True)
     return program
 
 
-class HostCard(Card):
+class HostGpu(Gpu):
     def __init__(self, memory):
         super().__init__(0)
         self.device, self._memory = torch.device("cpu"), memory
@@ -72,7 +72,7 @@ class Driver:
     """`program(image)` gives the host's build of a compiled kernel. `launches` records their shapes."""
 
     def __init__(self, program, **limits):
-        self.program, self.limits = program, SMALL_CARD | limits
+        self.program, self.limits = program, SMALL_GPU | limits
         self.memory, self.launches, self.loaded = weakref.WeakValueDictionary(), [], 0
         self.removed_barrier, self._thread = -1, threading.local()
 
@@ -119,7 +119,7 @@ class Driver:
         return self._in_context()
 
     def cuModuleGetFunction(self, module, name):
-        if b".text." + name + b"\0" not in module:
+        if b" " + name + b"(const KernelArgs args)" not in module:
             return real.CUresult.CUDA_ERROR_NOT_FOUND, None
         return self._in_context(SimpleNamespace(image=module, shared_bytes=48 * 1024))
 
@@ -165,7 +165,7 @@ class Driver:
             if issubclass(kind, ctypes._Pointer)
         ]
         addresses = {member: ctypes.c_void_p.from_buffer(args, member).value for member in members}
-        # A KeyError here is a pointer to memory that is not the card's, or has been freed.
+        # A KeyError here is a pointer to memory that is not the GPU's, or has been freed.
         buffers = {member: (at, self.memory[at].nbytes()) for member, at in addresses.items() if at}
         sent = [
             np.int64([blocks, threads, shared_bytes, len(buffers), ctypes.sizeof(args)]).tobytes(),

@@ -7,30 +7,36 @@ long long number() {
   return value;
 }
 
+KernelArgs args;
+unsigned current_block;
+
+void* run_thread(void* number) {
+  blockIdx.x = current_block, threadIdx.x = (size_t)number;
+  work(args);
+  return nullptr;
+}
+
 int main() {
   const long long blocks = number(), threads = number(), shared_bytes = number(), buffers = number();
-  KernelArgs args;
   if (number() != sizeof args || fread(&args, sizeof args, 1, stdin) != 1) abort();
-  std::vector<std::vector<char>> memory(buffers);
-  for (auto& buffer : memory) {
+  void* memory[buffers];
+  size_t sizes[buffers];
+  for (int i = 0; i < buffers; i++) {
     const long long member = number();
-    buffer.resize(number());
-    if (fread(buffer.data(), 1, buffer.size(), stdin) != buffer.size()) abort();
-    char* address = buffer.data();
-    memcpy(reinterpret_cast<char*>(&args) + member, &address, sizeof address);
+    memory[i] = malloc(sizes[i] = number());
+    if (fread(memory[i], 1, sizes[i], stdin) != sizes[i]) abort();
+    memcpy(reinterpret_cast<char*>(&args) + member, memory + i, sizeof *memory);
   }
 
   blockDim.x = threads, gridDim.x = blocks;
-  for (unsigned block = 0; block < blocks; block++) {
-    std::vector<float4> shared(shared_bytes / sizeof(float4), {NAN, NAN, NAN, NAN});  // a card's holds rubbish
-    std::barrier<> barrier(threads);
-    block_memory = shared.data(), block_barrier = &barrier, last_yes[0] = last_yes[1] = 0;
-    std::vector<std::jthread> team;
-    for (unsigned thread = 0; thread < threads; thread++)
-      team.emplace_back([&args, block, thread] {
-        blockIdx.x = block, threadIdx.x = thread;
-        work(args);
-      });
+  block_memory = static_cast<float4*>(malloc(shared_bytes));
+  for (auto& barrier : block_barriers) pthread_barrier_init(&barrier, nullptr, threads);
+  for (current_block = 0; current_block < blocks; current_block++) {
+    memset(block_memory, 0xFF, shared_bytes);  // NaN, since a GPU's holds rubbish
+    last_yes[0] = last_yes[1] = 0;
+    pthread_t team[threads];
+    for (size_t i = 0; i < threads; i++) pthread_create(team + i, nullptr, run_thread, (void*)i);
+    for (pthread_t thread : team) pthread_join(thread, nullptr);
   }
-  for (auto& buffer : memory) fwrite(buffer.data(), 1, buffer.size(), stdout);
+  for (int i = 0; i < buffers; i++) fwrite(memory[i], 1, sizes[i], stdout);
 }

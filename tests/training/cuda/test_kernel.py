@@ -1,4 +1,4 @@
-"""The CUDA kernel against the plain loop and the CPU kernel. On a card, test_engines.py has many more."""
+"""The CUDA kernel against the plain loop and the CPU kernel. On a GPU, test_engines.py has many more."""
 
 from dataclasses import replace
 
@@ -9,29 +9,34 @@ import lanes
 from lanes import Settings, Training
 from lanes.declarations.settings import LANE_LOSSES
 from lanes.training.engines.base import Group
-from lanes.training.engines.choice import find_way
-from lanes.training.engines.cuda import fitting
-from lanes.training.engines.cuda.card import current_card
-from lanes.training.engines.cuda.fitting import Fit
-from lanes.training.engines.proof import PLAIN
-from tests.models.test_typed_activations import FORMS
+from lanes.training.engines.choice import BACKENDS
+from lanes.training.engines.cuda import launch_config
+from lanes.training.engines.cuda.gpu import current_gpu
+from lanes.training.engines.cuda.launch_config import LaunchConfig
+from lanes.training.engines.self_test import PLAIN
+from tests.elimination.test_fade import assert_bounds_clip_every_step, assert_deletion_changes_nothing
+from tests.models.test_true_values import FORMS
 from tests.training.test_engines import LABELS, SMALL, TAKES, assert_matches_plain_loop, table
-from tests.training.test_fade import assert_bounds_clip_every_step, assert_deletion_changes_nothing
 
 pytestmark = pytest.mark.usefixtures("on_either")
 
-ON_CARD = {"engine": "fused", "device": "cuda"}
+ON_GPU = {"engine": "fused", "device": "cuda"}
 TYPED = "Wave = a*sin(b*z) + c*atan(z) + sqrt(1 + z^2), a = 1, b = 2, c = 0.5; Stair = z + floor(z)/9"
 LEARNT = {"define": TYPED, "optimiser": "sgd", "lr": 0.003}
+TERMS = [form.format("a*z", "b - z") for form in FORMS]
+EVERY_FUNCTION = [
+    f"F{first // 8} = ({' + '.join(TERMS[first : first + 8])} + b)/8, a = 0.7, b = -1.3"
+    for first in range(0, len(TERMS), 8)
+]
 
 
 def matches(epochs=1, **values):
-    assert Training([Settings(**SMALL | values)], **ON_CARD).note == ""
+    assert Training([Settings(**SMALL | values)], **ON_GPU).note == ""
     assert_matches_plain_loop("cuda", epochs, **values)
 
 
 def trained(runs, **options):
-    result = Training(runs, **ON_CARD | options).run()
+    result = Training(runs, **ON_GPU | options).run()
     assert (result.engine, result.note) == ("fused", "")
     return result
 
@@ -52,11 +57,8 @@ def test_typed_and_learnable_activations(model):
 
 
 def test_every_function_that_can_be_typed():
-    terms = [form.format("a*z", "b - z") for form in FORMS]
-    sums = [" + ".join(terms[first : first + 8]) for first in range(0, len(terms), 8)]
-    define = [f"F{number} = ({text} + b)/8, a = 0.7, b = -1.3" for number, text in enumerate(sums)]
-    model = "[" + " | ".join(f"F{number}:3" for number in range(len(sums))) + "]"
-    matches(2, model=model, define=define, optimiser="sgd", lr=0.01)
+    model = "[" + " | ".join(f"F{number}:3" for number in range(len(EVERY_FUNCTION))) + "]"
+    matches(2, model=model, define=EVERY_FUNCTION, optimiser="sgd", lr=0.01)
 
 
 def test_seeds_of_a_random_layout_keep_their_own_units_and_parameters():
@@ -73,17 +75,35 @@ def test_batches_that_fill_a_row_or_not(batch_size):
     "rule",
     [
         {"optimiser": "adam", "l1": 0.05, "l2": 0.5},
+        {"optimiser": "sgd", "model": "Wave-Stair(D)", "define": TYPED},
+        *({"optimiser": "sgd", "lane_loss": criterion, "lane_alpha": 300} for criterion in LANE_LOSSES),
+    ],
+    ids=["adam", "learnable", *LANE_LOSSES],
+)
+def test_a_split_batch_trains_as_a_whole_one(rule):
+    """The last batch is short, and leaves a micro-batch empty."""
+    values = {"samples": 260, "batch_size": 140, "width": 8} | rule
+    group = Group.of([Settings(**SMALL | values)])
+    config = launch_config.configure(group, current_gpu())
+    assert config.micro_batches >= 3 and 0 < group.samples % 140 < 2 * config.variant.samples
+    matches(2, **values)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"optimiser": "adam", "l1": 0.05, "l2": 0.5},
         {"optimiser": "sgd", "l1": 0.02, "l2": 0.3, "momentum": 0.5},
         {"optimiser": "adamw", "weight_decay": 5, "schedule": "cosine"},
     ],
     ids=lambda rule: rule["optimiser"],
 )
-def test_optimisers_penalties_and_the_cosine_schedule(rule):
+def test_optimisers_regularisation_and_the_cosine_schedule(rule):
     matches(3, **rule)
 
 
 def test_a_fade_and_its_bounds():
-    assert_bounds_clip_every_step(find_way("fused", "cuda"))
+    assert_bounds_clip_every_step(BACKENDS["fused", "cuda"])
     assert_deletion_changes_nothing(
         trained(Settings(**SMALL | {"width": 4}, epochs=4, lane_loss="fade").runs(1))
     )
@@ -122,17 +142,18 @@ def test_several_targets_and_row_weights(targets, weighted):
 @pytest.mark.parametrize("resident", [1, 0])
 def test_state_that_does_not_fit_in_shared_memory_stays_in_global_memory(resident, monkeypatch):
     settings = Settings(**SMALL | {"width": 96}, epochs=2)
-    card = current_card()
-    plan = fitting.fit(Group.of([settings]), card).plan
-    monkeypatch.setattr(card, "block_bytes", plan.shared_bytes(resident))
-    assert Training([settings], **ON_CARD)._engine._fit.variant.resident == resident
+    gpu = current_gpu()
+    layout = launch_config.configure(Group.of([settings]), gpu).layout
+    monkeypatch.setattr(gpu, "block_bytes", layout.shared_bytes(resident))
+    assert Training([settings], **ON_GPU)._engine._config.variant.resident == resident
     matches(2, width=96)
+    matches(2, width=96, batch_size=20)  # in two micro-batches
 
 
 def test_sines_of_large_arguments():
     run = Settings("y = x/1e7", "[Sine:5]", samples=75, range=(-1e7, 1e7))
     factors = 2.0 ** -np.array([0, 3, 6, 9, 20])  # exact, so that the arguments are too
-    result = Training([run], weights=np.r_[factors, [0] * 5, [1] * 5, 0][None], **ON_CARD).result()
+    result = Training([run], weights=np.r_[factors, [0] * 5, [1] * 5, 0][None], **ON_GPU).result()
     x, y = run.load_data().scaled["test"]
     assert np.abs(x).max() > 1e6
     assert result.runs.test_loss.item() == pytest.approx(
@@ -159,15 +180,15 @@ def test_a_runs_bits_depend_on_neither_its_block_nor_its_launches(monkeypatch):
     """Runs stop at different epochs, in the middle of launches that have trained further."""
     values = SMALL | {"patience": 2, "width": 8, "lane_loss": "contribution", "lane_alpha": 0.01}
     runs = Settings(**values, epochs=19).runs(2, [0.2, 0.003])
-    usual = Training(runs, **ON_CARD)
+    usual = Training(runs, **ON_GPU)
     result, latest = usual.run(), usual.weights(best=False)
     assert len(set(result.runs.epochs.values)) > 2
     assert (result.runs.best_epoch < result.runs.epochs).any()
 
-    monkeypatch.setattr(fitting, "MOST_EPOCHS", 1)
-    monkeypatch.setattr(fitting, "WORK_PER_BLOCK", 5_000)  # two batches
-    monkeypatch.setattr(Fit, "threads", lambda *_: 2)
-    apart = Training(runs[::-1], **ON_CARD)
+    monkeypatch.setattr(launch_config, "MOST_EPOCHS", 1)
+    monkeypatch.setattr(launch_config, "WORK_PER_BLOCK", 5_000)  # two batches
+    monkeypatch.setattr(LaunchConfig, "threads", lambda *_: 2)
+    apart = Training(runs[::-1], **ON_GPU)
     np.testing.assert_array_equal(apart.run().weights[::-1], result.weights)
     np.testing.assert_array_equal(apart.weights(best=False)[::-1], latest)
     for name in ("train_curve", "validation_curve", "lane_share", "test_loss", "ood_loss"):
@@ -177,14 +198,14 @@ def test_a_runs_bits_depend_on_neither_its_block_nor_its_launches(monkeypatch):
 def test_watching_changes_nothing():
     runs = Settings(**SMALL, epochs=4).runs(2)
     seen = []
-    watched = Training(runs, **ON_CARD).run(lambda t: seen.append(t.result(best=False)))
+    watched = Training(runs, **ON_GPU).run(lambda t: seen.append(t.result(best=False)))
     np.testing.assert_array_equal(watched.weights, trained(runs).weights)
     for epoch, result in enumerate(seen, 1):
         np.testing.assert_array_equal(result.runs.validation_loss, watched.runs.validation_curve[:, epoch])
 
 
 def test_a_long_epoch_can_be_cancelled_between_launches(monkeypatch):
-    monkeypatch.setattr(fitting, "WORK_PER_BLOCK", 1)
+    monkeypatch.setattr(launch_config, "WORK_PER_BLOCK", 1)
     calls = []
 
     def checkpoint():
@@ -192,27 +213,27 @@ def test_a_long_epoch_can_be_cancelled_between_launches(monkeypatch):
         if len(calls) == 3:
             training.cancel()
 
-    training = Training(Settings(**SMALL).runs(1), checkpoint=checkpoint, **ON_CARD)
+    training = Training(Settings(**SMALL).runs(1), checkpoint=checkpoint, **ON_GPU)
     start = training.weights()
     result = training.run()
     assert (result.runs.status.item(), training.epoch) == ("cancelled", 0)
     np.testing.assert_array_equal(result.weights, start)
 
 
-def test_a_sweep_trains_its_configurations_on_the_card(tmp_path):
+def test_a_sweep_trains_its_configurations_on_the_gpu(tmp_path):
     grid = {"model": ["ReLU(B)", "ReLU-Sine(D)"], "width": [4, 8], "samples": 75, "epochs": 2, "seeds": 2}
-    ours = lanes.sweep(**grid, **ON_CARD, store=tmp_path, progress=False)
+    ours = lanes.sweep(**grid, **ON_GPU, store=tmp_path, progress=False)
     truth = lanes.sweep(**grid, device="cpu", store=False, progress=False)
     assert set(ours.device.values.ravel()) == {"cuda"}
     for name in ("test_loss", "validation_curve", "lane_gradient"):
         np.testing.assert_allclose(ours[name], truth[name], rtol=1e-3, atol=1e-7)
-    assert lanes.sweep(**grid, **ON_CARD, store=tmp_path, progress=False).runs_trained == 0
+    assert lanes.sweep(**grid, **ON_GPU, store=tmp_path, progress=False).runs_trained == 0
 
 
 def test_weights_can_be_set_although_epochs_were_trained_ahead():
     runs = Settings(**SMALL | {"width": 4}, epochs=4, optimiser="sgd", momentum=0).runs(2)
     ends = []
-    for training in (Training(runs, **ON_CARD), Training(runs, device="cpu")):
+    for training in (Training(runs, **ON_GPU), Training(runs, device="cpu")):
         training.step()
         training.set_weights(training.weights(best=False) * 3)
         ends.append(training.run().weights.tolist() + training.weights(best=False).tolist())

@@ -56,7 +56,8 @@ export function render({model}) {
       names.map((name, i) => choose(`Activation ${i + 1} to add`, model.activations.map((each) => [each, each]), name,
         (chosen) => { mixed[i] = chosen; draw() })),
       h("button", {class: "plain", "data-key": "add", onclick: () => add("model", `${names.join("-")}(${code})`)}, "Add model"),
-      h("button", {class: "quiet", "data-key": "shown", title: model.shown, onclick: () => add("model", model.shown)}, "Add the one in Train"))
+      h("button", {class: "quiet", "data-key": "shown", title: model.shown, onclick: () => add("model", model.shown)}, "Add the one in Train"),
+      h("button", {class: "quiet", "data-key": "own", title: "Type an activation, and add a network of it", onclick: () => model.send_msg("own")}, YOUR_OWN))
   }
 
   const draw = () => {

@@ -32,7 +32,10 @@ def _axis(name: str, label: str) -> dict[str, Any]:
 
 
 class GridForm(Component):
-    """`value` has the texts of each axis by name: `model`, `width` or `parameters`, and any others."""
+    """`value` has the texts of each axis by name: `model`, `width` or `parameters`, and any others.
+
+    It sends a message when the visitor wants to type an activation.
+    """
 
     value = param.Dict({})
     activations = param.List([], item_type=str)

@@ -1,71 +1,52 @@
-"""A sweep's standings as a table that can be sorted and clicked."""
+"""A sweep's leaderboard as a table that can be sorted and clicked."""
 
-from collections.abc import Callable, Hashable
+import json
 
 import numpy as np
-import param
 import xarray as xr
-from cachetools import FIFOCache
 
-from lanes.explorer.widgets.component import Component
-from lanes.plots import style
+from lanes.explorer.widgets.table import Cell, Row
+from lanes.plots.base import style
 
 MAX_ROWS = 500
 
 _COLUMNS = ("name", "width", "parameters", "lr", "median", "mean", "runs", "diverged")
-_RATIOS = ("ratio", "ratio_low", "ratio_high")
-_COMPARED = ("name", "verdict", "width", "parameters", "median", *_RATIOS, "p_value")
-_HEADINGS = {"name": "model", "parameters": "params", "runs": "seeds"}
-_HEADINGS |= {"ratio_low": "from", "ratio_high": "to", "p_value": "p"}
-_KEPT_VERSIONS = 9
+_COMPARED = ("name", "verdict", "width", "parameters", "median", "ratio", "p_value")
+_HEADINGS = {"parameters": "params", "runs": "seeds", "p_value": "p"}
 
 
-class Leaderboard(Component):
-    """Rows come best first by validation loss. A click calls `on_pick` with the row and its typical seed."""
+def row_keys(board: xr.Dataset) -> list[str]:
+    """Name the rows, so that a click finds its own though the table has been redrawn meanwhile."""
+    labels = (board[name].values.tolist() for name in ("data", "name", "width"))
+    return [json.dumps(key) for key in zip(*labels, strict=True)]
 
-    table = param.Dict({"columns": [], "rows": [], "version": 0})
 
-    assets = ("leaderboard.js", "leaderboard.css")
-
-    def __init__(self, on_pick: Callable[[xr.Dataset, int], None]) -> None:
-        super().__init__(sizing_mode="stretch_both")
-        self._on_pick = on_pick
-        # By version, since a click may be on a table that has been replaced.
-        self._shown: FIFOCache[int, xr.Dataset] = FIFOCache(_KEPT_VERSIONS)
-
-    def draw(self, standings: xr.Dataset) -> None:
-        best = standings.sortby("mean_validation_loss").isel(row=slice(MAX_ROWS))
-        column = {name: values.values for name, values in best.data_vars.items()}
-        shown = _COMPARED if "verdict" in column else _COLUMNS
-        ranks = {name: np.unique(column[name], return_inverse=True)[1].tolist() for name in shown}
-        rows = []
-        for number in range(best.sizes["row"]):
-            cells = [[_text(column[name][number]), ranks[name][number]] for name in shown]
-            rows.append({"number": number, "cells": cells, "hint": _hint(column, number)})
-        version = self.table["version"] + 1
-        self._shown[version] = best
-        columns = [_HEADINGS.get(name, name) for name in shown]
-        self.table = {"columns": columns, "rows": rows, "version": version}
-
-    def receive(self, data: object) -> None:
-        match data:
-            case {"version": int(version), "row": int(number)} if version in self._shown:
-                if 0 <= number < self._shown[version].sizes["row"]:
-                    row = self._shown[version].isel(row=number)
-                    self._on_pick(row, row["typical_seed"].item())
+def leaderboard_table(board: xr.Dataset) -> tuple[list[Cell | str], list[Row]]:
+    """Return the columns, and the rows with the best by validation loss first."""
+    best = board.sortby("mean_validation_loss").isel(row=slice(MAX_ROWS))
+    column = {name: values.values for name, values in best.data_vars.items()}
+    shown = _COMPARED if "verdict" in column else _COLUMNS
+    ranks = {name: np.unique(column[name], return_inverse=True)[1].tolist() for name in shown}
+    rows: list[Row] = []
+    for at, key in enumerate(row_keys(best)):
+        cells: list[Cell] = [{"text": _text(column[name][at]), "rank": ranks[name][at]} for name in shown]
+        cells[0]["note"] = "; ".join(filter(None, (column["definition"][at], column["remarks"][at])))
+        if "verdict" in column and np.isfinite(column["ratio"][at]):
+            cells[1]["style"] = cells[1]["text"] * (cells[1]["text"] in ("better", "worse"))
+            cells[3]["note"] = f"baseline {_text(column['baseline_parameters'][at])}"
+            cells[5]["note"] = f"{_text(column['ratio_low'][at])} to {_text(column['ratio_high'][at])}"
+        low, high, diverged = (
+            _text(column[name][at]) for name in ("mean_low", "mean_high", "diverged_at_any_lr")
+        )
+        hint = (
+            f"{column['runs'][at]} seeds at learning rate {column['lr'][at]:g}. 95 % interval of the mean: "
+            f"{low} to {high}. Diverged over all learning rates: {diverged}."
+        )
+        rows.append({"key": key, "cells": cells, "hint": hint})
+    return [{"text": "model", "style": "wrapped"}, *(_HEADINGS.get(name, name) for name in shown[1:])], rows
 
 
 def _text(value: object) -> str:
     if isinstance(value, np.floating):
         return "–" if np.isnan(value) else style.number(float(value))
     return str(value)
-
-
-def _hint(column: dict[Hashable, np.ndarray], row: int) -> str:
-    low, high, diverged = (
-        _text(column[name][row]) for name in ("mean_low", "mean_high", "diverged_at_any_lr")
-    )
-    return (
-        f"{column['runs'][row]} seeds at learning rate {column['lr'][row]:g}. 95 % interval of the mean: "
-        f"{low} to {high}. Diverged over all learning rates: {diverged}."
-    )

@@ -1,58 +1,48 @@
 """A visitor's sweep as a job that publishes its results as they come."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import xarray as xr
 
+from lanes.data.dataset import Data
 from lanes.explorer.hosting.jobs import publish
-from lanes.sweeps.progress import SweepProgress
-from lanes.sweeps.runner import sweep
-from lanes.sweeps.store import Store
+from lanes.sweeps.running.progress import SweepProgress
+from lanes.sweeps.running.runner import sweep
+from lanes.sweeps.store.folder import Store
 
 _REDRAW_SECONDS = 0.7
 
-Origins = dict[str, dict[str, Any]]
-"""By label, how each data set that has no name in the catalogue is asked for."""
 
-
-@dataclass(frozen=True, eq=False)
-class OwnSweep:
-    """What has finished of a sweep."""
+class OwnSweep(NamedTuple):
+    """What has finished of a sweep, and the uploads that its results only name."""
 
     results: xr.Dataset
-    origins: Origins
+    uploads: dict[str, Data]
 
-    @property
     def summary(self) -> str:
+        """Say of a sweep that has ended what it trained, and what it lacks."""
         attrs = self.results.attrs
+        done, total = attrs["runs_trained"] + attrs["runs_cached"], attrs["runs_total"]
         text = f"{attrs['runs_trained']:,} runs trained, {attrs['runs_cached']:,} from the store."
-        if attrs["damaged_shards"]:
+        if done < total:
+            text = f"Incomplete: stopped with {done:,} of {total:,} runs. Run it again for the rest."
+        if attrs.get("damaged_shards"):
             text += " Part of the store is damaged; `lanes store` names it."
         return text + "".join(f" Skipped: {why}" for why in attrs["skipped"].splitlines()[:2])
 
-    @property
-    def shortfall(self) -> str:
-        """For a sweep that has ended: what it lacks, if anything."""
-        attrs = self.results.attrs
-        done, total = attrs["runs_trained"] + attrs["runs_cached"], attrs["runs_total"]
-        text = f"Incomplete: stopped with {done:,} of {total:,} runs. Run it again for the rest."
-        return text if done < total else ""
 
-
-def run_sweep(origins: Origins, accepted: Callable[[], None], **keywords: Any) -> OwnSweep:
-    """`accepted` is called with each report, the first of which shows that the keywords are sound."""
-    store, due, counted = Store(), 0.0, 0
+def run_sweep(**keywords: Any) -> OwnSweep:
+    """Nothing made of an upload or a typed activation goes into the host's store, which visitors share."""
+    uploads = {each.data.name: each.data for each in keywords["data"] if isinstance(each.data, Data)}
+    store, due, counted = None if uploads or keywords["define"] else Store(), 0.0, 0
 
     def share(progress: SweepProgress) -> None:
         nonlocal due, counted
-        accepted()
         if progress.finished != counted and (started := time.monotonic()) > due:
-            partial, counted = OwnSweep(progress.results(), origins), progress.finished
+            partial, counted = OwnSweep(progress.results(), uploads), progress.finished
             due = time.monotonic() + max(_REDRAW_SECONDS, 10 * (time.monotonic() - started))
             publish(partial)
 
-    results = sweep(**keywords, store=store, progress=share)
-    return OwnSweep(results.assign_attrs(damaged_shards=len(store.damaged)), origins)
+    results = sweep(**keywords, store=False if store is None else store, progress=share)
+    return OwnSweep(results.assign_attrs(damaged_shards=0 if store is None else len(store.damaged)), uploads)

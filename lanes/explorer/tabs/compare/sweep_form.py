@@ -9,16 +9,16 @@ from urllib.parse import parse_qsl
 
 import xarray as xr
 
-from lanes.data.dataset import Data
 from lanes.declarations.settings import SAMPLING, SETTINGS
-from lanes.errors import LanesError, checked_int, choose, quote
 from lanes.explorer.hosting.limits import Limits
-from lanes.explorer.state.values import encode, read_value
-from lanes.sweeps.grid import dimension_name
+from lanes.explorer.state.values import READERS, encode, read_value
+from lanes.sweeps.labels import dimension_name
 from lanes.training.settings import Settings, sized_settings
+from lanes.utils.errors import LanesError, checked_int, choose
 
 MAX_TEXT = 4000
 _ELSEWHERE = ("data", "model", "define", "width", "parameters", "seed")
+_LABELS = {"model": "Models", "width": "Widths", "parameters": "Parameters"}
 SWEPT = [name for name in SETTINGS if name not in _ELSEWHERE]
 
 
@@ -27,26 +27,19 @@ def read_form(models: str, widths: str, more: str, parameters: str = "") -> dict
 
     `parameters`, if any are given, take the place of the widths.
     """
-    checked_int(
-        "The length of the sweep's description", len(models + widths + more + parameters), 0, MAX_TEXT
-    )
-    size, label, sizes = (
-        ("parameters", "Parameters", parameters) if parameters.strip() else ("width", "Widths", widths)
-    )
-    axes: dict[str, list[Any]] = {
-        "model": _items("Models", models, ",;"),
-        size: [read_value(label, text, int) for text in _items(label, sizes, r",;\s")],
-    }
-    for part in filter(str.strip, more.split(";")):
-        name, equals, values = part.partition("=")
-        if not equals:
-            raise LanesError(
-                f"Cannot read {quote(part.strip())}. Write settings as in lr=0.01,0.001; depth=2,4."
-            )
-        name = choose("setting", name.replace("-", "_"), SWEPT)
+    checked_int("The length of the sweep's form", len(models + widths + more + parameters), 0, MAX_TEXT)
+    axes: dict[str, list[Any]] = {}
+    for name, texts in split_form(models, widths, more, parameters).items():
+        name = name if name in _LABELS else choose("setting", name, SWEPT)
+        label = _LABELS.get(name) or SETTINGS[name].label
+        if not texts:
+            raise LanesError(f"{label} is empty. Add one value or several.")
+        read = READERS.get(name, int)
         axes[name] = [
-            None if text.lower() == "none" else read_value(name, text.replace(" to ", ","))
-            for text in _items(SETTINGS[name].label, values, ",")
+            None
+            if text.lower() == "none" and name in SWEPT
+            else read_value(label, text.replace(" to ", ","), read)
+            for text in texts
         ]
     return axes
 
@@ -82,33 +75,27 @@ def baselines(results: xr.Dataset) -> dict[str, dict[str, Any]]:
     return found
 
 
-def write_sampling(origin: dict[str, Any]) -> str:
-    """A formula and how it is sampled, as a query."""
-    return encode({name: value for name, value in origin.items() if value})
+def write_sampling(formula: Settings) -> str:
+    """Write a formula and how it is sampled as a query."""
+    return encode({name: value for name in ("data", *SAMPLING) if (value := getattr(formula, name))})
 
 
-def read_sampling(query: str, limits: Limits) -> dict[str, Any]:
+def read_sampling(query: str, limits: Limits) -> Settings:
     given = dict(parse_qsl(query))
     sampling = {name: read_value(name, given[name]) for name in SAMPLING if name in given}
     limits.require("samples", sampling.get("samples", 0))
-    return {"data": given.get("data", "")} | sampling
+    return Settings(given.get("data", ""), **sampling)
 
 
 def _split(text: str, separators: str) -> list[str]:
     return [item.strip() for item in re.split(f"[{separators}]", text) if item.strip()]
 
 
-def _items(what: str, text: str, separators: str) -> list[str]:
-    if not (items := _split(text, separators)):
-        raise LanesError(f"{what} is empty. Add one value or several.")
-    return items
-
-
 def within_limits(
-    data: Sequence[str | Data], axes: dict[str, list[Any]], seeds: int, limits: Limits, define: str = ""
+    data: Sequence[Settings], axes: dict[str, list[Any]], seeds: int, limits: Limits, define: str = ""
 ) -> dict[str, Any]:
     """The keywords, once every combination has passed. A setting with one value gets no dimension."""
-    protocols = [Settings(each).protocol for each in data]
+    protocols = [each.protocol for each in data]
     others = {name: values for name, values in axes.items() if name != "lr"}
     rates = sum(len(axes.get("lr") or protocol.learning_rates) for protocol in protocols)
     limits.require("sweep_runs", rates * seeds * math.prod(map(len, others.values())))
@@ -118,7 +105,10 @@ def within_limits(
         limits.require("samples", samples)
     for each, *values in itertools.product(data, *others.values()):
         try:
-            chosen = {"data": each, "define": define, **dict(zip(others, values, strict=True))}
+            chosen: dict[str, Any] = {name: getattr(each, name) for name in ("data", *SAMPLING)} | {
+                "define": define
+            }
+            chosen |= dict(zip(others, values, strict=True))
             parameters = chosen.pop("parameters", None)
             settings = sized_settings(chosen, parameters)
         except LanesError:

@@ -1,5 +1,6 @@
 """Which layout wins: a sweep of the visitor's own, or our reproduction of the thesis."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 
@@ -9,14 +10,13 @@ import param
 import xarray as xr
 
 from lanes.data.catalogue import SOURCES, is_formula
-from lanes.declarations.settings import SAMPLING
-from lanes.errors import LanesError
-from lanes.explorer.hosting.jobs import Job
-from lanes.explorer.state.definitions import YOUR_OWN, on_offer
-from lanes.explorer.tabs.base import Tab, choice
+from lanes.data.dataset import Data
+from lanes.explorer.state.definitions import on_offer
+from lanes.explorer.state.results import Origin, fingerprint
+from lanes.explorer.tabs.base import choice
 from lanes.explorer.tabs.compare.grid_form import GridForm
-from lanes.explorer.tabs.compare.leaderboard import Leaderboard
-from lanes.explorer.tabs.compare.own_sweep import Origins, OwnSweep, run_sweep
+from lanes.explorer.tabs.compare.leaderboard import leaderboard_table, row_keys
+from lanes.explorer.tabs.compare.own_sweep import OwnSweep, run_sweep
 from lanes.explorer.tabs.compare.sweep_form import (
     baselines,
     join_form,
@@ -26,19 +26,22 @@ from lanes.explorer.tabs.compare.sweep_form import (
     within_limits,
     write_sampling,
 )
+from lanes.explorer.tabs.result_tab import ResultTab
 from lanes.explorer.widgets import style
 from lanes.explorer.widgets.basics import Chips, Paragraph
 from lanes.explorer.widgets.card import PlotCard
+from lanes.explorer.widgets.table import Table
+from lanes.models.activations import definitions_text
 from lanes.models.layouts import LAYOUTS
 from lanes.sweeps import export
 from lanes.sweeps.bundled import thesis_results
-from lanes.sweeps.latex import latex_table
+from lanes.sweeps.comparison.caveats import footnotes
+from lanes.sweeps.comparison.latex import latex_table
+from lanes.sweeps.comparison.leaderboard import METRICS, leaderboard
+from lanes.sweeps.comparison.significance import describe_method
 from lanes.sweeps.models import settings_values
-from lanes.sweeps.paired import describe_method
-from lanes.sweeps.standings import METRICS, standings
-from lanes.sweeps.summary import best_lr, comparison
-from lanes.training.engines.hardware import available_cores
 from lanes.training.settings import Settings
+from lanes.utils.errors import LanesError
 
 _SOURCES = {"Thesis, reproduced": "thesis", "Your sweep": "own"}
 _FAMILIES = {"the best ten": "best", "all": "all", "baselines": "B"} | {
@@ -50,24 +53,24 @@ _NO_SWEEP = "There is nothing to download yet. Run a sweep first."
 _ROWS = "max(340px, 38vh)"
 _MOST_MODELS = 36  # as many as have colours
 _ROW_PIXELS = 17
+_FORM = ("sets", "models", "widths", "parameters", "seeds", "more", "formulas")
+_VIEW = ("data", "metric", "against", "family", "by", "lanes_of", "statistic", "published")
 _MENU_WIDTHS = {"data": 130, "against": 170, "lanes_of": 270}
 
 
-class CompareTab(Tab):
+class CompareTab(ResultTab[OwnSweep]):
     key = "compare"
     title = "Compare"
     summary = "Which layout wins, over data sets, widths and seeds. Pick a point or a row to open that run."
     follows = ("settings", "uploads", "definitions")
-    link = (
-        *("sets", "models", "widths", "parameters", "seeds", "more", "formulas"),
-        *("data", "metric", "against", "family", "by", "lanes_of", "statistic", "published"),
-    )
+    link = (*_FORM, "source", *_VIEW)
+    lingers = True
 
     sets = param.List(["sine", "max"], item_type=str)
     models = param.String("ReLU(B), Sine(B), ReLU-Sine(D), ReLU-Sine(E)", label="Models")
     widths = param.String("8, 16, 32", label="Widths")
     parameters = param.String("", label="Or parameters")
-    seeds = param.Integer(5, bounds=(1, 10_000), label="Seeds")
+    seeds = param.Integer(12, bounds=(1, 10_000), label="Seeds")
     more = param.String("", label="More settings")
     formulas = param.List([], item_type=str, doc="How each formula among the sets is sampled, as a query")
 
@@ -81,31 +84,24 @@ class CompareTab(Tab):
     by = choice("Robustness by", ["model", "layout"])
     lanes_of = param.String("ReLU-Identity(D)", label="Lane gradients of")
 
-    _own: OwnSweep | None = None
-    _own_job: Job | None = None  # the one that gave it
     _drawn: tuple[object, ...] = ()
-    _behind: Job | None = None  # a sweep that goes on until the next is accepted
-    _begun: Job | None = None
+    _own_drawn: OwnSweep | None = None  # the sweep that the cards show, if it is the visitor's
+    _listed = xr.Dataset()  # the rows of the leaderboard
 
     def build(self) -> pn.viewable.Viewable:
         self._sets = Chips(label="Data sets", value=self.sets, options=self._offered(), min_width=220)
         self.on_edit(self._sets, partial(setattr, self, "sets"))
-        self._grid = GridForm()
+        self._grid = GridForm(lambda _: self.state.ask_activation("", self._add_model))
         self.on_edit(self._grid, lambda texts: self.param.update(join_form(texts)))
         self.progress.min_width = 220
-        form = style.toolbar(
-            self._grid,
-            self._sets,
-            self.button(YOUR_OWN, lambda: self.state.ask_activation("", self._add_model)),
-            self.number_input("seeds", 64),
-            self.button("Run sweep", self.run_sweep, primary=True),
-            self.progress,
-        )
+        self._run = self.button("Run sweep", self.run_sweep, primary=True)
+        form = style.toolbar(self._grid, self._sets, self.number_input("seeds", 64), self._run, self.progress)
         self._grid.styles = {"flex-basis": "100%"}
         self._menus = {name: self.menu(name, width) for name, width in _MENU_WIDTHS.items()}
-        self._method = Paragraph(muted=True, visible=False)
+        self.caption = Paragraph(muted=True)
         showing = style.toolbar(
             self.select("source", width=175),
+            self.kept_menu,
             self._menus["data"],
             self.select("metric", width=135),
             self._menus["against"],
@@ -116,7 +112,7 @@ class CompareTab(Tab):
         pick = self.guarded(self.open_run)
         card = partial(PlotCard, height=_ROWS, note="Loading…")
         plot = partial(card, svg=True)
-        self.leaderboard = Leaderboard(pick)
+        self.leaderboard = Table(self.guarded(self._pick), label="Leaderboard", pickable=True, sortable=True)
         self.cards = {
             "losses": plot(
                 "Loss against size", kind="sweep_losses", on_pick=pick, if_narrow={"compact": True}
@@ -130,19 +126,17 @@ class CompareTab(Tab):
             ),
             "gradients": plot("Lane gradients", "{}: medians and quartiles", kind="sweep_gradients"),
         }
-        self._status = Paragraph(styles={"font-weight": "600"}, visible=False)
+        self.status = Paragraph(styles={"font-weight": "600"}, visible=False)
         losses, board, robustness, gradients = self.cards.values()
         return style.stack(
             form,
             showing,
-            self._status,
-            self._method,
+            self.status,
             style.row(
-                self.select("family", width=115),
-                self.select("statistic", width=90),
-                self.check("published", 130),
+                self.select("family", width=115), self.select("statistic", width=90), self.check("published")
             ),
             style.grid(losses, board),
+            self.caption,
             style.grid(
                 style.stack(self.select("by", width=110), robustness, styles={"gap": "4px"}),
                 style.stack(self._menus["lanes_of"], gradients, styles={"gap": "4px"}),
@@ -152,24 +146,36 @@ class CompareTab(Tab):
     # Sweeping
 
     def _offered(self) -> list[str]:
-        return list(dict.fromkeys([*self._origins(), *SOURCES, *self.sets]))
+        return list(dict.fromkeys([*self._own_sets(), *SOURCES, *self.sets]))
 
-    def _origins(self) -> Origins:
-        """The visitor's tables and formulas. A formula is sampled as the main view last had it."""
-        settings = self.state.setup.settings
-        origins = {}
+    def _own_sets(self) -> dict[str, Settings]:
+        """Return the visitor's tables and formulas by name. A formula is sampled as Train last had it."""
+        setup, sets = self.state.setup, []
         for query in self.formulas:
             with self.state.messages.reporting():  # it may come from a link
-                origin = read_sampling(query, self.state.limits)
-                origins[origin["data"]] = origin
-        if isinstance(settings.data, str) and is_formula(settings.data):
-            origins[settings.data] = {name: getattr(settings, name) for name in ("data", *SAMPLING)}
-        return origins | {data.name: {"data": data} for data in self.state.setup.uploads}
+                sets.append(read_sampling(query, self.state.limits))
+        if isinstance(setup.settings.data, str) and is_formula(setup.settings.data):
+            sets.append(setup.data_settings())
+        return {each.data_name: each for each in (*sets, *map(Settings, setup.uploads))}
 
-    def _remember_formulas(self) -> None:
-        """The main view may move on to other data, as it does after a click on a row."""
-        chosen = [origin for name, origin in self._origins().items() if name in self.sets]
-        self.formulas = [write_sampling(origin) for origin in chosen if isinstance(origin["data"], str)]
+    def origin(self) -> Origin:
+        """A sweep belongs to the form, and to what the names in it mean."""
+        chosen = [each for name, each in self._own_sets().items() if name in self.sets]
+        formulas = [write_sampling(each) for each in chosen if isinstance(each.data, str)]
+        tables = [fingerprint(each.data) for each in chosen if isinstance(each.data, Data)]
+        named = re.findall(r"\w+", self.models.lower())
+        define = definitions_text(tuple(d for d in self.state.setup.definitions if d.name.lower() in named))
+        form = {name: getattr(self, name) for name in _FORM} | {"formulas": formulas}
+        return Origin.of(self.key, None, **form, define=define, rows=tables)
+
+    def restore(self, origin: Origin) -> None:
+        super().restore(origin)
+        self.source = "own"
+
+    @property
+    def own(self) -> OwnSweep | None:
+        """The visitor's sweep, if that is what they look at."""
+        return self.result if self.source == "own" else None
 
     def _add_model(self, activation: str) -> None:
         models = [model.strip() for model in self.models.split(",") if model.strip()]
@@ -179,50 +185,30 @@ class CompareTab(Tab):
         if not self.sets:
             raise LanesError("No data set is chosen. Choose at least one.")
         axes, limits = read_form(self.models, self.widths, self.more, self.parameters), self.state.limits
-        names, seeds, earlier = list(self.sets), self.seeds, [job for job in (self._behind, self.job) if job]
-        self._remember_formulas()
-        origins = {name: origin for name, origin in self._origins().items() if name in names}
-        define, running = self.state.setup.define, self.state.setup.computing
+        own, seeds, define = self._own_sets(), self.seeds, self.origin().options["define"]
+        data, running = [own.get(name) or Settings(name) for name in self.sets], self.state.setup.running
+        self.produce(lambda: run_sweep(**within_limits(data, axes, seeds, limits, define), **running))
+        self.source = "own"
 
-        def accepted() -> None:
-            while earlier:
-                earlier.pop().cancel()
-
-        def work() -> OwnSweep:
-            data = [Settings(**origins[name]).load_data() if name in origins else name for name in names]
-            keywords = within_limits(data, axes, seeds, limits, define)
-            threads = max(1, available_cores() // limits.workers)
-            return run_sweep(origins, accepted, **keywords, **running, threads=threads)
-
-        def take(own: OwnSweep) -> None:
-            if self._own_job is not job:
-                self.source = "own"
-            self._own, self._own_job = own, job
-            self.invalidate()
-
-        def finish(own: OwnSweep) -> None:
-            take(own)
-            self.state.messages.say(own.summary)
-
-        self._behind = self.job if self.busy else None
-        self.job = self._begun = job = self.state.work.submit(work, finish, take)
-        self.invalidate()
-
-    def stopped(self) -> None:
-        self.job, self._behind = self._behind, None
-        self.invalidate()
+    def _pick(self, message: list[object]) -> None:
+        if message[1] in (keys := row_keys(self._listed)):
+            row = self._listed.isel(row=keys.index(str(message[1])))
+            self.open_run(row, row["typical_seed"].item())
 
     def open_run(self, row: xr.Dataset, seed: int) -> None:
-        origins = self._own.origins if self._own and self.source == "own" else {}
-        values = settings_values(row.sel(seed=seed)) | origins.get(row["data"].item(), {})
+        values = settings_values(row.sel(seed=seed))
+        if self._own_drawn is not None:
+            values["data"] = self._own_drawn.uploads.get(values["data"], values["data"])
         self.state.open(_with_defaults(Settings(**values)))
 
-    def _download(self, name: str, encode: Callable[[xr.Dataset], bytes]) -> None:
-        own = self._own if self.source == "own" else None
-        if self.source == "own" and own is None:
+    def close(self) -> None:
+        self._own_drawn = None
+
+    def _download(self, name: str, encode: Callable[..., bytes]) -> None:
+        if (own := self.own) is None and self.source == "own":
             raise LanesError(_NO_SWEEP)
-        asked = self.metric, self.against
-        self._save(name, lambda: encode(_with_ratios(own.results if own else thesis_results(), *asked)))
+        results, metric = own.results if own else thesis_results(), self.metric
+        self._save(name, partial(encode, results, baselines(results).get(self.against), metric))
 
     def _download_latex(self) -> None:
         """All of the visitor's own sweep. Of the thesis's thousand rows, those on the leaderboard."""
@@ -236,26 +222,21 @@ class CompareTab(Tab):
 
     # Drawing
 
-    def tick(self) -> None:
-        super().tick()
-        self._status.text = text = self._describe_progress()
-        self._status.visible = bool(text)
-
-    def _describe_progress(self) -> str:
-        """Says so whenever the cards show less, or other, than the sweep last asked for."""
-        own, begun, words = self._own, self._begun, []
-        if begun is not None and self._own_job is not begun:
-            before = "" if own is None and self.source == "own" else " These results are from before."
-            if begun.cancelled:
-                words.append(f"The sweep was cancelled before any run had finished.{before}")
-            elif begun.error is None:
-                words.append(f"Waiting for the sweep's first runs.{before}")
-        if own is not None and self.source == "own" and not (self.busy and self._own_job is self.job):
-            words.append(own.shortfall)
-        return " ".join(words).strip()
+    def _describe_status(self) -> str:
+        """Say what the sweep shown has come to, and whether it is another than the form asks for."""
+        own, shown, wanted, words = self.own, self.shown_origin(), self.origin(), []
+        if self.job_origin == wanted and wanted not in self.state.results and self.source == "own":
+            words.append(
+                "Waiting for the sweep's first runs." if self.busy else "The sweep ended with no run."
+            )
+        if own is not None and shown is not None and shown != wanted:
+            words.append(f"The results below are of an earlier sweep, with {shown.describe(wanted)}.")
+        if own is not None and not (self.busy and shown == self.job_origin):
+            words.append(own.summary())
+        return " ".join(words)
 
     def refresh(self) -> None:
-        self._remember_formulas()
+        self.formulas = self.origin().options["formulas"]  # Train may move on, as after a click on a row
         self._sets.param.update(value=self.sets, options=self._offered())
         self.put(
             self._grid,
@@ -263,18 +244,19 @@ class CompareTab(Tab):
             activations=list(on_offer(self.state.setup.definitions)),
             shown=self.state.setup.settings.model,
         )
-        own, asked = self._own if self.source == "own" else None, (self.metric, self.against)
+        own, asked = self.own, (self.metric, self.against)
+        self.status.text = text = self._describe_status()
+        self.status.visible, self._run.disabled = bool(text), self.busy
         if self.source == "own" and own is None:
             self._clear("Starting…" if self.busy else "Choose what to compare above, and press Run sweep.")
         elif self._drawn != self._choices(own):
             self.compute(
-                lambda: _standings(own.results, *asked) if own else _thesis_standings(*asked),
+                lambda: _leaderboard(own.results, *asked) if own else _thesis_leaderboard(*asked),
                 lambda found: self._draw(found[0], found[1], own, asked),
             )
 
     def _choices(self, own: OwnSweep | None) -> tuple[object, ...]:
-        shown = self.data, self.metric, self.against, self.family, self.statistic, self.published
-        return own, *shown, self.by, self.lanes_of
+        return id(own), *(getattr(self, name) for name in _VIEW)
 
     def _offer(self, name: str, names: np.ndarray) -> str:
         """The parameter keeps the visitor's wish. While the results lack that, their first stands in."""
@@ -283,7 +265,7 @@ class CompareTab(Tab):
         return str(self._menus[name].value)
 
     def _clear(self, note: str) -> None:
-        self._drawn, self._method.visible = (), False
+        self._drawn, self.caption.text = (), ""
         for card in self.cards.values():
             card.clear(note)
 
@@ -295,9 +277,8 @@ class CompareTab(Tab):
         if not table.sizes["row"]:
             self._clear("No run has finished.")
             return
-        self._table, compared = table, "verdict" in table
+        self._table, self._own_drawn, compared = table, own, "verdict" in table
         self._offer("against", np.array([_NOTHING, *offered]))
-        self._method.param.update(text=describe_method(table) if compared else "", visible=compared)
         data = self._offer("data", table["data"].values)
         rows = table.isel(row=table["data"].values == data)
         lanes = (rows["lane_name"].values != "").sum(1)
@@ -320,7 +301,9 @@ class CompareTab(Tab):
             )
         else:
             self.cards["losses"].clear(f"No such model was run on {data}.")
-        self.leaderboard.draw(plotted)
+        self._listed = plotted
+        self.caption.text = " ".join([*([describe_method(table)] if compared else []), *footnotes(plotted)])
+        self.leaderboard.fill(*leaderboard_table(plotted))
         self.cards["board"].hint = f"{METRICS[self.metric]} over seeds; best first by mean validation loss"
         self.cards["board"].show(plotted.drop_dims("seed"))
         self.cards["robustness"].show(table.drop_dims(["lane", "seed"]), by=self.by, metric=self.metric)
@@ -330,25 +313,15 @@ class CompareTab(Tab):
         self.cards["gradients"].show(rows.isel(row=rows["name"].values == lanes_of).drop_dims("seed"))
 
 
-def _standings(results: xr.Dataset, metric: str, against: str) -> tuple[xr.Dataset, list[str]]:
+def _leaderboard(results: xr.Dataset, metric: str, against: str) -> tuple[xr.Dataset, list[str]]:
     """Compared with `against` if that is among the baselines, which are returned too."""
     offered = baselines(results)
-    return standings(results, metric, offered.get(against)), list(offered)
-
-
-def _with_ratios(results: xr.Dataset, metric: str, against: str) -> xr.Dataset:
-    """The runs, and beside each configuration's the comparison that the leaderboard shows."""
-    if (baseline := baselines(results).get(against)) is None:
-        return results
-    ratios = comparison(best_lr(results), baseline, metric, 0.95).drop_vars(
-        ["pairing", "lr"], errors="ignore"
-    )
-    return results.merge(ratios, compat="override").assign_attrs(against=against, compared=metric)
+    return leaderboard(results, metric, offered.get(against)), list(offered)
 
 
 @lru_cache(maxsize=8)
-def _thesis_standings(metric: str, against: str) -> tuple[xr.Dataset, list[str]]:
-    return _standings(thesis_results(), metric, against)
+def _thesis_leaderboard(metric: str, against: str) -> tuple[xr.Dataset, list[str]]:
+    return _leaderboard(thesis_results(), metric, against)
 
 
 def _with_defaults(settings: Settings) -> Settings:

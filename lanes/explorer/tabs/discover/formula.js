@@ -1,6 +1,6 @@
 export function render({model}) {
   const el = h("div", {class: "finding"})
-  bind(model, ["shown"], () => {
+  bind(model, ["shown", "picked"], () => {
     const {mathml, verdict, summary, details} = model.shown
     if (!mathml) return el.replaceChildren(h("p", {class: "muted"}, summary ?? ""))
     const typeset = h("div", {class: "typeset", tabindex: 0, role: "group", "aria-label": "Typeset formula"})
@@ -9,7 +9,7 @@ export function render({model}) {
     el.replaceChildren(
       typeset,
       h("p", {class: "verdict", "data-verdict": verdict, role: "status"}, summary),
-      h("dl", {}, details.flatMap(([name, text]) => [h("dt", {}, name), h("dd", {}, text)])),
+      h("dl", {}, [...model.picked ? [["Picked", model.picked]] : [], ...details].flatMap(([name, text]) => [h("dt", {}, name), h("dd", {}, text), h("dd", {}, copyButton("Copy", () => text, `Copy ${name}`))])),
     )
   })
   return el

@@ -1,6 +1,5 @@
 """The Discover tab: search for a formula, and see how it fares beyond the training range."""
 
-import threading
 from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,21 +11,32 @@ import xarray as xr
 from lanes.analysis.error_map import error_map
 from lanes.data.dataset import Data
 from lanes.declarations.settings import MAX_SEED
-from lanes.errors import LanesError
-from lanes.explorer.tabs.base import ModelOffer, Tab
+from lanes.explorer.state.results import Origin
+from lanes.explorer.tabs.base import ModelOffer
+from lanes.explorer.tabs.result_tab import ResultTab
 from lanes.explorer.widgets import style
 from lanes.explorer.widgets.basics import Paragraph
 from lanes.explorer.widgets.card import PlotCard
 from lanes.explorer.widgets.component import Component
-from lanes.plots.style import number
+from lanes.explorer.widgets.table import Cell, Row, Table
+from lanes.models.module import LaneNet
+from lanes.plots.base.style import number
 from lanes.tables.table import listed
-from lanes.watching import report
+from lanes.utils.errors import LanesError
+from lanes.utils.watching import report
 
 if TYPE_CHECKING:
-    from lanes.discovery.result import Discovery
+    from lanes.discovery.output.result import Discovery
 
 _WAITING = "Press Discover."
 _MOST_COLUMNS = 200
+_COLUMNS: list[Cell | str] = ["Size", "Error", {"text": "Formula", "style": "wrapped code"}]
+_RIVALS: list[Cell | str] = [
+    _COLUMNS[-1],
+    "Odds",
+    "Error",
+    {"text": "Parts from the result", "style": "wrapped"},
+]
 _CLASSES = "A formula needs a numeric target. Choose regression data."
 
 
@@ -34,143 +44,151 @@ class TypesetFormula(Component):
     """A typeset formula with its verdict, and the same as text to copy. Only `mathml` is markup."""
 
     shown = param.Dict({})
+    picked = param.String(doc="Another formula than the result, if the visitor has picked one")
 
     assets = ("formula.js", "formula.css")
 
 
-class FormulaChoices(Component):
-    """The trade-off's formulas, as text. A click sends the size of one."""
-
-    rows = param.List([])
-    picked = param.Integer(0)
-
-    assets = ("choices.js", "choices.css")
-
-
-class DiscoverTab(Tab):
+class DiscoverTab(ResultTab["Discovery"]):
     key = "discover"
     title = "Discover"
     summary = "Search for the smallest lane network that fits the data, and read it as a formula."
-    follows = ("snapshot", "view_range", "inputs", "target")
-    link = ("seconds", "seed")
+    follows = ("snapshot", "settings", "view_range", "inputs", "target")
+    link = ("seconds", "seed", "form")
 
     seconds = param.Integer(20, bounds=(1, 86_400), label="Time budget (s)")
     seed = param.Integer(0, bounds=(0, MAX_SEED), label="Search seed")
+    form = param.String("", label="A form of your own to fit")
     sigma = param.String("", label="Errors of the target")
 
-    found: "Discovery | None" = None
+    _drawn: "Discovery | None" = None
+    _mapped: object = None  # the model and the plane that the map shows
 
     def build(self) -> pn.viewable.Viewable:
-        self._data: Data | None = None
-        self._mapped: object = None
-        self._enough = threading.Event()
         self.seconds = min(self.seconds, self.state.limits.discovery_seconds)
         self._search = self.button("Discover", self.discover, primary=True)
-        self._take = self.button("Take the best so far", lambda: self._enough.set())
+        self._take = self.button("Take the best so far", self.stop_early)
         self._save = self.download_button("map", "discovered")
-        self._enable_buttons()
         self._formula, self._subject = TypesetFormula(), Paragraph(muted=True, align="center", min_width=200)
-        self._choices = FormulaChoices(self.guarded(self.pick), sizing_mode="stretch_both")
+        self.choices = Table(self.guarded(self._pick), label="Formulas by size", pickable=True)
+        self.rivals = Table(label="Rivals")
         self._sigma = self.menu("sigma", 170)
         card = partial(PlotCard, height="clamp(340px, 100vh - 520px, 480px)", note=_WAITING)
         self.cards = {
-            "choices": card("Shorter and longer", "pick one to see it over the data", content=self._choices),
+            "choices": card("Shorter and longer", "pick one to see and download it", content=self.choices),
             "fit": card("Over the data"),
-            "map": card("Error of the formula", "within and beyond the training range"),
+            "map": card("Error of the formula"),
             "trade_off": card("Trade-off", "the best network of each size", svg=True),
+            "rivals": card("Rivals", "they fit about as well; measure where they part", content=self.rivals),
+            "parting": card("Where they part", svg=True),
         }
-        inputs = (self.number_input(name, 110) for name in self.link)
+        self._rivals = style.grid(self.cards["rivals"], self.cards["parting"], visible=False)
+        inputs = (self.number_input(name, 110) for name in ("seconds", "seed"))
+        form = self.text_input("form", placeholder="optional, as a*x/(b + x)", width=200)
+        actions = self._search, self._take, self._save, self.progress, self.kept_menu
+        self._draw(None)
+        self._enable_buttons()
         return style.stack(
-            style.toolbar(
-                *inputs, self._sigma, self._search, self._take, self._save, self.progress, self._subject
-            ),
+            style.toolbar(self.target_menu, form, *inputs, self._sigma, *actions, self._subject),
             PlotCard("Formula", content=self._formula, height=None),
+            self._rivals,
             style.grid(self.cards["choices"], self.cards["fit"]),
             style.grid(self.cards["map"], self.cards["trade_off"]),
         )
 
-    @property
-    def _wanted(self) -> Data:
-        """Of several targets, the one that Train shows."""
-        data = self.shown.data
-        return (
-            data.for_target(self.state.viewport.target_among(data.schema.targets))
-            if data.schema.targets
-            else data
-        )
+    def origin(self) -> Origin:
+        """A formula belongs to the data and the search's options, whatever network is being trained."""
+        sigma = self.sigma if self.sigma in self._sigma_columns() else ""
+        options = {"target": self.state.target, "sigma": sigma} | {
+            name: getattr(self, name) for name in self.link
+        }
+        return Origin.of(self.key, self.state.setup.data_settings(variants=True), **options)
+
+    def _sigma_columns(self) -> tuple[str, ...]:
+        """Only a table can have a column of errors, and it needs another for an input."""
+        inputs = data.schema.inputs if isinstance(data := self.state.setup.settings.data, Data) else ()
+        return inputs if 1 < len(inputs) <= _MOST_COLUMNS else ()
 
     def refresh(self) -> None:
-        data = self._wanted
-        if data is not self._data:  # a result belongs to the data alone, whatever network is being trained
-            self._data = data
-            self.cancel()
-            self._show(None)
-            self._offer_columns(data)
-        inputs = [name for name in data.schema.inputs if name != self.sigma]
+        columns, sigma = self._sigma_columns(), self.origin().options["sigma"]
+        options = {"Not given ": ""} | {name: name for name in columns}
+        self.put(self._sigma, options=options, value=sigma, visible=bool(columns))
+        if (found := self.result) is not self._drawn:
+            self._draw(found)
+        if (shown := self.state.player.fresh) is None:
+            return
+        data, where = shown.data.for_target(self.state.target or 0), self.state.viewport.plane
+        inputs = [name for name in data.schema.inputs if name != sigma]
         self._subject.text = f"Searches {data.name} for {data.schema.target} from {listed(inputs, 6)}."
-        where = self.state.viewport.plane
-        if (found := self.found) is not None and self._mapped != (found, where):
-            self._mapped = found, where
-            self.compute(partial(_error_map, found, data, where), partial(self._draw_map, found))
-
-    def _offer_columns(self, data: Data) -> None:
-        """Only a table can have a column of errors, and it needs another for an input."""
-        offered = data.truth is None and 1 < len(data.schema.inputs) <= _MOST_COLUMNS
-        columns = {name: name for name in data.schema.inputs} if offered else {}
-        self.sigma = ""
-        self.put(self._sigma, options={"Not given ": ""} | columns, value="", visible=offered)
-
-    def pick(self, size: object) -> None:
-        """Show the formula of that size over the data. A click on an outdated list does nothing."""
-        if self.found is not None and isinstance(size, int) and size in self.found.fits["size"]:
-            self._choices.picked = size
-            self.cards["fit"].show(self.found.fits.sel(size=size))
-            self.cards["fit"].hint = str(self.found.trade_off["formula"].sel(size=size).item())
+        if found is None:
+            self._formula.shown = {"summary": _CLASSES if data.schema.task.classifies else _WAITING}
+        elif self._mapped != (model := self._model(found), where):
+            self._mapped = model, where
+            self.compute(partial(_error_map, model, data, where), partial(self._draw_map, found))
 
     def tick(self) -> None:
         super().tick()
         self._enable_buttons()
 
     def _enable_buttons(self) -> None:
-        ready = self.state.has_data and self._data is not None and self._data.schema.task.least_squares
+        ready = self.state.has_data and not self.shown.data.schema.task.classifies
         self._search.disabled = self.busy or not ready
         self._take.disabled = not self.busy
-        self._save.disabled = self.found is None
+        self._save.disabled = self._drawn is None
 
     def close(self) -> None:
-        self.found = self._data = self._mapped = None
+        self._drawn = self._mapped = None
 
     def discover(self) -> None:
-        state = self.state
-        if not state.has_data:
+        if not self.state.has_data:
             raise LanesError("The data are still loading. Try again in a moment.")
-        state.limits.require("discovery_seconds", self.seconds)
-        self.refresh()
-        data, self._enough = self._wanted, threading.Event()
-        options: dict[str, Any] = {"seconds": self.seconds, "seed": self.seed, "cancel": self._enough}
-        options["sigma"] = self.sigma or None
+        self.state.limits.require("discovery_seconds", self.seconds)
+        data = self.shown.data.for_target(self.state.target or 0)
+        options = {
+            name: value for name, value in self.origin().options.items() if name != "target" and value != ""
+        }
 
         def work() -> "Discovery":
             report(None, "Getting ready; the first search on a machine compiles its kernel…")
-            from lanes.discovery.search import discover
+            from lanes.discovery.api import discover
 
-            return discover(data, **options, observer=lambda now: report(now.fraction, str(now)))
+            return discover(data, **options)
 
-        self.start(work, self._show)
+        self.produce(work)
 
-    def offer(self) -> ModelOffer | None:
-        if self.found is None or self._wanted is not self._data:
-            return None
-        return ModelOffer("Formula discovered", "discovered", self.found.model)
+    def _model(self, found: "Discovery") -> LaneNet:
+        """Return the network of the formula that is picked."""
+        size = self.choices.picked if found is self._drawn else found.size
+        return found.model if size == found.size else found.models[size]
 
-    def _show(self, found: "Discovery | None") -> None:
-        self.found = found
+    def offers(self) -> list[ModelOffer]:
+        if (found := self.result) is None:
+            return []
+        model = self._model(found)
+        label = "Formula discovered" if model is found.model else f"Formula of size {self.choices.picked}"
+        return [ModelOffer(label, "discovered", model)]
+
+    def _pick(self, message: object) -> None:
+        """Show the formula of that size. A click on an outdated list does nothing."""
+        match message, self._drawn:
+            case ["pick", int(size)], found if found is not None and size in found.fits["size"]:
+                formula = str(found.trade_off["formula"].sel(size=size).item())
+                self.choices.picked = size
+                self.cards["fit"].show(found.fits.sel(size=size))
+                self.cards["fit"].hint = self.cards["map"].hint = formula
+                self._save.label = "Download model" + f" of size {size}" * (size != found.size)
+                self._formula.picked = formula * (size != found.size)
+                self.invalidate()
+
+    def _draw(self, found: "Discovery | None") -> None:
+        self._drawn, self._mapped = found, None
+        self._rivals.visible = bool(found and found.rivals)
+        for card in self.cards.values():
+            card.clear(_WAITING if found is None else "Computing…")
         if found is None:
-            note = _WAITING if self._data is None or self._data.schema.task.least_squares else _CLASSES
-            self._formula.shown = {"summary": note}
-            for card in self.cards.values():
-                card.clear(note)
-            self._choices.rows, self.cards["fit"].hint = [], ""
+            self._formula.shown = {"summary": _WAITING}
+            self.choices.fill(_COLUMNS, [])
+            self.cards["fit"].hint = self.cards["map"].hint = " "
             return
         self._formula.shown = {
             "mathml": found.mathml,
@@ -184,24 +202,31 @@ class DiscoverTab(Tab):
                 ["Error", f"RMS {number(found.rmse)}; validation loss {number(found.validation_loss)}"],
             ],
         }
-        table = found.trade_off.to_dataframe()
-        self.pick(found.size)
-        self._choices.rows = [
-            {"size": size, "error": number(loss**0.5), "formula": formula, "chosen": chosen}
-            for size, loss, formula, chosen in table[["validation_loss", "formula", "chosen"]].itertuples()
+        table = found.trade_off.to_dataframe()[["validation_loss", "formula", "chosen"]]
+        rows: list[Row] = [
+            {
+                "key": size,
+                "cells": [str(size), number(loss**0.5), {"text": formula, "note": "the result" * chosen}],
+            }
+            for size, loss, formula, chosen in table.itertuples()
         ]
+        self.choices.fill(_COLUMNS, rows)
+        self._pick(["pick", found.size])
         for name in "choices", "trade_off":
             self.cards[name].show(found.trade_off)
-        self.invalidate()
+        if found.rivals:
+            cells = ([r.formula, f"{r.odds:.2g}", number(r.rmse), r.where] for r in found.rivals)
+            self.rivals.fill(_RIVALS, [{"cells": each} for each in cells])
+            self.fill_cards(dict.fromkeys(("rivals", "parting"), found.parting))
 
     def _draw_map(self, found: "Discovery", errors: xr.Dataset) -> None:
-        if found is self.found:
+        if found is self._drawn:
             self.cards["map"].show(errors)
 
 
-def _error_map(found: "Discovery", data: Data, where: Mapping[str, Any]) -> xr.Dataset:
-    from lanes.discovery.rows import without_input
+def _error_map(model: LaneNet, data: Data, where: Mapping[str, Any]) -> xr.Dataset:
+    from lanes.discovery.search.rows import without_input
 
-    for sigma in set(data.schema.inputs) - set(found.model.schema.inputs):
+    for sigma in set(data.schema.inputs) - set(model.schema.inputs):
         data, where = without_input(data, sigma), {}  # the page's axes may name that column
-    return error_map(found.model, data, **where)
+    return error_map(model, data, **where)

@@ -1,8 +1,8 @@
 """The Data tab's search for the best mix: its ranking as it fills, then its verdict, errors and model."""
 
-import threading
 from collections.abc import Callable
-from functools import cached_property
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,167 +10,178 @@ import panel as pn
 import param
 
 from lanes.explorer.hosting.jobs import publish
+from lanes.explorer.state.results import Origin
 from lanes.explorer.state.visitor import VisitorState
-from lanes.explorer.tabs.base import ModelOffer, Tab
+from lanes.explorer.tabs.base import ModelOffer
+from lanes.explorer.tabs.own_data.inventions import Inventions
 from lanes.explorer.tabs.own_data.uploads import DataSummary
+from lanes.explorer.tabs.result_tab import ResultTab
 from lanes.explorer.widgets import style
-from lanes.explorer.widgets.basics import JobBar
 from lanes.explorer.widgets.card import PlotCard
-from lanes.explorer.widgets.component import Component
 from lanes.explorer.widgets.errors import ErrorCards
-from lanes.models.activations import activation_colour
+from lanes.explorer.widgets.table import Cell, Row, Table
+from lanes.models.activations import activation_colour, parse_definition
 from lanes.models.layouts import ModelName
-from lanes.plots.style import number
+from lanes.plots.base.style import number
 from lanes.searching.race import Race
 from lanes.searching.result import Search
-from lanes.searching.search import SECONDS, run_search
-from lanes.training.engines.hardware import available_cores
+from lanes.searching.search import INVENTING_SECONDS, SECONDS, run_search
 from lanes.training.settings import Settings
-from lanes.watching import ended_by
 
-LABEL = "Find the best mix"
-_SHOWN = {
-    "round": "round",
-    "validation_loss": "validation loss",
-    "parameters": "parameters",
-    "width": "width",
-}
-_SHOWN |= {
-    "depth": "depth",
-    "init": "start",
-    "lr": "learning rate",
-    "weight_decay": "decay",
-    "l1": "L1",
-    "epochs": "epochs",
-}
+_HEADINGS = {"init": "initialisation", "lr": "learning rate", "weight_decay": "decay", "l1": "L1"}
+_SHOWN = ("round", "validation_loss", "parameters", "width", "depth", *_HEADINGS, "epochs")
+_GUIDE = "Losses can be compared within a round; a click trains that network."
 
 
-class Ranking(Component):
-    """A click sends the model's name."""
+class _Ranking(NamedTuple):
+    """A search under way."""
 
-    columns = param.List(["", "model", *_SHOWN.values()])
-    rows = param.List([])
-
-    assets = ("form.js", "ranking.js", "own_data.css")
-
-
-class _Standing(NamedTuple):
     ranking: pd.DataFrame
     settings: tuple[Settings, ...]
+    inventions: tuple[str, ...]
 
 
-class BestMix(Tab):
-    """It is a part of the Data tab, with a job of its own."""
+class BestMix(ResultTab[Search | _Ranking]):
+    """A part of the Data tab, with a job of its own.
 
-    follows = ("target",)
+    `subject()` gives the data in hand, or None if they are refused. `release()` is called when the visitor
+    picks other data than those.
+    """
 
-    def __init__(self, state: VisitorState, find: Callable[[], None], chosen: Callable[[], None]) -> None:
+    key = "best_mix"
+    follows = ("settings", "definitions", "target")
+
+    invent = param.Boolean(False, label="Invent an activation")
+    extrapolate = param.Boolean(False, label="Aim at extrapolation")
+
+    def __init__(
+        self, state: VisitorState, subject: Callable[[], Settings | None], release: Callable[[], None]
+    ) -> None:
         super().__init__(state)
-        self._find, self._chosen = find, chosen
-        self._searched: Settings | None = None
-        self._found: Search | None = None
-        self._settings: dict[str, Settings] = {}
-        self._enough = threading.Event()
-
-    @cached_property
-    def progress(self) -> JobBar:
-        """Cancel keeps the best so far."""
-        return JobBar(lambda: self._enough.set())
+        self._subject, self._release = subject, release
+        self._drawn: object = None
 
     def build(self) -> pn.viewable.Viewable:
-        self._button = self.button(LABEL, self._find, primary=True)
+        self._button = self.button("Find the best mix", self.state.find_mix, primary=True)
         self._download = self.download_button("ranking", "lanes-best-mix")
-        self._words, self._ranking = DataSummary(), Ranking(self.guarded(self._train))
+        self.words = DataSummary()
+        self.table = Table(self.guarded(self._train), label="Ranking", pickable=True, tallest="264px")
         self._errors = ErrorCards(self.state.viewport, "the model")
-        controls = style.row(self._button, self._download, self.progress)
-        content = style.stack(controls, self._words, self._ranking, margin=6)
+        self.inventions = Inventions(self.guarded(self._use_invention))
+        switches = map(self.check, ("invent", "extrapolate"))
+        controls = style.row(self._button, *switches, self._download, self.progress, self.kept_menu)
+        content = style.stack(controls, self.words, self.table, margin=6)
         self.cards = {"ranking": PlotCard("Best mix", content=content, height=None)}
-        self._clear()
-        return style.stack(self.cards["ranking"], self._errors.layout)
+        return style.stack(self.cards["ranking"], self.inventions.layout, self._errors.layout)
 
-    def follow(self, subject: Settings | None) -> None:
-        """The data in hand, or None if they are refused. What was found for others is taken down."""
-        if self._searched is not None and subject != self._searched:
-            stopped = self.busy
-            self.cancel()
-            self._clear(*["The data changed, so the search was stopped."] * stopped)
-        self._button.disabled = subject is None or self.busy
-        self.cards["ranking"].hint = f"for {subject.data_name}" if subject else "the data cannot be used yet"
+    @property
+    def _seconds(self) -> float:
+        return min(INVENTING_SECONDS if self.invent else SECONDS, self.state.limits.search_seconds)
 
-    def searches(self, subject: Settings) -> bool:
-        return self.busy and subject == self._searched
+    def origin(self) -> Origin | None:
+        options = {"invent": self.invent, "extrapolate": self.extrapolate, "define": self.state.setup.define}
+        return None if (subject := self._subject()) is None else Origin.of(self.key, subject, **options)
 
-    def search(self, subject: Settings) -> None:
-        state, enough = self.state, threading.Event()
-        seconds, define = min(SECONDS, state.limits.search_seconds), state.setup.define
-        # No store: an upload and all that is made of it go when the visitor does.
-        running = {
-            "store": False,
-            "threads": max(1, available_cores() // state.limits.workers),
-            **state.setup.computing,
-        }
+    def restore(self, origin: Origin) -> None:
+        self._release()
+        super().restore(origin)
+
+    def interrupt(self) -> None:
+        self.stop_early()  # which gives the best so far
+
+    def search(self) -> None:
+        if (origin := self.origin()) is None or origin.settings is None or self.producing:
+            return
 
         def show(race: Race) -> None:
-            publish(_Standing(race.ranking(), race.settings))
+            if race.results:
+                publish(_Ranking(race.ranking(), race.settings, race.inventions))
 
-        def work() -> Search:
-            with ended_by(enough):
-                return run_search(subject, seconds, define=define, running=running, watch=show)
-
-        self._clear("Searching. Losses can be compared within a round; a click trains that network.")
-        self._searched, self._enough = subject, enough
-        self.start(work, self._draw)
-
-    def _clear(self, *words: str) -> None:
-        self._searched, self._found, self._settings = None, None, {}
-        self._ranking.rows, self._download.visible = [], False
-        self._errors.show(None)
-        self.cards["ranking"].param.update(formats=[])
-        seconds = min(SECONDS, self.state.limits.search_seconds)
-        self._words.say(
-            *words or [f"Races activations, layouts, sizes and learning rates for up to about {seconds} s."]
+        # No store: an upload and all that is made of it go when the visitor does.
+        running = self.state.setup.running | {"store": False}
+        self.produce(
+            partial(run_search, origin.settings, self._seconds, **origin.options, running=running, watch=show)
         )
 
-    def stopped(self) -> None:
-        self._clear()
-
-    def _draw(self, found: Search | _Standing) -> None:
-        self._settings = {settings.model: settings for settings in found.settings}
-        self._ranking.rows = [
-            {
-                "name": row["model"],
-                "colours": list(
-                    map(activation_colour, ModelName.parse(row["model"], settings.definitions).activations)
-                ),
-                "cells": [
-                    number(row[name]) if isinstance(row[name], float) else str(row[name]) for name in _SHOWN
-                ],
-            }
-            for row, settings in zip(found.ranking.to_dict("records"), found.settings, strict=True)
-        ]
-        self.cards["ranking"].show(found.ranking.to_xarray())
-        if isinstance(found, Search):
-            self._found, self._download.visible = found, True
-            members = len(found.model.settings["mean_of"])
-            accuracy = f" Its test accuracy is {found.accuracy:.1%}." * (found.errors is None)
-            model = f"The model is the mean of {members} network{'s' * (members > 1)}.{accuracy}"
-            self._words.say(
-                found.summary,
-                f"{model} Losses can be compared within a round; a click trains that network.",
-                *found.notes,
-            )
-            self.refresh()
-
     def refresh(self) -> None:
-        self._errors.show(self._found.errors if self._found else None)
+        subject, found, card = self._subject(), self.result, self.cards["ranking"]
+        self._button.disabled = subject is None or self.producing
+        self._download.visible = isinstance(found, Search)
+        card.hint = f"for {subject.data_name}" if subject else "the data cannot be used yet"
+        self._errors.show(found.errors if isinstance(found, Search) else None)
+        self.words.say(*self._describe(found))
+        self.inventions.show(
+            found.inventions if found else (), isinstance(found, Search) and bool(found.invented)
+        )
+        if found is None:
+            card.clear("")
+            self.table.fill([], [])
+        elif found is not self._drawn:
+            card.show(found.ranking.to_xarray())
+            headings = [_HEADINGS.get(name, name.replace("_", " ")) for name in _SHOWN]
+            rows = map(_row, found.ranking.to_dict("records"), found.settings)
+            self.table.fill([{"text": "model", "style": "left strong"}, *headings], list(rows))
+        self._drawn = found
 
-    def _train(self, name: object) -> None:
-        if settings := self._settings.get(str(name)):
-            self.state.open(settings)
-            self._chosen()
+    def _describe(self, found: Search | _Ranking | None) -> list[str]:
+        if self.producing:
+            return [f"Searching. {_GUIDE}"]
+        if not isinstance(found, Search):
+            return [f"Races activations, layouts, sizes and learning rates for about {self._seconds} s."]
+        members = len(found.model.settings["mean_of"])
+        model = f"The model is the mean of {members} network{'s' * (members > 1)}. {found.error_summary}"
+        return [found.summary, f"{model} {_GUIDE}", *found.notes]
 
-    def offer(self) -> ModelOffer | None:
-        return ModelOffer("Best mix", "best-mix", self._found.model) if self._found else None
+    def _train(self, message: list[object]) -> None:
+        for settings in found.settings if (found := self.result) else ():
+            if settings.model == message[1]:
+                self._open(partial(self.state.open, settings))
+
+    def _use_invention(self, message: list[str]) -> None:
+        state, (action, definition), origin = self.state, message, self.shown_origin()
+        if (
+            origin is None
+            or origin.settings is None
+            or not (found := self.result)
+            or definition not in found.inventions
+        ):
+            return
+        entry = parse_definition(definition)
+        raced = [settings for settings in found.settings if entry in settings.definitions]
+        run = raced[0] if raced else replace(origin.settings, model=f"{entry.name}(B)", define=definition)
+
+        def use() -> None:
+            state.setup.learn((entry,))
+            state.open(run)
+            if action == "Assess":
+                state.assess(entry.name)
+
+        self._open(use)
+
+    def _open(self, action: Callable[[], None]) -> None:
+        """Leave for another tab. The result stays in view, though the visitor may gain an activation."""
+        origin = self.shown_origin()
+        self._release()
+        action()
+        self.hold(origin)
+
+    def offers(self) -> list[ModelOffer]:
+        return (
+            [ModelOffer("Best mix", "best-mix", found.model)]
+            if isinstance(found := self.result, Search)
+            else []
+        )
 
     def close(self) -> None:
-        self._searched, self._found, self._settings = None, None, {}
+        self._drawn = None
+
+
+def _row(row: dict, settings: Settings) -> Row:
+    names = ModelName.parse(settings.model, settings.definitions).activations
+    model: Cell = {
+        "text": settings.model,
+        "note": settings.define,
+        "colours": list(map(activation_colour, names)),
+    }
+    cells = [number(row[name]) if isinstance(row[name], float) else str(row[name]) for name in _SHOWN]
+    return {"key": settings.model, "cells": [model, *cells]}

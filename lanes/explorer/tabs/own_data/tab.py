@@ -10,32 +10,48 @@ from typing import Any
 import panel as pn
 import param
 
+from lanes.analysis.prediction_errors import splitting
 from lanes.data.catalogue import load_data
 from lanes.data.dataset import Data
-from lanes.data.selection import TASKS, likely_target
-from lanes.errors import LanesError
+from lanes.data.sets.picture_files import is_picture
+from lanes.data.targets import TASKS, likely_target
+from lanes.explorer.state.setup import EXAMPLE
 from lanes.explorer.state.visitor import VisitorState
 from lanes.explorer.tabs.base import ModelOffer, Tab, choice
 from lanes.explorer.tabs.own_data.best_mix import BestMix
 from lanes.explorer.tabs.own_data.own_table import OwnTable
-from lanes.explorer.tabs.own_data.uploads import PREVIEW_COLUMNS, DataSummary, FileDrop, TablePreview
+from lanes.explorer.tabs.own_data.predictions import Predictions
+from lanes.explorer.tabs.own_data.preview import MAX_COLUMNS, preview
+from lanes.explorer.tabs.own_data.uploads import DataSummary, FileDrop
 from lanes.explorer.widgets import style
 from lanes.explorer.widgets.basics import Chips, Paragraph
 from lanes.explorer.widgets.card import PlotCard
+from lanes.explorer.widgets.table import Table
 from lanes.formulas.parser import FUNCTIONS, FormulaError, parse_constant, parse_formula
-from lanes.sweeps.keys import DATA_SETTINGS
 from lanes.tables.table import listed
+from lanes.tables.times import DATE_ORDERS
 from lanes.training.settings import Settings
+from lanes.utils.errors import LanesError
 
-_READING = ("sheet", "header_row", "separator", "decimal", "encoding")
-_MENUS = ("target", "task", "ood_column", "ood_share", "ood_side", "drop_incomplete")
-_CHOOSING = (*_MENUS, "inputs", "more_targets")
-_WIDE = ("target", "ood_column", "sheet")
+_NAMING = ("sheet", "header_row", "separator", "encoding")  # another of these gives the columns other names
+_PICTURE_WIDTH = 64
+_READING = (*_NAMING, "decimal", "dates", "missing")
+_SPLITTING = ("split", "group", "time", "ood_column", "ood_share", "ood_side")
+_MENUS = ("target", "task", "drop_incomplete", *_SPLITTING)
+_COLUMN_MENUS = ("target", "group", "time", "ood_column")
+_PLACEHOLDERS = {"header_row": "automatic; 0 is none", "missing": "automatic; as -999, <0.1"}
+_CHOOSING = (*_MENUS, "ticks", "more_targets")
 _ENCODINGS = (
     *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "iso-8859-1", "iso-8859-2", "iso-8859-15"),
     *(f"cp{page}" for page in (*range(1250, 1259), 437, 850, 932, 949)),
     *("mac-roman", "koi8-r", "euc-jp", "gb18030", "big5"),
 )
+_PAGE_WORDS = {
+    "name it in inputs (--inputs)": "tick it",
+    "inputs (--inputs)": "the ticks",
+    "group, time or split (--split)": "“Split”, “Group by” or “Time column”",
+    "missing to [] (--missing with no code)": "“Missing codes” to none",
+}
 _SEPARATORS = {"Comma": ",", "Semicolon": ";", "Tab": "tab", "Spaces": "space", "Bar |": "|", "Colon": ":"}
 
 
@@ -52,16 +68,21 @@ class OwnDataTab(Tab):
 
     target = _menu("Target")
     more_targets = param.List([], item_type=str, label="More targets")
-    inputs = param.List(None, item_type=str, allow_None=True, label="Inputs")
+    ticks = param.Dict({}, doc="The columns that the visitor has ticked or unticked as inputs")
     task = _menu("Task", others={task.title(): task for task in TASKS})
+    split = _menu("Split", others={"At random": "random", "By group": "group", "In time": "time"})
+    group = _menu("Group by")
+    time = _menu("Time column")
     ood_column = _menu("Hold out as OOD", "Nothing")
     ood_share = choice("Share of rows", {f"{n} %": n / 100 for n in (5, 10, 20, 30, 40, 50)}, default=0.2)
     ood_side = _menu("End of its range", "Both", {"High": "high", "Low": "low"})
-    drop_incomplete = _menu("Incomplete rows", "Refuse", {"Drop": True})
+    drop_incomplete = _menu("Incomplete rows", "Fill in", {"Drop": True})
     sheet = _menu("Sheet")
     header_row = param.String("", label="Header row")
     separator = _menu("Separator", others=_SEPARATORS)
     decimal = _menu("Decimal mark", others={"Point": "point", "Comma": "comma"})
+    dates = _menu("Dates", others={order: order for order in DATE_ORDERS})
+    missing = param.String("", label="Missing codes")
     encoding = _menu("Encoding", others={name: name for name in _ENCODINGS})
 
     formula = param.String("sin(x1)*x2^2", label="Formula")
@@ -75,12 +96,12 @@ class OwnDataTab(Tab):
 
     def __init__(self, state: VisitorState) -> None:
         super().__init__(state)
-        self.mix = BestMix(state, self.find_mix, lambda: setattr(self, "_unused", None))
+        self.mix = BestMix(state, self._subject, partial(setattr, self, "_unused", None))
         state.find_mix = self.find_mix
-        state.watch(self._data_changed, ["settings"])
 
     def build(self) -> pn.viewable.Viewable:
-        cards = self._table_card(), self._formula_card()
+        self.predictions = Predictions(self.state, self.mix.offers)
+        cards = self._table_card(), style.stack(self._formula_card(), self.predictions.card)
         return style.stack(
             self.mix.build(), style.grid(*cards, columns="5fr 2fr", styles={"align-items": "start"})
         )
@@ -92,17 +113,11 @@ class OwnDataTab(Tab):
     def tick(self) -> None:
         super().tick()
         if not (self._stale or self.awaiting or self.busy):
-            subject = self._subject()
-            if self._search_wanted and subject and not self.mix.searches(subject):
-                self.mix.search(subject)
-            self._search_wanted = False
-            self.mix.follow(subject)
+            wanted, self._search_wanted = self._search_wanted, False
+            if wanted:
+                self.mix.search()
         self.mix.tick()
-
-    def _data_changed(self, *_: object) -> None:
-        """Elsewhere on the page. While this tab is open, `tick` notices."""
-        if self.mix.cards and self.state.tab != self.key:
-            self.mix.follow(self._subject())
+        self.predictions.draw()
 
     def _subject(self) -> Settings | None:
         """The data in hand: what was last edited here, or else those of the Train tab."""
@@ -110,24 +125,21 @@ class OwnDataTab(Tab):
             return Settings(self._shown.data) if self._shown.data else None
         if self._unused == "formula":
             return self._formula
-        return Settings(**{name: getattr(self.state.setup.settings, name) for name in DATA_SETTINGS})
+        return self.state.setup.data_settings()
 
-    def offer(self) -> ModelOffer | None:
-        return self.mix.offer()
+    def offers(self) -> list[ModelOffer]:
+        return self.mix.offers()
 
     def _table_card(self) -> PlotCard:
-        limits = self.state.limits
-        allowed = (
-            f"or drop one here: CSV or workbook, up to {limits.upload_mb} MB and {limits.samples:,} rows"
+        self.upload = FileDrop(self.state, self.take, "CSV, workbook or picture")
+        self.preview = Table(
+            self.guarded(self._tick_column), label="The first rows", tallest="max(240px, 100vh - 450px)"
         )
-        caption = allowed if limits.upload_mb else "This server takes no uploads."
-        self.upload = FileDrop(self.state, self.take, caption=caption)
-        self.preview = TablePreview(self.guarded(lambda ticked: self.toggle(*ticked)))
         self.table_verdict = DataSummary(styles={"flex": "1 1 240px"})
         self._selects: dict[str, Any] = {
-            name: self.text_input(name, placeholder="automatic; 0 is none", width=165)
-            if name == "header_row"
-            else self.select(name, 170 if name in _WIDE else 125)
+            name: self.text_input(name, placeholder=_PLACEHOLDERS[name], width=165)
+            if name in _PLACEHOLDERS
+            else self.select(name, 150 if name in (*_COLUMN_MENUS, "sheet") else 110)
             for name in (*_MENUS, *_READING)
         }
         self._more = Chips(
@@ -136,12 +148,15 @@ class OwnDataTab(Tab):
         self.on_edit(self._more, partial(setattr, self, "more_targets"))
         self._train_table = self.button("Train on this table", self.train_on_table, primary=True)
         self._train_table.align = "start"
-        self._choices = style.stack(
-            style.row(self._selects["target"], self._more, *(self._selects[name] for name in _MENUS[1:])),
+        self._columns = style.stack(
+            style.row(
+                self._selects["target"], self._more, self._selects["task"], self._selects["drop_incomplete"]
+            ),
+            *(style.row(*map(self._selects.__getitem__, names)) for names in (_SPLITTING, _READING)),
             self.preview,
-            style.row(*(self._selects[name] for name in _READING)),
-            style.row(self._train_table, self.table_verdict),
-            visible=False,
+        )
+        self._choices = style.stack(
+            style.row(self.table_verdict, self._train_table), self._columns, visible=False
         )
         hint = "no other visitor sees it, and it is gone when you leave"
         return PlotCard(
@@ -175,26 +190,26 @@ class OwnDataTab(Tab):
         self._edited("table")
         self.invalidate()
 
-    def toggle(self, position: int, ticked: bool) -> None:
-        if (table := self._shown.table) is not None:
-            chosen = set(self._shown.inputs if self.inputs is None else self.inputs)
-            chosen = chosen | {table.names[position]} if ticked else chosen - {table.names[position]}
-            self.inputs = [name for name in table.names if name in chosen]
+    def _tick_column(self, message: object) -> None:
+        match message, self._shown.table:
+            case ["tick", int(column), bool(ticked)], table if table is not None:
+                self.ticks = self.ticks | {
+                    table.names[column - 1]: ticked
+                }  # the first holds the rows' numbers
 
-    @param.depends("target", "more_targets", watch=True)
-    def _free_targets(self) -> None:
-        if self.inputs:
-            self.inputs = [name for name in self.inputs if name not in self._targets()]
+    @param.depends("target", watch=True)
+    def _promote_target(self) -> None:
+        """A further target that becomes the first is no longer a further one."""
+        self.more_targets = self._targets()[1:]
 
     def _targets(self) -> list[str]:
         table = self._shown.table
         first = [self.target or likely_target(table)[0].name] if table else []
         return list(dict.fromkeys(first + self.more_targets))
 
-    @param.depends(*_READING, watch=True)
+    @param.depends(*_NAMING, watch=True)
     def _forget_columns(self) -> None:
-        """Another sheet, header or encoding gives other names."""
-        self.param.update(target="", more_targets=[], inputs=None, ood_column="")
+        self.param.update(dict.fromkeys(_COLUMN_MENUS, ""), more_targets=[], ticks={})
 
     @param.depends(*_READING, *_CHOOSING, watch=True)
     def _table_edited(self) -> None:
@@ -222,8 +237,10 @@ class OwnDataTab(Tab):
 
     def _use(self, what: str, tab: str | None = None) -> None:
         state, self._unused = self.state, None
+        self.mix.invalidate()
         wanted, shown, typed = self._wanted(), self._shown, (self.formula, self.low, self.high)
         refusing = partial(self._refusing, what, state.setup.settings.data_name)
+        untouched = (state.setup.settings.model, state.setup.settings.width) == (EXAMPLE.model, EXAMPLE.width)
 
         def work() -> tuple[dict[str, Any], tuple[str, ...]]:
             with refusing():
@@ -233,7 +250,14 @@ class OwnDataTab(Tab):
                 own = wanted.prepared(shown, state.limits)
                 if own.data is None:
                     raise LanesError(own.refusal or "There is none yet. Choose a file.")
-            return {"data": own.data}, () if own is shown else own.notes
+            notes = () if own is shown else own.notes
+            if own.data.picture_size and untouched:  # the opening example would learn only a blur
+                width = min(_PICTURE_WIDTH, state.limits.width // 2 * 2)
+                return {"data": own.data, "width": width}, (
+                    *notes,
+                    f"For a picture, the width is now {width}.",
+                )
+            return {"data": own.data}, notes
 
         def use(outcome: tuple[dict[str, Any], tuple[str, ...]]) -> None:
             settings, notes = outcome
@@ -260,13 +284,17 @@ class OwnDataTab(Tab):
             {name: getattr(self, name) for name in names if getattr(self, name) != self.param[name].default}
             for names in (_READING, _CHOOSING)
         )
+        ticks = choices.pop("ticks", {})
         if choices.pop("more_targets", None):
             choices["target"] = self._targets()
         if (row := reading.pop("header_row", "").strip().lower()) not in ("", "automatic"):
             reading["header_row"] = (
                 int(row) if re.fullmatch("[0-9]{1,9}", row) else 0 if row == "none" else row
             )
-        return replace(self._file, reading=reading, choices=choices)
+        if (codes := reading.pop("missing", "").strip()).lower() not in ("", "automatic"):
+            # A comma before a digit is a decimal mark.
+            reading["missing"] = [] if codes.lower() == "none" else re.split(r"\s*(?:;|,(?!\d))\s*", codes)
+        return replace(self._file, reading=reading, choices=choices, ticks=ticks)
 
     def refresh(self) -> None:
         wanted, shown, typed = self._wanted(), self._shown, (self.formula, self.low, self.high)
@@ -288,6 +316,7 @@ class OwnDataTab(Tab):
                 self.formula_verdict.say(str(formula), refused=True, mistake=_mistake(*typed))
             if own is not self._shown and own.name and own.content is self._file.content:
                 self._show(own)
+            self.mix.invalidate()
 
         self.compute(work, draw)
 
@@ -295,23 +324,21 @@ class OwnDataTab(Tab):
         table, last, self._shown = own.table, self._shown, own
         names = table.names if table else []
         if table is None or table is not last.table:
-            self.preview.fill(table)
-            self._offer("target", names)
-            self._offer("ood_column", names)
+            for menu in _COLUMN_MENUS:
+                self._offer(menu, names)
         if table is not None or not last.name:
             self._offer("sheet", list(table.sheets) if table else [])
         others = [name for name in names if name not in own.targets[:1]]
-        self.put(self._more, options=others, value=list(own.targets[1:]))
-        self.preview.roles = [
-            "target" if name in own.targets else "input" if name in own.inputs else "left out"
-            for name in names[:PREVIEW_COLUMNS]
-        ]
+        self.put(self._more, options=others, value=self.more_targets)
+        self.preview.fill(*preview(own))
         size = f": {len(table.rows):,} rows, {len(names):,} columns" if table else ""
-        self.upload.caption = own.name + size + f", {PREVIEW_COLUMNS} shown" * (len(names) > PREVIEW_COLUMNS)
+        self.upload.caption = own.name + size + f", {MAX_COLUMNS} shown" * (len(names) > MAX_COLUMNS)
         self._selects["sheet"].visible = len(self.param["sheet"].objects) > 2
         self._selects["ood_share"].disabled = self._selects["ood_side"].disabled = not self.ood_column
         self._train_table.disabled = own.data is None
-        self._choices.visible = True
+        picture = is_picture(own.name, own.content)
+        self._train_table.label = f"Train on this {'picture' if picture else 'table'}"
+        self._choices.visible, self._columns.visible = True, not picture
         lines = [own.refusal] if own.data is None else [_describe_table(own.data), *own.notes]
         self.table_verdict.say(*map(self._in_page_words, lines), refused=own.data is None)
 
@@ -321,9 +348,8 @@ class OwnDataTab(Tab):
 
     def _in_page_words(self, text: str) -> str:
         """The library names an option by its keyword and flag. Here it is a menu, or a tick."""
-        text = text.replace("Name it in inputs (--inputs)", "Tick it").replace(
-            "inputs (--inputs)", "the ticks"
-        )
+        for words, in_page in _PAGE_WORDS.items():
+            text = text.replace(words, in_page)
         names = "|".join((*_READING, *_MENUS))
         # A name in quotes is the visitor's own.
         keyword = rf"(?<![\w'\"])({names})(?: \(--[a-z-]+\)|(?<=header_row)(?= is )|(?<=separator)(?= is '))"
@@ -357,8 +383,12 @@ def _describe_formula(data: Data) -> list[str]:
 
 
 def _describe_table(data: Data) -> str:
-    task, inputs = data.schema.task, len(data.schema.inputs)
+    if size := data.picture_size:
+        kind = "colour" if data.schema.targets else "grey"
+        return f"A {kind} picture of {size[0]} × {size[1]} pixels. The inputs are a pixel's x and y."
+    task, inputs = data.schema.task, len(data.schema.columns)
     aim = f"Classification into {len(task.output_names)} classes" if task.classifies else "Regression"
     aim += f" of {len(data.schema.targets)} targets" * bool(data.schema.targets)
+    split = ", split at random" * (splitting(data) == "at random")  # any other way has a note of its own
     sizes = ", ".join(f"{len(split.y):,} {name.replace('ood', 'OOD')}" for name, split in data.splits.items())
-    return f"{aim} from {inputs:,} input{'s' * (inputs > 1)}. Rows: {sizes}."
+    return f"{aim} from {inputs:,} input{'s' * (inputs > 1)}. Rows: {sizes}{split}."

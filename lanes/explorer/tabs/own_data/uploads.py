@@ -6,24 +6,28 @@ from typing import Any
 
 import param
 
-from lanes.errors import LanesError, shortened_apart
 from lanes.explorer.state.visitor import VisitorState
 from lanes.explorer.widgets.component import Component
-from lanes.tables.table import Table, clean_name
-
-PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 20, 100, 28
+from lanes.tables.table import clean_name
+from lanes.utils.errors import LanesError
 
 
 class FileDrop(Component):
-    """Takes a file in pieces, up to the host's limit, and calls `done(name, content)`. It stays in memory."""
+    """Takes a file in pieces, up to the host's limit, and calls `done(name, content)`. It stays in memory.
+
+    Panel's FileInput sends a file as one message, which a server refuses beyond 20 MB, and its FileDropper
+    fetches its script from the internet in a notebook.
+    """
 
     caption = param.String()
     received = param.Integer(0, doc="Counts the files, so that the browser knows when one has arrived")
 
     assets = ("upload.js", "own_data.css")
 
-    def __init__(self, state: VisitorState, done: Callable[[str, bytes], None], **params: Any) -> None:
-        super().__init__(**params)
+    def __init__(self, state: VisitorState, done: Callable[[str, bytes], None], kinds: str) -> None:
+        size, rows = state.limits.upload_mb, state.limits.samples
+        allowed = f"or drop one here: {kinds}, up to {size} MB and {rows:,} rows"
+        super().__init__(caption=allowed if size else "This server takes no uploads.")
         self._state, self._done = state, done
         self._offer: dict[str, Any] = {}
         self._content = bytearray()
@@ -54,25 +58,6 @@ class FileDrop(Component):
         self._offer, self._content = {}, bytearray()
         self.received += 1
         self._done(name, content)
-
-
-class TablePreview(Component):
-    """A table's first rows. Ticking a column sends its position, and whether it is ticked."""
-
-    table = param.Dict({})
-    roles = param.List([], item_type=str, doc="For each column: input, target or left out")
-
-    assets = ("preview.js", "own_data.css")
-
-    def fill(self, table: Table | None) -> None:
-        if table is None:
-            self.table = {}
-            return
-        columns = [
-            {"name": each.name, "cells": shortened_apart(each.cells[:PREVIEW_ROWS], PREVIEW_CHARACTERS)}
-            for each in table.columns[:PREVIEW_COLUMNS]
-        ]
-        self.table = {"columns": columns, "rows": list(map(str, table.rows[:PREVIEW_ROWS]))}
 
 
 class DataSummary(Component):

@@ -4,37 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 import panel as pn
-import param
 import xarray as xr
 
 from lanes.analysis.contributions import lane_contributions
 from lanes.analysis.error_map import error_map
+from lanes.data.dataset import Data
 from lanes.explorer.hosting.jobs import publish
 from lanes.explorer.state.editing import activations_of
 from lanes.explorer.state.pins import MAX_PINS, Pin
+from lanes.explorer.state.results import Origin
 from lanes.explorer.state.values import write_value
-from lanes.explorer.state.visitor import VisitorState
 from lanes.explorer.tabs.base import ModelOffer, Tab
 from lanes.explorer.widgets.basics import Paragraph
 from lanes.explorer.widgets.card import PlotCard
-from lanes.explorer.widgets.component import Component
 from lanes.explorer.widgets.scores import LABELS, score_text, scores
 from lanes.explorer.widgets.style import grid, stack, tiles, toolbar
+from lanes.explorer.widgets.table import Cell, Row, Table
 from lanes.models.module import LaneNet
-from lanes.plots.style import category_colour, lane_colour
+from lanes.plots.base.style import category_colour, lane_colour
 
 _HEADINGS = {"define": "Definitions", "lr": "Learning rate", "epochs": "Most epochs"}
 LETTERS = "ABCD"
 _EMPTY = "Nothing is pinned yet. Press Pin above the Train tab, change something, and pin again."
 _MAP_HEIGHT = "max(300px, 40vh)"
-
-
-class PinTable(Component):
-    """A row for each pin, with buttons to open it and to remove it."""
-
-    table = param.Dict({"columns": [], "rows": []})
-
-    assets = ("pins.js", "pins.css")
 
 
 class _Findings(NamedTuple):
@@ -56,9 +48,13 @@ def _examine(pin: Pin) -> _Findings:
 
 
 def differences(pins: list[Pin]) -> list[dict[str, str]]:
-    """For each pin its data and width, and every other setting in which the pins differ."""
+    """Give each pin's data, width and typed activations, and any other setting in which they differ."""
     values = [pin.settings.to_dict() for pin in pins]
+    for pin, own in zip(pins, values, strict=True):
+        schema = pin.settings.data.schema if isinstance(pin.settings.data, Data) else None
+        own |= {"target": schema and schema.target, "inputs": schema and schema.inputs}
     differing = {name for name in values[0] if any(v[name] != values[0][name] for v in values)}
+    differing |= {"define"} if any(pin.settings.define for pin in pins) else set()
     names = [name for name in values[0] if name in {"data", "width", *differing} - {"model"}]
     return [{name.replace("_", " "): write_value(v[name]) or "–" for name in names} for v in values]
 
@@ -77,12 +73,17 @@ class PinsTab(Tab):
     summary = "Runs that you pinned, side by side: their settings, losses, errors and lanes."
     follows = ("pins", "shelved")
 
-    def __init__(self, state: VisitorState) -> None:
-        super().__init__(state)
-        self._found: dict[Pin, _Findings] = {}
+    def _origin(self, pin: Pin) -> Origin:
+        return Origin.of(self.key, pin.settings, epoch=pin.epoch, off=pin.off)
+
+    @property
+    def _found(self) -> dict[Pin, _Findings]:
+        """What has been worked out for the pins shown."""
+        kept = {pin: self.state.results.get(self._origin(pin)) for pin in self.state.pinboard.pins}
+        return {pin: findings for pin, findings in kept.items() if findings is not None}
 
     def build(self) -> pn.viewable.Viewable:
-        self.table = PinTable(self.guarded(self._act))
+        self.table = Table(self.guarded(self._act), label="Pinned runs", tallest="none")
         self._again = self.button("Train the rest", self.invalidate)
         self._again.align = "start"
         self.overview = PlotCard(
@@ -98,7 +99,7 @@ class PinsTab(Tab):
         return stack(self._shelf, grid(self.overview, self.curves, columns="3fr 2fr"), tiles(*self._columns))
 
     def refresh(self) -> None:
-        pins, found, limits = list(self.state.pinboard.pins), dict(self._found), self.state.limits
+        pins, found, limits = list(self.state.pinboard.pins), self._found, self.state.limits
         self._shelf.visible, self._again.visible = bool(self.state.pinboard.shelved), False
         if all(pin in found for pin in pins):
             self.cancel()
@@ -119,17 +120,19 @@ class PinsTab(Tab):
         self._again.visible = True
 
     def offers(self) -> list[ModelOffer]:
+        found = self._found
         return [
-            ModelOffer(f"Pin {letter}: {pin.title}", f"pin-{letter}", self._found[pin].model)
+            ModelOffer(f"Pin {letter}: {pin.title}", f"pin-{letter}", found[pin].model)
             for letter, pin in zip(LETTERS, self.state.pinboard.pins, strict=False)
-            if pin in self._found
+            if pin in found
         ]
 
     def _draw(self, found: dict[Pin, _Findings]) -> None:
         pins = self.state.pinboard.pins
-        self._found = {pin: found[pin] for pin in pins if pin in found}
+        for pin, findings in found.items():
+            self.state.results.put(self._origin(pin), findings)
         self.overview.note = "" if pins else _EMPTY
-        self._draw_table(pins)
+        self._draw_table(pins, found)
         for number, column in enumerate(self._columns):
             column.visible = number < len(pins) and pins[number] in found
             if column.visible:
@@ -162,28 +165,36 @@ class PinsTab(Tab):
             for card in cards:
                 card.plot.scale.fit(drawn, decades=14, reach=cards[0].data.attrs["variance"])
 
-    def _draw_table(self, pins: list[Pin]) -> None:
+    def _draw_table(self, pins: list[Pin], found: dict[Pin, _Findings]) -> None:
         rows = differences(pins) if pins else []
         for pin, row in zip(pins, rows, strict=True):
             row["epoch"] = "best" if pin.epoch is None else str(pin.epoch)
-            row |= self._found[pin].cells if pin in self._found else {}
+            row |= found[pin].cells if pin in found else {}
         columns = list(dict.fromkeys(name for row in rows for name in row))
-        colours = pin_colours(pins)
-        self.table.table = {
-            "columns": [_HEADINGS.get(name, name[0].upper() + name[1:]) for name in columns],
-            "rows": [
-                [LETTERS[n], colours[n], pin.settings.model, [row.get(name, "–") for name in columns]]
-                for n, (pin, row) in enumerate(zip(pins, rows, strict=True))
-            ],
-        }
+        lines: list[Row] = []
+        for number, (letter, colour, pin, row) in enumerate(
+            zip(LETTERS, pin_colours(pins), pins, rows, strict=False)
+        ):
+            model: Cell = {"text": f"{letter}: {pin.settings.model}", "colours": [colour]}
+            buttons: Cell = {
+                "text": "",
+                "buttons": [[name, f"{name} {letter}"] for name in ("Open", "Remove")],
+            }
+            lines.append(
+                {"key": number, "cells": [model, *(row.get(name, "–") for name in columns), buttons]}
+            )
+        headings = [_HEADINGS.get(name, name[0].upper() + name[1:]) for name in columns]
+        self.table.fill(
+            [{"text": "Model", "style": "left strong"}, *headings, {"text": "", "style": "pinned"}], lines
+        )
 
     def _act(self, request: object) -> None:
         state, pins = self.state, self.state.pinboard.pins
         match request:
-            case ["open", int(number)] if 0 <= number < len(pins):
+            case ["Open", int(number)] if 0 <= number < len(pins):
                 pin = pins[number]
                 state.open(pin.settings)
                 state.player.off = list(pin.off)
                 state.player.seek(pin.epoch)
-            case ["remove", int(number)]:
+            case ["Remove", int(number)]:
                 state.pinboard.pins = [pin for place, pin in enumerate(pins) if place != number]

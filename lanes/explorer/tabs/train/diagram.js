@@ -5,7 +5,8 @@ function strip(model) {
   bind(model, "strip", () => {
     const {names = [], grows, shrinks, inputs = [], sliced, targets = [], target, derived = [], activations} = model.strip
     const pickers = names.map((name, i) =>
-      activationPicker(activations, name, `Activation ${i + 1}`, (chosen) => model.send_msg(["activation", i, chosen])))
+      activationPicker(activations, name, `Activation ${i + 1}`, (chosen) =>
+        model.send_msg(chosen === ASSESS ? ["assess", name] : ["activation", i, chosen]), null, [ASSESS]))
     const axes = inputs.length ? ["across", "up"].map((way, i) => {
       const select = h("select", {"aria-label": `Input ${way}`, "data-key": way})
       fillSelect(select, [["", "automatic"], ...inputs.map((name) => [name, name])]).value = sliced[i] ?? ""
@@ -101,8 +102,14 @@ export function render({model}) {
     const edge = !editor.hidden && edges && edgeAt(layout.tiles, edges, clientX - box.left, clientY - box.top, reach)
     if (edge) editor.pick(edge)
   }
-  stage.onpointerleave = () => { zoom.hidden = true }
-  stage.onpointermove = ({clientX, clientY}) => {
+  // A finger never leaves, so what it has pointed at goes by itself, or with the next touch anywhere.
+  let fading
+  const hideZoom = () => { zoom.hidden = true }
+  stage.onpointerleave = hideZoom
+  addEventListener("pointerdown", hideZoom, true)
+  stage.onpointermove = ({clientX, clientY, pointerType}) => {
+    clearTimeout(fading)
+    if (pointerType !== "mouse") fading = setTimeout(hideZoom, 4000)
     const box = stage.getBoundingClientRect(), x = clientX - box.left, y = clientY - box.top
     const tile = layout?.tiles.flat().find((t) => Math.max(Math.abs(t.x - x), Math.abs(t.y - y)) <= t.size / 2 + 1)
     const edge = !tile && edges && edgeAt(layout.tiles, edges, x, y, 3), spot = tile ?? {x, y, size: 12}

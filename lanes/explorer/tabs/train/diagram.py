@@ -33,7 +33,9 @@ class Diagram(Component):
 
     def _choose(self, place: int, name: str | None) -> None:
         setup, widest = self._state.setup, self._state.limits.width
-        setup.change(**editing.with_activation(setup.settings, place, name, widest, setup.definitions))
+        setup.change(
+            **editing.with_activation(setup.settings, place, name, widest, setup.network_definitions)
+        )
 
     def draw(self, drawn: Picture) -> None:
         self.param.update(plan=drawn.plan, paint=drawn.paint)
@@ -53,7 +55,7 @@ class Diagram(Component):
             "targets": list(targets),
             "target": state.viewport.target_among(targets) if targets else "",
             "sliced": state.viewport.inputs,
-            "activations": activation_table(state.setup.definitions),
+            "activations": activation_table(state.setup.network_definitions),
             "derived": [] if shown and shown.data.image_shape else derived,
             "edits": self._edits,
             "edited": bool(state.player.edits),
@@ -67,6 +69,8 @@ class Diagram(Component):
             match data:
                 case ["toggle", int(lane)]:
                     state.player.toggle(lane)
+                case ["assess", str(name)]:
+                    state.assess(name)
                 case ["activation", int(place), name] if name == YOUR_OWN:
                     before = "".join(editing.activations_of(state.setup.settings)[place : place + 1])
                     state.ask_activation(before, partial(self._choose, place))

@@ -13,11 +13,11 @@ from lanes.analysis.plane import Plane
 from lanes.analysis.probe import Probe, quiet
 from lanes.data.dataset import Interval
 from lanes.declarations.settings import FADE
-from lanes.errors import shortened_apart
 from lanes.explorer.state.live import Snapshot
 from lanes.models.network import Layer, Network
 from lanes.models.weights import slots
-from lanes.plots.style import lane_colour
+from lanes.plots.base.style import lane_colour
+from lanes.utils.text import shortened_apart
 
 ALL_UNITS = 32
 """A layer up to this wide is drawn whole. Of a wider one, about `SOME_UNITS` are."""

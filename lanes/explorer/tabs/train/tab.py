@@ -10,12 +10,15 @@ import panel as pn
 from bokeh.events import Tap
 
 from lanes.analysis.ablation import lane_ablation
+from lanes.analysis.classes import confusion_matrix
 from lanes.analysis.contributions import lane_contributions
 from lanes.analysis.error_map import error_map
 from lanes.analysis.gradients import activation_gradients
 from lanes.analysis.prediction_errors import is_measured, prediction_errors
 from lanes.data.catalogue import SOURCES
-from lanes.errors import shortened
+from lanes.data.dataset import Data
+from lanes.data.sets.pictures import psnr
+from lanes.data.tasks import Task
 from lanes.explorer.state.live import Snapshot
 from lanes.explorer.state.viewport import Slice
 from lanes.explorer.tabs.base import Tab
@@ -25,9 +28,9 @@ from lanes.explorer.widgets.card import PlotCard
 from lanes.explorer.widgets.errors import ErrorCards
 from lanes.explorer.widgets.scores import LABELS, score_text, scores
 from lanes.explorer.widgets.style import css_grid, stack
-from lanes.plots.style import number
-from lanes.tasks import Task
-from lanes.watching import stoppable
+from lanes.plots.base.style import number
+from lanes.utils.text import shortened
+from lanes.utils.watching import stoppable
 
 _QUICK_WORK = 1e8  # weights times samples; beyond it, frames in passing are scored on fewer samples
 _QUICK_SAMPLES = 1000
@@ -45,11 +48,15 @@ def _analyse(
     heavy = network.parameters * len((data.ood or data.test).y) > _QUICK_WORK
     samples = _QUICK_SAMPLES if heavy and passing else None
     resolution = (36 if heavy else 56) if passing else (64 if heavy else 96)
+    if data.picture_size and not heavy:
+        resolution = max(data.picture_size)
     plane: dict[str, Any] = {
         **where,
         "resolution": resolution,
         "target": target if data.schema.targets else 0,
     }
+    on_table = (isinstance(shown.settings.data, Data) and not data.picture_size) or is_measured(data)
+    measure = confusion_matrix if data.schema.task.classifies else prediction_errors
     steps = {
         "picture": lambda: picture(shown, **where),
         "scores": lambda: scores(model, data, shown.off, samples),
@@ -57,7 +64,7 @@ def _analyse(
         "contributions": lambda: lane_contributions(model, data, off=shown.off, by="auto", **plane),
         "gradients": lambda: activation_gradients(model, data, off=shown.off, by="auto"),
         "ablation": lambda: lane_ablation(model, data, off=shown.off, samples=samples),
-        "in_units": lambda: prediction_errors(model, data, off=shown.off) if is_measured(data) else None,
+        "in_units": lambda: measure(model, data, off=shown.off) if on_table else None,
     }
     return {name: steps[name]() for name in stoppable(("picture", "scores", "in_units", *parts))}
 
@@ -191,11 +198,20 @@ class TrainTab(Tab):
             if not figures:  # once is enough, and the card is narrow
                 label += f", seed {shown.settings.seed}" + (f", {len(shown.off)} off" if shown.off else "")
             figures.append([label, score_text(name, value), remark])
+        if shown.data.picture_size:
+            figures.insert(1, ["Test PSNR", f"{psnr(found['scores']['test_loss']):.1f} dB", ""])
         errors = found["in_units"]
         if errors is None or not passing or self.errors.in_view:
             self.errors.show(errors)
-        if errors is not None:
+        if errors is not None and "rmse" in errors:
             own = errors.sel(target=target, predictor="network")
             label = f"RMSE of {shortened(target, 16)}"
-            figures.insert(1, [label, number(own["rmse"].item()), f"R² {own['r2'].item():z.3f}"])
+            figures.insert(
+                1,
+                [
+                    label,
+                    f"{number(own['rmse'].item())} {own['unit'].item()}".strip(),
+                    f"R² {own['r2'].item():z.3f}",
+                ],
+            )
         self.curves.figures = figures

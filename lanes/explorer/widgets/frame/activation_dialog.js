@@ -42,6 +42,7 @@ export function render({model}) {
     h("p", {class: "muted"}, `Write Name = a formula in z. Any other name is a parameter: give its start after a comma. There are + − * / ^, pi, e and ${model.functions}.`),
     h("footer", {},
       h("button", {onclick: () => dialog.close()}, "Cancel"),
+      h("button", {title: "Compare it with the usual activations", onclick: () => send("assess")}, "Assess it"),
       h("button", {class: "primary", onclick: () => send("use")}, "Use it")))
 
   // One text is on its way at a time, so that quick typing cannot queue work up.

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import param
 
-from lanes.errors import LanesError, checked_int
-from lanes.explorer.state.definitions import on_offer
+from lanes.explorer.state.definitions import on_offer, with_definitions
 from lanes.explorer.state.visitor import VisitorState
 from lanes.explorer.widgets.component import Component
 from lanes.formulas.parser import FUNCTIONS
-from lanes.models.activations import Activation, parse_definition
+from lanes.models.activations import ActivationSpec, activation_warnings, definitions_text, parse_definition
+from lanes.utils.errors import LanesError, checked_int
 
 EXAMPLE = "Ripple = z + sin(a*z)/2, a = 2"
 MAX_TEXT = 1000
@@ -40,7 +40,7 @@ class ActivationDialog(Component):
     def receive(self, data: object) -> None:
         with self._state.messages.reporting():
             match data:
-                case [("preview" | "use") as action, str(text), int(number)]:
+                case [("preview" | "use" | "assess") as action, str(text), int(number)]:
                     self.outcome = {"number": number, "text": text[:MAX_TEXT]} | self._try(action, text)
         self._state.wake()
 
@@ -49,18 +49,22 @@ class ActivationDialog(Component):
         try:
             checked_int("The length of the definition", len(text), 0, MAX_TEXT)
             entry = parse_definition(text)
-            if action == "use" and self.opened:
+            if action != "preview" and self.opened:
                 state.messages.say("")
                 state.setup.learn((entry,))
-                state.setup.change()  # the network may have had an earlier meaning of the name
-                self._use(entry.name)
+                # The network may have had an earlier meaning of the name.
+                meant = with_definitions(
+                    state.setup.network_definitions, (entry,), state.setup.settings.definitions
+                )
+                state.setup.change(define=definitions_text(meant))
+                (self._use if action == "use" else state.assess)(entry.name)
                 self.opened = {}
         except LanesError as error:
             where = {name: getattr(error, name, None) for name in ("position", "z")}
             return {"mistake": str(error)} | where
-        return _curves(entry) | {"remark": self._remark(entry)}
+        return _curves(entry) | {"remark": " ".join([*activation_warnings(entry), self._remark(entry)])}
 
-    def _remark(self, entry: Activation) -> str:
+    def _remark(self, entry: ActivationSpec) -> str:
         names = [name for name, _ in entry.parameters]
         learnt = f"Each unit learns its own {', '.join(names)}." if names else "It has nothing to learn."
         taken = {name.lower(): other for name, other in on_offer(self._state.setup.definitions).items()}
@@ -68,6 +72,6 @@ class ActivationDialog(Component):
         return learnt + ("" if earlier == entry else f" It takes the place of {earlier.name}, for you alone.")
 
 
-def _curves(entry: Activation) -> dict[str, object]:
+def _curves(entry: ActivationSpec) -> dict[str, object]:
     value, slope = (np.nan_to_num(line).clip(-1e30, 1e30).tolist() for line in entry.curve(_Z))
     return {"colour": entry.colour, "inputs": _Z.tolist(), "value": value, "slope": slope}

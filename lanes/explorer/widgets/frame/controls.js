@@ -73,7 +73,7 @@ function dataSets(model, send) {
 /** Buttons that each unfold a drawer under the bar, one at a time. */
 function drawerButtons(drawers) {
   const buttons = Object.entries(drawers).map(([label, drawer]) => {
-    const button = drawer.face ? iconButton(label, drawer.face) : h("button", {}, label, icon(ICONS.unfold))
+    const button = drawer.face ? iconButton(label, drawer.face) : h("button", {class: "unfolds"}, label, icon(ICONS.unfold))
     button.setAttribute("aria-expanded", "false")
     button.onclick = () => {
       const open = drawer.hidden
@@ -110,9 +110,13 @@ export function render({model}) {
   const find = iconButton("Find the best mix", ICONS.find, () => send("press", "find"), {title: "Find the best mix for these data"})
   const pin = h("button", {title: "Keep this run, to compare it in the Pins tab", onclick: () => send("press", "pin")}, icon(ICONS.pin), "Pin")
   const [pictures, ...drawers] = drawerButtons({"Choose data by picture": sets, "Edit lanes": editor, "More": more})
+  const tuner = h("button", {class: "tuner", "aria-expanded": "false", onclick() {
+    tuner.ariaExpanded = tuner.ariaExpanded !== "true"
+    for (const button of drawers) if (button.ariaExpanded === "true") button.click()
+  }}, "Settings", icon(ICONS.unfold))
   return h("div", {},
     h("div", {class: "bar"},
       transport(model, send), scrubber(model, send), of(model.form.main).toSpliced(1, 0, h("div", {class: "beside"}, pictures, find)),
-      h("div", {class: "actions"}, pin, drawers)),
+      h("div", {class: "actions"}, pin, tuner, drawers)),
     sets, editor, more)
 }

@@ -40,7 +40,7 @@ class Controls(Component):
                 "main": main_fields(state),
                 "more": list(more_fields(state).items()),
                 "modules": [[lane.layers for lane in module] for module in network.modules],
-                "activations": activation_table(state.setup.definitions),
+                "activations": activation_table(setup.network_definitions),
                 "edit": self._edit,
                 "refused": self._refused,
             }
@@ -57,8 +57,9 @@ class Controls(Component):
         shown = self._state.player.fresh
         if shown is None or self._state.player.epoch is not None:
             return ""
-        status = shown.result.runs.variables["status"].values[shown.run]
-        return {"done": "this seed's best", "diverged": "best before diverging"}.get(status, "")
+        if not shown.at_best:
+            return "" if shown.status == "running" else "the last, as edited"
+        return "best before diverging" if shown.status == "diverged" else "this seed's best"
 
     def receive(self, data: list[Any]) -> None:
         state = self._state
@@ -74,7 +75,7 @@ class Controls(Component):
             elif (name, text) == ("press", "thumbnails"):
                 state.work.submit(thumbnails, partial(setattr, self, "thumbnails"))
             elif (name, text) == ("press", "pin"):
-                state.pinboard.add(state.player.snapshot)
+                state.pinboard.add(state.player.fresh)
             elif (name, text) == ("press", "find"):
                 state.find_mix()
             elif name.startswith(YOUR_OWN):  # then the name that was there; it marks its place in the text

@@ -8,20 +8,25 @@ from lanes.data.catalogue import SOURCES, find_source
 from lanes.data.dataset import Data
 from lanes.declarations.kinds import Choice, Switch, WholeNumber
 from lanes.declarations.settings import DEFAULTS, SAMPLING, SETTINGS
-from lanes.errors import LanesError, checked_int
 from lanes.explorer.state import editing
 from lanes.explorer.state.values import READERS, assign, read_value, write_value
 from lanes.explorer.state.visitor import VisitorState
 from lanes.models.layouts import LAYOUTS
 from lanes.training.engines.choice import DEVICES, ENGINES
 from lanes.training.settings import Settings
+from lanes.utils.errors import LanesError, checked_int
 
 Field = dict[str, Any]
 
 RATES = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0)
 SEED_COUNTS = (1, 10, 30, 100, 300, 1000)
 PACES = (0, 30, 10, 3, 1)
-_GROUPS = {"synthetic": "Functions", "plane": "Points in the plane", "real": "Real data"}
+_GROUPS = {
+    "synthetic": "Functions",
+    "plane": "Points in the plane",
+    "picture": "Pictures",
+    "real": "Real data",
+}
 _UPLOAD = "upload:"
 _SHOWN = {"run": "Run shown", "pace": "Pace", "epoch": "Epoch", "view_range": "View range"}
 _SWITCH = {False: "Off", True: "On"}

@@ -1,4 +1,4 @@
-const FRAME_MS = 40, LOST_MS = 10000, FADE_MS = 500, CHECK_MS = 1000, SILENT_MS = 5000, BUILD_MS = 5000
+const FRAME_MS = 40, LOST_MS = 10000, FADE_MS = 500, CHECK_MS = 1000, SILENT_MS = 5000
 const PINS_KEY = "lanes.pins"
 const ACTIONS = ["pointerdown", "keydown", "input"]
 
@@ -10,21 +10,23 @@ function runClock(model, view, el) {
     asked = performance.now()
     model.send_msg(["frame", null])
   }
-  const onceBuilt = (then, deadline = performance.now() + BUILD_MS) => {
-    if (builtTab !== model.tab && !isBuilt(view) && performance.now() < deadline) return setTimeout(onceBuilt, 10, then, deadline)
+  // However slow the browser, no frame is asked for before a new tab is built: it would be lost for good.
+  const onceBuilt = (then) => {
+    el.building = builtTab !== model.tab && !isBuilt(view)
+    if (el.building) return setTimeout(onceBuilt, 10, then)
     builtTab = model.tab
     then()
   }
   // A request is lost if the connection drops and comes back.
   setInterval(() => {
-    if (model.frame[1] && el.isConnected && !document.hidden && performance.now() - asked > LOST_MS) ask()
+    if (model.frame[1] && !waiting && el.isConnected && !document.hidden && performance.now() - asked > LOST_MS) ask()
   }, LOST_MS)
   bind(model, "frame", () => {
     const [number, busy] = model.frame
     el.dataset.frame = number
     if (busy) el.setAttribute("aria-busy", true)
     else queueMicrotask(() => onceBuilt(() => {
-      nameSliders(view)
+      nameControls(view)
       el.setAttribute("aria-busy", model.frame[1])
     }))
     if (busy && !waiting) {
@@ -42,7 +44,7 @@ function silenceLine(model, page) {
   const expectAnswer = () => {
     timer ??= setTimeout(() => {
       if (!model.frame[1]) model.send_msg(["frame", null])  // not every action calls for an answer
-      timer = setTimeout(() => { el.hidden = document.hidden }, SILENT_MS)
+      timer = setTimeout(() => { el.hidden = document.hidden || page.building }, SILENT_MS)
     }, CHECK_MS)
   }
   if (model.owns_page) {  // a notebook shows the state of its kernel itself
@@ -71,6 +73,18 @@ function tabs(model) {
   const el = h("nav", {"aria-label": "Views", onkeydown}, model.tabs.map(group))
   bind(model, "tab", () => buttons.forEach((button, key) => button.setAttribute("aria-selected", key === model.tab)))
   return el
+}
+
+/** A tab opens at its top, where its controls are. Back returns to the place from which it was left. */
+function scrollWithTabs(model, el) {
+  const places = new Map()
+  let returning = false
+  for (const type of ACTIONS) el.addEventListener(type, () => { places.set(model.tab, scrollY); returning = false }, true)
+  addEventListener("popstate", () => { returning = model.owns_page })
+  model.on("tab", () => requestAnimationFrame(() => {
+    if (returning) scrollTo(0, places.get(model.tab) ?? 0)
+    else if (el.getBoundingClientRect().top < 0) el.scrollIntoView()
+  }))
 }
 
 function messageLine(model) {
@@ -119,18 +133,7 @@ function keepOwnPins(model) {
 }
 
 function copyLink(model) {
-  const el = h("button", {class: "quiet"}, "Copy link")
-  el.onclick = async () => {
-    const link = `${model.owns_page ? location.origin + location.pathname : ""}?${model.query}`
-    try {
-      await navigator.clipboard.writeText(link)
-      el.textContent = "Copied"
-      setTimeout(() => { el.textContent = "Copy link" }, 1500)
-    } catch {
-      prompt("The link to this page", link)  // plain HTTP has no clipboard
-    }
-  }
-  return el
+  return copyButton("Copy link", () => `${model.owns_page ? location.origin + location.pathname : ""}?${model.query}`)
 }
 
 function downloads(model) {
@@ -193,8 +196,10 @@ export function render({model, view}) {
       if (event.key === "Enter" && input.localName === "input") { input.blur(); input.focus() }
     })
   }
+  scrollWithTabs(model, el)
   spareEarlyLegends()
   scrollOverPlots()
+  narrowToolbars()
   runClock(model, view, el)
   return el
 }

@@ -1,10 +1,18 @@
 """The frame around the tabs: the tabs, the message line, the address, and the clock that paces drawing."""
 
+import tomllib
+from pathlib import Path
+
 import param
 from panel.custom import Child
 
 from lanes.explorer.widgets.component import Component
-from lanes.explorer.widgets.frame.glossary import GLOSSARY
+from lanes.models.layouts import LAYOUTS
+
+GLOSSARY = tomllib.loads(Path(__file__).with_name("glossary.toml").read_text(encoding="utf-8"))
+GLOSSARY["Layouts"] = {
+    f"{each.title} ({code})": f"{each.summary.capitalize()}." for code, each in LAYOUTS.items()
+}
 
 
 class Shell(Component):

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from lanes.data.catalogue import SOURCES, load_data
-from lanes.plots.style import DIVERGING, category_colour
-from lanes.watching import stoppable
+from lanes.plots.base.style import DIVERGING, category_colour
+from lanes.utils.watching import stoppable
 
 SIDE = 40
 
@@ -37,6 +37,8 @@ def _pixels(name: str) -> str:
         if data.schema.classes:
             colours = _rgb([category_colour(int(each)) for each in y[nearest]])
             colours[distance > 1.2] = 255
+        elif data.picture_size:
+            colours = np.repeat(255 * y[nearest, None], 3, 1)
         else:
             shades = (y[nearest] - y.min()) / np.ptp(y) * (len(DIVERGING) - 1)
             colours = _rgb(list(DIVERGING))[shades.astype(int)]

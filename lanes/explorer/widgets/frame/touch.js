@@ -16,7 +16,7 @@ function tapToPoint(page) {
     if (event.pointerType !== "touch") return
     const path = event.composedPath(), {clientX, clientY} = event
     path[0].dispatchEvent(new PointerEvent("pointermove", {clientX, clientY, isPrimary: true, bubbles: true, composed: true}))
-    const hinted = path.find((el) => el.title || el.matches?.("button, select, input, summary, a"))
+    const hinted = path.find((el) => el.matches?.("[title]:not([title='']), button, select, input, summary, a"))
     if (!hinted || hinted.matches("button, select, input, summary, a")) return
     event.preventDefault()  // a label would open its field's keyboard over the hint
     setText(tip, hinted.title)

@@ -6,34 +6,34 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from lanes.data.tasks import Task
 from lanes.models.weights import trained_size, vector_size
-from lanes.tasks import Task
 from lanes.training.engines.base import Group
 from lanes.training.engines.batched.devices import multiply, sum_dtype, writes_views
 from lanes.training.engines.batched.forward import Forward, Pass
 from lanes.training.engines.batched.lane_loss import lane_entropy
 from lanes.training.engines.batched.optimiser import Optimiser
 from lanes.training.engines.batched.replay import Replay
-from lanes.watching import checkpoint
+from lanes.utils.watching import checkpoint
 
 _LARGE_BLOCK = 16_384
 _LONG_STEP = 2_000_000_000  # multiply-adds of a forward pass: some tenths of a second in all, on a CPU
 
 
 def batch_sizes(group: Group) -> list[int]:
-    """An epoch's batches."""
+    """Return the size of each batch of an epoch."""
     full, rest = divmod(group.samples, group.batch_size)
     return [group.batch_size] * full + ([rest] if rest else [])
 
 
 def optimised_size(group: Group, device: torch.device) -> int:
-    """The numbers of a run that the optimiser covers. Where it cannot write into a view it takes them all,
+    """Return how many of a run's numbers the optimiser covers. If it cannot write into a view it takes all,
     and leaves the running statistics alone for want of a gradient."""
     return trained_size(group.network) if writes_views(device) else vector_size(group.network)
 
 
 def weighted(task: Task, score: Callable[[Tensor, Tensor], Tensor], output: Tensor, labels: Tensor) -> Tensor:
-    """(runs, samples) of the task's losses or hits, from labels as `Group.labelled` has them."""
+    """Return the task's losses or hits (runs, samples), from labels as `Group.labelled` has them."""
     scores = score(output, labels[..., : task.target_columns].squeeze(-1))
     return scores * labels[..., -1] if labels.shape[-1] > task.target_columns else scores
 
@@ -85,7 +85,7 @@ class Cohort:
         ]
 
     def train(self, epoch: int) -> tuple[Tensor, Tensor]:
-        """One epoch. Gives the mean loss (runs,) and the mean lane shares (runs, lanes)."""
+        """Train for one epoch, and return the mean loss (runs,) and the mean lane shares (runs, lanes)."""
         torch.arange(len(self._positions), out=self._positions)
         self.optimiser.steps.fill_(epoch * len(self._batches))
         self._alpha.fill_(self._settings.lane_alpha_at(epoch))

@@ -9,7 +9,7 @@ from lanes.models.network import Network
 
 
 def upload(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
-    """A small array on the device, without waiting for the work queued there."""
+    """Copy a small array to the device, without waiting for the work queued there."""
     tensor = torch.as_tensor(values, device="cpu")
     if device.type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
@@ -21,13 +21,13 @@ def sum_dtype(device: torch.device) -> torch.dtype:
 
 
 def writes_views(device: torch.device) -> bool:
-    """Whether operations other than `copy_` may write into a strided view. On Apple's GPUs, several have
+    """Return whether operations other than `copy_` may write into a strided view. On Apple's GPUs, some have
     left it wrong with no error (pytorch/pytorch#104832, #118115, #187255)."""
     return device.type != "mps"
 
 
 def multiply(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`bmm`, or `baddbmm`. From PyTorch 2.13, a GPU's `bmm` with an inner size of one is compiled at run
+    """Do `bmm` or `baddbmm`. From PyTorch 2.13, a GPU's `bmm` with an inner size of one is compiled at run
     time, which needs a C compiler. In the backward pass any of the three sizes may be the inner one."""
     if a.is_cpu or 1 not in (*a.shape[1:], b.shape[2]):
         return torch.bmm(a, b) if bias is None else torch.baddbmm(bias, a, b)
@@ -36,7 +36,7 @@ def multiply(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def host_bound(network: Network, device: str) -> list[str]:
-    """The registered activations that fail on the device, as one does that holds tensors on the CPU."""
+    """Return the registered activations that fail on the device, as one does that holds CPU tensors."""
     names = []
     for name in network.registered if device != "cpu" else ():
         try:

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lanes.threads import cpu_threads
 from lanes.training.batches import batch_key, batch_order
 from lanes.training.engines.base import Epoch, Group, Scores
 from lanes.training.engines.batched import memory
@@ -15,11 +14,11 @@ from lanes.training.engines.batched.devices import host_bound, sum_dtype, upload
 from lanes.training.engines.batched.forward import Forward
 from lanes.training.engines.batched.optimiser import moment_count
 from lanes.training.engines.batched.replay import can_replay
-from lanes.watching import checkpoint
+from lanes.utils.threads import cpu_threads
+from lanes.utils.watching import checkpoint
 
-_WORK_PER_THREAD = (
-    2_000_000  # multiply-adds of a forward pass; with fewer, threads mostly wait for each other
-)
+# Multiply-adds of a forward pass. With fewer, threads mostly wait for each other.
+_WORK_PER_THREAD = 2_000_000
 _SMALLEST_MOMENT = 1e-36
 
 
@@ -38,11 +37,11 @@ class TorchEngine:
                 device,
             )
         self._group, self._forward = group, Forward(group.networks, on_host)
-        self._allotment = memory.allot(group, device)
+        self._plan = memory.plan_memory(group, device)
         # With its index, since the current CUDA device differs from thread to thread.
         self._device = torch.empty(0, device=device).device
         self._replay = device == "cuda" and not on_host and can_replay(group.network)
-        work = self._allotment.cohort * group.network.parameters * group.batch_size
+        work = self._plan.cohort * group.network.parameters * group.batch_size
         self._threads = max(1, min(threads, work // _WORK_PER_THREAD))
         self._keys = [batch_key(run.seed) for run in group.runs]
         self._lr = np.zeros((len(group.runs), 1), np.float32)
@@ -51,7 +50,7 @@ class TorchEngine:
             for name in group.data.splits
         }
 
-        home = self._device if self._allotment.resident else "cpu"
+        home = self._device if self._plan.resident else "cpu"
         self._latest = torch.tensor(weights, dtype=torch.float32, device="cpu").to(home)
         self._best = self._latest.clone()
         shape = moment_count(group.settings), len(weights), optimised_size(group, self._device)
@@ -63,13 +62,13 @@ class TorchEngine:
     def advance(self, epoch: int, active: np.ndarray, rates: np.ndarray) -> Epoch:
         self._lr[:, 0] = rates
         with cpu_threads(self._threads):
-            turns = np.array_split(active, -(-len(active) // self._allotment.cohort))
+            turns = np.array_split(active, -(-len(active) // self._plan.cohort))
             parts = [self._train(epoch, runs, len(turns[0])) for runs in turns]
         figures = torch.cat(parts).cpu().double().numpy()  # the epoch's one wait for the device
         return Epoch(figures[:, 0], figures[:, 1], figures[:, 2:])
 
     def _train(self, epoch: int, runs: np.ndarray, most: int) -> Tensor:
-        """(runs, 2 + lanes): training loss, validation loss and lane shares. No turn has over `most` runs."""
+        """Train one turn of at most `most` runs. Return both losses and the shares, as (runs, 2 + lanes)."""
         cohort, count = self._cohort_for(most if self._replay else len(runs)), len(runs)
         padded = np.resize(runs, cohort.size)  # spare places repeat runs, and are thrown away
         rows = upload(padded.astype(np.int64), self._latest.device)
@@ -114,7 +113,7 @@ class TorchEngine:
         self._best.index_copy_(0, rows, self._latest.index_select(0, rows))
 
     def evaluate(self, split: str, best: bool) -> Scores:
-        vectors, size = self._best if best else self._latest, self._allotment.cohort
+        vectors, size = self._best if best else self._latest, self._plan.cohort
         masks = upload(self._forward.masks, self._device)
         parts: list[Tensor] = []
         with cpu_threads(self._threads):
@@ -126,14 +125,14 @@ class TorchEngine:
 
     @torch.no_grad()
     def _score(self, vectors: Tensor, masks: Tensor, split: str) -> Tensor:
-        """(runs, 2): loss and accuracy, worked out a bounded number of samples at a time."""
+        """Return loss and accuracy (runs, 2), worked out a bounded number of samples at a time."""
         runs, network, (inputs, targets) = len(vectors), self._group.network, self._splits[split]
         widest = max(network.inputs, network.width, network.outputs)
-        stretch = max(1, memory.evaluation_floats(self.device) // (runs * widest))
+        chunk = max(1, memory.evaluation_floats(self.device) // (runs * widest))
         layers = self._forward.views(vectors)
         totals = vectors.new_zeros(2, runs, dtype=sum_dtype(self._device))
         (loss, hits), task = totals, self._group.task
-        for done, (x, y) in enumerate(zip(inputs.split(stretch), targets.split(stretch), strict=True)):
+        for done, (x, y) in enumerate(zip(inputs.split(chunk), targets.split(chunk), strict=True)):
             if done:
                 checkpoint()
             output = self._forward(layers, masks, x.T.expand(runs, -1, -1), training=False).output

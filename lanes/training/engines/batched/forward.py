@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lanes.models.activations import Activation
+from lanes.models.activations import ActivationSpec
 from lanes.models.module import span
 from lanes.models.network import Network, Segment
 from lanes.models.weights import shape_area, slots
@@ -16,8 +16,8 @@ from lanes.training.engines.batched.devices import multiply
 
 
 class LayerWeights(NamedTuple):
-    """Views of (runs, vector size): (runs, target, source) matrices, (runs, target, 1) biases, batch
-    norm's four (runs, units) tensors, and the (runs, any) shapes of all layers."""
+    """These are views of (runs, vector size). Matrices are (runs, target, source), biases (runs, target, 1),
+    batch norm's four tensors (runs, units), and the shapes of all layers (runs, any)."""
 
     matrices: list[Tensor]
     biases: list[Tensor]
@@ -42,7 +42,7 @@ class Pass(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """Neighbouring units of a lane, with their slice of the shapes.
+    """A piece is some neighbouring units of a lane, with their slice of the shapes.
 
     If runs differ in their activations, it has several. `masks` then says for each which columns of
     `Forward.masks` mark its units, and after them give, parameter by parameter, their places in the shapes.
@@ -50,13 +50,13 @@ class Piece(NamedTuple):
 
     width: int
     lane: int
-    activations: tuple[Activation, ...]
+    activations: tuple[ActivationSpec, ...]
     shapes: slice = slice(0)
     masks: tuple[slice, ...] = ()
 
 
 class Forward:
-    """What the runs' networks share, and in `masks` (runs, any) how their activations differ.
+    """This holds what the runs' networks share. `masks` (runs, any) says how their activations differ.
 
     The activations named in `on_host` are worked out on the CPU, wherever the rest is.
     """
@@ -74,10 +74,10 @@ class Forward:
             else:
                 runs = [placed[network][number] for network in networks]
                 pieces = [self._mixed_piece(runs, lane, units) for lane, units in layer.lanes.items()]
-            self._pieces.append([_with_detours(piece, on_host) for piece in pieces])
+            self._pieces.append([_with_host_fallback(piece, on_host) for piece in pieces])
 
     def _mixed_piece(self, runs: list[list[tuple[Segment, slice]]], lane: int, units: range) -> Piece:
-        marks: dict[Activation, np.ndarray] = {}
+        marks: dict[ActivationSpec, np.ndarray] = {}
         for run, segments in enumerate(runs):
             for segment, shapes in segments:
                 if segment.lane == lane:
@@ -94,7 +94,7 @@ class Forward:
         return Piece(len(units), lane, tuple(marks), masks=tuple(columns))
 
     def views(self, vectors: Tensor) -> list[LayerWeights]:
-        """They share the memory of `vectors`. Through `.data` autograd sees them as unrelated leaves, so
+        """Return views of `vectors` by layer. Through `.data` autograd sees them as unrelated leaves, so
         updating the running statistics does not count as changing the weights."""
         layers, shapes = [], vectors[:, shape_area(self.network)].data
         for layer, place in zip(self.network.layers, slots(self.network), strict=True):
@@ -109,7 +109,7 @@ class Forward:
         return layers
 
     def __call__(self, layers: list[LayerWeights], masks: Tensor, x: Tensor, training: bool) -> Pass:
-        """The pass for `x` (runs, inputs, samples). In training, autograd follows it from the products on."""
+        """Pass `x` (runs, inputs, samples) forward. In training, autograd follows from the products on."""
         record, sources = Pass([], [], []), [x]
 
         def blocks(weights: LayerWeights, sources: list[Tensor]) -> list[Tensor]:
@@ -143,15 +143,15 @@ def _join(parts: list[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
 
 
-def _with_detours(piece: Piece, on_host: Sequence[str]) -> Piece:
-    def detour(entry: Activation) -> Activation:
+def _with_host_fallback(piece: Piece, on_host: Sequence[str]) -> Piece:
+    def detour(entry: ActivationSpec) -> ActivationSpec:
         return replace(entry, function=lambda z: entry.function(z.cpu()).to(z.device))
 
     return piece._replace(activations=tuple(detour(e) if e.name in on_host else e for e in piece.activations))
 
 
 def _placed_segments(network: Network) -> list[list[tuple[Segment, slice]]]:
-    """Each hidden layer's segments, with their slices of the shapes."""
+    """Return each hidden layer's segments, with their slices of the shapes."""
     first = shape_area(network).start
     return [
         [

@@ -14,7 +14,7 @@ from lanes.training.engines.batched.devices import multiply
 def lane_entropy(
     modules: list[list[Tensor]], matrices: list[Tensor], criterion: str
 ) -> tuple[Tensor, Tensor]:
-    """The entropy in bits, summed over runs and modules, and the lanes' shares (runs, lanes).
+    """Return the entropy in bits, summed over runs and modules, and the lanes' shares (runs, lanes).
 
     For each module it takes the lanes' last activations, and the matrix that reads them.
     """
@@ -29,7 +29,7 @@ def lane_entropy(
 
 
 def _score(w: Tensor, a: Tensor, criterion: str) -> Tensor:
-    """(runs,) from outgoing weights (runs, outputs, units) and activations (runs, units, samples)."""
+    """Score each run from outgoing weights (runs, outputs, units) and activations (runs, units, samples)."""
     if criterion == "weights":
         return w.square().mean((1, 2))
     if criterion == "contribution":  # the mean of (w·a)² factorises, unit by unit

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import psutil
 import torch
 
-from lanes.errors import LanesError
 from lanes.models.weights import vector_size
 from lanes.training.engines.base import Group
+from lanes.utils.errors import LanesError
 
 _FLOAT = 4
 _HEADROOM = 0.8
@@ -17,7 +17,7 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _CACHE_BYTES = 48 * 2**20  # on a CPU, more runs at a time only push each other out of the cache
 
 
-class Allotment(NamedTuple):
+class MemoryPlan(NamedTuple):
     """`cohort` runs train at a time. The others wait on the device if `resident`, or else on the host."""
 
     cohort: int
@@ -40,28 +40,28 @@ def free_bytes(device: str) -> int:
 
 
 def evaluation_floats(device: str) -> int:
-    """The most numbers in one layer's activations during evaluation."""
+    """Return the most numbers in one layer's activations during evaluation."""
     return 2**20 if device == "cpu" else 2**23
 
 
 def state_bytes(group: Group) -> int:
-    """Latest and best weights and two moments, for all runs."""
+    """Each run keeps its latest and best weights, and two moments."""
     return len(group.runs) * 4 * vector_size(group.network) * _FLOAT
 
 
 def run_bytes(group: Group) -> int:
-    """One run in training: weights, moments, gradients and their copies, a batch's activations, the order."""
+    """A run in training has weights, moments, gradients and their copies, activations and a batch order."""
     network = group.network
     activations = group.batch_size * (network.inputs + 8 * sum(layer.width for layer in network.layers))
     return (7 * vector_size(network) + activations + 2 * len(group.data.train.y)) * _FLOAT
 
 
-def allot(group: Group, device: str) -> Allotment:
-    """Raises if not even one run fits."""
+def plan_memory(group: Group, device: str) -> MemoryPlan:
+    """Raise if not even one run fits."""
     runs, each, free = len(group.runs), run_bytes(group), free_bytes(device)
     if device == "cpu":
         room = min(_CACHE_BYTES, int(free * _HEADROOM) - state_bytes(group))
-        return Allotment(_even_share(runs, max(1, room // each)), True)
+        return MemoryPlan(_even_share(runs, max(1, room // each)), True)
     each *= 3  # the graphs of the full and of the short batch each keep memory of their own
     data = sum(x.size + (group.labels + 1) * len(x) for x, _ in group.data.splits.values()) * _FLOAT
     fixed = data + 8 * evaluation_floats(device) * _FLOAT
@@ -72,8 +72,8 @@ def allot(group: Group, device: str) -> Allotment:
             f"which has {gigabytes(free)} free. Use the device 'cpu', a smaller network or a smaller batch."
         )
     if state_bytes(group) + runs * each <= room:
-        return Allotment(runs, True)
-    return Allotment(_even_share(runs, room // each), False)
+        return MemoryPlan(runs, True)
+    return MemoryPlan(_even_share(runs, room // each), False)
 
 
 def gigabytes(count: float) -> str:

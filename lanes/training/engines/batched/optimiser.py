@@ -37,20 +37,20 @@ class Optimiser:
         self.steps = weights.new_zeros(())
         self._log_betas = torch.stack([weights.new_full((), math.log(beta)) for beta in ADAM_BETAS])
         if settings.l1 or settings.l2 or self._decay:
-            self._penalised = weights.new_zeros(weights.shape[1])
+            self._regularised = weights.new_zeros(weights.shape[1])
             for place in slots(network):
                 for matrix in place.weights:
-                    self._penalised[matrix].fill_(1)
+                    self._regularised[matrix].fill_(1)
 
     def step(self, gradient: Tensor) -> None:
         """`gradient` is used up as scratch space."""
         settings, weights = self._settings, self._weights
         if settings.l1:
-            gradient.addcmul_(weights.sign(), self._penalised, value=settings.l1)
+            gradient.addcmul_(weights.sign(), self._regularised, value=settings.l1)
         if settings.l2:
-            gradient.addcmul_(weights, self._penalised, value=settings.l2)
+            gradient.addcmul_(weights, self._regularised, value=settings.l2)
         if self._decay:
-            weights.addcmul_(weights * self._penalised, self.lr, value=-self._decay)
+            weights.addcmul_(weights * self._regularised, self.lr, value=-self._decay)
         if settings.optimiser == "sgd":
             velocity = self.moments[0]
             torch.add(gradient, velocity, alpha=settings.momentum, out=velocity)

@@ -21,7 +21,7 @@ _POOLED_STREAMS = 32  # of one priority; PyTorch hands out the same ones again a
 Graphs = dict[Hashable, torch.cuda.CUDAGraph]
 
 # CUDA allows one capture at a time, and no graph may be destroyed during one.
-_turn = threading.Lock()
+_capture_lock = threading.Lock()
 _retired: queue.SimpleQueue[tuple[torch.device, torch.cuda.Stream, Graphs]] = queue.SimpleQueue()
 
 
@@ -34,22 +34,22 @@ def _free_streams(device: torch.device) -> list[torch.cuda.Stream]:
 
 
 @contextmanager
-def _in_turn() -> Iterator[None]:
+def _locked() -> Iterator[None]:
     try:
-        with _turn:
+        with _capture_lock:
             yield
     finally:
-        _clear_away()
+        _destroy_retired()
 
 
 def _retire(device: torch.device, stream: torch.cuda.Stream, graphs: Graphs) -> None:
-    """Any thread may call this at any moment, so it never waits for the turn."""
+    """Any thread may call this at any moment, so it never waits for the lock."""
     _retired.put((device, stream, graphs))
-    _clear_away()
+    _destroy_retired()
 
 
-def _clear_away() -> None:
-    while not _retired.empty() and _turn.acquire(blocking=False):
+def _destroy_retired() -> None:
+    while not _retired.empty() and _capture_lock.acquire(blocking=False):
         try:
             with suppress(queue.Empty):
                 device, stream, graphs = _retired.get_nowait()
@@ -58,11 +58,11 @@ def _clear_away() -> None:
                 torch.cuda.empty_cache()  # nothing else gives a graph's memory pool back
                 _free_streams(device).append(stream)
         finally:
-            _turn.release()
+            _capture_lock.release()
 
 
 def can_replay(network: Network) -> bool:
-    """Whether every activation works without seeing values. One that looks would abort a capture."""
+    """Return whether every activation works without seeing values. One that looks would abort a capture."""
     for name in network.registered:
         z = torch.empty(2, 2, 2, device="meta", requires_grad=True)
         try:
@@ -89,28 +89,28 @@ class Replay:
     def __init__(self, device: torch.device) -> None:
         self._device, self._calls = device, Counter[Hashable]()
         self.graphs: Graphs = {}
-        with _in_turn():
+        with _locked():
             free = _free_streams(device)
             self._stream = free.pop() if free else None
         if self._stream is None:
-            _warn(f"{_POOLED_STREAMS} other trainings are open on this card")
+            _warn(f"{_POOLED_STREAMS} other trainings are open on this GPU")
         else:
             weakref.finalize(self, _retire, device, self._stream, self.graphs).atexit = False
 
     def __call__(self, kind: Hashable, step: Callable[[], None]) -> None:
         self._calls[kind] += 1
-        with _in_turn():
+        with _locked():
             if self._stream is not None and self._calls[kind] <= WARM_UP_STEPS:
-                self._aside(self._stream, step)
+                self._on_stream(self._stream, step)
                 return
             if self._stream is not None and self._calls[kind] == WARM_UP_STEPS + 1:
-                self._aside(self._stream, lambda: self._capture(kind, step))
+                self._on_stream(self._stream, lambda: self._capture(kind, step))
             if kind in self.graphs:
                 self.graphs[kind].replay()
             else:
                 step()
 
-    def _aside(self, side: torch.cuda.Stream, work: Callable[[], None]) -> None:
+    def _on_stream(self, side: torch.cuda.Stream, work: Callable[[], None]) -> None:
         """Do `work` on the capture stream, in order with the current one."""
         current = torch.cuda.current_stream(self._device)
         side.wait_stream(current)

@@ -1,1 +1,1 @@
-"""The fused engine on a CUDA card: one thread block trains one run."""
+"""The fused engine on a CUDA GPU: one thread block trains one run."""

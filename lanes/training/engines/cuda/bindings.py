@@ -16,7 +16,7 @@ def load(name: str) -> Any:
 
 
 class Library:
-    """Calls that return their results alone, and raise `Unusable` where CUDA gives an error code."""
+    """A library's calls return their results alone, and raise `Unusable` where CUDA gives an error code."""
 
     def __init__(self, name: str) -> None:
         self._name = name

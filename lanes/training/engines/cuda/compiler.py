@@ -1,10 +1,10 @@
-"""From CUDA C to a card's code, by NVRTC. It needs no card, and no CUDA toolkit."""
+"""From CUDA C to a GPU's code, by NVRTC. It needs no GPU, and no CUDA toolkit."""
 
-from lanes.errors import quote
-from lanes.training.engines import cache
 from lanes.training.engines.base import Unusable
+from lanes.training.engines.cache import file_cache
 from lanes.training.engines.cuda.bindings import nvrtc
 from lanes.training.engines.cuda.source import read
+from lanes.utils.errors import quote
 
 # As on the CPU, denormal numbers are flushed and NaN propagates. Quotients and roots may be two units off in
 # the last place.
@@ -16,17 +16,19 @@ def nvrtc_version() -> str:
 
 
 def kernel_image(source: str, architecture: int) -> bytes:
-    """For a card of compute capability `architecture` / 10. `source` is what `kernel_source` gives."""
-    source = read("card.cuh") + source
+    """Compile what `kernel_source` gives, for a GPU of compute capability `architecture` / 10."""
+    source = read("gpu.cuh") + source
     key = f"image {nvrtc_version()} {architecture} {_OPTIONS} {source}"
-    return cache.recall(key) or cache.keep(key, _compile(source, architecture))
+    if not (image := file_cache().get(key)):
+        file_cache().set(key, image := _compile(source, architecture).hex())
+    return bytes.fromhex(image)
 
 
 def _compile(source: str, architecture: int) -> bytes:
     known = [each for each in nvrtc("nvrtcGetSupportedArchs") if each <= architecture]
     if not known:
-        raise Unusable(f"NVRTC {nvrtc_version()} no longer compiles for a card as old as sm_{architecture}")
-    # For a card newer than NVRTC, its driver finishes the job from portable code.
+        raise Unusable(f"NVRTC {nvrtc_version()} no longer compiles for a GPU as old as sm_{architecture}")
+    # For a GPU newer than NVRTC, its driver finishes the job from portable code.
     target, kind = ("sm", "CUBIN") if architecture in known else ("compute", "PTX")
     options = [option.encode() for option in (f"--gpu-architecture={target}_{max(known)}", *_OPTIONS)]
     program = nvrtc("nvrtcCreateProgram", source.encode(), b"lanes.cu", 0, [], [])

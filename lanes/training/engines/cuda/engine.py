@@ -4,11 +4,11 @@ import numpy as np
 import torch
 
 from lanes.training.engines.base import Epoch, Group, Scores, Unusable
-from lanes.training.engines.cuda import fitting
-from lanes.training.engines.cuda.card import Card, Function
+from lanes.training.engines.cuda import launch_config
+from lanes.training.engines.cuda.gpu import Function, Gpu
 from lanes.training.engines.cuda.memory import Memory
 from lanes.training.engines.cuda.records import Sum
-from lanes.watching import checkpoint
+from lanes.utils.watching import checkpoint
 
 Piece = tuple[range, range]
 """Positions of the epoch's order to train on, and samples to score after that."""
@@ -17,39 +17,47 @@ _NOTHING = range(0)
 
 
 class CudaEngine:
-    """See `lanes.training.engines.base.Engine`. `function` is the kernel for `fit.variant`.
+    """See `lanes.training.engines.base.Engine`. `function` is the kernel for `config.variant`.
 
     A launch may train epochs ahead of those asked for. Each leaves its weights in a set of their own, and
     passes over the set with the run's best. So keeping a best, or stopping a run early, only notes a number.
     """
 
     def __init__(
-        self, group: Group, weights: np.ndarray, card: Card, fit: fitting.Fit, function: Function
+        self,
+        group: Group,
+        weights: np.ndarray,
+        gpu: Gpu,
+        config: launch_config.LaunchConfig,
+        function: Function,
     ) -> None:
-        self._group, self._card, self._fit, self._function = group, card, fit, function
+        self._group, self._gpu, self._config, self._function = group, gpu, config, function
         count = len(group.runs)
-        self._threads = fit.threads(card, count)
+        self._threads = config.threads(gpu, count)
         try:
-            self._memory = Memory(group, weights, card, fit, self._threads)
+            self._memory = Memory(group, weights, gpu, config, self._threads)
         except torch.OutOfMemoryError as error:
-            raise Unusable("the card's memory is full") from error
+            raise Unusable("the GPU's memory is full") from error
         self._args = self._memory.args
         self._latest, self._best = np.zeros((2, count), np.int32)
         self._ahead, self._epochs_ahead = np.zeros((0, count, 0)), _NOTHING
 
-        *earlier, last = self._stretches("train", group.batch_size)
-        first, *later = self._stretches("validation", fit.variant.samples)
+        *earlier, last = self._ranges("train", group.batch_size, config.work(1))
+        first, *later = self._scored_ranges("validation")
         self._epoch = [
             *((each, _NOTHING) for each in earlier),
             (last, first),
             *((_NOTHING, each) for each in later),
         ]
-        # A launch with nothing to do: if the card refuses it, another engine can still take over.
+        # A launch with nothing to do: if the GPU refuses it, another engine can still take over.
         self._work(np.arange(1), self._latest, np.zeros(count), [(_NOTHING, _NOTHING)], 1)
 
-    def _stretches(self, split: str, batch_size: int) -> list[range]:
+    def _scored_ranges(self, split: str) -> list[range]:
+        return self._ranges(split, self._config.variant.samples, self._config.work(0, 1))
+
+    def _ranges(self, split: str, batch_size: int, batch_work: int) -> list[range]:
         samples = len(self._group.data.scaled[split].y)
-        length = max(1, fitting.WORK_PER_BLOCK // self._fit.step_work) * batch_size
+        length = max(1, launch_config.WORK_PER_BLOCK // batch_work) * batch_size
         return [range(first, min(first + length, samples)) for first in range(0, samples, length)]
 
     def advance(self, epoch: int, active: np.ndarray, rates: np.ndarray) -> Epoch:
@@ -83,7 +91,7 @@ class CudaEngine:
 
     def evaluate(self, split: str, best: bool) -> Scores:
         runs, sets = np.arange(len(self._best)), self._best if best else self._latest
-        pieces = [(_NOTHING, each) for each in self._stretches(split, self._fit.variant.samples)]
+        pieces = [(_NOTHING, each) for each in self._scored_ranges(split)]
         self._memory.use("scored", split)
         (sums,) = self._work(runs, sets, np.zeros(len(runs)), pieces, 1)
         means = sums / len(self._group.data.scaled[split].y)
@@ -97,26 +105,26 @@ class CudaEngine:
     def _work(
         self, runs: np.ndarray, sets: np.ndarray, rates: np.ndarray, pieces: list[Piece], epochs: int
     ) -> np.ndarray:
-        """(epochs, all runs, `Sum`). Training moves `sets` on to the weights after the first epoch."""
-        args, card, fit = self._args, self._card, self._fit
+        """Return (epochs, all runs, `Sum`). Training moves `sets` on to the weights after the first epoch."""
+        args, gpu, config = self._args, self._gpu, self._config
         args.epochs = epochs
         totals = np.zeros((epochs, len(sets), Sum.SHARES + args.lane_count))
         for number, (trained, scored) in enumerate(pieces):
             args.first, args.stop = trained.start, trained.stop
             args.scored_first, args.scored_stop = scored.start, scored.stop
-            steps = epochs * (2 + len(trained) // args.batch_size + len(scored) // fit.variant.samples)
-            together = card.processors * max(1, fitting.WORK_PER_PROCESSOR // (steps * fit.step_work))
+            work = epochs * config.work(1 + len(trained) // args.batch_size, len(scored))
+            together = config.blocks_per_launch(gpu, self._threads, work)
             for start in range(0, len(runs), together):
                 if number or start:
                     checkpoint()
                 some = runs[start : start + together]
-                turns = self._memory.turns[: len(some)]
-                turns["run"], turns["source"], turns["rate"] = some, sets[some], rates[some]
+                block_runs = self._memory.block_runs[: len(some)]
+                block_runs["run"], block_runs["source"], block_runs["rate"] = some, sets[some], rates[some]
                 if trained:
                     sets[some] = (self._best[some] + 1) % args.sets
-                turns["target"] = sets[some]
+                block_runs["target"] = sets[some]
                 try:
-                    card.launch(self._function, len(some), self._threads, fit.shared_bytes, args)
+                    gpu.launch(self._function, len(some), self._threads, config.shared_bytes, args)
                 except Unusable as error:
                     raise Unusable(f"{error}; run `lanes doctor`, or use the device 'cpu'") from error
                 totals[:, some] += self._memory.sums(len(some))

@@ -1,68 +1,58 @@
-"""Kernels that are ready on a card: compiled, loaded and proven. Each of those happens once."""
+"""Kernels that are ready on a GPU: compiled, loaded and self-tested. Each of those happens once."""
 
 import threading
-from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import partial
 
-from lanes.training.engines import cache
-from lanes.training.engines.base import Unusable
-from lanes.training.engines.cuda.card import Card, Function
+import numpy as np
+from cachetools import LRUCache, cached
+
+from lanes.training.engines.base import Group, Unusable
+from lanes.training.engines.cache import file_cache
 from lanes.training.engines.cuda.compiler import kernel_image, nvrtc_version
 from lanes.training.engines.cuda.engine import CudaEngine
-from lanes.training.engines.cuda.fitting import fit
+from lanes.training.engines.cuda.gpu import Function, Gpu
+from lanes.training.engines.cuda.launch_config import LaunchConfig, variant_test_cases
 from lanes.training.engines.cuda.source import Variant, kernel_source
-from lanes.training.engines.proof import prove, trials
-
-_finding = threading.Lock()
-
-
-@dataclass
-class _Slot:
-    """A sweep's jobs all ask for one kernel at once, and those who ask for another need not wait for it."""
-
-    making: threading.Lock = field(default_factory=threading.Lock)
-    outcome: Function | str | None = None
+from lanes.training.engines.cuda.tasks import TILES
+from lanes.training.engines.self_test import self_test
 
 
-@lru_cache(maxsize=32)
-def _slot(card: Card, variant: Variant) -> _Slot:
-    return _Slot()
-
-
-def ready_kernel(card: Card, variant: Variant) -> Function:
+def ready_kernel(gpu: Gpu, variant: Variant) -> Function:
     """A failure is remembered for this process alone, since a new driver or library may mend it."""
-    with _finding:
-        slot = _slot(card, variant)
-    with slot.making:
-        if slot.outcome is None:
-            try:
-                slot.outcome = (
-                    _load(card, variant) if is_proven(card, variant) else prove_kernel(card, variant)
-                )
-            except Unusable as error:
-                slot.outcome = str(error)
-    if isinstance(slot.outcome, str):
-        raise Unusable(slot.outcome)
-    return slot.outcome
+    if isinstance(outcome := _kernel_or_reason(gpu, variant), str):
+        raise Unusable(outcome)
+    return outcome
 
 
-def is_proven(card: Card, variant: Variant) -> bool:
-    """Whether `ready_kernel` will be quick."""
-    return cache.recall(_proof_key(card, variant)) is not None
+@cached(LRUCache(32), condition=threading.Condition())  # a sweep's jobs all ask for one kernel at once
+def _kernel_or_reason(gpu: Gpu, variant: Variant) -> Function | str:
+    try:
+        return _load(gpu, variant) if has_passed(gpu, variant) else self_test_kernel(gpu, variant)
+    except Unusable as error:
+        return str(error)
 
 
-def prove_kernel(card: Card, variant: Variant) -> Function:
-    """Whatever the cache says of earlier proofs."""
-    function = _load(card, variant)
-    cases = trials(variant.activations, variant.samples)
-    prove(lambda group, weights: CudaEngine(group, weights, card, fit(group, card, variant), function), cases)
-    cache.keep(_proof_key(card, variant), b"proven")
+def has_passed(gpu: Gpu, variant: Variant) -> bool:
+    """Return whether the variant has passed its self-test on this GPU, so that `ready_kernel` is quick."""
+    return file_cache().has(_self_test_key(gpu, variant))
+
+
+def self_test_kernel(gpu: Gpu, variant: Variant) -> Function:
+    """Load the variant and self-test it, whatever the cache says."""
+    function = _load(gpu, variant)
+
+    def start(tile: int, group: Group, weights: np.ndarray) -> CudaEngine:
+        return CudaEngine(group, weights, gpu, LaunchConfig.of(group, variant)._replace(tile=tile), function)
+
+    # Each tile has code of its own, and networks this small would otherwise take only the smallest.
+    self_test([partial(start, tile) for tile in TILES], variant_test_cases(variant))
+    file_cache().set(_self_test_key(gpu, variant), True)
     return function
 
 
-def _load(card: Card, variant: Variant) -> Function:
-    return card.load(kernel_image(kernel_source(variant), card.architecture))
+def _load(gpu: Gpu, variant: Variant) -> Function:
+    return gpu.load(kernel_image(kernel_source(variant), gpu.architecture))
 
 
-def _proof_key(card: Card, variant: Variant) -> str:
-    return f"proof {card} {nvrtc_version()} {kernel_source(variant)}"
+def _self_test_key(gpu: Gpu, variant: Variant) -> str:
+    return f"self-test {gpu} {nvrtc_version()} {kernel_source(variant)}"

@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from lanes.models.activations import Activation
+from lanes.models.activations import ActivationSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +122,7 @@ def _for_each_sample(text: str, between: str = " ") -> str:
     return between.join(text.replace("@", sample) for sample in "xyzw")
 
 
-def activation_code(activations: Sequence[Activation]) -> str:
+def activation_code(activations: Sequence[ActivationSpec]) -> str:
     """The kernel's `activate`. An activation's code is its position here plus one; 0 is for padding."""
     lines = ["DEVICE void activate(int code, float4 z, const float* parameters, float4* results) {"]
     lines.append("switch (code) {")

@@ -1,4 +1,4 @@
-"""A group's memory on the card, and the kernel's argument that points to it."""
+"""A group's memory on the GPU, and the kernel's argument that points to it."""
 
 import ctypes
 from weakref import WeakKeyDictionary
@@ -11,9 +11,9 @@ from lanes.data.dataset import Data
 from lanes.models.network import Network
 from lanes.training.batches import batch_key
 from lanes.training.engines.base import ADAM_BETAS, Group
-from lanes.training.engines.cuda.card import Card
-from lanes.training.engines.cuda.fitting import Fit
-from lanes.training.engines.cuda.records import Criterion, KernelArgs, Sum, Turn
+from lanes.training.engines.cuda.gpu import Gpu
+from lanes.training.engines.cuda.launch_config import LaunchConfig
+from lanes.training.engines.cuda.records import BlockRun, Criterion, KernelArgs, Sum
 from lanes.training.engines.cuda.tasks import make_tables
 
 _PLACES = (
@@ -28,47 +28,53 @@ _PLACES = (
     "state",
     "size",
 )
-_uploads: WeakKeyDictionary[Data, dict[tuple[Card, str], list[Tensor]]] = WeakKeyDictionary()
+_uploads: WeakKeyDictionary[Data, dict[tuple[Gpu, str], list[Tensor]]] = WeakKeyDictionary()
 
 
 class Memory:
     """Each run has `args.sets` sets of weights, and starts with `weights` in the first.
 
-    Before a launch, fill in `turns`, `alphas` and the args's stretches. After it, read `sums`.
+    Before a launch, fill in `block_runs`, `alphas` and the args's ranges. After it, read `sums`.
     """
 
     @torch.inference_mode(False)
-    def __init__(self, group: Group, weights: np.ndarray, card: Card, fit: Fit, threads: int) -> None:
-        self._group, self._card, self.args = group, card, _constants(group, fit)
-        plan, count, epochs = fit.plan, len(group.runs), fit.epochs_at_once(group, card)
-        tables = make_tables(plan, group.criterion is not None, threads)
+    def __init__(
+        self, group: Group, weights: np.ndarray, gpu: Gpu, config: LaunchConfig, threads: int
+    ) -> None:
+        self._group, self._gpu, self.args = group, gpu, _constants(group, config)
+        layout, count, epochs = config.layout, len(group.runs), config.epochs_at_once(group, gpu)
+        tables = make_tables(layout, group.criterion is not None, threads, config.tile)
         self.args.sets = epochs + 1
         self.args.scoring_phases, self.args.training_phases = tables.scoring_phases, len(tables.phases)
 
         numbers: dict[Network, int] = {}  # only in the R layout is there more than one
         kinds = np.array([numbers.setdefault(network, len(numbers)) for network in group.networks])
         self._kinds = [
-            (np.flatnonzero(kinds == kind), plan.positions(each)) for each, kind in numbers.items()
+            (np.flatnonzero(kinds == kind), layout.positions(each)) for each, kind in numbers.items()
         ]
         first = self._in_kernel_order(weights)
-        self._weights = card.zeros(first.size * self.args.sets).view(count, self.args.sets, -1)
+        self._weights = gpu.zeros(first.size * self.args.sets).view(count, self.args.sets, -1)
         self._weights[:, 0] = torch.from_numpy(first)
 
-        codes = np.stack([plan.codes(network, fit.variant.activations) for network in numbers])
+        codes = np.stack([layout.codes(network, config.variant.activations) for network in numbers])
         self._held = {
             "weights": self._weights,
-            "tasks": card.upload(tables.tasks),
-            "phases": card.upload(tables.phases),
-            "lanes": card.upload(tables.lanes),
-            "codes": card.upload(codes[kinds]),
-            "keys": card.upload(np.array([batch_key(run.seed) for run in group.runs], np.uint64)),
-            "order": card.zeros(count * len(group.data.train.y)),
-            "moments": card.zeros(count * fit.moments * 4 * plan.size),
+            "tasks": gpu.upload(tables.tasks),
+            "phases": gpu.upload(tables.phases),
+            "lanes": gpu.upload(tables.lanes),
+            "codes": gpu.upload(codes[kinds]),
+            "keys": gpu.upload(np.array([batch_key(run.seed) for run in group.runs], np.uint64)),
+            "order": gpu.zeros(count * len(group.data.train.y)),
+            "moments": gpu.zeros(count * config.moments * 4 * layout.size),
         }
         self._columns = Sum.SHARES + len(group.network.lanes)
-        self.turns, self.alphas = card.mapped(count, Turn), card.mapped(epochs, np.float32)
-        self._sums = card.mapped(epochs * count * self._columns, np.float64)
-        self._point(turns=self.turns.ctypes.data, alphas=self.alphas.ctypes.data, sums=self._sums.ctypes.data)
+        self.block_runs, self.alphas = gpu.mapped(count, BlockRun), gpu.mapped(epochs, np.float32)
+        self._sums = gpu.mapped(epochs * count * self._columns, np.float64)
+        self._point(
+            block_runs=self.block_runs.ctypes.data,
+            alphas=self.alphas.ctypes.data,
+            sums=self._sums.ctypes.data,
+        )
         self._point(**{name: tensor.data_ptr() for name, tensor in self._held.items()})
         for split in group.data.scaled:  # all now, so that memory cannot run out later
             self.use("scored", split)
@@ -88,7 +94,7 @@ class Memory:
         self._weights[0, 0, 0].item()  # reading waits for the write, which the kernel's stream would not
 
     def bound(self, low: np.ndarray, high: np.ndarray) -> None:
-        self._held["bounds"] = self._card.upload(np.hstack([*map(self._in_kernel_order, (low, high))]))
+        self._held["bounds"] = self._gpu.upload(np.hstack([*map(self._in_kernel_order, (low, high))]))
         self._point(bounds=self._held["bounds"].data_ptr())
 
     def _point(self, **addresses: int) -> None:
@@ -97,18 +103,16 @@ class Memory:
 
     def use(self, role: str, split: str) -> None:
         """Make a split the one to `train` on or to be `scored`. It is uploaded once for all groups."""
-        held, key = _uploads.setdefault(self._group.data, {}), (self._card, split)
-        x, y = held.get(key) or held.setdefault(
-            key, list(map(self._card.upload, self._group.labelled(split)))
-        )
+        held, key = _uploads.setdefault(self._group.data, {}), (self._gpu, split)
+        x, y = held.get(key) or held.setdefault(key, list(map(self._gpu.upload, self._group.labelled(split))))
         self._point(**{f"{role}_x": x.data_ptr(), f"{role}_y": y.data_ptr()})
 
     def sums(self, blocks: int) -> np.ndarray:
-        """(epochs, blocks, `Sum`) of the last launch."""
+        """Return the last launch's sums, as (epochs, blocks, `Sum`)."""
         return self._sums[: self.args.epochs * blocks * self._columns].reshape(self.args.epochs, blocks, -1)
 
     def weights(self, sets: np.ndarray) -> np.ndarray:
-        """(runs, vector size), each run's from the set given for it."""
+        """Return each run's weights from the set given for it, as (runs, vector size)."""
         rows = torch.from_numpy(np.arange(len(sets)) * self.args.sets + sets)
         state = self._weights.flatten(0, 1)[rows].cpu().numpy()
         weights = np.empty((len(sets), len(self._kinds[0][1])), np.float32)
@@ -117,27 +121,29 @@ class Memory:
         return weights
 
 
-def _constants(group: Group, fit: Fit) -> KernelArgs:
-    settings, network, plan = group.settings, group.network, fit.plan
+def _constants(group: Group, config: LaunchConfig) -> KernelArgs:
+    settings, network, layout = group.settings, group.network, config.layout
     decayed = group.criterion in ("weights", "contribution")
     return KernelArgs(
-        **{name: getattr(plan, name) for name in _PLACES},
+        **{name: getattr(layout, name) for name in _PLACES},
         train_samples=len(group.data.train.y),
         batch_size=group.batch_size,
         batches=group.steps,
+        micro_batches=config.micro_batches,
+        micro_steps=config.micro_steps,
         inputs=network.inputs,
-        labels=plan.labels,
+        labels=layout.labels,
         weighted=bool(group.data.row_weights),
         outputs=network.outputs,
         lane_count=len(network.lanes),
-        region=plan.units * plan.pitch,
-        output=(plan.first_unit_row + plan.output_unit) * plan.pitch,
-        output_parts=plan.output_parts * plan.pitch,
-        moment_size=fit.moments * plan.size,
+        region=layout.units * layout.pitch,
+        output=(layout.first_unit_row + layout.output_unit) * layout.pitch,
+        output_parts=layout.output_parts * layout.pitch,
+        moment_size=config.moments * layout.size,
         loss=group.task.kernel_loss,
         criterion=Criterion[group.criterion.upper()] if group.criterion else 0,
         adam=settings.optimiser != "sgd",
-        penalised=bool(settings.l1 or settings.l2 or group.weight_decay or decayed),
+        regularised=bool(settings.l1 or settings.l2 or group.weight_decay or decayed),
         momentum=settings.momentum if settings.optimiser == "sgd" else ADAM_BETAS[0],
         l1=settings.l1,
         l2=settings.l2,

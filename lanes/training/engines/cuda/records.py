@@ -5,7 +5,7 @@ from ctypes import POINTER, c_double, c_float, c_int, c_ulonglong, c_ushort
 from enum import IntEnum
 from typing import Any
 
-from lanes.tasks import KernelLoss
+from lanes.data.tasks import KernelLoss
 
 MOST_THREADS = 512
 """In a block, and on a processor: that leaves each thread the 128 registers that the kernel needs."""
@@ -27,7 +27,7 @@ def _each(kind: Any, names: str) -> list[tuple[str, Any]]:
 
 
 class Task(ctypes.Structure):
-    """One thread's piece of a phase. It reads rows from `source`, and writes `tile` rows, `step` apart, from
+    """A task is one thread's work. It reads rows from `source`, and writes `tile` rows, `step` apart, from
     `target`. It takes `count` lots of weights, `stride` apart. `unit` numbers the first row's unit."""
 
     _fields_ = _each(c_ushort, "source target weights stride count step unit tile")
@@ -38,13 +38,13 @@ class Phase(ctypes.Structure):
 
 
 class Lane(ctypes.Structure):
-    """For Lane-Loss: its members' rows, the lanes of its module, and how many terms its score averages."""
+    """Lane-Loss needs a lane's rows, the lanes of its module, and how many terms its score averages."""
 
     _fields_ = [*_each(c_int, "row members"), *_each(c_ushort, "first_rival stop_rival"), ("terms", c_float)]
 
 
-class Turn(ctypes.Structure):
-    """One block's run in a launch: which of its sets of weights to read and to write first, and its rate."""
+class BlockRun(ctypes.Structure):
+    """A block is told its run, which sets of weights to read and to write first, and its learning rate."""
 
     _fields_ = [*_each(c_int, "run source target"), ("rate", c_float)]
 
@@ -54,7 +54,7 @@ class float4(ctypes.Structure):  # CUDA's own
 
 
 class KernelArgs(ctypes.Structure):
-    """The kernel's one argument."""
+    """The kernel takes this as its one argument."""
 
     _fields_ = [
         ("tasks", POINTER(Task)),
@@ -66,12 +66,13 @@ class KernelArgs(ctypes.Structure):
         ("order", POINTER(c_int)),
         *_each(POINTER(float4), "weights moments bounds"),
         # By block, by epoch of the launch, and by both
-        ("turns", POINTER(Turn)),
+        ("block_runs", POINTER(BlockRun)),
         ("alphas", POINTER(c_float)),
         ("sums", POINTER(c_double)),
-        # The samples, and the stretches of them to train on and to score
+        # The samples, and the ranges of them to train on and to score
         *_each(POINTER(c_float), "train_x train_y scored_x scored_y"),
         *_each(c_int, "train_samples batch_size batches epoch epochs first stop scored_first scored_stop"),
+        *_each(c_int, "micro_batches micro_steps"),
         # The network, and where things lie in shared memory
         *_each(c_int, "inputs labels weighted outputs units lane_count parts scoring_phases training_phases"),
         *_each(
@@ -79,7 +80,7 @@ class KernelArgs(ctypes.Structure):
         ),
         *_each(c_int, "size sets moment_size"),
         # The rule
-        *_each(c_int, "loss criterion adam penalised"),
+        *_each(c_int, "loss criterion adam regularised"),
         *_each(c_float, "momentum l1 l2 weight_decay"),
     ]
 
@@ -94,12 +95,12 @@ _C_NAMES = {
 
 
 def declarations() -> str:
-    """All of the above in C++."""
+    """Return all of the above in C++."""
     numbers = {name: value for name, value in globals().items() if name.isupper() and type(value) is int}
     for names in (Kind, KernelLoss, Criterion, Row, Sum):
         numbers |= {member.name: member.value for member in names}
     lines = [f"constexpr int {name} = {value};" for name, value in numbers.items()]
-    for record in (Task, Phase, Lane, Turn, KernelArgs):
+    for record in (Task, Phase, Lane, BlockRun, KernelArgs):
         members = " ".join(f"{_c_name(field[1])} {field[0]};" for field in record._fields_)
         lines.append(f"struct {record.__name__} {{ {members} }};")
         lines.append(f'static_assert(sizeof({record.__name__}) == {ctypes.sizeof(record)}, "as in Python");')

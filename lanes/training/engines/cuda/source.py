@@ -4,33 +4,33 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
-from lanes.models.activations import Activation
+from lanes.models.activations import ActivationSpec
 from lanes.training.engines.base import ADAM_BETAS, ADAM_EPSILON
 from lanes.training.engines.cuda.maths import activation_code, literal, wave_tails
 from lanes.training.engines.cuda.records import declarations
-from lanes.training.engines.proof import PLAIN
+from lanes.training.engines.self_test import PLAIN
 
 FOLDER = Path(__file__).with_name("kernel")
 _FILES = "block.cuh", "batches.cuh", "losses.cuh", "lane_loss.cuh", "passes.cuh", "updates.cuh", "work.cu"
 
 
 class Variant(NamedTuple):
-    """All that is fixed at compile time. `samples` is the batch size, rounded up to a multiple of 16.
+    """A variant is all that is fixed at compile time. `samples` is a micro-batch's, a multiple of 16.
     `resident` says what lies in shared memory beside a batch: 1 the weights, 2 the moments too.
     `activations` always has the plain ones, so that a change among them compiles nothing."""
 
     samples: int = 16
     resident: int = 2
-    activations: tuple[Activation, ...] = PLAIN
+    activations: tuple[ActivationSpec, ...] = PLAIN
 
     @property
     def parameters(self) -> int:
-        """The most that one unit's activation has."""
+        """No unit's activation has more parameters than this."""
         return max(len(entry.parameters) for entry in self.activations)
 
 
 def kernel_source(variant: Variant) -> str:
-    """What follows card.cuh, or the tests' stand-in for it."""
+    """Return the text that follows gpu.cuh, or the tests' stand-in for it."""
     counts = {"SAMPLES": variant.samples, "RESIDENT": variant.resident, "PARAMETERS": variant.parameters}
     adam = {"EPSILON": ADAM_EPSILON}
     for number, beta in enumerate(ADAM_BETAS, 1):

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanes.training.engines.cuda.floor_plan import FloorPlan, Matrix
+from lanes.training.engines.cuda.memory_layout import Matrix, MemoryLayout
 from lanes.training.engines.cuda.records import Kind, Lane, Phase, Row, Task
+
+TILES = 4, 2, 1
 
 
 class Tables(NamedTuple):
@@ -19,7 +21,7 @@ class Tables(NamedTuple):
 
 
 class _Exit(NamedTuple):
-    """Where a lane ends: its last units, padded and not, and its columns of the matrix that reads them."""
+    """A lane ends in these units, padded and not, and in these columns of the matrix that reads them."""
 
     lane: int
     units: range
@@ -28,10 +30,10 @@ class _Exit(NamedTuple):
     layer: int
 
 
-def make_tables(plan: FloorPlan, lane_loss: bool, threads: int) -> Tables:
-    """`threads` decides only how the work is cut, and has no effect on the result."""
-    writer = _Writer(plan, threads)
-    scoring = [*writer.forward(), (Kind.SCORE, [_tasks(source=np.arange(plan.samples))])]
+def make_tables(layout: MemoryLayout, lane_loss: bool, threads: int, tile: int | None) -> Tables:
+    """`threads` and a fixed `tile` decide only how the work is cut, and have no effect on the result."""
+    writer = _Writer(layout, threads, tile)
+    scoring = [*writer.forward(), (Kind.SCORE, [_tasks(source=np.arange(layout.samples))])]
     exits = list(writer.exits()) if lane_loss else []
     lanes = np.array([writer.lane(end) for end in exits], np.dtype(Lane))
     phases, tasks, count = [], [], 0
@@ -47,42 +49,42 @@ Phases = Iterator[tuple[Kind, list[np.ndarray]]]
 
 
 class _Writer:
-    def __init__(self, plan: FloorPlan, threads: int) -> None:
-        self._plan, self._threads = plan, threads
-        self._pitch, self._quads = plan.pitch, plan.samples // 4
+    def __init__(self, layout: MemoryLayout, threads: int, tile: int | None) -> None:
+        self._layout, self._threads, self._fixed_tile = layout, threads, tile
+        self._pitch, self._quads = layout.pitch, layout.samples // 4
 
     def _tile(self, work: int) -> int:
         """Larger tiles read less memory for each product, but there must be a task for every thread."""
-        return next(tile for tile in (4, 2, 1) if work >= tile * self._threads or tile == 1)
+        return self._fixed_tile or next(tile for tile in TILES if work >= tile * self._threads or tile == 1)
 
     def _values(self, unit: int) -> int:
-        return self._plan.first_unit_row + unit
+        return self._layout.first_unit_row + unit
 
     def _deltas(self, unit: int) -> int:
-        return self._plan.first_unit_row + self._plan.units + unit
+        return self._layout.first_unit_row + self._layout.units + unit
 
     def exits(self) -> Iterator[_Exit]:
-        plan = self._plan
-        for number, layer in enumerate(plan.network.hidden):
-            for lane, units in plan.lanes[number].items() if layer.last else ():
-                whole = plan.matrices[number + 1][0]
+        layout = self._layout
+        for number, layer in enumerate(layout.network.hidden):
+            for lane, units in layout.lanes[number].items() if layer.last else ():
+                whole = layout.matrices[number + 1][0]
                 first = (self._values(units.start) - whole.source) // 4
                 yield _Exit(
                     lane, units, len(layer.lanes[lane]), _columns(whole, first, len(units) // 4), number + 1
                 )
 
     def forward(self) -> Phases:
-        plan = self._plan
-        *hidden, (output,) = plan.matrices
+        layout = self._layout
+        *hidden, (output,) = layout.matrices
         for matrices in hidden:
             tile = self._tile(sum(matrix.targets for matrix in matrices) * self._quads)
             yield (
                 Kind.FORWARD,
                 [self._products(matrix, self._values(matrix.unit), tile) for matrix in matrices],
             )
-        shares = enumerate(np.array_split(np.arange(output.columns), plan.parts))
-        parts = [(_columns(output, own[0], len(own)), plan.output_parts + part) for part, own in shares]
-        yield Kind.PART, [self._products(matrix, row, 1, plan.parts) for matrix, row in parts]
+        shares = enumerate(np.array_split(np.arange(output.columns), layout.parts))
+        parts = [(_columns(output, own[0], len(own)), layout.output_parts + part) for part, own in shares]
+        yield Kind.PART, [self._products(matrix, row, 1, layout.parts) for matrix, row in parts]
 
     def _products(self, matrix: Matrix, row: int, tile: int, apart: int = 1) -> np.ndarray:
         step = matrix.targets // tile
@@ -99,10 +101,10 @@ class _Writer:
         )
 
     def lane(self, end: _Exit) -> tuple[Any, ...]:
-        network = self._plan.network
+        network = self._layout.network
         rivals, readers = network.layers[end.layer - 1].lanes, network.layers[end.layer].width
-        if self._plan.lane_parts:
-            row, members, terms = self._plan.lane_parts[end.lane], end.matrix.targets, readers
+        if self._layout.lane_parts:
+            row, members, terms = self._layout.lane_parts[end.lane], end.matrix.targets, readers
         else:
             row, members, terms = self._values(end.units.start), end.width, readers * end.width
         return row * self._pitch, members, min(rivals), max(rivals) + 1, terms
@@ -110,7 +112,7 @@ class _Writer:
     def lane_loss(self, exits: list[_Exit], lanes: np.ndarray) -> Phases:
         if not exits:
             return
-        if parts := self._plan.lane_parts:
+        if parts := self._layout.lane_parts:
             yield Kind.PART, [self._products(end.matrix, parts[end.lane], 1) for end in exits]
         members = []
         for end, lane in zip(exits, lanes, strict=True):
@@ -129,12 +131,12 @@ class _Writer:
         yield Kind.WEIGH, members
 
     def backward(self, exits: list[_Exit]) -> Phases:
-        plan, everything = self._plan, []
-        for number, matrices in reversed(list(enumerate(plan.matrices))):
+        layout, everything = self._layout, []
+        for number, matrices in reversed(list(enumerate(layout.matrices))):
             readers = [(matrix, self._deltas(matrix.unit)) for matrix in matrices]
-            if plan.lane_parts and (ends := [end for end in exits if end.layer == number]):
+            if layout.lane_parts and (ends := [end for end in exits if end.layer == number]):
                 # Each lane's part of this layer has a delta of its own.
-                readers = [(end.matrix, plan.lane_parts[end.lane]) for end in ends]
+                readers = [(end.matrix, layout.lane_parts[end.lane]) for end in ends]
                 yield Kind.SPREAD, [self._spread(*reader) for reader in readers]
             if number:
                 tile = self._tile(sum(4 * matrix.columns for matrix in matrices) * self._quads)
@@ -142,7 +144,7 @@ class _Writer:
             everything += readers
         tile = self._tile(sum(matrix.columns * matrix.targets for matrix, _ in everything))
         updates = [self._update(matrix, deltas, tile) for matrix, deltas in everything]
-        own = np.arange((1 + plan.parameters) * plan.units // 4)
+        own = np.arange((1 + layout.parameters) * layout.units // 4)
         biases = _tasks(
             source=(self._deltas(0) + 4 * own) * self._pitch, target=Row.ONES * self._pitch, weights=own
         )
@@ -188,7 +190,7 @@ def _columns(matrix: Matrix, first: int, count: int) -> Matrix:
 
 
 def _patches(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """Every row with every column, in the order in which shared memory serves a warp fastest.
+    """Pair every row with every column, in the order in which shared memory serves a warp fastest.
 
     Two neighbouring threads share a row, and the next two their columns, so each load is broadcast to a pair.
     Eight threads take every other row, which spreads their stores over all banks.

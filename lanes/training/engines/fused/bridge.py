@@ -4,7 +4,7 @@ import inspect
 import operator
 import platform
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_type_hints
 
 import numba
 from llvmlite import ir
@@ -30,6 +30,8 @@ from lanes.training.engines.fused.vector import (
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 inlined: Any = numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
+# Numba compiles an `inlined` function by itself too, which takes seconds for the largest.
+spliced: Any = numba.njit(inline="always", **OPTIONS)
 subroutine: Any = numba.njit(no_cpython_wrapper=True, **OPTIONS)
 
 
@@ -48,20 +50,37 @@ _NUMBA_TYPES = {
     Vector: RowType(),
     Scalar: types.float32,
     Index: types.int64,
+    int: types.int64,
     Floats: types.CPointer(types.float32),
     Offsets: types.CPointer(types.int32),
     None: types.void,
 }
 
 
+def _numba_type(annotation: Any) -> Any:
+    if annotation in _NUMBA_TYPES:
+        return _NUMBA_TYPES[annotation]
+    return types.BaseTuple.from_types(list(map(_numba_type, get_type_hints(annotation).values())), annotation)
+
+
+def _wrapped(annotation: Any, builder: Any, value: Any) -> Any:
+    if annotation in _NUMBA_TYPES:
+        return (Index if annotation is int else annotation)(builder, value)
+    fields = zip(get_type_hints(annotation).values(), cgutils.unpack_tuple(builder, value), strict=True)
+    return annotation(*(_wrapped(kind, builder, field) for kind, field in fields))
+
+
 def emitted(emit: Callable[..., Any]) -> Any:
-    """Make a function on vector.py's wrappers callable from Numba. Its annotations give the types."""
+    """Make a function on vector.py's wrappers callable from Numba.
+
+    Its annotations give the types. An argument may be a named tuple of them, with `int` for an `Index`.
+    """
     declared = inspect.signature(emit)
-    wrappers = [parameter.annotation for parameter in declared.parameters.values()]
-    signature = _NUMBA_TYPES[declared.return_annotation](*(_NUMBA_TYPES[wrapper] for wrapper in wrappers))
+    kinds = [parameter.annotation for parameter in declared.parameters.values()]
+    signature = _numba_type(declared.return_annotation)(*map(_numba_type, kinds))
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        result = emit(*(wrapper(builder, value) for wrapper, value in zip(wrappers, arguments, strict=True)))
+        result = emit(*(_wrapped(kind, builder, value) for kind, value in zip(kinds, arguments, strict=True)))
         return context.get_dummy_value() if result is None else result.value
 
     def typer(*_: Any) -> Any:
@@ -76,7 +95,7 @@ def emitted(emit: Callable[..., Any]) -> Any:
 
 @intrinsic
 def pointer(typing_context: Any, array: Any) -> Any:
-    """The address of an array's first element. Indexing it skips Numba's check for negative indices."""
+    """Give the address of an array's data. Indexing it skips Numba's check for negative indices."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return context.make_array(array)(context, builder, arguments[0]).data
@@ -85,7 +104,7 @@ def pointer(typing_context: Any, array: Any) -> Any:
 
 
 def reader(entry: Any) -> Any:
-    """A function for Numba code that reads one row of an int64 table as the named tuple `entry`."""
+    """Make a function for Numba code that reads one row of an int64 table as the named tuple `entry`."""
     count = len(entry._fields)
     entry_type = types.NamedUniTuple(types.int64, count, entry)
 
@@ -102,9 +121,10 @@ def reader(entry: Any) -> Any:
     return read
 
 
-@emitted
-def at(floats: Floats, offset: Index) -> Floats:
-    return floats + offset
+@intrinsic
+def at(typing_context: Any, start: Any, offset: Any) -> Any:
+    """Move a pointer on by so many elements."""
+    return start(start, types.int64), lambda context, builder, _, given: builder.gep(given[0], [given[1]])
 
 
 @emitted
@@ -144,7 +164,7 @@ def if_greater(a: Vector, b: Vector, yes: Vector, no: Vector) -> Vector:
 
 @emitted
 def if_equal(a: Vector, b: Vector, yes: Vector) -> Vector:
-    """`yes` where `a` equals `b`, and zero elsewhere."""
+    """Give `yes` where `a` equals `b`, and zero elsewhere."""
     return where(a.compare("==", b), yes, 0)
 
 
@@ -166,7 +186,7 @@ _overload_for_rows(operator.mul)
 _overload_for_rows(operator.truediv)
 
 FLUSH_DENORMALS = 0x9FC0
-"""x86's default control word, with flush-to-zero and denormals-are-zero set."""
+"""This is x86's default control word, with flush-to-zero and denormals-are-zero set."""
 
 
 @emitted

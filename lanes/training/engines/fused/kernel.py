@@ -7,28 +7,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanes import tasks
-from lanes.compiled import compiled
+from lanes.data import tasks
 from lanes.models import activations, primitives, program
 from lanes.training import batches
 from lanes.training.batches import shuffle
 from lanes.training.engines import base
-from lanes.training.engines.base import ADAM_BETAS, ADAM_EPSILON
+from lanes.training.engines.base import ADAM_BETAS
+from lanes.training.engines.fused.batch import STOP, Batch, gather, gather_tiles
 from lanes.training.engines.fused.bridge import (
     FLUSH_DENORMALS,
     OPTIONS,
     at,
-    inlined,
     pointer,
     splat,
+    spliced,
     store,
     swap_float_mode,
 )
-from lanes.training.engines.fused.losses import DOUBLE_SOFTMAX, SQUARED_ERROR, cross_entropy, squared_error
-from lanes.training.engines.fused.passes import Batch, backward, forward, gather
-from lanes.training.engines.fused.plan import layer_at
-from lanes.training.engines.fused.updates import ADAM, ADD, EPSILON, KEEP, MOMENTUM, RATE, STEP, STOP, clip
-from lanes.training.engines.fused.vector import ROW
+from lanes.training.engines.fused.losses import add_loss
+from lanes.training.engines.fused.optimiser import ADAM, clip, correct_bias, set_rule
+from lanes.training.engines.fused.passes import backward, forward
+from lanes.training.engines.fused.products import CHUNKS_TOGETHER
+from lanes.training.engines.fused.vector import PACK, ROW
+from lanes.utils.compiled import compiled
 
 # The columns of `Runs.sums`.
 TRAIN_LOSS, LOSS, CORRECT = range(3)
@@ -43,6 +44,7 @@ class Recipe(NamedTuple):
     criterion: int
     batch_size: int
     steps: int
+    outputs: int
     momentum: float
     l2: float
     alpha: float = 0.0
@@ -54,11 +56,11 @@ class Recipe(NamedTuple):
 class Runs(NamedTuple):
     """One row for each run. The kernel adds to `sums` over samples, and to `shares` over batches.
 
-    `bounds` has no columns, or the lowest values of the weights and then the highest.
+    `states` has the weights, then as many first moments, then the second ones; for scoring, the weights are
+    enough. `bounds` has no columns, or the lowest values of the weights and then the highest.
     """
 
-    weights: np.ndarray
-    moments: np.ndarray
+    states: np.ndarray
     rates: np.ndarray
     keys: np.ndarray
     sums: np.ndarray
@@ -69,36 +71,43 @@ class Runs(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working memory.
 
-    `work` holds the chunks. `by_unit` has eight rows, indexed by a unit's row in a chunk: the L1 and L2
-    penalties and the decay of its outgoing weights; Lane-Loss's squares, energies and pulls; and batch norm's
-    centres and gains.
+    `work` holds the chunks, and `pack` a pack's states. `orders` has the order of the samples for each run in
+    turn, and `by_run` has its learning rate, its summed loss and its count of right classes. `by_unit` has
+    eight rows, indexed by a unit's row in a chunk: the L1 and L2 regularisation and the decay of its outgoing
+    weights; Lane-Loss's squares, energies and pulls; and batch norm's centres and gains.
     """
 
     work: np.ndarray
     transposed: np.ndarray
+    tile: np.ndarray
     gradients: np.ndarray
-    order: np.ndarray
+    pack: np.ndarray
+    orders: np.ndarray
+    numbers: np.ndarray
     rule: np.ndarray
+    by_run: np.ndarray
     by_unit: np.ndarray
     scores: np.ndarray
 
 
-@inlined
-def _pass(tables: Any, recipe: Any, runs: Any, run: int, scratch: Any, x: Any, y: Any, learn: bool) -> Any:
-    """Go through the samples in `scratch.order`. Returns the summed loss and the number classified right."""
-    weights, moments, order = pointer(runs.weights[run]), pointer(runs.moments[run]), pointer(scratch.order)
-    work, rule, by_unit, region = pointer(scratch.work), pointer(scratch.rule), scratch.by_unit, tables.region
-    output = layer_at(tables.layers, len(tables.layers) - 1)
+@spliced
+def _pass(
+    tables: Any, recipe: Any, runs: Any, run: int, state: Any, scratch: Any, x: Any, y: Any, learn: bool
+) -> None:
+    """Take one run, or the pack that it leads, through the samples in `scratch.orders`."""
+    work, rule, by_unit = pointer(scratch.work), pointer(scratch.rule), scratch.by_unit
+    rates, losses, correct = (
+        pointer(scratch.by_run[0]),
+        pointer(scratch.by_run[1]),
+        pointer(scratch.by_run[2]),
+    )
     first, stop, size = recipe.first, recipe.stop, recipe.batch_size
     if not learn:
-        first, stop, size = 0, len(y), len(scratch.work) * ROW
+        first, stop, size = 0, len(y), ROW * (CHUNKS_TOGETHER if tables.runs == 1 else 1)
     steps = float(recipe.epoch * recipe.steps + first // size)
     decay1, decay2 = ADAM_BETAS[0] ** steps, ADAM_BETAS[1] ** steps
-    rule[STEP], rule[MOMENTUM] = -runs.rates[run], ADAM_BETAS[0] if recipe.flags & ADAM else recipe.momentum
-    rule[KEEP], rule[ADD], rule[RATE] = ADAM_BETAS[1], 1 - ADAM_BETAS[1], -runs.rates[run]
-    # Scoring adds on to the sums, so that they come out the same however a split is cut into stretches.
-    loss, correct = (0.0, 0.0) if learn else (runs.sums[run, LOSS], runs.sums[run, CORRECT])
-    for c in range(len(scratch.work) if learn else 0):  # this run may use fewer shapes than the one before
+    set_rule(rule, recipe, rates, tables.runs)
+    for c in range((size + ROW - 1) // ROW):  # this run may use fewer shapes than the one before
         for r in range(tables.shapes):
             store(work, c * tables.chunk_size + tables.shape_rows + r * ROW, splat(0.0))
     for start in range(first, stop, size):
@@ -107,9 +116,12 @@ def _pass(tables: Any, recipe: Any, runs: Any, run: int, scratch: Any, x: Any, y
             samples,
             (samples + ROW - 1) // ROW,
             tables.chunk_size,
-            region,
+            tables.region,
+            tables.size,
+            state,
             work,
             pointer(scratch.transposed),
+            pointer(scratch.tile),
             pointer(scratch.gradients),
             rule,
             pointer(by_unit[0]),
@@ -120,58 +132,60 @@ def _pass(tables: Any, recipe: Any, runs: Any, run: int, scratch: Any, x: Any, y
             pointer(by_unit[5]),
             pointer(by_unit[6]),
             pointer(by_unit[7]),
-            pointer(scratch.scores),
         )
         for c in range(batch.chunks):
-            chunk, count = at(work, c * batch.chunk_size), min(ROW, samples - c * ROW)
-            gather(chunk, pointer(x), pointer(y), tables.inputs, tables.labels, order, start + c * ROW, count)
-        forward(batch, tables, run, weights, learn)
+            gather(at(work, c * batch.chunk_size), tables, scratch, x, y, start + c * ROW, samples - c * ROW)
+        forward(batch, tables, run, learn)
         if rule[STOP]:
             break
         for c in range(batch.chunks):
-            chunk = at(work, c * batch.chunk_size)
-            if recipe.loss == SQUARED_ERROR:
-                loss += squared_error(
-                    chunk, output.start, output.width, recipe.weight_row, region, 1 / samples
-                )
-            else:
-                twice = recipe.loss == DOUBLE_SOFTMAX
-                chunk_loss, right = cross_entropy(
-                    chunk, output.start, output.width, recipe.weight_row, region, 1 / samples, twice
-                )
-                loss, correct = loss + chunk_loss, correct + right
+            add_loss(at(work, c * batch.chunk_size), tables, recipe, samples, losses, correct)
         if not learn:
             continue
         if recipe.flags & ADAM:
             decay1, decay2 = decay1 * ADAM_BETAS[0], decay2 * ADAM_BETAS[1]
-            root = math.sqrt(1 - decay2)
-            rule[STEP] = -runs.rates[run] * (1 - ADAM_BETAS[0]) * root / (1 - decay1)
-            rule[EPSILON] = ADAM_EPSILON * root
-        backward(batch, tables, recipe, run, weights, moments, runs.shares[run])
-        clip(weights, pointer(runs.bounds[run]), runs.bounds.shape[1] // 2)
-    return loss, correct
+            correct_bias(rule, rates, tables.runs, decay1, decay2)
+        backward(batch, tables, recipe, run, pointer(scratch.scores), runs.shares[run])
+        clip(state, pointer(runs.bounds[run]), runs.bounds.shape[1] // 2)
 
 
 def _work(tables: Any, recipe: Any, runs: Any, chosen: Any, scratch: Any, train: Any, scored: Any) -> None:
     """Train the `chosen` runs on the recipe's stretch of `train`, then score them. Either may be empty."""
-    float_mode = swap_float_mode(FLUSH_DENORMALS)
-    for run in chosen:
+    float_mode, sums, by_run = swap_float_mode(FLUSH_DENORMALS), runs.sums, scratch.by_run
+    packed, length = tables.runs > 1, runs.states.shape[1]
+    for first in range(0, len(chosen), tables.runs):
+        some = chosen[first : first + tables.runs]
+        for slot in range(tables.runs):  # a pack's spare places repeat its last run
+            scratch.numbers[slot] = some[min(slot, len(some) - 1)]
+        state = pointer(scratch.pack) if packed else pointer(runs.states[some[0]])
+        if packed:
+            gather_tiles(state, pointer(runs.states), length, pointer(scratch.numbers))
         # One call site for both passes keeps the compiled code to one copy.
         for stage in range(0 if recipe.stop else 1, 2):
             x, y = scored if stage else train
-            if stage:
-                for position in range(len(y)):
-                    scratch.order[position] = position
-            else:
-                shuffle(scratch.order[: len(y)], runs.keys[run], recipe.epoch)
-            loss, correct = _pass(tables, recipe, runs, run, scratch, x, y, not stage)
-            if stage:
-                runs.sums[run, LOSS], runs.sums[run, CORRECT] = loss, correct
-            else:
-                runs.sums[run, TRAIN_LOSS] += loss
-        for position in tables.positions:
-            if not math.isfinite(runs.weights[run, position]):
-                runs.sums[run, LOSS] = np.nan
+            for slot in range(tables.runs):
+                run = some[min(slot, len(some) - 1)]
+                order = scratch.orders[slot * len(y) : (slot + 1) * len(y)]
+                # Scoring adds on to the sums, so that cutting a split into stretches changes no bit.
+                by_run[0, slot], by_run[2, slot] = runs.rates[run], sums[run, CORRECT]
+                by_run[1, slot] = sums[run, LOSS] if stage else 0.0
+                for position in range(len(y) if stage else 0):
+                    order[position] = position
+                if not stage:
+                    shuffle(order, runs.keys[run], recipe.epoch)
+            _pass(tables, recipe, runs, some[0], state, scratch, x, y, not stage)
+            for slot, run in enumerate(some):
+                if stage:
+                    sums[run, LOSS], sums[run, CORRECT] = by_run[1, slot], by_run[2, slot]
+                else:
+                    sums[run, TRAIN_LOSS] += by_run[1, slot]
+        for slot, run in enumerate(some):
+            own = pointer(runs.states[run])
+            for position in range(length if packed else 0):
+                own[position] = state[position * PACK + slot]
+            for position in tables.positions:
+                if not math.isfinite(own[position]):
+                    sums[run, LOSS] = np.nan
     swap_float_mode(float_mode)
 
 
@@ -189,6 +203,6 @@ work = compiled(_work, **OPTIONS)
 
 
 def is_cached() -> bool:
-    """Whether an earlier process left the compiled kernel on disk."""
+    """Say whether an earlier process left the compiled kernel on disk."""
     folder = work.stats.cache_path
     return folder is not None and any(Path(folder).glob(f"*{_work.__qualname__}*.checked.*.nbc"))

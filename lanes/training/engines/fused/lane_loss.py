@@ -18,12 +18,12 @@ WEIGHTS, CONTRIBUTION, VARIANCE = map(CRITERIA.index, ("weights", "contribution"
 
 @inlined
 def _unit_score(batch: Any, block: Any, weights: Any, criterion: int) -> float:
-    """The mean squared weight or contribution. Leaves its two factors by unit in `squares` and `energies`."""
+    """Return the mean squared weight or contribution, and leave its factors in `squares` and `energies`."""
     unit = block.source // ROW
     for column in range(0, block.sources, ROW):  # what runs past the lane's end, the next lane overwrites
         squares = splat(0.0)
         for row in range(block.targets):
-            weight = load(weights, block.weights + row * block.stride + column)
+            weight = load(weights, block.weights + row * block.down + column // ROW * block.panel)
             squares += weight * weight
         store(batch.squares, unit + column, squares)
     score = 0.0
@@ -42,7 +42,7 @@ def _unit_score(batch: Any, block: Any, weights: Any, criterion: int) -> float:
 
 @inlined
 def _variance(batch: Any, block: Any) -> float:
-    """The variance of the lane's part of the next layer. Leaves that part centred."""
+    """Return the variance of the lane's part of the next layer, and leave that part centred."""
     squares = splat(0.0)
     for row in range(block.target, block.target + block.targets * ROW, ROW):
         sums = splat(0.0)
@@ -77,9 +77,11 @@ def _entropy_slopes(scores: Any, count: int, shares: Any) -> None:
 
 
 @subroutine
-def spread_deltas(batch: Any, layer: Any, blocks: Any, weights: Any, recipe: Any, shares: Any) -> None:
+def spread_deltas(
+    batch: Any, layer: Any, blocks: Any, weights: Any, recipe: Any, scores: Any, shares: Any
+) -> None:
     """Give each lane's part its delta, and set the weight decay and `pulls` through which Lane-Loss acts."""
-    count, scores = layer.stop_block - layer.first_block, batch.scores
+    count = layer.stop_block - layer.first_block
     for lane in range(count):
         block = block_at(blocks, layer.first_block + lane)
         if recipe.criterion == VARIANCE:

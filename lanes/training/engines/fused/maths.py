@@ -29,7 +29,7 @@ def at_most(x: Vector, ceiling: float) -> Vector:
 
 
 def _fitted(x: Vector, function: Callable[[float], float], low: float, high: float, degree: int) -> Vector:
-    """The polynomial that meets `function` at the Chebyshev points from `low` to `high`, at `x`."""
+    """Evaluate the polynomial that meets `function` at the Chebyshev points from `low` to `high`."""
     series = Chebyshev.interpolate(np.vectorize(function), degree, (low, high))
     *lower, leading = series.convert(kind=Polynomial).coef.astype(float)
     result = x.like(leading)
@@ -39,7 +39,7 @@ def _fitted(x: Vector, function: Callable[[float], float], low: float, high: flo
 
 
 def _reduce(x: Vector, period: float, pieces: int) -> tuple[Vector, Vector]:
-    """r and k with x = k·period + r. The second result holds k in its lowest bits.
+    """Find r and k with x = k·period + r. The second result holds k in its lowest bits.
 
     The period is taken off in pieces of nine bits (Cody and Waite), so that their products with k < 2¹⁵ are
     exact even where multiply-add rounds twice.
@@ -54,14 +54,14 @@ def _reduce(x: Vector, period: float, pieces: int) -> tuple[Vector, Vector]:
 
 
 def _exp_parts(x: Vector) -> tuple[Vector, Vector]:
-    """s and p with exp(x) = s·(1 + p), for x from -87 to 88."""
+    """Find s and p with exp(x) = s·(1 + p), for x from -87 to 88."""
     r, rounded = _reduce(x, math.log(2), 2)
     tail = _fitted(r, lambda t: sum(t**n / math.factorial(n + 2) for n in range(12)), -0.35, 0.35, 4)
     return rounded.bitwise("shl", _FRACTION_BITS).bitwise("add", _ONE_BITS), (r * r).fma(tail, r)
 
 
 def exp(x: Vector) -> Vector:
-    """Saturates at e⁻⁸⁷ and e⁸⁸, the ends of float32's range."""
+    """The result saturates at e⁻⁸⁷ and e⁸⁸, the ends of float32's range."""
     scale, excess = _exp_parts(at_most(at_least(x, -87), 88))
     return scale.fma(excess, scale)
 
@@ -73,7 +73,7 @@ def tanh(x: Vector) -> Vector:
 
 
 def log(x: Vector) -> Vector:
-    """For positive x."""
+    """The argument must be positive."""
     # Split x into 2ᵏ·m with m from √½ to √2, and use log m = 2·atanh((m - 1) / (m + 1)).
     shifted = x.bitwise("sub", x.like(math.sqrt(0.5)))
     k = shifted.bitwise("ashr", _FRACTION_BITS).bitwise("add", x.like(_ROUNDER)) - _ROUNDER
@@ -84,7 +84,7 @@ def log(x: Vector) -> Vector:
 
 
 def log1p(x: Vector) -> Vector:
-    """For x of at least zero. The second term restores what rounding 1 + x lost."""
+    """The argument must not be negative. The second term restores what rounding 1 + x lost."""
     rounded = x + 1
     return log(rounded) + (x - (rounded - 1)) / rounded
 
@@ -97,10 +97,14 @@ def sin_and_cos(x: Vector) -> tuple[Vector, Vector]:
     sin = Variable((r * square).fma(odd, r).bitwise("xor", sign))
     cos = Variable(square.fma(even, 1).bitwise("xor", sign))
     builder, flags = x.builder, ir.IntType(x.width)
-    beyond = builder.icmp_unsigned("!=", builder.bitcast((abs(x) > _SINE_LIMIT).value, flags), flags(0))
-    with builder.if_then(beyond, likely=False):  # the reduction is no longer exact: ask the C library
-        sin.set(x.call("sin"))
-        cos.set(x.call("cos"))
+    far = abs(x) > _SINE_LIMIT  # the reduction is no longer exact: ask the C library
+    with builder.if_then(
+        builder.icmp_unsigned("!=", builder.bitcast(far.value, flags), flags(0)), likely=False
+    ):
+        sin.set(
+            where(far, x.call("sin"), sin.get())
+        )  # only there, since the other elements may be other runs'
+        cos.set(where(far, x.call("cos"), cos.get()))
     return sin.get(), cos.get()
 
 

@@ -18,7 +18,7 @@ _EPSILON, _MOMENTUM, _ONE = np.float32(1e-5), np.float32(0.1), np.float32(1)
 
 @subroutine
 def normalise(batch: Any, layer: Any, weights: Any, learn: bool) -> None:
-    """In training by the batch's statistics, which the running ones then follow; otherwise by those."""
+    """Normalise by the batch's statistics in training, and otherwise by the running ones that follow them."""
     work, size = batch.work, batch.chunk_size
     end, share = batch.chunks * size, np.float32(1 / batch.samples)
     means, variances = at(weights, layer.mean), at(weights, layer.variance)

@@ -6,9 +6,9 @@ from functools import lru_cache
 from llvmlite import binding, ir
 from numba.core.registry import cpu_target
 
-from lanes.models.activations import Activation
+from lanes.models.activations import ActivationSpec
+from lanes.training.engines.fused.activations import activate_rows
 from lanes.training.engines.fused.bridge import emitted
-from lanes.training.engines.fused.tiles import activate_rows
 from lanes.training.engines.fused.vector import FLOAT, INT64, Floats, Index
 
 _FLOATS = FLOAT.as_pointer()
@@ -18,12 +18,14 @@ _SIGNATURE = ir.FunctionType(ir.VoidType(), [_FLOATS, _FLOATS, INT64, _FLOATS, _
 class MachineCode:
     """`address` is valid while this object lives. Numba itself would never free the code."""
 
-    def __init__(self, entry: Activation) -> None:
+    def __init__(self, entry: ActivationSpec, packed: bool = False) -> None:
         function = ir.Function(ir.Module(), _SIGNATURE, "activate")
         builder = ir.IRBuilder(function.append_basic_block())
         rows, slopes, n, shapes, shape_slopes = function.args
         pointers = Floats(builder, shapes), Floats(builder, shape_slopes)
-        activate_rows(entry, Floats(builder, rows), Floats(builder, slopes), Index(builder, n), *pointers)
+        activate_rows(
+            entry, Floats(builder, rows), Floats(builder, slopes), Index(builder, n), *pointers, packed
+        )
         builder.ret_void()
 
         triple, processor, features = cpu_target.target_context.codegen().magic_tuple()

@@ -5,17 +5,22 @@ maps each vector to the registers that the processor has. No fast-math flag is s
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 
 ROW = 16
-"""Samples that one vector holds."""
+"""One vector holds so many samples."""
 HALF = ROW // 2
+PACK = ROW
+"""In a pack it holds so many runs instead. See `packed.py`."""
+WIDE_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+"""AVX-512 has registers for 32 such vectors, where AVX2 and Arm have room for 8."""
 
 FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 
@@ -24,6 +29,9 @@ FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 class Value:
     builder: Any
     value: Any
+
+    def index(self, number: "Index | int") -> "Index":
+        return Index(self.builder, _index(number))
 
 
 class Index(Value):
@@ -35,11 +43,29 @@ class Index(Value):
     def __mul__(self, other: "Index | int") -> "Index":
         return Index(self.builder, self.builder.mul(self.value, _index(other)))
 
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __sub__(self, other: "Index | int") -> "Index":
+        return Index(self.builder, self.builder.sub(self.value, _index(other)))
+
+    def __rsub__(self, other: int) -> "Index":
+        return self.index(other) - self
+
     def __floordiv__(self, other: int) -> "Index":
         return Index(self.builder, self.builder.udiv(self.value, _index(other)))
 
+    def __mod__(self, other: int) -> "Index":
+        return Index(self.builder, self.builder.urem(self.value, _index(other)))
+
     def __and__(self, other: int) -> "Index":
         return Index(self.builder, self.builder.and_(self.value, _index(other)))
+
+    def __lt__(self, other: "Index | int") -> "Index":
+        below = self.builder.icmp_signed("<", self.value, _index(other))
+        return Index(self.builder, self.builder.zext(below, INT64))
+
+    def at_most(self, other: "Index | int") -> "Index":
+        return Index(self.builder, self.builder.select((self < other).nonzero, self.value, _index(other)))
 
     @property
     def nonzero(self) -> Any:
@@ -54,19 +80,20 @@ class Scalar(Value):
     """A float32."""
 
     def splat(self, width: int) -> "Vector":
-        first = self.builder.insert_element(ir.VectorType(FLOAT, width)(ir.Undefined), self.value, INT32(0))
+        empty = ir.VectorType(self.value.type, width)(ir.Undefined)
+        first = self.builder.insert_element(empty, self.value, INT32(0))
         return Vector(self.builder, first).pick([0] * width)
 
 
 class Vector(Value):
-    """float32s side by side. Comparisons give masks for `where`."""
+    """A vector has float32s side by side. Comparisons give masks for `where`."""
 
     @property
     def width(self) -> int:
         return self.value.type.count
 
     def like(self, other: "Operand") -> "Vector":
-        """`other` as a vector of this width."""
+        """Give `other` as a vector of this width."""
         if isinstance(other, Vector):
             return other
         return (
@@ -114,7 +141,7 @@ class Vector(Value):
         return self.compare(">", other)
 
     def call(self, name: str, *others: "Operand") -> "Vector":
-        """One of LLVM's elementwise intrinsics."""
+        """Call one of LLVM's elementwise intrinsics."""
         operands = [self.value, *(self.like(other).value for other in others)]
         signature = ir.FunctionType(self.value.type, [self.value.type] * len(operands))
         function = cgutils.get_or_insert_function(
@@ -123,11 +150,11 @@ class Vector(Value):
         return Vector(self.builder, self.builder.call(function, operands))
 
     def fma(self, factor: "Operand", addend: "Operand") -> "Vector":
-        """`self * factor + addend`, rounded once where the processor can."""
+        """Compute `self * factor + addend`, rounded once where the processor can."""
         return self.call("fmuladd", factor, addend)
 
     def bitwise(self, instruction: str, other: "Vector | int") -> "Vector":
-        """An integer instruction on the floats' bit patterns."""
+        """Apply an integer instruction to the floats' bit patterns."""
         integers = ir.VectorType(INT32, self.width)
         operand = (
             self.builder.bitcast(other.value, integers)
@@ -138,9 +165,12 @@ class Vector(Value):
         return Vector(self.builder, self.builder.bitcast(result, self.value.type))
 
     def pick(self, positions: Sequence[int], other: "Vector | None" = None) -> "Vector":
-        """Elements by position; those of `other` are numbered after this vector's."""
+        """Pick elements by position; those of `other` are numbered after this vector's."""
         mask = ir.VectorType(INT32, len(positions))(list(positions))
         return Vector(self.builder, self.builder.shuffle_vector(self.value, (other or self).value, mask))
+
+    def joined(self, other: "Vector") -> "Vector":
+        return self.pick(range(2 * self.width), other)
 
     def halves(self) -> tuple["Vector", "Vector"]:
         return self.pick(range(self.width // 2)), self.pick(range(self.width // 2, self.width))
@@ -181,6 +211,16 @@ class Floats(Value):
     def splat(self, width: int = ROW) -> Vector:
         return Scalar(self.builder, self.builder.load(self.value)).splat(width)
 
+    def splat_pair(self) -> Vector:
+        """Repeat two neighbouring numbers along a row."""
+        both = self.builder.load(self.builder.bitcast(self.value, ir.DoubleType().as_pointer()), align=4)
+        repeated = Scalar(self.builder, both).splat(HALF).value
+        return Vector(self.builder, self.builder.bitcast(repeated, ir.VectorType(FLOAT, ROW)))
+
+    def is_zero(self) -> Index:
+        bits = self.builder.bitcast(self.builder.load(self.value), INT32)
+        return Index(self.builder, self.builder.zext(self.builder.icmp_signed("==", bits, INT32(0)), INT64))
+
     def gather(self, offsets: Sequence[Index]) -> Vector:
         vector = ir.VectorType(FLOAT, len(offsets))(ir.Undefined)
         for position, offset in enumerate(offsets):
@@ -197,31 +237,61 @@ class Offsets(Value):
         return Index(self.builder, self.builder.zext(element, INT64))
 
 
-class Variable:
-    """A vector that loops and branches may change. LLVM keeps it in registers."""
+Held = TypeVar("Held", Vector, Index)
 
-    def __init__(self, start: Vector) -> None:
+
+class Variable(Generic[Held]):
+    """A value that loops and branches may change. LLVM keeps it in registers."""
+
+    def __init__(self, start: Held) -> None:
         self._builder = start.builder
+        self._kind: type[Held] = type(start)
         self._slot = cgutils.alloca_once(start.builder, start.value.type)
         self.set(start)
 
-    def get(self) -> Vector:
-        return Vector(self._builder, self._builder.load(self._slot))
+    def get(self) -> Held:
+        return self._kind(self._builder, self._builder.load(self._slot))
 
-    def set(self, vector: Vector) -> None:
-        self._builder.store(vector.value, self._slot)
+    def set(self, value: Held) -> None:
+        self._builder.store(value.value, self._slot)
 
-    def add_product(self, a: Vector, b: Operand) -> None:
+    def add_product(self: "Variable[Vector]", a: Vector, b: Operand) -> None:
         self.set(a.fma(b, self.get()))
 
 
+def when(condition: Any, likely: bool | None = None) -> AbstractContextManager[Any]:
+    """What is emitted inside runs only if the `Index` is not zero."""
+    return condition.builder.if_then(condition.nonzero, likely)
+
+
+def branches(condition: Any) -> AbstractContextManager[Any]:
+    """Give two contexts: one for an `Index` that is not zero, and one for zero."""
+    return condition.builder.if_else(condition.nonzero)
+
+
 @contextmanager
-def loop(builder: Any, stop: Index | int, start: Index | int = 0) -> Iterator[Index]:
-    """A loop in the compiled code, left rolled: most run a handful of times, where unrolling only costs."""
-    with cgutils.for_range(builder, _index(stop), _index(start)) as counter:
-        yield Index(builder, counter.index)
+def loop(builder: Any, stop: Index | int, start: Index | int = 0, step: int = 1) -> Iterator[Index]:
+    """Emit a loop that stays rolled: most run a handful of times, where unrolling only costs."""
+    with cgutils.for_range_slice(builder, _index(start), _index(stop), INT64(step)) as (counter, _):
+        yield Index(builder, counter)
         last_block = builder.block
     hint = builder.module.add_metadata([builder.module.add_metadata(["llvm.loop.unroll.disable"])])
     node = ir.values.MDValue(builder.module, hint.operands, name=str(len(builder.module.metadata)))
     node.operands = (node, *node.operands)  # LLVM wants a loop's metadata to begin with itself
     last_block.terminator.set_metadata("llvm.loop", node)
+
+
+# Shuffles that stay within each half of an 8-vector: x86 does these in one cycle.
+_LOW, _HIGH = (0, 8, 1, 9, 4, 12, 5, 13), (2, 10, 3, 11, 6, 14, 7, 15)
+_FRONT, _BACK = (0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15)
+
+
+def transpose(out: Floats, rows: Sequence[Floats]) -> None:
+    """Turn eight rows of 16 numbers into the first eight columns of 16 rows."""
+    for sample in range(0, ROW, 4):
+        quarters = [(row + sample).load(4) for row in rows]
+        a, b, c, d = (quarters[unit].pick(range(HALF), quarters[unit + 4]) for unit in range(4))
+        pairs = [(a.pick(side, b), c.pick(side, d)) for side in (_LOW, _HIGH)]
+        columns = [left.pick(end, right) for left, right in pairs for end in (_FRONT, _BACK)]
+        for offset, column in enumerate(columns):
+            (out + (sample + offset) * ROW).store(column)

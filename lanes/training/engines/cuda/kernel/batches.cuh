@@ -34,13 +34,16 @@ DEVICE void shuffle(int* order, int count, unsigned long long key, int epoch, in
 }
 
 // Positions `first` to `stop` of a split, in batches of `size`. Without `order` they are taken as they lie.
-struct Stretch {
+// A batch is cut into `micro_batches` of SAMPLES, and a step takes `micro_steps`: one or two for each of them.
+struct SampleRange {
   const float *x, *y;
   const int* order;
-  int inputs, labels, first, stop, size;
+  int inputs, labels, first, stop, size, micro_batches, micro_steps;
 
-  DEVICE int sample(int start, int cell) const {
-    const int position = min(start + min(cell % SAMPLES, size - 1), stop - 1);
+  DEVICE int sample(int micro_step, int cell) const {
+    const int batch = first + micro_step / micro_steps * size;
+    const int within = micro_step % micro_batches * SAMPLES + cell % SAMPLES;
+    const int position = min(batch + min(within, size - 1), stop - 1);
     return order ? order[position] : position;
   }
 
@@ -53,24 +56,24 @@ struct Stretch {
 
 // Global memory answers in a third of a step's time, so each thread asks for its first cell a step ahead,
 // and for that cell's sample two steps ahead.
-struct Feeder {
+struct Prefetcher {
   int sample;
   float value;
 
-  DEVICE void begin(const Stretch& data) {
+  DEVICE void begin(const SampleRange& data) {
     if (threadIdx.x >= (data.inputs + data.labels) * SAMPLES) return;
-    value = data.value(data.sample(data.first, threadIdx.x), threadIdx.x);
-    sample = data.sample(data.first + data.size, threadIdx.x);
+    value = data.value(data.sample(0, threadIdx.x), threadIdx.x);
+    sample = data.sample(1, threadIdx.x);
   }
 
-  DEVICE void feed(const Stretch& data, int start, float4* rows) {
+  DEVICE void feed(const SampleRange& data, int micro_step, float4* rows) {
     const int cells = (data.inputs + data.labels) * SAMPLES, own = threadIdx.x;
     if (own >= cells) return;
     float* batch = floats(rows + TARGET * PITCH);
     batch[own / SAMPLES * 4 * PITCH + own % SAMPLES] = value;
     for (int cell = own + blockDim.x; cell < cells; cell += blockDim.x)
-      batch[cell / SAMPLES * 4 * PITCH + cell % SAMPLES] = data.value(data.sample(start, cell), cell);
+      batch[cell / SAMPLES * 4 * PITCH + cell % SAMPLES] = data.value(data.sample(micro_step, cell), cell);
     value = data.value(sample, own);
-    sample = data.sample(start + 2 * data.size, own);
+    sample = data.sample(micro_step + 2, own);
   }
 };

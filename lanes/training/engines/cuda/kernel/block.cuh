@@ -1,5 +1,5 @@
-// What a block works with. A row holds one unit's number for every sample of a batch, and then one spare
-// quad. Offsets count quads: four floats, which one instruction loads.
+// What a block works with. A row holds one unit's number for every sample of a micro-batch, and then one
+// spare quad. Offsets count quads: four floats, which one instruction loads.
 
 constexpr int QUADS = SAMPLES / 4;
 constexpr int PITCH = QUADS + 1;  // odd, so that neighbouring rows lie in different banks
@@ -7,14 +7,19 @@ constexpr int PITCH = QUADS + 1;  // odd, so that neighbouring rows lie in diffe
 struct Block {
   float4* rows;
   float4* weights;
-  float4* moments;
+  float4* moments;              // the optimiser's, and last the gradient so far if the batch is split
   const float4* bounds;         // the weights' lowest values and then their highest, or null
   unsigned short* codes;        // each unit's activation
   float2* corrections;          // Adam's, for the next steps
   double* totals;               // loss and right answers by place in the batch, then Lane-Loss's shares
   float* scores;                // Lane-Loss's, by lane
   float rate, alpha;
-  int samples;  // in this batch; the rest of a row repeats the last one, and gets no delta
+  int batch;      // the samples in the whole batch
+  int before;     // the places in its earlier micro-batches
+  int samples;    // those in this micro-batch; the rest of a row repeats the last one, and gets no delta
+  bool last;      // this micro-batch ends the batch
+  bool measures;  // it adds to Lane-Loss's statistics of the batch
+  bool learns;    // it adds to the gradient
 };
 
 DEVICE float* floats(float4* quads) { return reinterpret_cast<float*>(quads); }

@@ -5,30 +5,41 @@
 struct Spare {
   float squares;  // of its outgoing weights
   float energy;   // its mean square over the batch
-  float decay;    // Lane-Loss's gradient over an outgoing weight
+  union {
+    float decay;  // Lane-Loss's gradient over an outgoing weight
+    float mean;   // for VARIANCE, whose members have no weights: its mean over the batch
+  };
   float pull;     // Lane-Loss's gradient over one of its values
 };
 
 DEVICE Spare& spare(float4* row) { return *reinterpret_cast<Spare*>(row + QUADS); }
 
+// Adds a micro-batch to a member's mean square. If that is `centred`, the two variances are pooled.
+DEVICE void add_energy(const Block& block, const float* values, bool centred, Spare& own) {
+  if (!block.before) own.energy = own.mean = 0;
+  float mean = 0, sum = 0;
+  if (centred)
+    for (int s = 0; s < block.samples; s++) mean += values[s];
+  mean /= block.samples;
+  for (int s = 0; s < block.samples; s++) sum = fmaf(values[s] - mean, values[s] - mean, sum);
+  const float gap = mean - own.mean, share = (float)block.samples / (block.before + block.samples);
+  own.mean += gap * share;
+  own.energy += (sum + gap * gap * block.before * share) / block.batch;
+}
+
 DEVICE void measure_member(const KernelArgs& args, const Block& block, const Task& task) {
   float* values = floats(block.rows + task.target);
+  Spare& own = spare(block.rows + task.target);
+  if (args.criterion == WEIGHTS) own.energy = 1;
+  else if (block.measures && block.samples) add_energy(block, values, args.criterion == VARIANCE, own);
+  if (!block.learns) return;
   const float* outgoing = floats(block.weights + task.weights) + task.unit % 4;
-  float squares = args.criterion == VARIANCE, energy = args.criterion == WEIGHTS;
-  if (args.criterion == VARIANCE) {
-    float mean = 0;
-    for (int s = 0; s < block.samples; s++) mean += values[s];
-    mean /= block.samples;
-    for (int s = 0; s < SAMPLES; s++) values[s] = s < block.samples ? values[s] - mean : 0.0f;
-  } else {
+  float squares = args.criterion == VARIANCE;
+  if (args.criterion == VARIANCE)
+    for (int s = 0; s < SAMPLES; s++) values[s] = s < block.samples ? values[s] - own.mean : 0.0f;
+  else
     for (int row = 0; row < task.count; row++) squares = fmaf(outgoing[4 * row], outgoing[4 * row], squares);
-  }
-  if (args.criterion != WEIGHTS) {
-    for (int s = 0; s < block.samples; s++) energy = fmaf(values[s], values[s], energy);
-    energy /= block.samples;
-  }
-  spare(block.rows + task.target).squares = squares;
-  spare(block.rows + task.target).energy = energy;
+  own.squares = squares;
 }
 
 DEVICE void score_lane(const KernelArgs& args, const Block& block, int number) {
@@ -54,9 +65,9 @@ DEVICE void weigh_member(const KernelArgs& args, const Block& block, const Task&
   const float score = block.scores[task.source] - peak, share = expf(score) / norm;
   const float slope = 2 * block.alpha * share * (mean / norm - score) * 1.442695041f / lane.terms;  // in bits
   Spare& own = spare(block.rows + task.target);
-  own.decay = slope * own.energy;
-  own.pull = slope / block.samples * own.squares;
-  if (task.target == lane.row) block.totals[2 * SAMPLES + task.source] += share;
+  if (args.criterion != VARIANCE) own.decay = slope * own.energy;
+  own.pull = slope / block.batch * own.squares;
+  if (block.last && task.target == lane.row) block.totals[2 * SAMPLES + task.source] += share;
 }
 
 // For VARIANCE: a lane's centred part of a row becomes that part's delta.

@@ -35,7 +35,7 @@ DEVICE void score(const KernelArgs& args, const Block& block, int sample) {
   const float* targets = floats(block.rows + TARGET * PITCH) + sample;
   const bool real = sample < block.samples;
   const float weight = args.weighted ? targets[(args.labels - 1) * DOWN] : 1.0f;
-  const float scale = real ? weight / block.samples : 0.0f;
+  const float scale = real ? weight / block.batch : 0.0f;
 #pragma unroll 1
   for (int k = 0; k < args.outputs; k++) {
     float sum = biases[k];

@@ -8,7 +8,7 @@ DEVICE float2 correction(float step) {
   return make_float2(ONE_LESS_BETA1 * root / -expm1f(step * LOG_BETA1), EPSILON * root);
 }
 
-DEVICE void penalise(const KernelArgs& args, const Block& block, float4* source, float& gradient, float& weight) {
+DEVICE void regularise(const KernelArgs& args, const Block& block, float4* source, float& gradient, float& weight) {
   const float sign = (weight > 0) - (weight < 0);
   gradient += args.l1 * sign + (args.l2 + spare(source).decay) * weight;
   weight *= 1 - block.rate * args.weight_decay;
@@ -44,11 +44,17 @@ DEVICE void update(const KernelArgs& args, const Block& block, const Task& task,
   for (int i = 0; i < TILE; i++) {
     const int place = task.weights + i * task.step;
     float4 weight = block.weights[place], gradient = gradients[i];
-    if (args.penalised && task.target != ONES * PITCH) {
-      penalise(args, block, sources, gradient.x, weight.x);
-      penalise(args, block, sources + PITCH, gradient.y, weight.y);
-      penalise(args, block, sources + 2 * PITCH, gradient.z, weight.z);
-      penalise(args, block, sources + 3 * PITCH, gradient.w, weight.w);
+    const int so_far = args.moment_size - args.size + place;
+    if (block.before) add_scaled(gradient, 1, block.moments[so_far]);
+    if (!block.last) {
+      block.moments[so_far] = gradient;
+      continue;
+    }
+    if (args.regularised && task.target != ONES * PITCH) {
+      regularise(args, block, sources, gradient.x, weight.x);
+      regularise(args, block, sources + PITCH, gradient.y, weight.y);
+      regularise(args, block, sources + 2 * PITCH, gradient.z, weight.z);
+      regularise(args, block, sources + 3 * PITCH, gradient.w, weight.w);
     }
     float4 direction = gradient;
     add_scaled(direction, args.momentum, block.moments[place]);

@@ -1,0 +1,225 @@
+"""Which columns of a table are its inputs, and which tie its rows together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from lanes.data.categories import read_categories
+from lanes.data.encoder import ColumnValues, read_labels, read_numbers
+from lanes.data.roles import (
+    FEW_LEVELS,
+    MAX_CATEGORIES,
+    counts_rows,
+    find_calendar,
+    index_columns,
+    is_identifier,
+    is_remarks,
+    times_of,
+)
+from lanes.data.splitting import Splitter
+from lanes.data.structure import Clue, find_splitter
+from lanes.data.targets import require_values
+from lanes.tables.cell_grid import TableLimits
+from lanes.tables.columns import COMPUTE
+from lanes.tables.frames import frame_table
+from lanes.tables.numerals import is_number
+from lanes.tables.table import Column, Table, listed
+from lanes.utils.errors import LanesError, choose, quote
+from lanes.utils.values import as_list
+
+SPLITS = ("random", "group", "time")
+_FEW_GRADES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The input `columns` as they were read, and the clues to how their rows belong together.
+
+    `named` says that the user chose the columns. `split` is one of `SPLITS`, or None to leave it to the
+    clues.
+    """
+
+    columns: tuple[ColumnValues, ...]
+    identifiers: tuple[Clue, ...] = ()
+    calendar: Clue | None = None
+    named: bool = False
+    split: str | None = None
+
+    def take(self, rows: np.ndarray) -> "Inputs":
+        return replace(
+            self,
+            columns=tuple(column.take(rows) for column in self.columns),
+            identifiers=tuple(c._replace(values=pd.factorize(c.values[rows])[0]) for c in self.identifiers),
+            calendar=self.calendar and self.calendar._replace(values=self.calendar.values[rows]),
+        )
+
+    def splitter(self, classes: np.ndarray | None) -> Splitter:
+        if self.split == "random":
+            return Splitter(np.arange(len(self.columns[0].values)), classes)
+        # A specimen that is measured again next week has the same inputs but for the date.
+        others = [c for c in self.columns if self.calendar is None or c.name != self.calendar.name]
+        return find_splitter(others, classes, self.identifiers, self.calendar)
+
+
+def read_inputs(
+    table: Table,
+    targets: Sequence[Column],
+    notes: list[str],
+    names: Sequence[str] | None = None,
+    group: str | ArrayLike | None = None,
+    time: str | None = None,
+    split: str | None = None,
+) -> Inputs:
+    """Choose and read the inputs. The options are those of `lanes.make_data`."""
+    split = None if split is None else choose("split", split, SPLITS)
+    for option, value, idle in (("group", group, ["random"]), ("time", time, ["random", "group"])):
+        if value is not None and split in idle:
+            raise LanesError(
+                f"split is {quote(split)}, so {option} would have no effect. Leave one of them out."
+            )
+    table = replace(
+        table,
+        columns=(*table.columns, *(levels := [c for c in index_columns(table) if not table.find(c.name)])),
+    )
+    own_group = table.column(group) if isinstance(group, str) else None
+    if names is None:
+        columns, remarks = default_inputs(table, *targets, *levels, group=own_group)
+        notes += remarks
+    else:
+        columns = [table.column(name) for name in as_list(names)]
+    _check_inputs(table, columns, targets, notes)
+    read = tuple(_read(table, column, notes) for column in columns)
+    TableLimits(cells=table.max_cells).check(
+        cells=len(table.rows) * sum(max(1, len(column.categories) - 1) for column in read)
+    )
+    if split == "random":
+        return Inputs(read, named=names is not None, split=split)
+
+    others = [column for column in table.columns if column not in targets and not column.hidden]
+    if group is not None:
+        identifiers = [_groups(table, own_group or _given_groups(table, group), named=True)]
+    else:
+        guessed = (c for c in others if c not in columns and not is_remarks(c) and is_identifier(table, c))
+        identifiers = [_groups(table, column) for column in guessed if not _is_index(table, column)]
+    calendar = None
+    if time is not None:
+        calendar = Clue(table.column(time).name, times_of(table, table.column(time)), named=True)
+    elif split != "group" and (found := find_calendar(table, others)):
+        calendar = Clue(*found, named=split == "time")
+    elif split == "time":
+        raise LanesError(
+            f"split is 'time', but {table.name} has no calendar column. Name one with time (--time)."
+        )
+    return Inputs(read, tuple(identifiers), calendar, names is not None, split)
+
+
+def default_inputs(
+    table: Table, *targets: Column, group: Column | None = None
+) -> tuple[list[Column], list[str]]:
+    """Give every visible column of measurements or categories but the targets, and notes on the others."""
+    inputs, remarks = list[Column](), dict[str, list[str]]()
+    for column in table.columns:
+        if column in targets or column.hidden or column is group:
+            continue
+        if reason := _reason_to_leave_out(table, column):
+            remarks.setdefault(reason, []).append(column.name)
+        else:
+            inputs.append(column)
+    notes = [f"Left out {reason}: {listed(names)}." for reason, names in remarks.items()]
+    if any(column.uncomputed and column.kind == "empty" for column in table.columns if column not in targets):
+        notes.append(f"{COMPUTE}.")
+    if suspects := [
+        c.name for c in inputs if c.unnamed or (c is inputs[0] and inputs[1:] and counts_rows(c))
+    ]:
+        notes.append(
+            f"Used as an input, though it may be an index: {listed(suspects)}. Choose with inputs (--inputs)."
+        )
+    return inputs, notes
+
+
+def _reason_to_leave_out(table: Table, column: Column) -> str:
+    if column.kind == "empty":
+        return "as formulas with no saved values" if column.uncomputed else "as empty"
+    if is_remarks(column):
+        return "as remarks"
+    if is_identifier(table, column) and (_levels(column) > FEW_LEVELS or _is_index(table, column)):
+        return "as an identifier"
+    if _holds_categories(table, column):
+        if _levels(column) > MAX_CATEGORIES:
+            return f"for having over {MAX_CATEGORIES} categories"
+        if _levels(column) == 1 and not column.missing.any():
+            return "as constant"
+    return ""
+
+
+def _is_index(table: Table, column: Column) -> bool:
+    """A frame's own row numbers repeat once frames are joined, but they tie no rows together."""
+    pandas_made = column.unnamed or column.name.lower().startswith(("unnamed", "index", "level_0"))
+    return column is table.columns[0] and column.kind == "number" and pandas_made
+
+
+def _levels(column: Column) -> int:
+    return len(set(column.cells[~column.missing].tolist()))
+
+
+def _holds_categories(table: Table, column: Column) -> bool:
+    if column.kind != "number":
+        return column.kind == "text"
+    if column.categorical or (is_identifier(table, column) and _levels(column) <= FEW_LEVELS):
+        return True
+    if column.typed.all() or _levels(column) > _FEW_GRADES:
+        return False
+    # Grades such as 1, 2 and "3+", or "control" among doses. A word that occurs once is rather a slip.
+    cells, counts = np.unique(column.cells[~column.missing].tolist(), return_counts=True)
+    words = np.array([not is_number(cell) for cell in cells])
+    graded = all(map(str.isdigit, cells[~words])) or all(map(str.isalpha, cells[words]))
+    return bool(words.any() and counts[words].min() > 1 and graded)
+
+
+def _read(table: Table, column: Column, notes: list[str]) -> ColumnValues:
+    if not _holds_categories(table, column):
+        return read_numbers(table, column, notes)
+    if (levels := _levels(column)) > MAX_CATEGORIES:
+        raise LanesError(
+            f"In {table.name}, column {quote(column.name)} holds {levels:,} different texts, such as "
+            f"{quote(column.cells[~column.missing][0])}. An input can have at most {MAX_CATEGORIES} "
+            "categories. Leave it out."
+        )
+    if column.kind == "number" and not column.categorical:
+        notes.append(f"The {levels} values of column {quote(column.name)} were taken as categories.")
+    return read_labels(table, column, notes)
+
+
+def _check_inputs(table: Table, columns: list[Column], targets: Sequence[Column], notes: list[str]) -> None:
+    for column in columns:
+        if column in targets:
+            raise LanesError(
+                f"{quote(column.name)} is both the target and an input. Take it out of the inputs."
+            )
+        require_values(table, column)
+    if not columns:
+        hint = ["If its rows should have been split, set separator (--separator)."]
+        hints = notes + hint * bool(len(table.columns) == 1 and table.separator)
+        raise LanesError(
+            f"{table.name} has no input: its columns are {listed(table.names)}, and the target is "
+            f"{listed([target.name for target in targets])}. Give at least one other column, or name it in "
+            f"inputs (--inputs). {' '.join(hints)}".strip()
+        )
+
+
+def _given_groups(table: Table, groups: ArrayLike) -> Column:
+    if np.shape(groups) != (len(table.rows),):
+        raise LanesError(
+            f"The groups have shape {np.shape(groups)}, but {table.name} has {len(table.rows):,} rows. Give "
+            "a column's name, or a group for each row."
+        )
+    return frame_table({"group": np.asarray(groups)}).columns[0]
+
+
+def _groups(table: Table, column: Column, named: bool = False) -> Clue:
+    """A row with no identifier is a group of its own."""
+    codes = read_categories(table, column, [])[1]
+    return Clue(column.name, pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0], named)

@@ -1,0 +1,1 @@
+"""A form of the user's own, whose constants are fitted."""

@@ -1,0 +1,270 @@
+"""Least squares for the sparse networks of the search, compiled because it runs thousands of times.
+
+This is Levenberg–Marquardt with variable projection: the output weights are solved for exactly at every
+step, so a new unit needs no guess at its amplitude. Steps are taken about the centre of the data, so neither
+the scale nor the offset of an input matters. Arrays are laid out as in `graph.Graph`.
+
+Elimination's solver cannot serve: it takes a dense torch model, whose overhead would swamp these fits.
+"""
+
+import inspect
+import math
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+
+from lanes.discovery.graph import operators
+from lanes.discovery.graph.operators import INPUT, OPERATORS, POWER, TINY
+from lanes.utils.compiled import compiled
+
+Array = np.ndarray
+
+# Sums may be reordered, which lets them vectorise, but NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_cached: Any = partial(compiled, depends_on=inspect.getsource(operators), **_OPTIONS)
+_inner = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+@_inner
+def _dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for s in range(len(a)):
+        total += a[s] * b[s]
+    return total
+
+
+@_inner
+def _add(a: Array, factor: float, b: Array) -> None:
+    for s in range(len(a)):
+        a[s] += factor * b[s]
+
+
+def _activation(first: int, last: int) -> Any:
+    """Build the function that replaces weighted sums `z` by a unit's values, and fills in its slopes.
+
+    It serves the operators from `first` to `last`. Numba cannot index a table of functions, so it bisects.
+    """
+    if first < last:
+        middle = (first + last) // 2
+        lower, upper = _activation(first, middle), _activation(middle + 1, last)
+        return _inner(lambda kind, z, out: lower(kind, z, out) if kind <= middle else upper(kind, z, out))
+    operator, (low, high) = OPERATORS[first], OPERATORS[first].domain
+    value = operator.value if isinstance(operator.value, np.ufunc) else _inner(operator.value)
+    slope, bounded = _inner(operator.slope), math.isfinite(low) or math.isfinite(high)
+
+    def activate(kind: int, z: Array, slopes: Array) -> None:
+        for s in range(len(z)):
+            inside = min(max(z[s], low), high) if bounded else z[s]
+            result = value(inside)
+            if bounded and not low < z[s] < high:  # a line leads on from the edge, so that a fit finds back
+                z[s], slopes[s] = result + 5 * (z[s] - inside), 5.0
+            else:
+                z[s], slopes[s] = result, slope(inside, result)
+
+    return _inner(activate)
+
+
+_activate = _activation(INPUT + 1, len(OPERATORS) - 1)
+
+
+@_inner
+def _forward(kinds: Array, weights: Array, free: Array, values: Array, slopes: Array, logs: Array) -> None:
+    """Fill in every hidden unit. `logs` gets log|value| of the units that a real exponent applies to."""
+    samples = values.shape[1]
+    for i in range(len(kinds) - 1):
+        kind, z, slope = kinds[i], values[i], slopes[i]
+        if kind == INPUT:
+            continue
+        for s in range(samples):
+            z[s] = weights[i, 0]
+        for j in range(1, i):
+            weight = weights[i, j]
+            if kind != POWER:
+                if weight != 0:
+                    _add(z, weight, values[j])
+            elif free[i, j] or weight != math.floor(weight):
+                if kinds[j] != INPUT:
+                    for s in range(samples):
+                        logs[j, s] = math.log(abs(values[j, s]) + TINY)
+                _add(z, weight, logs[j])
+        _activate(kind, z, slope)
+        if kind == POWER:
+            for j in range(1, i):
+                weight = weights[i, j]
+                if not free[i, j] and weight == math.floor(weight):
+                    for _ in range(int(abs(weight))):
+                        for s in range(samples):
+                            z[s] = slope[s] = z[s] * values[j, s] if weight > 0 else z[s] / values[j, s]
+
+
+@_inner
+def _backward(
+    kinds: Array, weights: Array, values: Array, slopes: Array, row_weights: Array, deltas: Array
+) -> None:
+    """The output's derivative by each unit's weighted sum, and by each input, times `row_weights`."""
+    last, samples = len(kinds) - 1, values.shape[1]
+    for i in range(last + 1):
+        for s in range(samples):
+            deltas[i, s] = row_weights[s] if i == last else 0.0
+    for i in range(last, 0, -1):
+        if kinds[i] == INPUT:
+            break
+        if i < last:
+            for s in range(samples):
+                deltas[i, s] *= slopes[i, s]
+        for j in range(1, i):
+            if weights[i, j] != 0 and kinds[i] != POWER:
+                _add(deltas[j], weights[i, j], deltas[i])
+            elif weights[i, j] != 0:
+                for s in range(samples):
+                    if values[j, s] != 0:
+                        deltas[j, s] += weights[i, j] * deltas[i, s] / values[j, s]
+
+
+@_inner
+def _solve_output(
+    row: Array, free: Array, values: Array, y: Array, row_weights: Array, basis: Array, residual: Array
+) -> float:
+    """Set the free output weights by Gram–Schmidt, leaving their orthonormal `basis`. Gives the loss."""
+    columns, triangle = np.empty(len(basis), np.int64), np.zeros((len(basis), len(basis) + 1))
+    count, samples = 0, len(y)
+    for s in range(samples):
+        residual[s] = y[s]
+    for j in range(len(row) - 1):
+        if not free[j] and row[j] != 0:
+            _add(residual, -row[j], values[j])
+    for s in range(samples):
+        residual[s] *= row_weights[s]
+    for j in range(len(row) - 1):
+        if not free[j]:
+            continue
+        vector = basis[count]
+        for s in range(samples):
+            vector[s] = values[j, s] * row_weights[s]
+        before = _dot(vector, vector)
+        for _ in range(2):  # once is not enough for columns that are nearly parallel
+            for k in range(count):
+                overlap = _dot(basis[k], vector)
+                triangle[k, count] += overlap
+                _add(vector, -overlap, basis[k])
+        after = _dot(vector, vector)
+        triangle[count, count] = math.sqrt(after)
+        factor = 0.0 if after <= 1e-26 * before else 1 / math.sqrt(after)
+        for s in range(samples):
+            vector[s] *= factor
+        columns[count] = j
+        count += 1
+    for _ in range(2):
+        for k in range(count):
+            overlap = _dot(basis[k], residual)
+            triangle[k, count] += overlap
+            _add(residual, -overlap, basis[k])
+    for k in range(count - 1, -1, -1):
+        total = triangle[k, count]
+        for m in range(k + 1, count):
+            total -= triangle[k, m] * row[columns[m]]
+        row[columns[k]] = total / triangle[k, k] if total != 0 and _dot(basis[k], basis[k]) > 0 else 0.0
+    return _dot(residual, residual) / samples
+
+
+@_inner
+def _solve_damped(curvature: Array, gradient: Array, scales: Array, damping: float, step: Array) -> None:
+    """By Cholesky's method. A matrix that is not positive definite gives NaN, and the step is refused."""
+    size = len(step)
+    lower = np.zeros((size, size))
+    for a in range(size):
+        for b in range(a + 1):
+            total = curvature[a, b] - _dot(lower[a], lower[b])
+            lower[a, b] = math.sqrt(total + damping * scales[a]) if a == b else total / lower[b, b]
+        step[a] = gradient[a]
+        for b in range(a):
+            step[a] -= lower[a, b] * step[b]
+        step[a] /= lower[a, a]
+    for a in range(size - 1, -1, -1):
+        for b in range(a + 1, size):
+            step[a] -= lower[b, a] * step[b]
+        step[a] /= lower[a, a]
+
+
+@_cached
+def fit(
+    kinds: Array,
+    weights: Array,
+    free: Array,
+    moving: Array,
+    y: Array,
+    row_weights: Array,
+    work: Array,
+    steps: int,
+    tolerance: float,
+) -> tuple[float, int]:
+    """Improve `weights` in place, unless `steps` is below 0. Give the loss and the steps taken.
+
+    `moving` lists the (unit, source) of the hidden weights to fit. `work` is (2, nodes, samples): values
+    and deltas. The caller fills in the inputs' values. The output's row of the values receives the residual,
+    multiplied by `row_weights`.
+    """
+    last, samples, size = len(kinds) - 1, len(y), len(moving)
+    values, deltas, logs, slopes = work[0], work[1], np.empty((last, samples)), np.empty((last, samples))
+    solved, terms = np.zeros(last + 1, np.bool_), 0
+    for j in range(last):
+        solved[j] = free[last, j] and steps >= 0
+        terms += solved[j]
+        for i in range(j, last if kinds[j] == INPUT and j else 0):
+            if kinds[i] == POWER and (free[i, j] or weights[i, j] % 1):
+                for s in range(samples):
+                    logs[j, s] = math.log(abs(values[j, s]) + TINY)
+                break
+    basis, residual = np.empty((terms, samples)), values[last]
+    columns, curvature = np.empty((size, samples)), np.zeros((size, size))
+    gradient, scales, centres, step = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
+    trial, current = weights.copy(), True
+
+    _forward(kinds, weights, free, values, slopes, logs)
+    loss = _solve_output(weights[last], solved, values, y, row_weights, basis, residual)
+    damping, idle, taken = 1e-3, 0, 0
+    for _ in range(steps if size else 0):
+        if not 0 < loss < math.inf or idle == 2 or damping > 1e5:
+            break
+        taken += 1
+        if current:
+            _backward(kinds, weights, values, slopes, row_weights, deltas)
+            for a in range(size):
+                i, j = moving[a, 0], moving[a, 1]
+                column, delta = columns[a], deltas[i]
+                source = logs[j] if kinds[i] == POWER else values[j]
+                for s in range(samples):
+                    column[s] = delta[s] * source[s]
+                centres[a] = _dot(column, delta) / (_dot(delta, delta) + TINY) if j and free[i, 0] else 0.0
+                _add(column, -centres[a], delta)
+                whole = _dot(column, column)
+                for k in range(terms):
+                    _add(column, -_dot(basis[k], column), basis[k])
+                for b in range(a + 1):
+                    curvature[a, b] = _dot(column, columns[b])
+                gradient[a], scales[a] = _dot(column, residual), curvature[a, a] + 1e-6 * whole + 1e-200
+        _solve_damped(curvature, gradient, scales, damping, step)
+        for i in range(last + 1):
+            for j in range(i):
+                trial[i, j] = weights[i, j]
+        for a in range(size):
+            trial[moving[a, 0], moving[a, 1]] += step[a]
+            trial[moving[a, 0], 0] -= step[a] * centres[a]
+        _forward(kinds, trial, free, values, slopes, logs)
+        trial_loss = _solve_output(trial[last], solved, values, y, row_weights, basis, residual)
+        current = trial_loss < loss
+        if current:
+            idle = idle + 1 if loss - trial_loss < tolerance * loss else 0
+            loss, damping = trial_loss, max(damping / 8, 1e-14)
+            for i in range(last + 1):
+                for j in range(i):
+                    weights[i, j] = trial[i, j]
+        else:
+            damping = max(damping * 8, 1e-6)
+    if not current:
+        _forward(kinds, weights, free, values, slopes, logs)
+        loss = _solve_output(weights[last], solved, values, y, row_weights, basis, residual)
+    _backward(kinds, weights, values, slopes, row_weights, deltas)
+    return loss, taken

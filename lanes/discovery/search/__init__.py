@@ -1,0 +1,1 @@
+"""The search: its rows, its options, its budget and its rounds."""

@@ -1,0 +1,1 @@
+"""Which formula leads, which are its rivals, and whether it is exact."""

@@ -1,0 +1,1 @@
+"""Figures of the removal of lanes."""

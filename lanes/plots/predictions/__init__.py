@@ -1,0 +1,1 @@
+"""Figures of a model's predictions and their errors."""

@@ -1,0 +1,1 @@
+"""Figures of training: its curves, and the loss around the weights."""

@@ -1,0 +1,1 @@
+"""Figures of the hidden units: their activations, gradients, weights and learnt shapes."""

@@ -1,0 +1,1 @@
+"""From runs to conclusions: summaries, the significance test, leaderboards and their tables."""

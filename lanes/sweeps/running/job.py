@@ -1,0 +1,129 @@
+"""The unit of work: some runs of one configuration, trained to records."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lanes.analysis.lane_statistics import lane_statistics
+from lanes.models.activations import activation
+from lanes.sweeps.store.records import FIGURES, Records
+from lanes.training.loop import Training
+from lanes.training.result import Result
+from lanes.training.settings import Settings, numerics_version
+from lanes.utils.errors import LanesError
+
+HARVEST_SECONDS = 2.0
+GRACE_SECONDS = 1.0
+"""How long an abandoned job may take to score the runs that it has finished."""
+STATISTICS_SAMPLES = 256
+
+
+class _Abandoned(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class SweepJob:
+    """`runs` has the key, learning rate and seed of each run. `activations` has the registered functions that
+    the keys stand for."""
+
+    settings: Settings
+    description: str
+    activations: Mapping[str, Callable[..., Any]]
+    runs: tuple[tuple[str, float, int], ...]
+    engine: str
+    device: str
+
+
+def train_job(
+    job: SweepJob,
+    threads: int | None,
+    deliver: Callable[[Records], None],
+    abandoned: Callable[[], bool],
+    advance: Callable[[float], object] = lambda _: None,
+) -> None:
+    """Hand runs to `deliver` as they finish, so that none waits long for the slowest of its group.
+
+    Once `abandoned()` is true, the unfinished runs are dropped. After each epoch, `advance` gets the sum of
+    the shares that the runs not yet delivered have trained.
+    """
+
+    deadline = math.inf
+
+    def checkpoint() -> None:
+        nonlocal deadline
+        if abandoned():
+            training.cancel()
+            deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
+        if time.monotonic() > deadline:
+            raise _Abandoned
+
+    runs = [replace(job.settings, lr=lr, seed=seed) for _, lr, seed in job.runs]
+    _check_activations(job)
+    training = Training(runs, engine=job.engine, device=job.device, threads=threads, checkpoint=checkpoint)
+    with suppress(_Abandoned):
+        _harvest(job, training, deliver, advance)
+
+
+def _harvest(
+    job: SweepJob, training: Training, deliver: Callable[[Records], None], advance: Callable[[float], object]
+) -> None:
+    waiting, harvested = set(range(len(job.runs))), time.monotonic()
+    while not training.finished:
+        training.step()
+        due = training.finished or time.monotonic() - harvested > HARVEST_SECONDS
+        if due and (ended := waiting.difference(training.active.tolist())):
+            result = training.result()
+            _check_activations(job)
+            status = result.runs["status"].values
+            if finished := [run for run in sorted(ended) if status[run] != "cancelled"]:
+                deliver(_records(job, result, finished))
+            waiting, harvested = waiting - ended, time.monotonic()
+        advance(len(waiting) * training.epoch / (job.settings.epochs or 1))
+
+
+def _check_activations(job: SweepJob) -> None:
+    for name, function in job.activations.items():
+        if activation(name).at(0).function is not function:
+            raise LanesError(
+                f"The activation {name!r} was registered anew during the sweep. The runs finished before "
+                "that are stored. Run the sweep again."
+            )
+
+
+def _records(job: SweepJob, result: Result, runs: list[int]) -> Records:
+    table = {name: result.runs[name].values for name in result.runs.data_vars}
+    data = job.settings.load_data()
+    x, y = (values[:STATISTICS_SAMPLES] for values in data.validation)
+    shared = {
+        "settings": job.description,
+        "engine": result.engine,
+        "device": result.device,
+        "numerics": numerics_version(job.settings.to_dict()),
+        "finished": time.time(),
+    }
+    networks = [result.settings[run].network() for run in runs]
+    # Worked out in float64 and rounded, so that they do not depend on which runs finished together.
+    model = result.settings[runs[0]].build_model(result.weights[runs[0]])
+    exact = lane_statistics(model, x, y, (networks, result.weights[runs].astype(np.float64)))
+    with np.errstate(over="ignore"):
+        statistics = {name: values.astype(np.float32) for name, values in exact.items()}
+    rows = []
+    for number, (run, network) in enumerate(zip(runs, networks, strict=True)):
+        epochs = table["epochs"][run]
+        shares = table["lane_share"][run, epochs] if "lane_share" in table else np.nan
+        rows.append(
+            shared
+            | dict(zip(("key", "lr", "seed"), job.runs[run], strict=True))
+            | {name: table[name][run] for name in ("status", *FIGURES)}
+            | {name: table[name][run, : epochs + 1] for name in ("train_curve", "validation_curve")}
+            | {f"lane_{name}": values[number] for name, values in statistics.items()}
+            | {"lane_share": np.broadcast_to(shares, len(network.lanes))}
+            | {"parameters": network.parameters, "weights": result.weights[run]}
+        )
+    return Records.of(rows)

@@ -1,0 +1,107 @@
+"""`sweep`: every combination of some settings, each trained at most once."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import xarray as xr
+
+from lanes.data.dataset import Data
+from lanes.models.activations import warn_of
+from lanes.models.network import Network
+from lanes.sweeps.running.execution import Execution
+from lanes.sweeps.running.grid import make_grid
+from lanes.sweeps.running.plan import Configuration, Plan
+from lanes.sweeps.running.progress import SweepProgress
+from lanes.sweeps.running.results import as_grid, as_rows
+from lanes.sweeps.store.folder import Store
+from lanes.training.settings import Settings, checked_seeds
+from lanes.utils.errors import keywords_of
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def sweep(
+    data: str | Data | Iterable[str | Data] = "sine",
+    model: str | Network | Iterable[str | Network] = "ReLU-Sine(D)",
+    *,
+    seeds: int | Iterable[int] | None = None,
+    lr: float | Iterable[float] | None = None,
+    parameters: int | Iterable[int] | None = None,
+    resplit: bool = True,
+    store: Store | str | os.PathLike[str] | bool | None = None,
+    engine: str = "auto",
+    device: str = "auto",
+    threads: int | None = None,
+    scheduler: "str | Client | None" = None,
+    progress: bool | Callable[[SweepProgress], None] = True,
+    cancel: threading.Event | None = None,
+    curves: bool = True,
+    **settings: Any,
+) -> xr.Dataset:
+    """Train what the store lacks of a grid, and return all of the grid.
+
+    A list in place of one value becomes a dimension of the result.
+
+    Parameters
+    ----------
+    data
+        Data sets, or their names or formulas.
+    model
+        Names such as "ReLU-Sine(D)", or hand-built networks.
+    seeds
+        A number n, for seeds 0 to n − 1, or the seeds themselves. By default 10, or more if the grid has so
+        many configurations that a verdict on each would take more.
+    lr
+        One learning rate or several. By default all those of the data set's protocol.
+    parameters
+        In place of `width`, one size or a list: each model gets the width that comes nearest on each data
+        set.
+    resplit
+        Whether each seed splits a table anew, as `data_seed` + seed does. If not, all share one split, and a
+        verdict holds for that split only. Named data sets and formulas always have one split.
+    store
+        A folder or `Store`, or False to keep nothing. By default `LANES_STORE`, or else the user's data
+        directory.
+    engine
+        "fused", "torch", or "auto" for the one that is estimated to finish first.
+    device
+        "cpu", "cuda", "mps", or "auto" to choose between the first two.
+    threads
+        The most CPU threads to use. None leaves the number to the engine.
+    scheduler
+        The address of a Dask scheduler, or a `Client`, to train on a cluster.
+    progress
+        Whether to show a bar. Or a function, called several times a second with a value that has the runs
+        `total`, `cached`, `trained` and `under_way`, `seconds_left`, and `results()` so far.
+    cancel
+        Once it is set, the sweep returns what has finished. Ctrl-C stores that too, and then raises.
+    curves
+        Whether the result holds the learning curves. The store has them regardless.
+    **settings
+        Any other field of `Settings` but `seed`, each as one value or a list.
+
+    Returns
+    -------
+    xr.Dataset
+        `status`, `validation_loss`, `test_loss`, `ood_loss`, `accuracy`, curves and the lanes' statistics,
+        over the swept settings, `lr` and `seed`. docs/sweeps.md lists every variable.
+    """
+    running = keywords_of(Execution.__init__, locals())
+    given = {"data": data, "model": model, "parameters": parameters, **settings}
+    grid = make_grid(given, lr, seeds, bool(resplit))
+    warn_of({entry for each in grid.plan.configurations if each for entry in each.settings.definitions})
+    return Execution(grid.plan.run_sets, partial(as_grid, grid), **running).run()
+
+
+def sweep_rows(
+    rows: Sequence[Settings], labels: Sequence[str], seeds: int | Iterable[int], **running: Any
+) -> xr.Dataset:
+    """Like `sweep` for configurations that form no grid, each at its protocol's learning rates. They lie
+    along the dimension `row`, with the settings in `labels` as coordinates."""
+    fingerprints: dict[str, str] = {}
+    plan = Plan([Configuration.of(row, None, fingerprints) for row in rows], checked_seeds(seeds))
+    return Execution(plan.run_sets, partial(as_rows, plan, labels), **running).run()

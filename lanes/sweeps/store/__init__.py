@@ -1,0 +1,1 @@
+"""Finished runs on disk, and the keys by which they are found."""

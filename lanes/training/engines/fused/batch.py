@@ -1,0 +1,90 @@
+"""What one step works on, and how the samples get there."""
+
+from typing import Any, NamedTuple
+
+from lanes.training.engines.fused.bridge import at, emitted, inlined, pointer
+from lanes.training.engines.fused.plan import MASK, TARGET
+from lanes.training.engines.fused.vector import HALF, PACK, ROW, Floats, Index, Offsets, loop, transpose
+
+# Where the numbers of the optimiser's rule lie, each with room for a pack: the (negative) step, Adam's ε,
+# the first moment's decay, what the second moment keeps and adds, and the (negative) learning rate. Another
+# thread sets STOP to end a long step early.
+STEP, EPSILON, MOMENTUM, KEEP, ADD, RATE, STOP = range(0, 7 * PACK, PACK)
+
+
+class Batch(NamedTuple):
+    """One step's batch, of one run or of a pack of 16.
+
+    The `size` weights are followed by as many first and second moments. The other pointers lead into
+    `kernel.Scratch`. The methods are for emitted code.
+    """
+
+    samples: int
+    chunks: int
+    chunk_size: int
+    region: int
+    size: int
+    weights: Floats
+    work: Floats
+    transposed: Floats
+    tile: Floats
+    gradients: Floats
+    rule: Floats
+    l1: Floats
+    l2: Floats
+    decay: Floats
+    squares: Floats
+    energies: Floats
+    pulls: Floats
+    centres: Floats
+    gains: Floats
+
+    def chunk(self, number: Index) -> Floats:
+        return self.work + number * self.chunk_size
+
+    def going_on(self) -> Index:
+        """Give zero once the step is to be left."""
+        return (self.rule + STOP).is_zero()
+
+
+@emitted
+def gather_tiles(out: Floats, table: Floats, columns: Index, order: Offsets) -> None:
+    """Copy 16 samples as far as their columns fill whole tiles, by transposing those."""
+    for half in (0, HALF):
+        samples = [table + order[half + number] * columns for number in range(HALF)]
+        with loop(out.builder, columns // ROW * ROW, step=ROW) as column:
+            transpose(out + (column * ROW + half), [sample + column for sample in samples])
+
+
+@inlined
+def _gather_run(chunk: Any, tables: Any, x: Any, y: Any, order: Any, count: int, runs: int) -> None:
+    for position in range(ROW):
+        chunk[MASK + position * runs] = position < count
+    labels, inputs = tables.labels, tables.inputs
+    for k in range(labels):
+        for position in range(ROW):
+            chunk[(TARGET + k * ROW + position) * runs] = y[order[position] * labels + k]
+    rows, tiled = at(chunk, (TARGET + labels * ROW) * runs), inputs - inputs % ROW if runs == 1 else 0
+    if tiled:
+        gather_tiles(rows, x, inputs, order)
+    for k in range(tiled, inputs):
+        for position in range(ROW):
+            rows[(k * ROW + position) * runs] = x[order[position] * inputs + k]
+
+
+@inlined
+def gather(chunk: Any, tables: Any, scratch: Any, x: Any, y: Any, first: int, count: int) -> None:
+    """Copy each run's samples into a chunk, from position `first` of its order on.
+
+    With fewer than 16 samples to go, the last one is repeated, and the mask cancels the copies.
+    """
+    for slot in range(tables.runs):
+        order = at(pointer(scratch.orders), slot * len(y) + first)
+        if count < ROW:
+            for position in range(ROW):
+                scratch.numbers[position] = order[min(position, count - 1)]
+            order = pointer(scratch.numbers)
+        if tables.runs == 1:  # as a constant, the number makes quicker code
+            _gather_run(chunk, tables, pointer(x), pointer(y), order, count, 1)
+        else:
+            _gather_run(at(chunk, slot), tables, pointer(x), pointer(y), order, count, PACK)

@@ -1,0 +1,147 @@
+"""The products and updates for 16 narrow networks at once, with one run in each element of a vector.
+
+A *pack* has the layout of a single run, in which every number has become a vector. So a unit's row takes 16
+vectors, one for each sample, and an offset in a chunk or among the weights is 16 times as large. Nothing is
+transposed and no sum crosses a vector, and reading the tables costs a sixteenth. Every sum takes its terms in
+the same order as for a single run, so a run has the same bits in a pack as alone.
+"""
+
+from collections.abc import Sequence
+
+from lanes.training.engines.fused.batch import Batch
+from lanes.training.engines.fused.bridge import emitted
+from lanes.training.engines.fused.optimiser import Backlog, BySource, Optimiser
+from lanes.training.engines.fused.plan import QUAD, BlockEntry
+from lanes.training.engines.fused.products import single_target
+from lanes.training.engines.fused.vector import (
+    HALF,
+    PACK,
+    ROW,
+    WIDE_REGISTERS,
+    Floats,
+    Index,
+    Offsets,
+    Variable,
+    Vector,
+    branches,
+    constant,
+    loop,
+    when,
+)
+
+_UNIT = ROW * PACK
+"""A unit's row is this long."""
+_SAMPLES, _TARGETS = (4, 2) if WIDE_REGISTERS else (1, 1)
+"""A product's tile is a quad of units by so many samples, and a gradient's a quad by so many targets."""
+_SPAN = _SAMPLES * PACK
+
+
+def _weights(batch: Batch, block: BlockEntry, target: Index | int, source: Index | int) -> Floats:
+    place = block.weights + target * block.down + source // ROW * block.panel + source % ROW * block.across
+    return batch.weights + place * PACK
+
+
+def _add_products(
+    sums: list[list[Variable]], weights: Floats, down: int, across: int, rows: Floats, count: Index | int
+) -> None:
+    """Add Σₖ weights[r·down + k·across] · rows[k][s] to each sums[r][s]."""
+    with loop(rows.builder, count) as k:
+        values = [(rows + k * _UNIT + s * PACK).load() for s in range(_SAMPLES)]
+        for r, partials in enumerate(sums):
+            weight = (weights + k * (across * PACK) + down * (r * PACK)).load()
+            for value, partial in zip(values, partials, strict=True):
+                partial.add_product(value, weight)
+
+
+@emitted
+def forward_product(batch: Batch, block: BlockEntry) -> None:
+    """Compute a block's targets from its sources."""
+    builder = batch.work.builder
+    with branches(block.targets - 1) as (several, one):
+        with (
+            several,
+            loop(builder, block.targets, step=QUAD) as row,
+            loop(builder, _UNIT, step=_SPAN) as sample,
+        ):
+            biases = [(batch.weights + (block.bias + row + r) * PACK).load() for r in range(QUAD)]
+            sums = [[Variable(bias) for _ in range(_SAMPLES)] for bias in biases]
+            with loop(builder, block.sources, step=ROW) as column:
+                sources = batch.work + block.source * PACK + column * _UNIT + sample
+                weights, count = _weights(batch, block, row, column), (block.sources - column).at_most(ROW)
+                _add_products(sums, weights, block.down, block.across, sources, count)
+            for r, partials in enumerate(sums):
+                targets = batch.work + block.target * PACK + (row + r) * _UNIT + sample
+                for s, partial in enumerate(partials):
+                    (targets + s * PACK).store(partial.get())
+        with one, loop(builder, _UNIT, step=PACK) as sample:
+            single_target(batch.work + sample, batch.weights, block, PACK)
+
+
+@emitted
+def backward_product(batch: Batch, block: BlockEntry, times_slopes: Index) -> None:
+    """Compute the deltas of a block's sources. With `times_slopes`, they replace the slopes in their rows."""
+    builder, deltas = batch.work.builder, batch.work + batch.region
+    with loop(builder, block.sources, step=QUAD) as row, loop(builder, _UNIT, step=_SPAN) as sample:
+        sums = [[Variable(constant(builder, 0, PACK)) for _ in range(_SAMPLES)] for _ in range(QUAD)]
+        weights, targets = _weights(batch, block, 0, row), deltas + block.target * PACK + sample
+        _add_products(sums, weights, block.across, block.down, targets, block.targets)
+        for r, partials in enumerate(sums):
+            first = deltas + block.source * PACK + (row + r) * _UNIT + sample
+            places = [first + s * PACK for s in range(_SAMPLES)]
+            with when(row + r < block.sources):  # the next block's slopes may follow
+                with when(times_slopes):
+                    for place, partial in zip(places, partials, strict=True):
+                        partial.set(partial.get() * place.load())
+                for place, partial in zip(places, partials, strict=True):
+                    place.store(partial.get())
+
+
+@emitted
+def update_tiled(batch: Batch, block: BlockEntry, flags: Index) -> None:
+    """Update the weights of a tiled block."""
+    builder, turns = batch.work.builder, _TARGETS * QUAD
+
+    def locate(row: Index, column: Index, number: Index) -> tuple[Floats, BySource]:
+        tile = batch.weights + (block.weights + column // ROW * block.panel + column % ROW) * PACK
+        place = tile + ((row + number // QUAD) * ROW + number % QUAD) * PACK
+        return place, lambda by_unit: (by_unit + block.source // ROW + column + number % QUAD).splat()
+
+    backlog = Backlog(Optimiser(batch, flags, packed=True), locate)
+    with (
+        loop(builder, block.targets, step=_TARGETS) as row,
+        loop(builder, block.sources, step=QUAD) as column,
+    ):
+        sums = [Variable(constant(builder, 0, PACK)) for _ in range(turns)]
+        deltas = batch.work + batch.region + block.target * PACK + row * _UNIT
+        sources = batch.work + block.source * PACK + column * _UNIT
+        with loop(builder, turns) as turn:
+            backlog.step(turn)
+            for sample in ((turn * (ROW // turns) + k) * PACK for k in range(ROW // turns)):
+                values = [(sources + sample + k * _UNIT).load() for k in range(QUAD)]
+                factors = [(deltas + sample + r * _UNIT).load() for r in range(_TARGETS)]
+                for number, partial in enumerate(sums):
+                    partial.add_product(values[number % QUAD], factors[number // QUAD])
+        count = (block.targets - row).at_most(_TARGETS) * QUAD
+        backlog.hold([partial.get() for partial in sums], row, column, count)
+    backlog.finish()
+
+
+def _dot_product(a: Sequence[Vector], b: Floats) -> Vector:
+    terms = [
+        a[s].fma((b + s * PACK).load(), a[s + HALF] * (b + (s + HALF) * PACK).load()) for s in range(HALF)
+    ]
+    while len(terms) > 1:
+        terms = [left + right for left, right in zip(terms[::2], terms[1::2], strict=True)]
+    return terms[0]
+
+
+@emitted
+def update_loose(batch: Batch, quads: Offsets, count: Index, units: Offsets, flags: Index) -> None:
+    """Update the `count` loose weights, quad by quad."""
+    builder, optimiser = batch.work.builder, Optimiser(batch, flags, packed=True)
+    with loop(builder, count, step=QUAD) as first:
+        shared, rows = (batch.work + quads[first // QUAD * 2 + side] * PACK for side in (0, 1))
+        values = [(shared + sample).load() for sample in range(0, _UNIT, PACK)]
+        with loop(builder, QUAD) as k:
+            gradient, place = _dot_product(values, rows + k * _UNIT), batch.weights + (first + k) * PACK
+            optimiser.step(place, gradient, lambda by_unit: (by_unit + units[first + k]).splat())
