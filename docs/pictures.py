@@ -34,7 +34,7 @@ class Shot(NamedTuple):
 
 
 def type_activation(page: Any) -> None:
-    page.get_by_label("Activation 1").select_option("Your own…")
+    page.get_by_label("Activation 1", exact=True).select_option("Your own…")
     page.get_by_role("dialog").get_by_role("textbox").fill("Swish = z*sigmoid(b*z), b = 1")
 
 
@@ -61,6 +61,8 @@ MANUAL = {
     "landscape": Shot(f"{OPENING}&seeds=1&tab=landscape", "Loss landscape"),
     "fade": Shot(f"{FADE}&tab=eliminate", "Lane shares"),
     "best-mix": Shot("data=y%3Dsin(2*x1)%2Babs(x2)&samples=500&noise=0.05&seeds=1", act=find_best_mix),
+    "assess": Shot("tab=assess&assess.activation=GELU", act=press("Assess"), window=(1366, 1120)),
+    "picture": Shot("data=picture&model=ReLU-Sine(D)&width=64&seeds=1", "Contributions"),
     "compare": Shot("tab=compare&compare.family=D", "Loss against size"),
     "published": Shot(
         "tab=compare&compare.family=B&compare.statistic=mean&compare.published=true", "Loss against size"
