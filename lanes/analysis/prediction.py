@@ -1,6 +1,5 @@
 """A trained model's predictions for a table."""
 
-import logging
 import os
 from collections.abc import Sequence
 from typing import Any, cast
@@ -14,6 +13,7 @@ from lanes.models.calibration import digest
 from lanes.models.module import LaneNet, check_model
 from lanes.tables.frames import Tabular, frame_table
 from lanes.tables.reading import File, read_table
+from lanes.tables.table import log_notes
 from lanes.utils.errors import LanesError, checked_float
 from lanes.utils.values import as_list
 
@@ -65,8 +65,7 @@ def predict(
         expected = [column.name for column in schema.columns or implied_columns(schema, ())]
         read, index = read_table(cast(File, table), expected=expected, **cells, **reading), None
         gaps = ["Rows without data lie between the others, and get no prediction."]
-        for note in (*read.notes, *gaps * bool(np.any(np.diff(read.rows) > 1))):
-            logging.getLogger("lanes").warning("%s: %s", read.name, note)
+        log_notes(read.name, [*read.notes, *gaps * bool(np.any(np.diff(read.rows) > 1))])
     else:
         if reading:
             raise LanesError(f"{next(iter(reading))} applies to a file, but the table is none. Leave it out.")

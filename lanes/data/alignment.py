@@ -3,7 +3,6 @@
 import logging
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from lanes.data.dataset import Data, Split, remembered
 from lanes.data.encoder import encode_all, encoding_notes, implied_columns
 from lanes.data.preparation import split_by
 from lanes.data.record import recorded, recorded_places
-from lanes.data.schema import Schema
+from lanes.data.schema import InputColumn, Schema
+from lanes.tables.table import log_notes
 from lanes.utils.errors import LanesError, quote
 
 
@@ -57,8 +57,7 @@ def _with_schema(data: Data, schema: Schema) -> Data:
                 quote(data.name),
             )
     x, columns = _inputs(data, schema)
-    y = _targets(data, schema)
-    splits: dict[str, Any] = {name: Split(x[data.places(name)], y[data.places(name)]) for name in data.splits}
+    splits = Split(x, _targets(data, schema)).dealt({name: data.places(name) for name in data.splits})
     truth = data.truth if schema.inputs == data.schema.inputs else None
     seen = replace(data, schema=replace(schema, columns=columns), truth=truth, **splits)
     if not (columns and data.columns):
@@ -69,7 +68,7 @@ def _with_schema(data: Data, schema: Schema) -> Data:
     return replace(seen, schema=replace(schema, columns=columns)).with_rows(places)
 
 
-def _inputs(data: Data, schema: Schema) -> tuple[np.ndarray, Any]:
+def _inputs(data: Data, schema: Schema) -> tuple[np.ndarray, tuple[InputColumn, ...]]:
     """Give the model's inputs for the rows of all splits, and the encoder, if that gave them."""
     own, given = schema.inputs, data.schema.inputs
     read = {column.name: column for column in data.columns}
@@ -78,25 +77,23 @@ def _inputs(data: Data, schema: Schema) -> tuple[np.ndarray, Any]:
     if not extra and all(
         c.name in read and (read[c.name].kind == "category") == bool(c.categories) for c in fitted
     ):
-        for note in encoding_notes(fitted, [read[column.name] for column in fitted]):
-            logging.getLogger("lanes").warning("%s: %s", data.name, note)
+        log_notes(data.name, encoding_notes(fitted, [read[column.name] for column in fitted]))
         return encode_all(fitted, data.columns), fitted
-    x = np.concatenate([split.x for split in data.splits.values()])
+    x = data.joined("x")
     if set(own) == set(given):
         return x[:, [given.index(name) for name in own]], ()
     if len(own) == len(given) and Schema.numbered(len(own)).inputs in (own, given):
         return x, ()
-    names = ([c.name for c in each.columns] or each.inputs for each in (schema, data.schema))
+    wanted, found = (", ".join([c.name for c in s.columns] or s.inputs) for s in (schema, data.schema))
     raise LanesError(
-        "The model's inputs are {}, but those of {} are {}. Choose or rename the columns to match.".format(
-            quote(", ".join(next(names)), 200), quote(data.name), quote(", ".join(next(names)), 200)
-        )
+        f"The model's inputs are {quote(wanted, 200)}, but those of {quote(data.name)} are "
+        f"{quote(found, 200)}. Choose or rename the columns to match."
     )
 
 
 def _targets(data: Data, schema: Schema) -> np.ndarray:
     """Give the model's targets, or its numbers of the classes, for the rows of all splits."""
-    y = np.concatenate([split.y for split in data.splits.values()])
+    y = data.joined("y")
     if schema.classes or data.schema.classes:
         numbers = match_categories(data.schema.classes, schema.classes)
         if not len(numbers) or numbers.min() < 0:

@@ -94,8 +94,7 @@ def load_data(
 
 def _room(data: Data) -> int:
     """A small set takes up its share of the cache, which bounds their number. A huge one fits alone."""
-    size = sum(split.x.nbytes for split in data.splits.values())
-    return min(max(size, CACHED_BYTES // CACHED_SETS), CACHED_BYTES)
+    return min(max(data.input_bytes, CACHED_BYTES // CACHED_SETS), CACHED_BYTES)
 
 
 @cached(

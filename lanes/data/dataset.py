@@ -28,13 +28,19 @@ class Split(NamedTuple):
     x: np.ndarray
     y: np.ndarray
 
+    def take(self, rows: np.ndarray) -> "Split":
+        return Split(self.x[rows], self.y[rows])
+
+    def dealt(self, places: Mapping[str, np.ndarray]) -> dict[str, Any]:
+        """Give the rows at each split's places, as keywords of `Data`."""
+        return {name: self.take(rows) for name, rows in places.items()}
+
 
 def thin(split: Split, limit: int | None) -> Split:
     if limit is None or checked_int("samples", limit, 1, MAX_SAMPLES) >= len(split.y):
         return split
     # A fixed draw rather than a stride, which would alias with classes that take turns.
-    rows = np.sort(np.random.default_rng(0).choice(len(split.y), limit, replace=False))
-    return Split(split.x[rows], split.y[rows])
+    return split.take(np.sort(np.random.default_rng(0).choice(len(split.y), limit, replace=False)))
 
 
 @dataclass(frozen=True)
@@ -159,6 +165,26 @@ class Data:
         splits = {"train": self.train, "validation": self.validation, "test": self.test}
         return splits if self.ood is None else splits | {"ood": self.ood}
 
+    @property
+    def input_bytes(self) -> int:
+        """The memory that the inputs of all splits take."""
+        return sum(split.x.nbytes for split in self.splits.values())
+
+    def joined(self, part: str) -> np.ndarray:
+        """Join the splits' inputs or targets.
+
+        Parameters
+        ----------
+        part
+            "x" or "y".
+
+        Returns
+        -------
+        np.ndarray
+            That array for the rows of all splits in turn.
+        """
+        return np.concatenate([getattr(split, part) for split in self.splits.values()])
+
     def places(self, *splits: str) -> np.ndarray:
         """Find the rows of some splits among those of all.
 
@@ -207,12 +233,10 @@ class Data:
         Data
             With those splits.
         """
-        x, y = map(np.concatenate, zip(*self.splits.values(), strict=True))
         rows = np.concatenate(list(places.values()))
-        splits: dict[str, Any] = {"ood": None} | {name: Split(x[at], y[at]) for name, at in places.items()}
-        weights = (
-            np.concatenate([self.row_weights[name] for name in self.splits]) if self.row_weights else None
-        )
+        splits: dict[str, Any] = {"ood": None} | Split(self.joined("x"), self.joined("y")).dealt(places)
+        given = self.row_weights
+        weights = np.concatenate([given[name] for name in self.splits]) if given else None
         inner = rows[: len(rows) - len(places.get("ood", ()))]
         return replace(
             self,
@@ -301,11 +325,9 @@ def data_of_rows(
 ) -> Data:
     """Make a data set of the rows at those places. Its test split only repeats a validation row."""
     places = {"train": train, "validation": validation, "test": validation[:1]}
-    splits: dict[str, Any] = {split: Split(rows.x[each], rows.y[each]) for split, each in places.items()}
     counts = {split: weights[each] for split, each in places.items()} if np.ptp(weights) else {}
-    return Data(
-        name, schema, **splits, row_weights=counts, splitter=splitter.take(np.concatenate([*places.values()]))
-    )
+    splitter = splitter.take(np.concatenate([*places.values()]))
+    return Data(name, schema, **rows.dealt(places), row_weights=counts, splitter=splitter)
 
 
 @dataclass(frozen=True)

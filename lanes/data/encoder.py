@@ -11,8 +11,9 @@ import numpy as np
 from lanes.data.categories import match_categories, read_categories
 from lanes.data.missing_codes import without_codes
 from lanes.data.schema import InputColumn, Schema
-from lanes.tables.columns import date_order, numbers, require_complete
+from lanes.tables.columns import date_order, numbers, require_computed
 from lanes.tables.table import Column, Table, listed
+from lanes.tables.times import duration_notes
 from lanes.utils.errors import LanesError, quote
 
 MISSING = "(missing)"
@@ -46,25 +47,22 @@ def read_numbers(
     usual: tuple[float, float] | None = None,
 ) -> ColumnValues:
     """Read numbers, dates or durations. `usual` is the range that training saw, if there was any."""
-    if column.uncomputed:
-        require_complete(table, column)
-    values = numbers(table, column, remedy)
+    require_computed(table, column)
+    name, values, order = column.name, numbers(table, column, remedy), date_order(table, column)
+    if order and not table.dates:
+        notes.append(f"The dates in column {quote(name)} were read {order}; dates (--dates) sets that.")
+    if column.kind == "duration":
+        notes += duration_notes(name, column.cells.tolist())
     if column.kind in _UNITS:
-        order = date_order(table, column) if column.kind == "date" else None
-        if order and not table.dates:
-            notes.append(
-                f"The dates in column {quote(column.name)} were read {order}; dates (--dates) sets that."
-            )
-        return ColumnValues(column.name, column.kind, values, unit=_UNITS[column.kind], date_order=order)
+        return ColumnValues(name, column.kind, values, unit=_UNITS[column.kind], date_order=order)
     if table.missing is None:
-        values = without_codes(column.name, values, notes, usual)
-    return ColumnValues(column.name, "number", values, unit=column.unit)
+        values = without_codes(name, values, notes, usual)
+    return ColumnValues(name, "number", values, unit=column.unit)
 
 
 def read_labels(table: Table, column: Column, notes: list[str]) -> ColumnValues:
     """Read categories. The gaps are one more."""
-    if column.uncomputed:
-        require_complete(table, column)
+    require_computed(table, column)
     names, codes = read_categories(table, column, notes)
     names = names if MISSING in names else (*names, MISSING)
     return ColumnValues(column.name, "category", np.where(codes < 0, names.index(MISSING), codes), names)
@@ -163,10 +161,7 @@ def implied_columns(schema: Schema, names: Container[str]) -> tuple[InputColumn,
             columns.append(InputColumn(column, "number", (fills[column],)))
         else:
             # A share of 0 would mark a category as never seen.
-            shares = tuple(
-                max(fills[name], 1e-12) if schema.input_shift else 1 / len(inputs) for name in inputs
-            )
-            columns.append(
-                InputColumn(column, "category", shares, tuple(name[len(column) + 1 :] for name in inputs))
-            )
+            shares = [max(fills[name], 1e-12) if schema.input_shift else 1 / len(inputs) for name in inputs]
+            categories = tuple(name.removeprefix(f"{column}=") for name in inputs)
+            columns.append(InputColumn(column, "category", tuple(shares), categories))
     return tuple(columns)

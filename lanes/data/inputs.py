@@ -80,10 +80,8 @@ def read_inputs(
             raise LanesError(
                 f"split is {quote(split)}, so {option} would have no effect. Leave one of them out."
             )
-    table = replace(
-        table,
-        columns=(*table.columns, *(levels := [c for c in index_columns(table) if not table.find(c.name)])),
-    )
+    levels = [column for column in index_columns(table) if not table.find(column.name)]
+    table = replace(table, columns=(*table.columns, *levels))
     own_group = table.column(group) if isinstance(group, str) else None
     if names is None:
         columns, remarks = default_inputs(table, *targets, *levels, group=own_group)
@@ -131,9 +129,8 @@ def default_inputs(
     notes = [f"Left out {reason}: {listed(names)}." for reason, names in remarks.items()]
     if any(column.uncomputed and column.kind == "empty" for column in table.columns if column not in targets):
         notes.append(f"{COMPUTE}.")
-    if suspects := [
-        c.name for c in inputs if c.unnamed or (c is inputs[0] and inputs[1:] and counts_rows(c))
-    ]:
+    suspects = [c.name for c in inputs if c.unnamed or (c is inputs[0] and inputs[1:] and counts_rows(c))]
+    if suspects:
         notes.append(
             f"Used as an input, though it may be an index: {listed(suspects)}. Choose with inputs (--inputs)."
         )

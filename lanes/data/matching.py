@@ -5,20 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from lanes.data.encoder import (
-    ColumnValues,
-    encode_all,
-    encoding_notes,
-    implied_columns,
-    read_labels,
-    read_numbers,
-)
+from lanes.data import encoder
 from lanes.data.roles import counts_rows
 from lanes.data.schema import InputColumn, Schema
-from lanes.tables.columns import date_order, require_complete
+from lanes.tables.columns import date_order
 from lanes.tables.marks import mark_notes
 from lanes.tables.options import with_dates
-from lanes.tables.table import Column, Table, listed
+from lanes.tables.table import Column, Table, listed, log_notes
 from lanes.utils.errors import LanesError, quote
 
 RANGE_MARGIN = 0.02
@@ -30,28 +23,17 @@ def matched_inputs(table: Table, schema: Schema) -> np.ndarray:
 
     Whatever is filled in, or was never seen in training, is logged.
     """
-    fitted = list(schema.columns or implied_columns(schema, table.names))
+    fitted = list(schema.columns or encoder.implied_columns(schema, table.names))
     if table.has_header:
         fitted = [each for encoding in fitted for each in _as_in_table(table, encoding)]
-        found = [_own_column(table, encoding.name, schema) for encoding in fitted]
-        if lacking := [
-            encoding.name for encoding, column in zip(fitted, found, strict=True) if column is None
-        ]:
-            raise LanesError(
-                f"{table.name} lacks the model's input {listed(lacking)}. Its columns are "
-                f"{listed(table.names)}. Add or rename columns to match."
-            )
-        columns = list(filter(None, found))
-    else:
-        if len(table.columns) == len(schema.inputs) > len(fitted):
-            fitted = [each for encoding in fitted for each in _one_by_one(encoding)]
-        columns = _by_position(table, [encoding.name for encoding in fitted])
-    notes: list[str] = []
+    elif len(table.columns) == len(schema.inputs) > len(fitted):
+        fitted = [each for encoding in fitted for each in _one_by_one(encoding)]
+    names, notes = [encoding.name for encoding in fitted], list[str]()
+    columns = _by_name(table, names, schema) if table.has_header else _by_position(table, names)
     read = [_read(table, *pair, schema, notes) for pair in zip(columns, fitted, strict=True)]
     numeric = [column for column, encoding in zip(columns, fitted, strict=True) if not encoding.categories]
-    for note in (*notes, *mark_notes(table, numeric), *encoding_notes(fitted, read)):
-        logging.getLogger("lanes").warning("%s: %s", table.name, note)
-    return encode_all(fitted, read)
+    log_notes(table.name, [*notes, *mark_notes(table, numeric), *encoder.encoding_notes(fitted, read)])
+    return encoder.encode_all(fitted, read)
 
 
 def _as_in_table(table: Table, encoding: InputColumn) -> list[InputColumn]:
@@ -61,17 +43,20 @@ def _as_in_table(table: Table, encoding: InputColumn) -> list[InputColumn]:
 
 
 def _one_by_one(encoding: InputColumn) -> list[InputColumn]:
-    return [
-        InputColumn(name, "number", (fill,))
-        for name, fill in zip(encoding.inputs, encoding.fill, strict=True)
-    ]
+    pairs = zip(encoding.inputs, encoding.fill, strict=True)
+    return [InputColumn(name, "number", (fill,)) for name, fill in pairs]
 
 
-def _own_column(table: Table, name: str, schema: Schema) -> Column | None:
+def _by_name(table: Table, names: list[str], schema: Schema) -> list[Column]:
     """A column T must not stand in for an input t, if the model knows T as something else."""
-    column = table.find(name)
-    known = (*schema.inputs, *(each.name for each in schema.columns), schema.target, *schema.targets)
-    return None if column and column.name != name and column.name in known else column
+    known = {*schema.inputs, *(each.name for each in schema.columns), schema.target, *schema.targets}
+    found = {name: c for name in names if (c := table.find(name)) and (c.name == name or c.name not in known)}
+    if lacking := [name for name in names if name not in found]:
+        raise LanesError(
+            f"{table.name} lacks the model's input {listed(lacking)}. Its columns are "
+            f"{listed(table.names)}. Add or rename columns to match."
+        )
+    return [found[name] for name in names]
 
 
 def _by_position(table: Table, names: list[str]) -> list[Column]:
@@ -88,15 +73,13 @@ def _by_position(table: Table, names: list[str]) -> list[Column]:
 
 def _read(
     table: Table, column: Column, encoding: InputColumn, schema: Schema, notes: list[str]
-) -> ColumnValues:
+) -> encoder.ColumnValues:
     """Read the column as training did, since a few new rows may not show what kind it is."""
     if encoding.kind == "category":
-        labelled = "NA" in encoding.categories
-        words = column.kind != "number" or not all(
-            name.isdigit() or name[0] == "(" for name in encoding.categories
-        )
-        column = replace(column, categorical=words, na_is_label=labelled)
-        return replace(read_labels(table, column, notes), name=encoding.name)
+        numbered = all(name.isdigit() or name[0] == "(" for name in encoding.categories)
+        words = column.kind != "number" or not numbered
+        column = replace(column, categorical=words, na_is_label="NA" in encoding.categories)
+        return replace(encoder.read_labels(table, column, notes), name=encoding.name)
     if column.kind in ("date", "duration") and column.kind != encoding.kind:
         raise LanesError(
             f"In {table.name}, column {quote(column.name)} holds {column.kind}s, but the model was trained "
@@ -110,14 +93,13 @@ def _read(
         notes.append(
             f"Column {quote(column.name)} is in {column.unit}, but is read as {unit}, as in training."
         )
-    if np.isnan(encoding.fill[0]):
-        require_complete(table, column)
+    if np.isnan(encoding.fill[0]) and column.missing.any() and not column.uncomputed:
+        place = table.cell(column, int(column.missing.argmax()))
+        raise LanesError(f"{place} is missing. Fill it in, or remove the row.")
     # Without the training range, whether -999 is a code would depend on the rows beside it.
-    place = schema.inputs.index(encoding.name)
-    usual = (
-        (schema.input_low[place], schema.input_high[place]) if schema.columns and schema.input_low else (0, 0)
-    )
-    return replace(read_numbers(table, column, notes, "Correct it", usual), name=encoding.name)
+    at, ranged = schema.inputs.index(encoding.name), schema.columns and schema.input_low
+    usual = (schema.input_low[at], schema.input_high[at]) if ranged else (0, 0)
+    return replace(encoder.read_numbers(table, column, notes, "Correct it", usual), name=encoding.name)
 
 
 def outside_range(x: np.ndarray, schema: Schema) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Your own data: arrays, DataFrames and files."""
 
-import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from lanes.data.sets.picture_files import is_picture, read_picture
 from lanes.tables.cell_grid import TableLimits
 from lanes.tables.frames import Tabular, frame_table
 from lanes.tables.reading import File, file_content, read_table
+from lanes.tables.table import log_notes
 from lanes.utils.errors import LanesError, keywords_of, quote
 from lanes.utils.values import listed_if_given
 
@@ -183,6 +183,5 @@ def read_data(
 
 
 def _announced(data: Data) -> Data:
-    for note in data.notes:
-        logging.getLogger("lanes").warning("%s: %s", data.name, note)
+    log_notes(data.name, data.notes)
     return data

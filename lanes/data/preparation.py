@@ -4,21 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lanes.data import encoder
 from lanes.data.dataset import Data, Protocol, Sampling, Split, remembered
-from lanes.data.encoder import (
-    ColumnValues,
-    encode_all,
-    encoding_notes,
-    fit_column,
-    gaps,
-    input_names,
-    read_numbers,
-)
 from lanes.data.inputs import Inputs, read_inputs
 from lanes.data.record import recorded
 from lanes.data.relevance import useful_columns
@@ -53,7 +44,7 @@ def table_data(
     y_columns: int = 0,
 ) -> Data:
     """The keywords are those of `lanes.make_data`. The last `y_columns` came apart from x, as y."""
-    notes, sampling = list(table.notes), Sampling(seed=seed)
+    notes, seed = list(table.notes), Sampling(seed=seed).seed
     targets = list(table.columns[-y_columns:]) if y_columns else choose_targets(table, target, notes)
     read = read_inputs(table, targets, notes, inputs, group, time, split)
     schema, y = read_targets(table, targets, task, notes)
@@ -66,31 +57,34 @@ def table_data(
         _refuse_total(table, rows, read, y)
     _require_varied(table.name, schema, y, "row")
 
-    held = np.zeros(len(rows), bool)
+    held, outer = np.zeros(len(rows), bool), None
     if ood_column is not None:
-        held = _outer_range(
-            table, ood_column, rows, checked_float("ood_share", ood_share, 0.001, 0.9), ood_side
-        )
+        outer = table.column(ood_column).name, choose("ood_side", ood_side, OOD_SIDES)
+        held = _outer_range(table, *outer, rows, checked_float("ood_share", ood_share, 0.001, 0.9))
     splitter = read.splitter(y if schema.classes else None)
-    parts = _parts(table.name, splitter, np.flatnonzero(~held), np.flatnonzero(held), sampling)
+    parts = _parts(table.name, schema, y, splitter, held, seed)
     schema = with_encoder(replace(schema, missing=table.missing), read, y, parts["train"], notes)
+    schema = replace(schema, split_seed=seed)
+    data = encoded_data(table.name, schema, read.columns, y, splitter, parts, long_tails)
 
     notes += mark_notes(table, [*(table.column(column.name) for column in schema.columns), *targets])
     if inputs is None and not y_columns:
         chosen = (
-            f"targets are {listed(schema.targets)}" if schema.targets else f"target is {quote(schema.target)}"
+            f"targets are {listed(schema.targets)}" if y.ndim > 1 else f"target is {quote(schema.target)}"
         )
-        notes.append(
-            f"The {chosen}, and the inputs are {listed([c.name for c in schema.columns], 30)}. "
-            "Choose with inputs (--inputs)."
-        )
+        used = listed([column.name for column in schema.columns], 30)
+        notes.append(f"The {chosen}, and the inputs are {used}. Choose with inputs (--inputs).")
     if splitter.description != Splitter.description:
         notes.append(
             f"The rows are split {splitter.description}. Choose with group, time or split (--split)."
         )
-    data = _split_data(table.name, schema, read.columns, y, splitter, parts, long_tails, sampling.seed)
-    outer = (table.column(ood_column).name, choose("ood_side", ood_side, OOD_SIDES)) if ood_column else None
-    return replace(data, notes=(*notes, *_scaling_notes(data.schema)), ood_column=outer)
+    if logged := [scale.name for scale in data.schema.log_scales]:
+        notes.append(
+            f"For their long tails, networks take {listed(logged)} by the logarithm. Set long_tails to False "
+            "(--no-long-tails) to stop that."
+        )
+    protocol = table_protocol(len(data.train.y), schema.task.classifies)
+    return replace(data, protocol=protocol, notes=tuple(notes), ood_column=outer)
 
 
 def with_encoder(
@@ -99,13 +93,13 @@ def with_encoder(
     """Give the schema its inputs, encoded as the rows at the places `train` suggest."""
     training = [column.take(train) for column in inputs.columns]
     names = [column.name for column in training]
-    if not inputs.named and any(column.kind == "date" or gaps(column).all() for column in training):
+    if not inputs.named and any(column.kind == "date" or encoder.gaps(column).all() for column in training):
         names = useful_columns(training, schema.task.ideal_outputs(y[train]), notes)
-    columns = tuple(fit_column(column) for column in training if column.name in names)
+    columns = tuple(encoder.fit_column(column) for column in training if column.name in names)
     used = [column for column in inputs.columns if column.name in names]
-    notes += encoding_notes(columns, used)
+    notes += encoder.encoding_notes(columns, used)
     units = (*schema.units, *((column.name, column.unit) for column in used if column.unit))
-    return replace(schema, inputs=input_names(columns), columns=columns, units=units)
+    return replace(schema, inputs=encoder.input_names(columns), columns=columns, units=units)
 
 
 def split_by(data: Data, seed: int) -> Data:
@@ -117,68 +111,63 @@ def split_by(data: Data, seed: int) -> Data:
         )
     if seed == data.seed:
         return data
-    size = sum(split.x.nbytes for split in data.splits.values())
-    most = int(np.clip(_KEPT_BYTES // (3 * size), 2, _KEPT_SPLITS))
-    split = partial(_split_again, data, data.order, Sampling(seed=seed))
+    most = int(np.clip(_KEPT_BYTES // (3 * data.input_bytes), 2, _KEPT_SPLITS))
+    split = partial(_split_again, data, data.order, Sampling(seed=seed).seed)
     return remembered(data, "splits", seed, split, most)
 
 
-def _split_again(data: Data, order: np.ndarray, sampling: Sampling) -> Data:
-    y = np.concatenate([split.y for split in data.splits.values()])
-    outer = np.arange(len(order), len(y))
-    rows = np.concatenate([np.argsort(order), outer])  # back in the table's order
-    splitter, columns = (
-        data.splitter_of(*data.splits).take(rows),
-        [column.take(rows) for column in data.columns],
-    )
-    parts = _parts(data.name, splitter, np.arange(len(order)), outer, sampling)
+def _split_again(data: Data, order: np.ndarray, seed: int) -> Data:
+    y = data.joined("y")
+    rows = np.concatenate([np.argsort(order), np.arange(len(order), len(y))])  # the table's order, then OOD
+    splitter = data.splitter_of(*data.splits).take(rows)
+    columns = [column.take(rows) for column in data.columns]
+    parts = _parts(data.name, data.schema, y[rows], splitter, rows >= len(order), seed)
     training = {column.name: column.take(parts["train"]) for column in columns}
-    refitted = tuple(fit_column(training[old.name], old.categories) for old in data.schema.columns)
-    schema = replace(data.schema, columns=refitted, input_low=(), input_high=(), split_record=None)
-    again = _split_data(data.name, schema, columns, y[rows], splitter, parts, data.long_tails, sampling.seed)
+    refitted = tuple(encoder.fit_column(training[old.name], old.categories) for old in data.schema.columns)
+    forgotten = replace(data.schema, input_low=(), input_high=(), split_record=None)
+    schema = replace(forgotten, columns=refitted, split_seed=seed)
+    again = encoded_data(data.name, schema, columns, y[rows], splitter, parts, data.long_tails)
     return replace(
         again, protocol=data.protocol, notes=data.notes, reading=data.reading, ood_column=data.ood_column
     )
 
 
 def _parts(
-    name: str, splitter: Splitter, inner: np.ndarray, outer: np.ndarray, sampling: Sampling
+    name: str, schema: Schema, y: np.ndarray, splitter: Splitter, held: np.ndarray, seed: int
 ) -> dict[str, np.ndarray]:
-    """Give the places of each split's rows. The `outer` rows are the OOD split."""
-    splitter = splitter.take(inner)
+    """Give the places of each split's rows. `held` marks those of the OOD split."""
+    splitter = splitter.take(inner := np.flatnonzero(~held))
     if splitter.group_count < 3:
         raise LanesError(
             f"The rows of {name} that are not held out make {splitter.group_count} group(s), but training, "
             "validation and test need one each. Give a smaller ood_share (--ood-share), or set split "
             "(--split) to random."
         )
-    parts = [inner[part] for part in splitter.split(sampling.stream(0))]
-    return dict(zip(("train", "validation", "test"), parts, strict=True)) | (
-        {"ood": outer} if len(outer) else {}
-    )
+    train, validation, test = (inner[part] for part in splitter.split(Sampling(seed=seed).stream(0)))
+    _require_varied(name, schema, y[train], "row that falls to the training split")
+    parts = {"train": train, "validation": validation, "test": test}
+    return parts | {"ood": np.flatnonzero(held)} if held.any() else parts
 
 
-def _split_data(
+def encoded_data(
     name: str,
     schema: Schema,
-    columns: Sequence[ColumnValues],
+    columns: Sequence[encoder.ColumnValues],
     y: np.ndarray,
     splitter: Splitter,
     parts: Mapping[str, np.ndarray],
     long_tails: bool,
-    seed: int,
 ) -> Data:
-    x, rows = encode_all(schema.columns, columns), np.concatenate(list(parts.values()))
-    splits: dict[str, Any] = {split: Split(x[part], y[part]) for split, part in parts.items()}
-    _require_varied(name, schema, splits["train"].y, "row that falls to the training split")
+    """Encode the columns, deal the rows to the splits, and fit the scaling to the training rows."""
+    splits = Split(encoder.encode_all(schema.columns, columns), y).dealt(parts)
+    rows = np.concatenate(list(parts.values()))
     inner = rows[: len(rows) - len(parts.get("ood", ()))]
     data = Data(
         name,
-        fit_scaling(replace(schema, split_seed=seed), splits["train"], long_tails),
+        fit_scaling(schema, splits["train"], long_tails),
         **splits,
-        protocol=table_protocol(len(parts["train"]), schema.task.classifies),
         order=np.argsort(np.argsort(inner)),
-        seed=seed,
+        seed=schema.split_seed,
         splitter=splitter.take(rows),
         columns=tuple(column.take(rows) for column in columns),
         long_tails=long_tails,
@@ -197,16 +186,6 @@ def table_protocol(rows: int, classification: bool = False) -> Protocol:
     return Protocol(batch_size=batch_size, epochs=epochs, patience=epochs // 10)
 
 
-def _scaling_notes(schema: Schema) -> list[str]:
-    if not schema.log_scales:
-        return []
-    names = listed([scale.name for scale in schema.log_scales])
-    return [
-        f"For their long tails, networks take {names} by the logarithm. Set long_tails to False "
-        "(--no-long-tails) to stop that."
-    ]
-
-
 def _usable_rows(table: Table, inputs: Inputs, y: np.ndarray, drop: bool, notes: list[str]) -> np.ndarray:
     usable = ~np.isnan(y).reshape(len(y), -1).any(1)
     if not usable.all():
@@ -215,7 +194,7 @@ def _usable_rows(table: Table, inputs: Inputs, y: np.ndarray, drop: bool, notes:
             f"Left out for having no target: {(~usable).sum():,} of {len(y):,} rows, the first being row "
             f"{first}."
         )
-    if drop and (incomplete := usable & np.any([gaps(column) for column in inputs.columns], 0)).any():
+    if drop and (incomplete := usable & np.any([encoder.gaps(column) for column in inputs.columns], 0)).any():
         notes.append(f"Left out as incomplete: {incomplete.sum():,} of {len(y):,} rows.")
         usable &= ~incomplete
     if usable.sum() < MIN_ROWS:
@@ -247,24 +226,22 @@ def _require_varied(name: str, schema: Schema, targets: np.ndarray, where: str) 
             )
 
 
-def _outer_range(table: Table, name: str, rows: np.ndarray, share: float, side: str) -> np.ndarray:
+def _outer_range(table: Table, name: str, side: str, rows: np.ndarray, share: float) -> np.ndarray:
     """Choose the rows to hold out. Equal values stay together, so none held out lies within the rest."""
-    side, column = choose("ood_side", side, OOD_SIDES), table.column(name)
-    values = read_numbers(
-        table, column, [], "Choose a column of numbers as ood_column (--ood-column)"
-    ).values[rows]
+    remedy = "Choose a column of numbers as ood_column (--ood-column)"
+    values = encoder.read_numbers(table, table.column(name), [], remedy).values[rows]
     ordered = np.sort(values[~np.isnan(values)])
     count = min(len(ordered) - 1, max(1, round(len(ordered) * (share / 2 if side == "both" else share))))
     low, high = (ordered[count], ordered[-count - 1]) if len(ordered) else (np.nan, np.nan)
     held = ((values < low) & (side != "high")) | ((values > high) & (side != "low"))
     if not held.any():
         raise LanesError(
-            f"In {table.name}, column {quote(column.name)} has too many equal values to hold out its outer "
+            f"In {table.name}, column {quote(name)} has too many equal values to hold out its outer "
             f"{share:.0%}. Choose another ood_column (--ood-column), or a larger ood_share (--ood-share)."
         )
     if (~held).sum() < MIN_ROWS:
         raise LanesError(
-            f"Holding out the outer {share:.0%} of {quote(column.name)} leaves {(~held).sum()} rows of "
+            f"Holding out the outer {share:.0%} of {quote(name)} leaves {(~held).sum()} rows of "
             f"{table.name}, and {MIN_ROWS} are needed. Give a smaller ood_share (--ood-share)."
         )
     return held

@@ -41,10 +41,8 @@ def _changes_with(date: ColumnValues, others: list[ColumnValues], targets: np.nd
     x = encode_all([fit_column(column) for column in columns], columns)
     if x.shape[1] > min(_TRIAL_INPUTS, len(rows) / 4):
         return True  # too few rows to tell
-    residuals, (days, places) = (
-        parabola_residuals(x, targets[rows]),
-        np.unique(date.values[rows], return_inverse=True),
-    )
+    residuals = parabola_residuals(x, targets[rows])
+    days, places = np.unique(date.values[rows], return_inverse=True)
     if len(days) < _FEWEST_DATES:
         places, days = np.argsort(np.argsort(places, kind="stable")), np.sort(date.values[rows])
     for residual in residuals.T:

@@ -143,15 +143,9 @@ class Schema(Targets):
 
     def for_target(self, number: int) -> "Schema":
         """Keep that one of several targets alone."""
-        return replace(
-            self,
-            target=self.targets[number],
-            target_shift=self.target_shifts[number],
-            target_scale=self.target_scales[number],
-            targets=(),
-            target_shifts=(),
-            target_scales=(),
-        )
+        single = replace(self, target=self.targets[number], targets=(), target_shifts=(), target_scales=())
+        shift, scale = self.target_shifts[number], self.target_scales[number]
+        return replace(single, target_shift=shift, target_scale=scale)
 
     def with_inputs(self, places: Sequence[int]) -> "Schema":
         """Keep the inputs at those places alone."""

@@ -9,7 +9,7 @@ from lanes.data.categories import read_categories
 from lanes.data.encoder import read_numbers
 from lanes.data.roles import is_identifier, is_remarks, names_classes, names_people
 from lanes.data.schema import Schema
-from lanes.tables.columns import numbers, require_complete
+from lanes.tables.columns import numbers, require_computed
 from lanes.tables.table import Column, Table
 from lanes.utils.errors import LanesError, checked_int, choose, quote
 from lanes.utils.values import as_list
@@ -91,8 +91,7 @@ def target_schema(names: Sequence[str], classes: Sequence[str] = ()) -> Schema:
 
 
 def require_values(table: Table, column: Column) -> None:
-    if column.uncomputed:
-        require_complete(table, column)
+    require_computed(table, column)
     if column.missing.all():
         hints = "".join(f" {note}" for note in table.notes if "out of place" in note)
         raise LanesError(f"In {table.name}, column {quote(column.name)} is empty. Choose another.{hints}")
@@ -105,11 +104,8 @@ def _inferred_task(table: Table, target: Column, notes: list[str]) -> str:
     remedy = "Correct it, or if the column holds classes, set task (--task) to classification"
     values = numbers(table, target, remedy)[~target.missing]
     levels = np.unique(values)
-    if (
-        target.kind != "number"
-        or np.any(levels % 1)
-        or not 2 <= len(levels) <= min(len(values) / 3, MAX_CLASSES)
-    ):
+    whole = target.kind == "number" and not np.any(levels % 1)
+    if not (whole and 2 <= len(levels) <= min(len(values) / 3, MAX_CLASSES)):
         return "regression"
     counted = len(levels) <= 10 and levels[0] in (0, 1) and levels[-1] - levels[0] == len(levels) - 1
     task, other = TASKS[::-1] if len(levels) == 2 or counted or names_classes(target) else TASKS

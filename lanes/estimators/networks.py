@@ -115,10 +115,7 @@ class LaneEstimator(TabularEstimator):
         self.model_, self.ranking_ = found.model, found.ranking
 
     def _train(self, data: Data, running: dict[str, Any]) -> None:
-        own: Any = {
-            name: usual if getattr(self, name) is None else getattr(self, name)
-            for name, usual in _NAMED.items()
-        }
+        own: Any = _NAMED | {name: given for name in _NAMED if (given := getattr(self, name)) is not None}
         define, seed = definitions_text(parse_definitions(self.define)), self._seed()
         trainer, folds = Trainer(Settings(data), define, seed, running), Folds(data, seed)
         seeds = trainer.seeds(checked_int("seeds", own.pop("seeds"), 1, MAX_SEEDS))

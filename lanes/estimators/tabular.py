@@ -1,20 +1,16 @@
 """What the estimators share: from scikit-learn's X, y, `sample_weight` and `groups` to a data set."""
 
-import logging
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lanes.data.dataset import Data, Split, data_of_rows
-from lanes.data.encoder import encode_all
+from lanes.data.dataset import Data, data_of_rows
 from lanes.data.inputs import Inputs, read_inputs
 from lanes.data.matching import matched_inputs, warn_of_extrapolation
 from lanes.data.missing_codes import without_codes
-from lanes.data.preparation import with_encoder
-from lanes.data.record import recorded
-from lanes.data.scaling import fit_scaling
+from lanes.data.preparation import encoded_data, with_encoder
 from lanes.data.schema import Schema
 from lanes.data.splitting import Splitter
 from lanes.data.structure import FEW_SETTINGS
@@ -22,7 +18,7 @@ from lanes.declarations.settings import MAX_SEED
 from lanes.estimators.bases import BaseEstimator
 from lanes.models.module import LaneNet
 from lanes.tables.frames import frame_table
-from lanes.tables.table import Table
+from lanes.tables.table import Table, log_notes
 from lanes.utils.errors import LanesError
 
 _MOST_COPIES = 25
@@ -79,28 +75,22 @@ class TabularEstimator(BaseEstimator):
         inputs = read_inputs(table, (), notes, group=groups)
         if not schema.classes:
             columns = zip(schema.task.output_names, y.reshape(len(y), -1).T, strict=True)
-            y = np.column_stack([without_codes(name, values, notes) for name, values in columns]).reshape(
-                y.shape
-            )
+            known = [without_codes(name, values, notes) for name, values in columns]
+            y = np.column_stack(known).reshape(y.shape)
             weights = weights * ~np.isnan(y).reshape(len(y), -1).any(1)
         rows, weights = _distinct_rows(inputs, y, weights)
         if len(rows) < 2:
             raise LanesError("There is 1 sample to learn from, but 2 different ones are needed. Add rows.")
         inputs, y, every = inputs.take(rows), y[rows], np.arange(len(rows))
-        schema, splitter = (
-            with_encoder(schema, inputs, y, every, notes),
-            inputs.splitter(y if schema.classes else None),
-        )
+        schema = with_encoder(schema, inputs, y, every, notes)
+        splitter = inputs.splitter(y if schema.classes else None)
         if splitter.description != Splitter.description:
             notes.append(f"The folds are split {splitter.description}.")
-        for note in notes:
-            logging.getLogger("lanes").warning("X: %s", note)
-        whole = Split(encode_all(schema.columns, inputs.columns), y)
-        schema = fit_scaling(schema, whole, long_tails=True)
-        none = Split(whole.x[:0], y[:0])
-        schema = recorded(Data("X", schema, whole, none, none, columns=inputs.columns)).schema
+        log_notes("X", notes)
+        parts = {"train": every, "validation": every[:0], "test": every[:0]}
+        whole = encoded_data("X", schema, inputs.columns, y, splitter, parts, long_tails=True)
         train, validation = splitter.folds(_VALIDATION_FOLDS, np.random.default_rng(0))[0]
-        return data_of_rows("X", schema, whole, weights, splitter, train, validation)
+        return data_of_rows("X", whole.schema, whole.train, weights, splitter, train, validation)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,11 +4,12 @@ Beside a gap, float32 divides one rounding error by another. Within a short wind
 replaced by the polynomial through six of its own values outside. A pole or a jump fits no such polynomial.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from lanes.formulas.parser import Node, evaluate, names_in, parse_expression
+from lanes.formulas.parser import parse_expression
+from lanes.formulas.tree import Node, evaluate, names_in, substitute, subtrees
 
 NEAR, FAR = 10, 100
 """The grid is even within the first of these distances from 0, and thins out up to the second."""
@@ -89,13 +90,13 @@ def step_off_zero(tree: Node, parameters: Mapping[str, float]) -> Node:
 
     At exactly 0 each part would take its slope from a side of its own, and the whole would get a wrong one.
     """
-    if not any(node.value in ("abs", "sign") for node in _subtrees(tree)):
+    if not any(node.value in ("abs", "sign") for node in subtrees(tree)):
         return tree
     z = np.array([0, -1e-7, 1e-7, 1e-6])
     values = evaluate(tree, {**parameters, "z": z}) + 0 * z
     slopes = (values[1:] - values[0]) / z[1:]
     smooth = np.ptp(slopes) < 1e-3 * abs(slopes[0])
-    return _substitute(tree, {"z": parse_expression("z - 1e-30")}) if smooth else tree
+    return substitute(tree, {"z": parse_expression("z - 1e-30")}) if smooth else tree
 
 
 def _divisors(node: Node) -> list[Node]:
@@ -120,32 +121,18 @@ def _half_width(around: Callable[[np.ndarray], np.ndarray]) -> float | None:
 
 def _moving_centre(divisor: Node, place: float, at: Callable[[Node, np.ndarray], np.ndarray]) -> Node:
     """Express the gap's place by the parameters if it is the zero of a straight line, as in z - a."""
-    for part in _subtrees(divisor):
+    for part in subtrees(divisor):
         here, next_one, far = at(part, place + np.array([0, 1, 7.3]))
         if abs(here) < 1e-9 * abs(next_one) and abs(far - 7.3 * next_one) < 1e-6 * abs(far):
-            ends = {f"at{z}": _substitute(part, {"z": Node("number", float(z))}) for z in (0, 1)}
-            return _substitute(parse_expression("at0/(at0 - at1)"), ends)
+            ends = {f"at{z}": substitute(part, {"z": Node("number", float(z))}) for z in (0, 1)}
+            return substitute(parse_expression("at0/(at0 - at1)"), ends)
     return Node("number", place)
 
 
 def _with_window(node: Node, outside: Node, centre: Node, width: float) -> Node:
     def shifted(text: str) -> Node:
-        return _substitute(parse_expression(text), {"centre": centre})
+        return substitute(parse_expression(text), {"centre": centre})
 
-    values = {
-        f"f{knot + 3}": _substitute(node, {"z": shifted(f"centre + {knot * width}")}) for knot in _KNOTS
-    }
-    inside = _substitute(_POLYNOMIAL, values | {"t": shifted(f"(z - centre)/{width}")})
+    values = {f"f{knot + 3}": substitute(node, {"z": shifted(f"centre + {knot * width}")}) for knot in _KNOTS}
+    inside = substitute(_POLYNOMIAL, values | {"t": shifted(f"(z - centre)/{width}")})
     return Node("call", "where", (shifted(f"abs(z - centre) < {width}"), inside, outside))
-
-
-def _subtrees(node: Node) -> Iterator[Node]:
-    yield node
-    for part in node.parts:
-        yield from _subtrees(part)
-
-
-def _substitute(node: Node, names: Mapping[str, Node]) -> Node:
-    if node.kind == "input":
-        return names.get(node.value, node)
-    return node._replace(parts=tuple(_substitute(part, names) for part in node.parts))

@@ -1,4 +1,4 @@
-"""This parser of typed formulas knows only the operators, functions and constants listed here.
+"""This parser of typed formulas knows only the operators, functions and constants that `tree.py` lists.
 
 It is our own because the text may be a visitor's: SymPy's parser evaluates it as Python, and Python's own
 can be crashed by deep nesting. All arithmetic is in float64, so `9^9^9^9` costs nothing.
@@ -6,15 +6,14 @@ can be crashed by deep nesting. All arithmetic is in float64, so `9^9^9^9` costs
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import reduce
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from lanes.formulas.tree import COMPARISONS, FUNCTIONS, RESERVED_FUNCTIONS, Node, evaluate, names_in, write
 from lanes.utils.errors import LanesError, quote
 
 MAX_LENGTH = 2000
@@ -24,46 +23,6 @@ MAX_DEFINITION_SYMBOLS = 250
 MAX_PARAMETERS = 16
 
 
-def _erf(x: np.ndarray) -> np.ndarray:
-    from scipy.special import erf  # slow to import, and rarely needed
-
-    return erf(x)
-
-
-# Name: (function, number of arguments). 0 stands for two or more.
-_RESERVED_FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
-    **{
-        name: (getattr(np, name), 1)
-        for name in [
-            *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
-            *("exp", "log", "log2", "log10", "sqrt", "cbrt", "abs", "sign", "floor", "ceil"),
-        ]
-    },
-    "erf": (_erf, 1),
-    "relu": (lambda x: np.maximum(x, 0), 1),
-    "sigmoid": (lambda x: 1 / (1 + np.exp(-x)), 1),
-    "softplus": (lambda x: np.logaddexp(x, 0), 1),
-    "atan2": (np.atan2, 2),
-    "mod": (np.mod, 2),
-    "pow": (np.pow, 2),
-    "max": (lambda *xs: reduce(np.maximum, xs), 0),
-    "min": (lambda *xs: reduce(np.minimum, xs), 0),
-}
-# Stored formulas may use the other functions' names for inputs, so a new function belongs here.
-FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = _RESERVED_FUNCTIONS | {
-    **{name: (getattr(np, name), 1) for name in ("log1p", "expm1", "asinh")},
-    "sech": (lambda x: 1 / np.cosh(x), 1),
-    "sinc": (lambda x: np.sinc(x / np.pi), 1),
-    "gelu": (lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2, 1),
-    "silu": (lambda x: x / (1 + np.exp(-x)), 1),
-    "elu": (lambda x: np.where(x > 0, x, np.expm1(x)), 1),
-    "clip": (np.clip, 3),
-    "where": (np.where, 3),
-}
-CONSTANTS = {"pi": math.pi, "e": math.e}
-
-_OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
-_COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 _ALIASES = {"ln": "log"} | {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh")}
 _TYPOGRAPHY = str.maketrans("−–×·⋅÷₀₁₂₃₄₅₆₇₈₉", "--***/0123456789") | str.maketrans(
     {"π": " pi ", "≤": "<=", "≥": ">="}
@@ -84,20 +43,6 @@ class FormulaError(LanesError):
         self.position, self.z = position, z
 
 
-class Node(NamedTuple):
-    """This is one node of a formula's tree.
-
-    Comparisons, sums and products are flat, so only real nesting adds depth. Their `value` has the operators.
-    """
-
-    kind: str  # comparison, sum, product, minus, power, call, number, constant or input
-    value: Any = None
-    parts: tuple["Node", ...] = ()
-
-
-_TIGHTNESS = {"comparison": -1, "sum": 0, "product": 1, "minus": 2, "power": 3}
-
-
 @dataclass(frozen=True)
 class Formula:
     """A formula is called with one array for each of `inputs`. Its `str` is the canonical form."""
@@ -112,7 +57,7 @@ class Formula:
 
     @property
     def expression(self) -> str:
-        return _write(self.tree)
+        return write(self.tree)
 
     def __call__(self, *columns: np.ndarray) -> np.ndarray:
         return evaluate(self.tree, dict(zip(self.inputs, columns, strict=True)))
@@ -185,7 +130,7 @@ def read_definition(text: str) -> Definition:
         raise parser.error(f"has {len(starts)} parameters. Use at most {MAX_PARAMETERS}")
     parameters = tuple((each, starts[each]) for each in sorted(starts, key=_natural_order))
     equations = [(name, tree), *((each, Node("number", start)) for each, start in parameters)]
-    canonical = ", ".join(f"{left} = {_write(right)}" for left, right in equations)
+    canonical = ", ".join(f"{left} = {write(right)}" for left, right in equations)
     return Definition(name, tree, parameters, _readable_again(canonical, text))
 
 
@@ -280,7 +225,7 @@ class _Parser:
 
     def comparison(self) -> Node:
         operators, parts = [], [self.sum()]
-        while operator := self.take(*_COMPARISONS):
+        while operator := self.take(*COMPARISONS):
             operators.append(operator)
             parts.append(self.sum())
         return Node("comparison", tuple(operators), tuple(parts)) if operators else parts[0]
@@ -333,7 +278,7 @@ class _Parser:
             return self.call(token, name, place)
         if token == "e" or name == "pi":
             return Node("constant", name)
-        if name in _RESERVED_FUNCTIONS or name in ("nan", "inf") or _RUN_TOGETHER.fullmatch(name):
+        if name in RESERVED_FUNCTIONS or name in ("nan", "inf") or _RUN_TOGETHER.fullmatch(name):
             raise self.error(
                 f"uses {quote(token)} as an input. Put a function's argument in brackets and write products "
                 f"with *, as in 2*sin({self.example}), or choose another name",
@@ -361,60 +306,7 @@ class _Parser:
         return Node("call", name, tuple(parts))
 
 
-def names_in(node: Node) -> Iterator[str]:
-    """Yield the name of each input or parameter, as often as it occurs."""
-    if node.kind == "input":
-        yield node.value
-    for part in node.parts:
-        yield from names_in(part)
-
-
 def _natural_order(name: str) -> tuple[str, int, str]:
     """Give a sort key by which x2 comes before x10."""
     stem = name.rstrip("0123456789")
     return stem.lower(), int(name[len(stem) :] or -1), name
-
-
-@np.errstate(all="ignore")
-def evaluate(node: Node, inputs: Mapping[str, Any]) -> Any:
-    """Compute the node in float64. NaN and inf mark where it is undefined."""
-    parts = (evaluate(part, inputs) for part in node.parts)  # one at a time: a long sum holds two arrays
-    match node.kind:
-        case "sum" | "product":
-            total = next(parts)
-            for operator, part in zip(node.value, parts, strict=True):
-                total = _OPERATORS[operator](total, part)
-            return total
-        case "comparison":
-            pairs = zip(node.value, pairwise(parts), strict=True)
-            return reduce(np.multiply, (_COMPARISONS[operator](*pair) for operator, pair in pairs), 1.0)
-        case "minus":
-            return np.negative(*parts)
-        case "power":
-            return np.pow(*parts)
-        case "call":
-            return FUNCTIONS[node.value][0](*parts)
-        case "input":
-            return inputs[node.value]
-    return np.float64(CONSTANTS.get(node.value, node.value))
-
-
-def _write(node: Node, needed: int = -1) -> str:
-    """Write the node as text, in brackets if it binds less tightly than its place needs."""
-    tightness = _TIGHTNESS.get(node.kind, 4)
-    match node.kind:
-        case "comparison" | "sum" | "product":
-            first, *others = (_write(part, tightness + 1) for part in node.parts)
-            gap = "" if node.kind == "product" else " "
-            text = first + "".join(gap + o + gap + part for o, part in zip(node.value, others, strict=True))
-        case "minus":
-            text = "-" + _write(node.parts[0], 2)
-        case "power":
-            text = f"{_write(node.parts[0], 4)}^{_write(node.parts[1], 2)}"
-        case "call":
-            text = f"{node.value}({', '.join(map(_write, node.parts))})"
-        case "number":
-            text = repr(node.value).removesuffix(".0")
-        case _:
-            text = node.value
-    return f"({text})" if tightness < needed else text

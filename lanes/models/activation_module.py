@@ -53,9 +53,8 @@ class Activation(nn.Module):
             return self.entry.function(z).to(z.dtype)
         shape = [1] * z.ndim
         if self.units > 1:
-            if not -z.ndim <= self.dim < z.ndim or (
-                not torch.jit.is_tracing() and z.shape[self.dim] != self.units
-            ):
+            has_dim = -z.ndim <= self.dim < z.ndim
+            if not (has_dim and (torch.jit.is_tracing() or z.shape[self.dim] == self.units)):
                 raise LanesError(
                     f"The input has shape {tuple(z.shape)}, but dimension {self.dim} should hold "
                     f"{self.units} units. Change units or dim."
@@ -71,6 +70,5 @@ class Activation(nn.Module):
         str
             Its definition or name, and the units if they have parameters.
         """
-        return (self.entry.definition or self.entry.name) + f", units={self.units}" * (
-            self.shapes is not None
-        )
+        text = self.entry.definition or self.entry.name
+        return text if self.shapes is None else f"{text}, units={self.units}"

@@ -153,12 +153,7 @@ BUILT_IN: tuple[ActivationSpec | Pair, ...] = (
         lambda z: torch.log(z.abs().clamp(min=LOG_FLOOR)),
         lambda m, z: (m.log(m.at_least(abs(z), LOG_FLOOR)), m.where(abs(z) < LOG_FLOOR, 0, 1 / z)),
     ),
-    ActivationSpec(
-        "Exp",
-        "#3C3214",
-        lambda z: torch.exp(z.clamp(max=EXP_CEILING)),
-        _capped_exp,
-    ),
+    ActivationSpec("Exp", "#3C3214", lambda z: torch.exp(z.clamp(max=EXP_CEILING)), _capped_exp),
 )
 
 # A new activation belongs here. Unlike those above, a user's definition may take its name, so adding one

@@ -131,24 +131,19 @@ class LaneBlock(nn.Module):
                 f"The input has shape {tuple(x.shape)}. Give one of shape (..., {self._inputs})."
             )
         for number in range(len(self._segments)):
-            x = (
-                self._activated(number, x) * self.gates[number](x)
-                if self.gates
-                else self._activated(number, x)
-            )
+            activated = self._activated(number, x)
+            x = activated * self.gates[number](x) if self.gates else activated
         return self.layers[-1](x)
 
     def _activated(self, number: int, x: Tensor) -> Tensor:
         z, segments = self.layers[number](x), self._segments[number]
         parts = z.split([units for _, units, _ in segments], -1)
         # Autocast runs some functions in float32, and leaves others in its own type.
-        return torch.cat(
-            [
-                function(part, *(self.shapes[key].unbind() if key else ())).to(z.dtype)
-                for (function, _, key), part in zip(segments, parts, strict=True)
-            ],
-            -1,
-        )
+        outputs = [
+            function(part, *(self.shapes[key].unbind() if key else ())).to(z.dtype)
+            for (function, _, key), part in zip(segments, parts, strict=True)
+        ]
+        return torch.cat(outputs, -1)
 
     def __getstate__(self) -> dict[str, object]:
         """A typed activation's function cannot be pickled, but its definition can."""

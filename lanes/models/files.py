@@ -25,6 +25,7 @@ FORMAT = "lanes-model"
 FORMAT_VERSION = 4
 
 _PROBE = (-2.3, -0.7, -0.1, 0.4, 1.1, 3.2)
+_DAMAGE = (safetensors.SafetensorError, ValueError, KeyError, TypeError, AttributeError, RuntimeError)
 
 
 def save_model(model: LaneNet, path: str | os.PathLike[str]) -> None:
@@ -91,14 +92,7 @@ def load_model(path: str | os.PathLike[str]) -> LaneNet:
         raise
     except OSError as error:
         raise LanesError(f"Cannot read {path}: {error}. Check its permissions.") from error
-    except (
-        safetensors.SafetensorError,
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-    ) as error:
+    except _DAMAGE as error:
         raise LanesError(
             f"{path} is damaged, or is no model file ({quote(error, 120)}). "
             "Copy it again from its source, or train and save the model anew."

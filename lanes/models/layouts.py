@@ -63,9 +63,8 @@ def _modified(names: Entries, width: int, depth: int, seed: int) -> Modules:
 
 
 def _double_quad(names: Entries, width: int, depth: int, seed: int) -> Modules:
-    return _side_by_side(names, width, depth - depth // 2, seed) + _side_by_side(
-        names, width, depth // 2, seed
-    )
+    first, second = (_side_by_side(names, width, own, seed) for own in (depth - depth // 2, depth // 2))
+    return first + second
 
 
 LAYOUTS = {

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from lanes.formulas.gaps import fill_gaps, step_off_zero
-from lanes.formulas.parser import Node
+from lanes.formulas.tree import Node
 from lanes.models.primitives import PRIMITIVES
 from lanes.models.steps import Slot, Steps, reads_z
 from lanes.models.translation import Translator, Value

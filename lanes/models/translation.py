@@ -6,7 +6,8 @@ from functools import partial, reduce
 from itertools import pairwise
 from typing import NamedTuple
 
-from lanes.formulas.parser import Node, evaluate, names_in, parse_expression
+from lanes.formulas.parser import parse_expression
+from lanes.formulas.tree import Node, evaluate, names_in
 from lanes.models.exponentials import Exponentials, Ratio, scaled
 from lanes.models.steps import Operand, Steps, reads_z
 

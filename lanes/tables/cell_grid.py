@@ -1,6 +1,6 @@
 """A file's cells before anything is known about them, and the limits on their number."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,29 +15,21 @@ _CHUNK_CELLS = 200_000
 
 @dataclass(frozen=True)
 class TableLimits:
-    """The defaults hold MNIST as one CSV file. A host gives its visitors less.
-
-    Each `check` is a checkpoint too.
-    """
+    """The defaults hold MNIST as one CSV file. A host gives its visitors less. A `check` is a checkpoint."""
 
     megabytes: float = 250
     rows: int = 2_000_000
     columns: int = 5000
     cells: int = 50_000_000
-    checkpoint: Callable[[], None] = checkpoint
 
     @property
     def bytes(self) -> int:
         return int(self.megabytes * 1e6)
 
     def check(self, rows: int = 0, columns: int = 0, cells: int = 0) -> None:
-        self.checkpoint()
-        for what, count, limit in [
-            ("rows", rows, self.rows),
-            ("columns", columns, self.columns),
-            ("cells", max(cells, rows * columns), self.cells),
-        ]:
-            if count > limit:
+        checkpoint()
+        for what, count in {"rows": rows, "columns": columns, "cells": max(cells, rows * columns)}.items():
+            if count > (limit := getattr(self, what)):
                 raise LanesError(f"The table has more than {limit:,} {what}, the limit. Use a part of it.")
 
 
@@ -61,13 +53,8 @@ class CellGrid:
     uncomputed: Mapping[int, list[int]] = field(default_factory=dict)
 
     def take(self, rows: slice | np.ndarray) -> "CellGrid":
-        return replace(
-            self,
-            cells=self.cells[rows],
-            rows=self.rows[rows],
-            lengths=self.lengths[rows],
-            typed=self.typed[rows],
-        )
+        cells, lengths, typed = self.cells[rows], self.lengths[rows], self.typed[rows]
+        return replace(self, cells=cells, rows=self.rows[rows], lengths=lengths, typed=typed)
 
 
 def make_grid(rows: Iterable[tuple[int, Sequence[Any]]], separator: str, limits: TableLimits) -> CellGrid:

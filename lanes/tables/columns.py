@@ -15,17 +15,10 @@ MAX_VALUE = 1e100  # squares and their sums stay finite
 COMPUTE = "Open the workbook in a spreadsheet program, and save it again"
 
 
-def require_complete(table: Table, column: Column, remedy: str = "Fill it in, or remove the row") -> None:
+def require_computed(table: Table, column: Column) -> None:
     if column.uncomputed:
         raise LanesError(
             f"In {table.name}, the formulas of column {quote(column.name)} have no saved values. {COMPUTE}."
-        )
-    if column.missing.any():
-        row, count = int(np.argmax(column.missing)), int(column.missing.sum())
-        text = column.cells[row] if column.cells.dtype == TEXT else ""
-        others = f", and {count - 1} more below it" if count > 1 else ""
-        raise LanesError(
-            f"{table.cell(column, row)} is missing{f' ({text})' if text else ''}{others}. {remedy}."
         )
 
 

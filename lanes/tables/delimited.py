@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from statistics import mode
 
 from lanes.tables.cell_grid import CellGrid, TableLimits, make_grid
@@ -45,11 +46,8 @@ def delimited_grid(
 def _decode(content: bytes, encoding: str | None) -> tuple[str, tuple[str, ...]]:
     import chardet
 
-    found = (
-        encoding
-        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
-    )
-    if not found:
+    detect = partial(chardet.detect, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    if not (found := encoding or detect(content)["encoding"]):
         raise LanesError("The file is neither text nor a workbook. Save the table as CSV, TSV or xlsx.")
     try:
         text = content.decode(found, "strict" if encoding else "backslashreplace")

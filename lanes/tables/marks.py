@@ -1,6 +1,5 @@
-"""Which decimal mark a column is written with, and notes on what was guessed about its cells."""
+"""Which decimal mark a column is written with, and a note where that was a guess."""
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,10 +7,7 @@ import numpy as np
 from lanes.tables.cell_grid import TEXT
 from lanes.tables.numerals import proven_mark, read_number
 from lanes.tables.table import Column, Table
-from lanes.tables.times import counts_minutes, possible_orders
 from lanes.utils.errors import LanesError, quote
-
-_TWO_PARTS = re.compile(r"\d+:\d\d")
 
 
 def decimal_mark(table: Table, column: Column, rows: np.ndarray, cells: list[str]) -> str:
@@ -37,23 +33,10 @@ def decimal_mark(table: Table, column: Column, rows: np.ndarray, cells: list[str
 
 
 def mark_notes(table: Table, columns: Iterable[Column]) -> list[str]:
-    """Return a note for each column with cells such as 8.873, 01/02/24 or 3:45, which can be misread."""
+    """Return a note for each column with cells such as 8.873, which can be misread."""
     written = (c for c in dict.fromkeys(columns) if c.cells.dtype == TEXT)
-    notes = [note for column in written if (note := _mark_note(table, column) or _time_note(table, column))]
+    notes = [note for column in written if (note := _mark_note(table, column))]
     return notes[:5] + [f"The same goes for {len(notes) - 5} more columns."] * (len(notes) > 5)
-
-
-def _time_note(table: Table, column: Column) -> str | None:
-    if (
-        column.kind == "date"
-        and not table.dates
-        and len(orders := possible_orders(column.cells.tolist())) == 1
-    ):
-        return f"The dates in column {quote(column.name)} were read {orders[0]}; dates (--dates) sets it."
-    if column.kind == "duration" and (cell := next(filter(_TWO_PARTS.fullmatch, column.cells), None)):
-        parts = "minutes and seconds" if counts_minutes(column.cells.tolist()) else "hours and minutes"
-        return f"In column {quote(column.name)}, {quote(cell)} was read as {parts}. If not, write h:mm:ss."
-    return None
 
 
 def _mark_note(table: Table, column: Column) -> str | None:

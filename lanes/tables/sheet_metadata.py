@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from xml.parsers import expat
 
-from lanes.tables.cell_grid import TableLimits
 from lanes.utils.errors import LanesError
+from lanes.utils.watching import checkpoint
 
 Attributes = dict[str, str]
 DAMAGED = (
@@ -70,10 +70,10 @@ def xls_metadata(content: bytes) -> dict[str, SheetMetadata]:
     return by_sheet
 
 
-def xlsx_metadata(archive: zipfile.ZipFile, limits: TableLimits) -> dict[str, SheetMetadata]:
+def xlsx_metadata(archive: zipfile.ZipFile) -> dict[str, SheetMetadata]:
     def elements(part: str) -> list[tuple[str, Attributes]]:
         found: list[tuple[str, Attributes]] = []
-        _walk(archive, part, limits, lambda tag, attributes: found.append((tag, attributes)))
+        _walk(archive, part, lambda tag, attributes: found.append((tag, attributes)))
         return found
 
     paths = {each.get("Id"): each.get("Target", "") for _, each in elements("xl/_rels/workbook.xml.rels")}
@@ -85,7 +85,7 @@ def xlsx_metadata(archive: zipfile.ZipFile, limits: TableLimits) -> dict[str, Sh
         if link:  # a macro sheet has no part
             sheet = _XlsxSheet()
             part = posixpath.normpath(posixpath.join("/xl", paths.get(link, ""))).lstrip("/")
-            _walk(archive, part, limits, sheet.start, sheet.text)
+            _walk(archive, part, sheet.start, sheet.text)
             by_sheet[attributes.get("name", "")] = sheet.finished(awaited)
     return by_sheet
 
@@ -126,9 +126,9 @@ class _XlsxSheet:
         return self.metadata
 
 
-def ods_metadata(archive: zipfile.ZipFile, limits: TableLimits) -> dict[str, SheetMetadata]:
+def ods_metadata(archive: zipfile.ZipFile) -> dict[str, SheetMetadata]:
     book = _OdsBook()
-    _walk(archive, "content.xml", limits, book.start)
+    _walk(archive, "content.xml", book.start)
     return book.by_sheet
 
 
@@ -160,7 +160,6 @@ class _OdsBook:
 def _walk(
     archive: zipfile.ZipFile,
     part: str,
-    limits: TableLimits,
     start: Callable[[str, Attributes], None],
     text: Callable[[str], None] | None = None,
 ) -> None:
@@ -177,7 +176,7 @@ def _walk(
     with archive.open(name) as stream:
         ended = False
         while not ended:
-            limits.checkpoint()
+            checkpoint()
             ended = not (chunk := stream.read(2**18))
             with damaged_if(expat.ExpatError, LookupError, ValueError):  # bad XML, or a bad attribute
                 parser.Parse(chunk, ended)

@@ -1,5 +1,6 @@
 """A table of named columns, from a file or a DataFrame. Cells stay text until their column is used."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -109,7 +110,8 @@ class Table:
 
     def find(self, name: object) -> Column | None:
         """Return the column of that name, or else the only one that differs in case and spaces alone."""
-        found = self._by_name.get(str(name)) or self._by_spelling.get(spelling(str(name)), [])
+        alike = self._by_spelling.get(spelling(str(name)), [])
+        found = [column for column in alike if column.name == str(name)] or alike
         if len(found) > 1:
             raise LanesError(
                 f"{self.name} has {len(found)} columns named {quote(str(name))}. Rename all but one."
@@ -130,32 +132,25 @@ class Table:
     @cached_property
     def proven_marks(self) -> set[str]:
         """Return the decimal marks that the columns of numbers show beyond doubt."""
-        written = (
-            c.cells[~c.typed][:SAMPLED_CELLS]
-            for c in self.columns
-            if c.cells.dtype == TEXT and c.kind == "number"
-        )
-        return {mark for cells in written if (mark := proven_mark(cells.tolist()))}
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[Column]]:
-        return _grouped(self.names, self.columns)
+        written = (c for c in self.columns if c.cells.dtype == TEXT and c.kind == "number")
+        return {mark for c in written if (mark := proven_mark(c.cells[~c.typed][:SAMPLED_CELLS].tolist()))}
 
     @cached_property
     def _by_spelling(self) -> dict[str, list[Column]]:
-        return _grouped(map(spelling, self.names), self.columns)
+        groups: dict[str, list[Column]] = {}
+        for column in self.columns:
+            groups.setdefault(spelling(column.name), []).append(column)
+        return groups
+
+
+def log_notes(name: str, notes: Iterable[str]) -> None:
+    for note in notes:
+        logging.getLogger("lanes").warning("%s: %s", name, note)
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(quote(name, 40) for name in names[:most]) + more
-
-
-def _grouped(keys: Iterable[str], columns: Sequence[Column]) -> dict[str, list[Column]]:
-    groups: dict[str, list[Column]] = {}
-    for key, column in zip(keys, columns, strict=True):
-        groups.setdefault(key, []).append(column)
-    return groups
 
 
 def clean_name(name: str) -> str:

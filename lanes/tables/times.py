@@ -10,6 +10,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from lanes.utils.errors import quote
+
 DAY = 86_400
 TIME_NAME = re.compile(r"date|datum|time|zeit|day|month|period|duration|elapsed", re.I)
 DATE_NAME = re.compile(r"(\b|_)(?i:date|datum|timestamp|day$)|Date")
@@ -140,7 +142,7 @@ def read_dates(cells: list[str], order: str | None) -> np.ndarray:
 
 def read_durations(cells: list[str]) -> np.ndarray:
     """Return seconds, and NaN for what is no duration or time of day."""
-    in_minutes = counts_minutes(cells)
+    in_minutes = _counts_minutes(cells)
     values = np.full(len(cells), math.nan)
     for row, cell in enumerate(cells):
         if found := _CLOCK_DURATION.fullmatch(cell):
@@ -153,7 +155,15 @@ def read_durations(cells: list[str]) -> np.ndarray:
     return values
 
 
-def counts_minutes(cells: list[str]) -> bool:
+def duration_notes(name: str, cells: list[str]) -> list[str]:
+    """Say how cells such as 12:30 are read, if there are any."""
+    if not (cell := next((cell for cell in cells if re.fullmatch(r"\d+:\d\d", cell)), None)):
+        return []
+    parts = "minutes and seconds" if _counts_minutes(cells) else "hours and minutes"
+    return [f"In column {quote(name)}, {quote(cell)} was read as {parts}. If not, write h:mm:ss."]
+
+
+def _counts_minutes(cells: list[str]) -> bool:
     """Say whether 12:30 is minutes and seconds here, as it is beside 3:45.2, or beside 45:10 and 1:02:10."""
     pairs = [found for cell in cells if (found := re.fullmatch(r"(\d{1,6}):\d\d([.,]\d+)?", cell))]
     longest = max((int(found[1]) for found in pairs), default=0)

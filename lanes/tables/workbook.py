@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from lanes.tables.sheet_metadata import (
     xlsx_metadata,
 )
 from lanes.utils.errors import LanesError, choose, quote
+from lanes.utils.watching import checkpoint
 
 ZIPPED, COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how xlsx and ods begin, and xls
 MAX_CELLS = 5_000_000  # a cell is read far more slowly than one of CSV
@@ -30,6 +32,10 @@ MAX_PARTS = 2000
 MAX_SETTINGS_BYTES = 10_000_000
 _BYTES_PER_CELL, _TAGS_PER_CELL = 60, 6
 _PEEKED_SHEETS, _PEEKED_ROWS = 20, 200
+# Sheets and their text are streamed, and pictures never read. All other parts are loaded whole.
+_STREAMED = re.compile(
+    r"worksheets/sheet|sharedstrings|calcchain|pivotcache|content\.xml|(media|embeddings|pictures)/", re.I
+)
 # zipfile raises RuntimeError for a password, and ValueError for a bad name or offset.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
@@ -70,8 +76,8 @@ def _read_metadata(content: bytes, limits: TableLimits) -> dict[str, SheetMetada
         _check_size(content, limits)
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if "content.xml" not in archive.namelist():
-                return xlsx_metadata(archive, limits)
-            by_sheet = ods_metadata(archive, limits)
+                return xlsx_metadata(archive)
+            by_sheet = ods_metadata(archive)
     # Of these formats, all sheets are loaded at once.
     for name, metadata in by_sheet.items():
         _check_reach(name, metadata, limits)
@@ -95,17 +101,7 @@ def _check_size(content: bytes, limits: TableLimits) -> None:
     with damaged_if(*_ZIP_ERRORS), zipfile.ZipFile(io.BytesIO(content)) as archive:
         most = max(limits.cells * _BYTES_PER_CELL, 1_000_000)
         parts = archive.infolist()
-        # Sheets and their text are streamed, and pictures never read. All else is loaded whole.
-        streamed: tuple[str, ...] = (
-            "worksheets/sheet",
-            "sharedstrings",
-            "media/",
-            "calcchain",
-            "pivotcache",
-            "embeddings/",
-        )
-        streamed += ("content.xml", "pictures/")
-        whole = [part for part in parts if not any(word in part.filename.lower() for word in streamed)]
+        whole = [part for part in parts if not _STREAMED.search(part.filename)]
         fits = (
             len(parts) <= MAX_PARTS
             and all(part.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for part in parts)
@@ -130,7 +126,7 @@ def _first_table(
     """Pass over a cover sheet: one with under half as many rows of numbers at its top as another."""
 
     def rows_of_numbers(name: str) -> int:
-        limits.checkpoint()
+        checkpoint()
         if by_sheet[name].rows * by_sheet[name].columns > limits.cells:
             return _PEEKED_ROWS
         rows = itertools.islice(_rows(book, name, by_sheet[name]), _PEEKED_ROWS)

@@ -9,7 +9,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lanes.formulas.parser import FUNCTIONS
+from lanes.formulas.tree import FUNCTIONS
 from lanes.models.activations import activation_warnings, parse_definition
 from tests.models.exact import LARGEST, by_autograd, by_kernel, by_mpmath
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from lanes import LanesError
+from lanes.data.encoder import read_numbers
 from lanes.tables.columns import date_order, numbers
 from lanes.tables.frames import frame_table
-from lanes.tables.marks import mark_notes
 from lanes.tables.reading import read_table
 
 DATES = pd.date_range("2023-11-20", periods=30, freq="3D")
@@ -115,8 +115,9 @@ def test_weeks_quarters_and_unpadded_dates():
     ],
 )
 def test_a_guess_is_noted(cells, said):
-    table = from_text(cells * 2)
-    assert [said in note for note in mark_notes(table, table.columns)] == [True] * bool(said)
+    table, notes = from_text(cells * 2), []
+    read_numbers(table, table.columns[0], notes)
+    assert [said in note for note in notes] == [True] * bool(said)
 
 
 def test_a_missing_date_or_duration_is_nan():

@@ -10,8 +10,8 @@ import xlwt
 
 import lanes
 from lanes import LanesError
-from lanes.tables.cell_grid import TableLimits
 from lanes.tables.reading import read_table
+from lanes.utils.watching import watched_by
 
 CELLS = [["x", "w", "y", "check"], *([n / 4, n % 7 + 0.5, n * n / 8, n * n / 4] for n in range(24))]
 FRAME = pd.DataFrame(CELLS[1:], columns=CELLS[0])
@@ -148,8 +148,8 @@ def test_a_stop_is_not_taken_for_damage():
     def stop():
         raise TimeoutError
 
-    with pytest.raises(TimeoutError):
-        read_table(xlsx(CELLS), limits=TableLimits(checkpoint=stop))
+    with pytest.raises(TimeoutError), watched_by(checkpoint=stop):
+        read_table(xlsx(CELLS))
 
 
 @pytest.mark.parametrize("error", [DeprecationWarning, TypeError, KeyError, MemoryError])

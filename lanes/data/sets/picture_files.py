@@ -41,10 +41,8 @@ def read_picture(name: str, content: bytes, max_side: int | None = None, seed: i
     """Make a data set of a picture file. Its `notes` say how the picture was changed."""
     from PIL import Image
 
-    side, notes = (
-        checked_int("max_side", USUAL_SIDE if max_side is None else max_side, MIN_SIDE, MAX_SIDE),
-        list[str](),
-    )
+    side = checked_int("max_side", USUAL_SIDE if max_side is None else max_side, MIN_SIDE, MAX_SIDE)
+    notes: list[str] = []
     try:
         pixels = _decoded(content, side, notes)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
