@@ -45,7 +45,7 @@ from .searching.search import search as search
 from .sweeps.bundled import published_results as published_results
 from .sweeps.bundled import thesis_results as thesis_results
 from .sweeps.comparison.latex import latex_table as latex_table
-from .sweeps.comparison.summary import best_lr as best_lr
+from .sweeps.comparison.metrics import best_lr as best_lr
 from .sweeps.comparison.summary import summarise as summarise
 from .sweeps.models import sweep_model as sweep_model
 from .sweeps.running.runner import sweep as sweep

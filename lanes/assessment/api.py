@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import xarray as xr
 
@@ -28,14 +28,12 @@ from lanes.models.activations import (
 from lanes.models.network import told_apart
 from lanes.sweeps.comparison.significance import default_seeds
 from lanes.sweeps.export import RUNS_ARE_SAFE
+from lanes.sweeps.running.cluster import Scheduler
 from lanes.sweeps.store.folder import Store
 from lanes.utils.errors import LanesError, checked_int, quote
 from lanes.utils.files import check_destination, write_file
 from lanes.utils.values import as_list, listed_if_given
 from lanes.utils.watching import report, stage, with_progress
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 SEEDS, MAX_SEEDS = 16, 1000
 
@@ -95,7 +93,7 @@ def assess(
     engine: str = "auto",
     device: str = "auto",
     threads: int | None = None,
-    scheduler: "str | Client | None" = None,
+    scheduler: Scheduler = None,
     progress: bool = True,
 ) -> Assessment:
     """Compare an activation with rivals over a fixed suite of tasks, each at equal size and its best rate.

@@ -5,7 +5,7 @@ import xarray as xr
 
 from lanes.assessment.contest import best_places
 from lanes.assessment.suite import FIRST_RATES
-from lanes.sweeps.comparison.significance import CONFIDENCE, paired_test, verdicts
+from lanes.sweeps.comparison.significance import paired_verdicts
 
 CAP = 10
 """No task counts for more than this factor either way, so that none decides over the suite alone."""
@@ -36,21 +36,19 @@ def compare(runs: xr.Dataset, complete: bool) -> xr.Dataset:
 
     first = runs.sel(lr=list(FIRST_RATES))
     typical = first["validation_loss"].where(~first["diverged"], np.inf).median("seed")
+    found = {f"task_{name}": (("task", "rival"), by_task[name].reshape(own.shape[:2])) for name in by_task}
+    runs = runs.assign(found | {name: ("rival", each) for name, each in over_suite.items()})
     return runs.assign_coords(rival=rivals).assign(
-        {f"task_{name}": (("task", "rival"), each.reshape(own.shape[:2])) for name, each in by_task.items()},
-    ).assign(
-        {name: ("rival", each) for name, each in over_suite.items()},
-    ).assign(
         best_lr=best["lr"].variable,
         best_loss=best["loss"].variable,
         at_edge=(best["lr"].dims, np.isin(places, [0, runs.sizes["lr"] - 1])),
         working_rates=((typical <= TOLERANCE * typical.min("lr")) & np.isfinite(typical)).sum("lr"),
         diverged_share=first["diverged"].mean(["lr", "seed"]),
-    )  # fmt: skip
+    )
 
 
 def _tested(own: np.ndarray, theirs: np.ndarray, resplit: np.ndarray | bool, complete: bool) -> dict:
-    found = verdicts(paired_test(own, theirs, CONFIDENCE, len(own), resplit), CONFIDENCE, False)
+    found = paired_verdicts(own, theirs, resplit=resplit)
     del found["pairs"]
     unjudged = {"verdict": np.full(len(own), ""), "p_value": np.full(len(own), np.nan)}
     return found if complete else found | unjudged

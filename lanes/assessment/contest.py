@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import xarray as xr
 
 from lanes.assessment.suite import FIRST_RATES, LADDER, Problem
 from lanes.models.activations import ActivationSpec, Pair, definitions_text, typed_among
-from lanes.sweeps.comparison.summary import finished, scores
+from lanes.sweeps.comparison.metrics import finished, scores
 from lanes.sweeps.running.execution import Execution
 from lanes.sweeps.running.plan import Configuration, Plan, RunSet
 from lanes.sweeps.running.results import as_rows
@@ -19,6 +18,7 @@ from lanes.training.settings import Settings
 from lanes.utils.watching import stage, stop_requested
 
 Entrant = ActivationSpec | Pair
+_WITH_FURTHER_RATES = 1.1  # a guess at the runs in all over those at the first rates, for the progress bar
 
 
 def spelt(entrant: Entrant) -> str:
@@ -50,19 +50,15 @@ def run_contest(
     settings = [entrant_settings(problem, entrant) for entrant in entrants]
     plan = Plan([Configuration.of(each, LADDER) for each in settings], range(seeds), resplit=True)
     due = np.broadcast_to(np.isin(LADDER, FIRST_RATES)[:, None], plan.keys.shape)
-    records, trained, done = [], 0, 0.0
+    records, trained, planned = list[Records](), 0, _WITH_FURTHER_RATES * due.sum()
     while due.any():
-        share = 0.8 * (1 - done)  # how many more rounds there will be is not known
-        for keep, places in groupby(range(len(entrants)), stored.__getitem__):
-            rows = list(places)
-            part = share * len(rows) / len(entrants)
-            if wanted := _run_sets(plan, plan.keys[rows][due[rows]]):
-                options: dict[str, Any] = {**running, "progress": False} | ({} if keep else {"store": False})
-                with stage(done / part, 1 / part):
-                    found, counts = Execution(wanted, lambda *given: given, **options).run()
+        for keep in dict.fromkeys(stored):
+            options: dict[str, Any] = {**running, "progress": False} | ({} if keep else {"store": False})
+            if len(keys := plan.keys[due & np.equal(stored, keep)[:, None, None]]):
+                with stage(sum(map(len, records)), planned, size=len(keys)):
+                    found, counts = Execution(_run_sets(plan, keys), lambda *given: given, **options).run()
                 records.append(found)
                 trained += counts["runs_trained"]
-            done += part
         if stop_requested():
             return None
         runs = as_rows(plan, (), Records.join(records), {})

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,18 +36,7 @@ def _neighbours(rates: xr.DataArray) -> set[float]:
     return {rate for at in map(LADDER.index, rates.values.flat) for rate in LADDER[max(at - 1, 0) : at + 2]}
 
 
-def residual_blocks(runs: xr.Dataset) -> list[Any]:
+def residual_table(runs: xr.Dataset) -> pd.DataFrame:
     loss = runs["test_loss"].fillna(np.inf)
-    columns = {
-        "Parameters": runs["parameters"],
-        "Learning rate": runs["lr"],
-        "Median test loss": loss.median("seed"),
-    }
-    columns |= {"Lowest": loss.min("seed"), "Highest": loss.max("seed")}
-    table: pd.DataFrame = xr.Dataset(columns).to_dataframe().reset_index()
-    text = (
-        f"The task is {DATA}, and the loss is the cross-entropy. {runs.attrs['method']} Each has the "
-        f"learning rate with the lowest mean validation loss. With {runs.sizes['seed']} seeds, there are no "
-        "verdicts."
-    )
-    return [text, table.rename(columns={"activation": "Activation", "form": "Form"})]
+    figures = {"median": loss.median("seed"), "min": loss.min("seed"), "max": loss.max("seed")}
+    return runs[["parameters", "lr"]].assign(figures).to_dataframe().reset_index()

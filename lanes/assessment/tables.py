@@ -1,13 +1,16 @@
 """An assessment's tables and sentences, which the terminal, the page and the report share."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lanes.assessment.comparison import CAP, TOLERANCE
+from lanes.assessment.comparison import CAP
 from lanes.assessment.suite import FIRST_RATES, LADDER
 from lanes.data.sets.pictures import psnr
 from lanes.plots.base.style import number
+from lanes.reproduce.page import TEMPLATES
 from lanes.sweeps.comparison.latex import latex_floats, latex_number, latex_text
 from lanes.sweeps.comparison.significance import BETTER, SPLITS, UNDECIDED, WORSE
 
@@ -53,106 +56,57 @@ def over_suite(runs: xr.Dataset) -> pd.DataFrame:
 
 
 def by_task(runs: xr.Dataset) -> pd.DataFrame:
-    ratios, verdicts = runs["task_ratio"].values, runs["task_verdict"].values
-    cells = [
-        f"{verdict}, {_ratio(r)}×".strip(", ") for r, verdict in zip(ratios.flat, verdicts.flat, strict=True)
-    ]
-    return _by_task(runs, np.reshape(cells, ratios.shape), "rival")
+    def cell(verdict: str, ratio: float) -> str:
+        return f"{verdict}, {number(ratio) if np.isfinite(ratio) else '∞' if ratio > 0 else '?'}×".strip(", ")
+
+    return _by_task(cell, runs["task_verdict"], runs["task_ratio"])
 
 
 def losses(runs: xr.Dataset) -> pd.DataFrame:
-    medians = runs["best_loss"].median("seed").values
-    cells = [
-        [number(loss) + f" ({psnr(loss):.1f} dB)" * picture for loss in row]
-        for row, picture in zip(medians, runs["picture"].values.tolist(), strict=True)
-    ]
-    return _by_task(runs, cells)
+    def cell(loss: float, picture: bool) -> str:
+        return f"{number(loss)} ({psnr(loss):.1f} dB)" if picture else number(loss)
+
+    return _by_task(cell, runs["best_loss"].median("seed"), runs["picture"])
 
 
 def chosen(runs: xr.Dataset) -> pd.DataFrame:
     """List the median learning rate and the size of each network."""
-    rates = np.quantile(runs["best_lr"].values, 0.5, axis=-1, method="lower")
-    cells = [
-        f"{rate:g}; {size:,}" for rate, size in zip(rates.flat, runs["parameters"].values.flat, strict=True)
-    ]
-    return _by_task(runs, np.reshape(cells, rates.shape))
+    return _by_task("{:g}; {:,}".format, median_rates(runs), runs["parameters"])
+
+
+def median_rates(runs: xr.Dataset) -> xr.DataArray:
+    return runs["best_lr"].quantile(0.5, "seed", method="lower").drop_vars("quantile")
 
 
 def robustness(runs: xr.Dataset) -> pd.DataFrame:
-    suite = runs.isel(task=~runs["own"].values)
-    table = {
-        "Activation": runs["activation"].values,
-        f"Rates that work, of {len(FIRST_RATES)}": [
-            f"{n:.1f}" for n in suite["working_rates"].mean("task").values
-        ],
-        "Runs that diverged": [
-            f"{100 * share:.1f} %" for share in suite["diverged_share"].mean("task").values
-        ],
-    }
+    means = runs[["working_rates", "diverged_share"]].isel(task=~runs["own"].values).mean("task").to_pandas()
+    table = pd.DataFrame({"Activation": means.index}, means.index)
+    table[f"Rates that work, of {len(FIRST_RATES)}"] = means["working_rates"].map("{:.1f}".format)
+    table["Runs that diverged"] = (100 * means["diverged_share"]).map("{:.1f} %".format)
     if "step_microseconds" in runs:
-        table[f"µs a step, {runs.attrs['timed_engine']} engine"] = [
-            f"{time:.2f}" for time in runs["step_microseconds"].values
-        ]
-    return pd.DataFrame(table)
+        times = runs["step_microseconds"].to_series()
+        table[f"µs a step, {runs.attrs['timed_engine']} engine"] = times.map("{:.2f}".format)
+    return table
 
 
 def method(runs: xr.Dataset) -> str:
     """Say what was done, in a paragraph that a paper can take over."""
-    name, rivals, own = runs["activation"].item(0), runs["rival"].values.tolist(), runs["own"].values
     gap = float(abs(runs["parameters"] / runs["target_parameters"] - 1).max())
-    size = f"within {np.ceil(100 * gap):.0f} % of" if gap else "equal to"
-    rates, version = _listed([f"{rate:g}" for rate in FIRST_RATES]), runs.attrs["suite_version"]
-    text = f"""
-        {name} was compared with {_listed(rivals)} on the {(~own).sum()} tasks of version {version} of the
-        suite of lanes, with one fixed sample of each. Every network was dense, had one activation, and had
-        a width at which its number of parameters was {size} that of the task's ReLU network, counting those
-        that an activation learns. Initial weights were matched to the activation and the data. Training was
-        by Adam, with a cosine schedule over a fixed number of epochs. Each run kept the weights with its
-        lowest validation loss, even if it diverged later. Each of {runs.sizes["seed"]} seeds tried the
-        learning rates {rates}, and further ones in such steps for as long as its best was the lowest or
-        highest tried, within {LADDER[0]:g} to {LADDER[-1]:g}. It then took the rate with its lowest
-        validation loss. The loss compared is that run's mean squared error or cross-entropy on the test
-        samples, or for extrapolation on samples from a wider range. A task's ratio is the geometric mean over
-        seeds of {name}'s loss divided by the rival's. Over the suite, each seed's ratios were limited to
-        between 1/{CAP} and {CAP}, and averaged geometrically over the tasks. Verdicts are at the 5 % level,
-        by a two-sided paired permutation test of the mean log ratio over seeds, with Holm's correction for
-        the number of rivals and, separately, for the {runs["task_ratio"].size} comparisons by task. Intervals
-        are Student's, at 95 %, and are not corrected. The verdicts hold for these tasks and samples only.
-    """
-    if own.any():
-        text += f"""
-            The same was done on {_listed(runs["task"].values[own].tolist())}, but at a constant learning rate
-            with early stopping, and with no part in the verdict over the suite.
-        """
-    if resplit := runs["task"].values[runs["resplit"].values].tolist():
-        text += SPLITS["by seed"].replace("a table", _listed(resplit))
-    return " ".join(text.split())
-
-
-ROBUSTNESS = (
-    f"A rate works if its median validation loss is within a factor of {TOLERANCE} of the same activation's "
-    f"best among the {len(FIRST_RATES)} rates from {FIRST_RATES[0]:g} to {FIRST_RATES[-1]:g}, two to a "
-    "decade, and most seeds did not diverge. Many work if little is learnt at any. A run diverged "
-    "if its validation loss ended higher than it began, or not finite. Both are means over the suite, at "
-    "those rates. A step is one batch of the first task on one CPU core, timed afresh."
-)
+    rivals, rates = runs["rival"].values.tolist(), [f"{rate:g}" for rate in FIRST_RATES]
+    own, resplit = (runs["task"].values[runs[name].values].tolist() for name in ("own", "resplit"))
+    values = {"runs": runs, "gap": np.ceil(100 * gap), "ladder": LADDER, "cap": CAP, "splits": SPLITS}
+    lists = {"rivals": rivals, "rates": rates, "own": own, "resplit": resplit}
+    text = TEMPLATES.get_template("assessment/texts/method_paragraph.md")
+    return " ".join(text.render(values, **{name: _listed(each) for name, each in lists.items()}).split())
 
 
 def latex(runs: xr.Dataset) -> str:
     """Make one table of the median losses, the verdicts by task, and the result over the suite."""
     name, marks = runs["activation"].item(0), {BETTER: " $(+)$", WORSE: " $(-)$"}
-    rows = [
-        [
-            latex_text(task),
-            *(latex_number(x) + marks.get(v, "") for x, v in zip(row, ["", *said], strict=True)),
-        ]
-        for task, row, said in zip(
-            runs["task"].values,
-            runs["best_loss"].median("seed").values,
-            runs["task_verdict"].values,
-            strict=True,
-        )
-    ]
+    said = runs["task_verdict"].rename(rival="activation").reindex_like(runs["activation"], fill_value="")
+    medians = runs["best_loss"].median("seed")
+    cells = _by_task(lambda loss, verdict: latex_number(loss) + marks.get(verdict, ""), medians, said)
+    rows = [[latex_text(task), *row] for task, *row in cells.to_numpy()]
     rows.append([r"\midrule Ratio over the suite", "", *map(latex_number, runs["ratio"].values)])
     rows.append(["$p$", "", *(latex_number(p, 2) for p in runs["p_value"].values)])
     rows.append([latex_text(f"{name} is"), "", *runs["verdict"].values])
@@ -161,19 +115,15 @@ def latex(runs: xr.Dataset) -> str:
         f"plus says that {name} is better than that rival on that task, and a minus worse, at the 5 % level "
         f"after Holm's correction. A ratio under 1 favours {name}."
     )
-    cells = pd.DataFrame(rows, columns=["Task", *map(latex_text, runs["activation"].values)])
-    return latex_floats(cells, caption, left=("Task",))
+    table = pd.DataFrame(rows, columns=["Task", *map(latex_text, runs["activation"].values)])
+    return latex_floats(table, caption, left=("Task",))
 
 
-def _by_task(runs: xr.Dataset, cells: object, columns: str = "activation") -> pd.DataFrame:
-    table = pd.DataFrame(np.asarray(cells), columns=runs[columns].values)
-    table.insert(0, "Task", runs["task"].values, allow_duplicates=True)
-    return table
-
-
-def _ratio(ratio: float) -> str:
-    return number(ratio) if np.isfinite(ratio) else "∞" if ratio > 0 else "?"
+def _by_task(cell: Callable[..., str], *values: xr.DataArray) -> pd.DataFrame:
+    """Make a table with a row for each task. `cell` gets one of each of the `values`."""
+    cells = xr.apply_ufunc(cell, *values, vectorize=True, output_dtypes=[object])
+    return pd.DataFrame(cells.to_pandas()).reset_index(names="Task", allow_duplicates=True)
 
 
 def _listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lanes.bench.figure import Figure, seconds_of
-from lanes.sweeps.running.progress import SweepProgress
+from lanes.sweeps.running.execution import SweepProgress
 from lanes.sweeps.running.runner import sweep
 
 _MODELS = ["ReLU(B)", "Sine(B)", "Tanh(B)", "ReLU-Sine(D)", "ReLU-Sine(E)"]

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import lanes
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.output import note, print_json, print_table
-from lanes.cli.store_options import add_running_arguments, running_options
-from lanes.cli.training_options import add_define_argument, add_engine_arguments
+from lanes.cli.training_options import add_define_argument, add_engine_arguments, add_store_arguments
+from lanes.utils.errors import keywords_of
 
 if TYPE_CHECKING:
     from lanes.assessment.api import Assessment
@@ -22,17 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--residual", action="store_true", help="add residual networks, plain and gated; takes minutes")
     add_define_argument(parser)
     add_data_arguments(parser, many=True, sampling=False)
-    add_running_arguments(parser)
+    add_store_arguments(parser)
     add_engine_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from lanes.assessment import tables
 
-    data = data_settings(args)["data"] if args.data or args.formula else None
-    chosen = {name: getattr(args, name) for name in ("against", "define", "seeds", "residual")}
     out = check_output(args, args.out)
-    found = lanes.assess(args.activation, out=out, data=data, **chosen, **running_options(args))
+    args.data = data_settings(args)["data"] if args.data or args.formula else None
+    found = lanes.assess(args.activation, args.against, **keywords_of(lanes.assess, vars(args)))
     if args.json:
         print_json(_document(found) | {"report": str(out)})
         return
@@ -44,6 +43,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _document(found: "Assessment") -> dict[str, Any]:
+    from lanes.assessment.tables import median_rates
+
     runs = found.runs
 
     def rows(part: Any) -> list[dict[str, Any]]:
@@ -52,7 +53,7 @@ def _document(found: "Assessment") -> dict[str, Any]:
     compared = ["verdict", "ratio", "ratio_low", "ratio_high", "p_value"]
     networks = runs[["parameters", "width", "working_rates", "diverged_share"]].assign(
         median_loss=runs["best_loss"].median("seed"),
-        lr=runs["best_lr"].quantile(0.5, "seed", method="lower").variable,
+        lr=median_rates(runs),
         lr_at_edge=runs["at_edge"].sum("seed"),
     )
     return {

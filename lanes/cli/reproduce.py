@@ -4,8 +4,8 @@ import argparse
 
 import lanes
 from lanes.cli.output import note, print_json, print_table
-from lanes.cli.store_options import add_running_arguments, running_options
-from lanes.cli.training_options import add_define_argument, add_engine_arguments
+from lanes.cli.training_options import add_define_argument, add_engine_arguments, add_store_arguments
+from lanes.utils.errors import keywords_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,14 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="list the rows, what the store has, and the time expected")
     add("--out", default="reproduction.html", metavar="FILE", help="the report (default reproduction.html)")
     add("--results", metavar="FILE", help="the runs of appendix, takeaways and real-data, as .nc or .csv")
-    add_running_arguments(parser)
+    add_store_arguments(parser)
     add_engine_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    names = "width", "seeds", "data", "model", "parts", "results", "dry_run"
-    chosen = {name: getattr(args, name) for name in names}
-    findings = lanes.run_reproduction(args.out, define=args.define, **chosen, **running_options(args))
+    findings = lanes.run_reproduction(args.out, **keywords_of(lanes.run_reproduction, vars(args)))
     if args.json:
         print_json(findings)
     elif args.dry_run:

@@ -5,8 +5,7 @@ from typing import Any
 
 import lanes
 from lanes.cli.output import note, print_json, print_table
-from lanes.cli.store_options import add_store_flag
-from lanes.cli.training_options import add_define_argument
+from lanes.cli.training_options import add_define_argument, add_store_arguments
 from lanes.utils.errors import LanesError
 
 _FILTERS = {"data": str, "model": str, "width": int, "depth": int, "epochs": int, "lr": float, "seed": int}
@@ -20,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_define_argument(group)
     group.add_argument("--stale", action="store_true", help="those of an earlier numerics version")
     group.add_argument("--all", action="store_true", help="every run")
-    add_store_flag(parser)
+    add_store_arguments(parser, scheduler=False)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -10,9 +10,8 @@ import lanes
 from lanes.cli.data_options import add_data_arguments, check_output, data_settings
 from lanes.cli.figure_options import add_figure_arguments, check_figure_arguments, draw_figure
 from lanes.cli.output import note, print_json, print_table
-from lanes.cli.store_options import add_running_arguments, running_options
-from lanes.cli.training_options import add_training_arguments, training_settings
-from lanes.utils.errors import LanesError, choose, quote
+from lanes.cli.training_options import add_store_arguments, add_training_arguments, training_settings
+from lanes.utils.errors import LanesError, choose, keywords_of, quote
 from lanes.utils.files import write_file
 
 _ALWAYS_DIMENSIONS = ("data", "model", "width", "parameters", "lr")
@@ -24,7 +23,7 @@ _CAVEATS = ("missing", "still_improving", "lr_at_edge", "definition")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser, many=True)
     add_training_arguments(parser, many=True)
-    add_running_arguments(parser)
+    add_store_arguments(parser)
     parser.add_argument("--out", metavar="FILE", help="write all results to FILE.nc, or the runs to FILE.csv")
     parser.add_argument("--no-curves", action="store_true", help="leave the learning curves out of the file")
     add_figure_arguments(parser)
@@ -35,12 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--metric", default="test_loss", help="test_loss (the default), ood_loss, validation_loss or accuracy"
     )
-    add("--one-split", action="store_true", help="give all seeds the same split of a table, not one each")
+    add("--one-split", action="store_false", dest="resplit", help="give all seeds one split of a table")
     add("--latex", metavar="FILE", help="write the table to FILE.tex")
 
 
 def run(args: argparse.Namespace) -> None:
-    from lanes.sweeps.comparison.summary import METRICS
+    from lanes.sweeps.comparison.metrics import METRICS
     from lanes.sweeps.export import RUNS_ARE_SAFE, SUFFIXES, save_results
 
     out, latex = check_output(args, args.out, SUFFIXES), check_output(args, args.latex, (".tex",))
@@ -55,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
     if netcdf:
         importlib.import_module("h5netcdf")  # if it is missing, say so before the training
     curves = netcdf and not args.no_curves
-    results = lanes.sweep(**settings, **running_options(args), resplit=not args.one_split, curves=curves)
+    results = lanes.sweep(**keywords_of(lanes.sweep, vars(args)) | settings, curves=curves)
     for reason in results.attrs["skipped"].splitlines():
         note(f"Skipped: {reason}")
     if out is not None:

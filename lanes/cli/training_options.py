@@ -45,6 +45,13 @@ def add_engine_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--threads", type=int, metavar="N", help="CPU threads (default: all cores)")
 
 
+def add_store_arguments(parser: argparse.ArgumentParser, *, scheduler: bool = True) -> None:
+    add = parser.add_argument
+    add("--store", metavar="FOLDER", help="the results folder (default: LANES_STORE, or your data directory)")
+    if scheduler:
+        add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster, not on threads")
+
+
 def training_settings(args: argparse.Namespace) -> dict[str, Any]:
     """Keywords for `lanes.train`: the settings that the flags gave, with `lr` and `seeds`."""
     given = given_flags(args, [*_SETTINGS, "parameters", "seeds"])

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lanes.reproduce.rows import LABELS, REAL, appendix_rows, appendix_settings, data_notes
-from lanes.reproduce.section import Request, Section
-from lanes.reproduce.writing import write_section
+from lanes.reproduce.page import Section, write_section
+from lanes.reproduce.rows import LABELS, REAL, Request, appendix_rows, appendix_settings, data_notes
 from lanes.sweeps.comparison.leaderboard import leaderboard
 from lanes.training.settings import Settings
 

@@ -8,10 +8,9 @@ import xarray as xr
 from lanes.analysis.lane_choice import chosen_lanes
 from lanes.declarations.settings import FADE
 from lanes.reproduce.lane_loss import CUT_MODEL, MODELS, deletions, median_loss, titled, width_of
-from lanes.reproduce.rows import SYNTHETIC
-from lanes.reproduce.section import Request, Section
-from lanes.reproduce.writing import write_section
-from lanes.sweeps.comparison.summary import best_lr
+from lanes.reproduce.page import Section, write_section
+from lanes.reproduce.rows import SYNTHETIC, Request
+from lanes.sweeps.comparison.metrics import best_lr
 from lanes.training.settings import Settings
 
 FORMULAS = ("y = exp(-x1/4)*sin(2*x2)", "y = sqrt(x1^2 + x2^2)", "y = x1/(1 + x2^2)")

@@ -1,6 +1,5 @@
 """A dry run: what a reproduction would train, what of it the store has, and how long the rest may take."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,11 +9,11 @@ import numpy as np
 from lanes.data.catalogue import find_source
 from lanes.data.dataset import Data, Split
 from lanes.data.sets.real import SETS
-from lanes.reproduce.section import Request
-from lanes.sweeps.running.runner import sweep_rows
+from lanes.reproduce.rows import Request
 from lanes.training.engines.base import Group
 from lanes.training.engines.choice import cpu_backend
 from lanes.training.settings import Settings
+from lanes.utils.watching import watched_by
 
 _FADE_COST, _ENTROPY_COST = 2.4, 1.4  # over a plain training's, as docs/performance.md has them
 _TRAINING_SHARE = 0.7
@@ -50,12 +49,11 @@ def forecast(settings: Sequence[Settings], request: Request) -> list[dict[str, A
 
 
 def _stored(settings: list[Settings], request: Request) -> list[int]:
-    """A sweep that is cancelled from the start gives what the store has."""
+    """A sweep that is stopped from the start gives what the store has."""
     if not settings:
         return []
-    (cancel := threading.Event()).set()
-    running = {**request.running, "progress": False, "scheduler": None}
-    status = sweep_rows(settings, ["data"], request.seeds, **running, cancel=cancel, curves=False)["status"]
+    with watched_by(stop=lambda: True):
+        status = replace(request, running={**request.running, "progress": False}).sweep(settings)["status"]
     return (~status.isin(["missing", "skipped"])).sum(["lr", "seed"]).values.tolist()
 
 

@@ -13,10 +13,10 @@ from lanes.analysis.lane_choice import chosen_lanes, unit_contributions
 from lanes.declarations.settings import LANE_LOSSES
 from lanes.elimination.stages import eliminate
 from lanes.plots.catalogue import plot
-from lanes.reproduce.section import Request, Section
+from lanes.reproduce.page import Section, write_section
+from lanes.reproduce.rows import Request
 from lanes.reproduce.takeaways import deletion_verdict, verdict_table
-from lanes.reproduce.writing import write_section
-from lanes.sweeps.comparison.summary import best_lr
+from lanes.sweeps.comparison.metrics import best_lr
 from lanes.sweeps.models import sweep_model
 from lanes.training.loop import Training, train
 from lanes.training.settings import Settings

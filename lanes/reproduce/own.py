@@ -6,9 +6,8 @@ import pandas as pd
 
 from lanes.data.catalogue import find_source
 from lanes.models.activations import definitions_text
-from lanes.reproduce.rows import LABELS, appendix_rows
-from lanes.reproduce.section import Request, Section
-from lanes.reproduce.writing import write_section
+from lanes.reproduce.page import Section, write_section
+from lanes.reproduce.rows import LABELS, Request, appendix_rows
 from lanes.sweeps.comparison.leaderboard import leaderboard
 from lanes.training.settings import Settings
 

@@ -10,18 +10,10 @@ from scipy import stats
 
 from lanes.data.sets.real import SETS
 from lanes.models.layouts import build_network
-from lanes.reproduce.rows import REAL, data_notes
-from lanes.reproduce.section import Request, Section
-from lanes.reproduce.writing import write_section
+from lanes.reproduce.page import Section, write_section
+from lanes.reproduce.rows import REAL, Request, data_notes
 from lanes.sweeps.bundled import published_results
-from lanes.sweeps.comparison.significance import (
-    BETTER,
-    CONFIDENCE,
-    WORSE,
-    paired_test,
-    pairs_needed,
-    verdicts,
-)
+from lanes.sweeps.comparison.significance import BETTER, CONFIDENCE, WORSE, paired_verdicts, pairs_needed
 from lanes.training.settings import Settings
 
 QUAD, RELU = "ReLU-Tanh-Sigmoid-Sine(Q)", "ReLU(B)"
@@ -93,7 +85,7 @@ def compare(asked: list[Pair], results: xr.Dataset) -> list[dict[str, Any]]:
     """Make a row for each pair. Along `row`, `results` has each quad-lane network and then its ReLU."""
     quad, relu = (results.isel(row=slice(first, None, 2)) for first in (0, 1))
     accuracies = quad["accuracy"].values, relu["accuracy"].values
-    tested = verdicts(paired_test(*accuracies, comparisons=len(asked)), CONFIDENCE, higher_is_better=True)
+    tested = paired_verdicts(*accuracies, higher_is_better=True)
     points, losses = 100 * np.subtract(*accuracies), (quad["test_loss"] - relu["test_loss"]).values
     rows = []
     for number, pair in enumerate(asked):

@@ -5,7 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -16,19 +16,18 @@ from lanes.models.network import MAX_WIDTH
 from lanes.reproduce import rows
 from lanes.reproduce.forecast import forecast
 from lanes.reproduce.page import render
-from lanes.reproduce.section import Request
+from lanes.reproduce.rows import Request
 from lanes.sweeps.export import RUNS_ARE_SAFE, SUFFIXES, save_results
+from lanes.sweeps.running.cluster import Scheduler
 from lanes.sweeps.store.folder import Store
 from lanes.training.settings import MAX_SEEDS, Settings
 from lanes.utils.errors import LanesError, checked_int, choose
 from lanes.utils.files import check_destination, write_file
 from lanes.utils.values import listed_if_given
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 PARTS = ("appendix", "takeaways", "lane-loss", "fade", "theory", "real-data")
-"""Each part is a module of this package."""
+"""Each part is a module of this package, with two functions of a `Request`. `planned` lists the `Settings`
+that it trains through the store, and `section` gives its `Section`."""
 _IN_RESULTS = ("appendix", "takeaways", "real-data")
 _CREDIT = (
     "The published figures are from Brändle (2023), ETH Zürich, and Oostwal (2019), University of Groningen."
@@ -51,7 +50,7 @@ def run_reproduction(
     engine: str = "auto",
     device: str = "auto",
     threads: int | None = None,
-    scheduler: "str | Client | None" = None,
+    scheduler: Scheduler = None,
     progress: bool = True,
     dry_run: bool = False,
 ) -> dict[str, Any]:

@@ -1,12 +1,16 @@
-"""The configurations that the reproduction trains: the thesis's table rows, and a grid for its takeaways."""
+"""What a reproduction is asked, and the configurations that it trains: the thesis's rows, and a grid."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
+import xarray as xr
 
 from lanes.data.catalogue import find_source
-from lanes.reproduce.section import Request
+from lanes.models.layouts import ModelName
 from lanes.sweeps.bundled import published_results
+from lanes.sweeps.running.runner import sweep_rows
 from lanes.training.settings import Settings
 from lanes.utils.errors import LanesError, choose
 
@@ -25,6 +29,24 @@ TAKEAWAY_MODELS = (
     *("ReLU-Sine(D)", "ReLU-Identity(D)", "ReLU-Identity-Sine(T)", "LogExp-ReLU-Sine(T)"),
     "LogExp-Identity-Sine-ReLU(Q)",
 )
+
+
+@dataclass(frozen=True)
+class Request:
+    """How much to run. `data` names data sets, and `models` narrows the rows of Appendix C. `running` holds
+    keywords for `lanes.sweep`: the store, engine, device, threads, scheduler and progress."""
+
+    max_width: int = 16
+    seeds: int = 10
+    data: tuple[str, ...] = ()
+    running: Mapping[str, Any] = field(default_factory=dict)
+    models: tuple[str, ...] = ()
+    own: tuple[ModelName, ...] = ()
+    """Models with typed activations, which have no rows there."""
+
+    def sweep(self, rows: Sequence[Settings], labels: Sequence[str] = ("data",)) -> xr.Dataset:
+        """Train these configurations, or take them from the store."""
+        return sweep_rows(rows, labels, self.seeds, **self.running, curves=False)
 
 
 def appendix_rows(request: Request) -> pd.DataFrame:

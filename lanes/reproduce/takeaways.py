@@ -15,9 +15,8 @@ import xarray as xr
 
 from lanes.models.layouts import ModelName
 from lanes.plots.base import style
-from lanes.reproduce.rows import LABELS, SIMPLE, TAKEAWAY_MODELS, takeaway_settings
-from lanes.reproduce.section import Request, Section
-from lanes.reproduce.writing import write_section
+from lanes.reproduce.page import Section, write_section
+from lanes.reproduce.rows import LABELS, SIMPLE, TAKEAWAY_MODELS, Request, takeaway_settings
 from lanes.sweeps.comparison.leaderboard import leaderboard
 from lanes.sweeps.comparison.significance import pairs_needed
 from lanes.sweeps.comparison.summary import bootstrap_tail, resamples

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from lanes.reproduce.section import Request, Section
-from lanes.reproduce.writing import write_section
+from lanes.reproduce.page import Section, write_section
+from lanes.reproduce.rows import Request
 from lanes.theory.branches import committee_branches
 from lanes.theory.simulation import committee_simulation
 from lanes.theory.transition import committee_transition

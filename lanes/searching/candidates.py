@@ -16,17 +16,15 @@ MAX_ACTIVATIONS = 50
 _PAIRS = {entry.name for entry in BUILT_IN if isinstance(entry, Pair)}
 
 RECIPE = "width", "depth", "init", "lr", "weight_decay", "l1"
-WIDTHS = (12, 24, 48, 96, 192)  # every layout here divides them
 RATES = (0.001, 0.003, 0.01, 0.03)
-DECAYS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0)
 L1 = (0.0, 1e-4, 4e-4, 1.6e-3)  # it silences the inputs that do not matter
-DEPTHS = (1, 2, 3, 4)
 _LADDERS: dict[str, Sequence[Any]] = {
-    "weight_decay": DECAYS,
-    "depth": DEPTHS,
-    "width": WIDTHS,
+    "weight_decay": (0.0, 0.03, 0.1, 0.3, 1.0, 3.0),
+    "depth": (1, 2, 3, 4),
+    "width": (12, 24, 48, 96, 192),  # every layout here divides them
     "lr": RATES,
     "l1": L1,
+    "init": ("matched", "default"),
 }
 
 
@@ -92,7 +90,7 @@ def regularisations() -> list[Candidate]:
 
 
 def singles(names: Sequence[str], like: Candidate) -> list[Candidate]:
-    return [replace(like.mixing([name], "B"), init=init) for init in ("matched", "default") for name in names]
+    return [replace(like.mixing([name], "B"), init=init) for init in _LADDERS["init"] for name in names]
 
 
 def mixes(ranked: Sequence[Candidate], names: Sequence[str]) -> list[Candidate]:
@@ -111,19 +109,15 @@ def mixes(ranked: Sequence[Candidate], names: Sequence[str]) -> list[Candidate]:
     return [next(alone[name] for name in alone if name in mix).mixing(mix, code) for mix, code in wanted]
 
 
-def variations(candidate: Candidate, fields: Iterable[str] = (*_LADDERS, "init")) -> Iterator[Candidate]:
+def variations(candidate: Candidate, fields: Iterable[str] = _LADDERS) -> Iterator[Candidate]:
     """Yield the candidates that differ from it by one step in one of the fields."""
     for name in fields:
-        if name == "init":
-            yield replace(candidate, init="default" if candidate.init == "matched" else "matched")
-            continue
         ladder = _LADDERS[name]
         place = ladder.index(getattr(candidate, name))
         for step in (place + 1, place - 1):
             if 0 <= step < len(ladder):
-                yield replace(candidate, **{name: ladder[step]}).mixing(
-                    candidate.activations, candidate.layout
-                )
+                changed = replace(candidate, **{name: ladder[step]})
+                yield changed.mixing(changed.activations, changed.layout)
 
 
 def improved(start: Candidate, ranked: Sequence[Candidate]) -> Candidate:

@@ -12,7 +12,7 @@ from lanes.models.averaging import mean_model
 from lanes.models.module import LaneNet
 from lanes.searching.folds import Folds
 from lanes.searching.trials import Trainer, Trial, held_out_losses, on_rows
-from lanes.sweeps.running.many import Run
+from lanes.sweeps.running.runner import Run
 from lanes.training.cost import RUN_SECONDS
 from lanes.training.settings import Settings
 from lanes.utils.errors import LanesError
@@ -38,6 +38,7 @@ def final_runs(trainer: Trainer, folds: Folds, trials: Sequence[Trial], seconds:
         if left < 0 and wanted:
             break
         wanted.append(on_rows(replace(settings, epochs=epochs), data, seed))
+    trainer.doing = "Training the model on all rows"
     runs = [run for run in trainer.train(wanted) if run]
 
     def lowest(like: Run) -> float:

@@ -119,9 +119,8 @@ def tidied(expression: Expression) -> Expression:
                 counts[u] += times if sign == plus else -times
         for u, n in counts.items():
             if n:
-                terms.append(
-                    (plus if n > 0 else minus, u if abs(n) == 1 else _fill(repeated.format(abs(n)), u))
-                )
+                term = u if abs(n) == 1 else _fill(repeated.format(abs(n)), u)
+                terms.append((plus if n > 0 else minus, term))
         constant = [term for term in constant if term[1] != neutral]
         return _chain(node.kind, terms + constant if node.kind == "sum" else constant + terms)
 
@@ -149,10 +148,9 @@ def _terms(node: Node) -> list[tuple[str, Node]]:
 def _repeats(kind: str, term: Node) -> tuple[float, Node]:
     """Read 2*u in a sum, and u^2 in a product, as u twice."""
     match kind, term:
-        case ("sum", Node("product", "*", (Node("number", n), u))) | (
-            "product",
-            Node("power", _, (u, Node("number", n))),
-        ):
+        case "sum", Node("product", "*", (Node("number", n), u)):
+            return n, u
+        case "product", Node("power", _, (u, Node("number", n))):
             return n, u
     return 1, term
 
@@ -174,11 +172,9 @@ def _without_a_term(node: Node) -> list[Node]:
 @lru_cache(maxsize=64)
 def simplified(expression: Expression) -> Expression:
     """Rewrite one part at a time, for as long as that gives the same function in a shorter spelling."""
-
     known = [shape for shape in [expression.shape()] if shape is not None]
-    for tree in sorted(
-        (tree for tree in _rewritten(expression.tree) if _size(tree) < expression.size), key=_size
-    ):
+    smaller = (tree for tree in _rewritten(expression.tree) if _size(tree) < expression.size)
+    for tree in sorted(smaller, key=_size):
         shorter = expression._replace(tree=tree)
         if (shape := shorter.shape()) is not None and is_among(shape, known):
             shorter = tidied(shorter)

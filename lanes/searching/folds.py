@@ -83,15 +83,13 @@ class Folds:
             below, above = data.ood_range[0] < data.range[0], data.ood_range[1] > data.range[1]
             side = "both" if below == above else "low" if below else "high"
         columns = dict(zip(data.schema.inputs, x.T, strict=True))
-        columns |= dict(
-            zip(data.schema.targets or [data.schema.target], y.reshape(len(y), -1).T, strict=True)
-        )
+        targets = data.schema.targets or [data.schema.target]
+        columns |= dict(zip(targets, y.reshape(len(y), -1).T, strict=True))
         ranks = stats.rankdata(columns[name][:, None] if name in columns else x, axis=0) / (len(x) + 1) - 0.5
         outerness = {"high": ranks, "low": -ranks, "both": np.abs(ranks)}[side].max(1)
         by_group = np.bincount(groups, outerness) / np.bincount(groups)
-        return np.isin(
-            groups, np.argsort(-by_group, kind="stable")[: max(1, int(_OUTER_SHARE * len(by_group)))]
-        )
+        outermost = np.argsort(-by_group, kind="stable")
+        return np.isin(groups, outermost[: max(1, int(_OUTER_SHARE * len(by_group)))])
 
     @property
     def training_rows(self) -> int:
@@ -114,15 +112,8 @@ class Folds:
         return self._data(every, _some(every, _SAMPLE_ROWS), "all but the test rows")
 
     def _data(self, train: np.ndarray, held: np.ndarray, part: str) -> Data:
-        return data_of_rows(
-            f"{self.data.name} ({part})",
-            self.data.schema,
-            self.rows,
-            self.weights,
-            self._splitter,
-            train,
-            held,
-        )
+        name = f"{self.data.name} ({part})"
+        return data_of_rows(name, self.data.schema, self.rows, self.weights, self._splitter, train, held)
 
     def merged(self) -> Data:
         """Return the data set with its validation rows among the training rows, as its schema records too."""

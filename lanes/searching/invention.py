@@ -15,14 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanes.models.activations import (
-    PREDEFINED,
-    Definitions,
-    activation,
-    activation_names,
-    parse_definition,
-    typed_among,
-)
+from lanes.models import activations
+from lanes.models.activations import PREDEFINED, Definitions, parse_definition, typed_among
 from lanes.models.layouts import ModelName
 from lanes.models.sizing import nearest_width
 from lanes.searching.candidates import RATES, Candidate, regularisations
@@ -33,7 +27,7 @@ from lanes.searching.verdict import compare, constant_losses, retrain
 from lanes.sweeps.comparison.significance import pairs_needed
 from lanes.training.halving import successive_halving
 from lanes.utils.errors import LanesError
-from lanes.utils.watching import stage, stop_requested
+from lanes.utils.watching import stop_requested
 
 LEADERS = 4
 _BUILT_IN = {
@@ -87,8 +81,8 @@ class Inventor:
         watch: Callable[[tuple[str, ...]], None],
     ) -> None:
         self._trainer, self._watch, self._draw = trainer, watch, random.Random(seed)
-        self._known = {name: activation(name, definitions) for name in (*_RIVALS, *own)}
-        taken = {name.lower() for name in (*activation_names(), *self._known)}
+        self._known = {name: activations.activation(name, definitions) for name in (*_RIVALS, *own)}
+        taken = {name.lower() for name in (*activations.activation_names(), *self._known)}
         names = (f"Invented{number if number > 1 else ''}" for number in count(1))
         self._names = list(islice((name for name in names if name.lower() not in taken), LEADERS))
         self._shapes: list[np.ndarray] = []
@@ -99,16 +93,16 @@ class Inventor:
         self._folds, reserved = folds.reserving()
         if reserved.count < pairs_needed(1):
             return Invention("Nothing was invented: there are too few rows to set some aside for a check.")
-        with stage(0, 1 / _EVOLUTION, "Inventing activations"):
-            known = self._evolve(_EVOLUTION * seconds)
+        self._trainer.doing = "Inventing activations"
+        known = self._evolve(_EVOLUTION * seconds)
         leaders, tried = self._named(self._leaders()), sum(member.new for member in self._members)
-        with stage(_EVOLUTION / _TUNING, 1 / _TUNING, "Tuning the best activations"):
-            inventions = [self._candidate(definition) for definition in leaders]
-            # Rivals are few, so that each is tuned as well as each invention is.
-            finalists = self._tune([inventions, known[:LEADERS]], _TUNING * seconds) if leaders else []
-        with stage(1 / _VERDICT - 1, 1 / _VERDICT, "Checking the invention"):
-            rivals = [trial.candidate for trial in finalists[1:]]
-            trials = finalists and retrain(self._trainer, finalists[0], rivals, reserved, _VERDICT * seconds)
+        self._trainer.doing = "Tuning the best activations"
+        # Rivals are few, so that each is tuned as well as each invention is.
+        contests = [list(map(self._candidate, leaders)), known[:LEADERS]]
+        finalists = self._tune(contests, _TUNING * seconds) if leaders else []
+        self._trainer.doing = "Checking the invention"
+        rivals = [trial.candidate for trial in finalists[1:]]
+        trials = finalists and retrain(self._trainer, finalists[0], rivals, reserved, _VERDICT * seconds)
         if not trials:
             return Invention("Nothing was invented, since the search ended too soon.", leaders, tried=tried)
         own, rival = trials
@@ -142,12 +136,9 @@ class Inventor:
             if text := f"f = {_BUILT_IN[name]}" if name in _BUILT_IN else typed:
                 self._is_new(expression := Expression.parse(text))
                 self._members.append(_Member(expression, _log_loss(trial), False))
-        while not stop_requested():
-            if not (children := dict(islice(self._children(), _GENERATION))):
-                break
+        while not stop_requested() and (children := dict(islice(self._children(), _GENERATION))):
             trainer.spent += _COMPILING_SECONDS * len(children)
-            with stage((1 - (end - trainer.spent) / seconds) * _ROUGHLY_ALL, _ROUGHLY_ALL):
-                trials = trainer.trials(list(children), self._folds, 2, self._length)
+            trials = trainer.trials(list(children), self._folds, 2, self._length)
             self._members += [_Member(children[trial.candidate], _log_loss(trial), True) for trial in trials]
             # A longer expression must be better by a margin, which is as wide as the losses' differences are.
             best, median = np.quantile([each.log_loss for each in self._members], [0, 0.5])
@@ -203,9 +194,7 @@ class Inventor:
             runs = min(self._folds.count, 1 + step)
             each = max(SHORTEST_RUN, seconds / _HALVINGS / len(field) / runs)
             length = self._trainer.affordable(self._trainer.settings(self._like), self._folds, each)
-            with stage(step, _HALVINGS):
-                for trial in self._trainer.trials(field, self._folds, runs, length):
-                    latest[trial.candidate] = trial
+            latest.update((t.candidate, t) for t in self._trainer.trials(field, self._folds, runs, length))
 
         def score(candidate: Candidate) -> float:
             size = Expression.parse(candidate.define).size if candidate.define else 0

@@ -7,20 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lanes.searching.candidates import (
-    RECIPE,
-    Candidate,
-    best_of_each,
-    improved,
-    mixes,
-    regularisations,
-    singles,
-    variations,
-)
+from lanes.searching import candidates
+from lanes.searching.candidates import RECIPE, Candidate, improved, variations
 from lanes.searching.folds import Folds
 from lanes.searching.trials import SHORTEST_RUN, Trainer, Trial
 from lanes.training.settings import Settings
-from lanes.utils.watching import stage, stop_requested
+from lanes.utils.watching import stop_requested
 
 
 class Round(NamedTuple):
@@ -61,13 +53,13 @@ class Race:
     def begin(self, seconds: float) -> None:
         """Run the first round of a race of so many seconds. It needs no activation but ReLU."""
         self._left = seconds
-        self._start = (self._round(REGULARISATION, regularisations()) or [Candidate()])[0]
+        self._start = (self._round(REGULARISATION, candidates.regularisations()) or [Candidate()])[0]
 
     def finish(self, names: Sequence[str]) -> None:
-        start = self._start
-        alone = self._round(SINGLES, singles(names, start)) or singles(names, start)
-        mixed = self._round(MIXES, mixes(alone, names)) or best_of_each(alone)
-        leader, plain = mixed[0], next((each for each in alone if each.is_baseline), start)
+        singles = candidates.singles(names, self._start)
+        alone = self._round(SINGLES, singles) or singles
+        mixed = self._round(MIXES, candidates.mixes(alone, names)) or candidates.best_of_each(alone)
+        leader, plain = mixed[0], next((each for each in alone if each.is_baseline), self._start)
         field = [leader, *variations(leader), plain, *variations(plain, ["weight_decay"])]
         tuned = self._round(TUNING, field) or [leader]
         best, plain = improved(leader, tuned), improved(plain, tuned)
@@ -81,8 +73,7 @@ class Race:
         if stop_requested():
             return []
         number, field = ROUNDS.index(round), list(dict.fromkeys(field))
-        left = sum(each.share for each in ROUNDS[number:])
-        seconds = max(self._left, 0) * round.share / left
+        seconds = max(self._left, 0) * round.share / sum(each.share for each in ROUNDS[number:])
         room = int(seconds / SHORTEST_RUN)
         runs = min(round.folds if self.folds.crossed else round.seeds, self.folds.count)
         runs = min(runs, max(1, room // len(field)))
@@ -95,9 +86,8 @@ class Race:
                 self.results[round] = trials
                 self._watch(self)
 
-        before = self.trainer.spent
-        with stage((1 - left) / round.share, 1 / round.share, f"Round {number + 1} of 5: {round.name}"):
-            watch(self.trainer.trials(field, self.folds, runs, seconds / len(field) / runs, watch))
+        before, self.trainer.doing = self.trainer.spent, f"Round {number + 1} of 5: {round.name}"
+        watch(self.trainer.trials(field, self.folds, runs, seconds / len(field) / runs, watch))
         self._left -= self.trainer.spent - before
         return [trial.candidate for trial in self.results.get(round, ())]
 

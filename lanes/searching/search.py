@@ -5,9 +5,8 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -24,13 +23,11 @@ from lanes.searching.race import Race
 from lanes.searching.result import Search, describe_errors
 from lanes.searching.trials import Trainer
 from lanes.searching.verdict import Verdict, judge
+from lanes.sweeps.running.cluster import Scheduler
 from lanes.sweeps.store.folder import Store
 from lanes.training.settings import Settings
-from lanes.utils.errors import LanesError, checked_float, checked_int, quote
-from lanes.utils.watching import progress_bar, stage, stop_requested, with_cancel
-
-if TYPE_CHECKING:
-    from distributed import Client
+from lanes.utils.errors import LanesError, checked_float, checked_int, keywords_of, quote
+from lanes.utils.watching import stop_requested, with_cancel, with_progress
 
 SECONDS, INVENTING_SECONDS = 30, 42
 MAX_SECONDS = 86_400
@@ -52,7 +49,7 @@ def search(
     engine: str = "auto",
     device: str = "auto",
     threads: int | None = None,
-    scheduler: "str | Client | None" = None,
+    scheduler: Scheduler = None,
     progress: bool | Callable[[pd.DataFrame], None] = True,
     cancel: threading.Event | None = None,
 ) -> Search:
@@ -107,19 +104,11 @@ def search(
     seconds = checked_float("seconds", seconds, 0.1, MAX_SECONDS)
     store = _default_store() if store is None else store
     running = {"store": store, "engine": engine, "device": device, "threads": threads, "scheduler": scheduler}
-    tell = progress if callable(progress) else None
-    with progress_bar() if progress and not tell else nullcontext(), with_cancel(cancel):
-        found = run_search(
-            Settings(data),
-            seconds,
-            activations=activations,
-            define=define,
-            invent=invent,
-            extrapolate=extrapolate,
-            seed=seed,
-            running=running,
-            watch=lambda race: tell(race.ranking()) if tell and race.results else None,
-        )
+    options = keywords_of(run_search, locals())
+    if callable(progress):
+        options["watch"] = lambda race: race.results and progress(race.ranking())
+    with with_progress(bool(progress) and not callable(progress)), with_cancel(cancel):
+        found = run_search(Settings(data), seconds, running=running, **options)
     for note in found.notes:
         logging.getLogger("lanes").warning("%s", note)
     return found
@@ -138,9 +127,9 @@ def run_search(
     watch: Callable[[Race], None] = lambda race: None,
     model_only: bool = False,
 ) -> Search:
-    """`origin` says how the data are had.
+    """Search the data that `origin` loads. `watch` gets the race whenever its results or inventions change.
 
-    With `model_only` the verdict's time goes to the model.
+    With `model_only` the verdict's time goes to the model, and the model is not scored.
     """
     started, seed = time.monotonic(), checked_int("seed", seed, 0, MAX_SEED)
     origin = replace(origin, **VARIANTS)  # its networks get all the rows, and the inputs as they are
@@ -151,33 +140,25 @@ def run_search(
             f"To extrapolate, {quote(data.name)} needs an OOD split. Give ood_column (--ood-column) or "
             "ood_range (--ood-range)."
         )
-    trainer = Trainer(origin, definitions_text(definitions), seed, running)
+    trainer = Trainer(origin, definitions_text(definitions), seed, running, seconds)
     folds = Folds(data, seed, extrapolate)
     race, invention = Race(trainer, folds, watch), Invention("")
     inventing = _INVENTION_SHARE * invent
     judging, modelling = (1 - inventing) * _VERDICT_SHARE, (1 - inventing) * _MODEL_SHARE
-    racing = 1 - inventing - judging - modelling
-    with stage(0, 1 / racing):
-        race.begin(racing * seconds)
+    race.begin((1 - inventing - judging - modelling) * seconds)
     if invent and not stop_requested():
-        with stage(0, 1 / inventing):
-            invention = Inventor(trainer, names, definitions, seed, race.show).run(folds, inventing * seconds)
+        invention = Inventor(trainer, names, definitions, seed, race.show).run(folds, inventing * seconds)
         race.inventions, race.functions_tried = invention.definitions, invention.tried
         raced = invention.definitions[:_INVENTIONS_RACED]
         trainer.define = "; ".join([trainer.define, *raced])
         names[1:1] = [parse_definition(text).name for text in raced]
         notes += [f"The race's second invention is {text}." for text in raced[1:]]
-    with stage(inventing / racing, 1 / racing):
-        race.finish(names)
+    race.finish(names)
     if not race.results:
         raise LanesError("The search was stopped before it had trained a network. Let it run for longer.")
-    last, verdict, runs = list(race.results.values())[-1], None, []
-    if not (model_only or stop_requested()):
-        with stage((inventing + racing) / judging, 1 / judging, "Checking the leader against ReLU"):
-            verdict = judge(race, judging * seconds)
-    if not stop_requested():
-        with stage(1 / modelling - 1, 1 / modelling, "Training the model on all rows"):
-            runs = final_runs(trainer, folds, last, max(seconds - trainer.spent, modelling * seconds))
+    verdict = None if model_only or stop_requested() else judge(race, judging * seconds)
+    last, left = list(race.results.values())[-1], max(seconds - trainer.spent, modelling * seconds)
+    runs = [] if stop_requested() else final_runs(trainer, folds, last, left)
     if untried := [name for name in names if not any(name in each.activations for each in race.tried)]:
         notes.append(f"There was no time to try {', '.join(untried)}.")
     if not runs:
@@ -193,25 +174,22 @@ def run_search(
         errors = prediction_errors(model, merged)
     verdict = verdict or Verdict("Stopped early: the ranking is unfinished, and claims no winner.")
     outer = "These losses are on the outer training rows. " * extrapolate
+    summary = f"{invention.summary} {verdict.summary} {outer}The rows were split {splitting(data)}."
     return Search(
-        race.ranking(),
-        race.settings,
-        model,
-        race.leaderboard[0][1].candidate.model if verdict.learnt else None,
-        verdict.beats_relu,
-        verdict.ratio,
-        verdict.p_value,
-        f"{invention.summary} {verdict.summary} {outer}The rows were split {splitting(data)}.".lstrip(),
-        "" if model_only else describe_errors(model, merged, errors),
-        invention.definitions[0] if invention.claimed else None,
-        invention.definitions,
-        errors,
-        Probe(model, data).scores(*data.test)[1],
-        not stop_requested(),
-        time.monotonic() - started,
-        trainer.trained,
-        trainer.cached,
-        tuple(notes),
+        **verdict._replace(summary=summary.lstrip())._asdict(),
+        ranking=race.ranking(),
+        settings=race.settings,
+        model=model,
+        error_summary="" if model_only else describe_errors(model, merged, errors),
+        invented=invention.definitions[0] if invention.claimed else None,
+        inventions=invention.definitions,
+        errors=errors,
+        accuracy=Probe(model, data).scores(*data.test)[1],
+        finished=not stop_requested(),
+        seconds=time.monotonic() - started,
+        runs_trained=trainer.trained,
+        runs_cached=trainer.cached,
+        notes=tuple(notes),
     )
 
 

@@ -11,10 +11,11 @@ from lanes.data.dataset import Data
 from lanes.declarations.settings import SAMPLING
 from lanes.searching.candidates import RECIPE, Candidate
 from lanes.searching.folds import Folds
-from lanes.sweeps.running.many import Run, run_many
+from lanes.sweeps.running.runner import Run, run_many
 from lanes.sweeps.store.keys import DATA_SETTINGS
 from lanes.training.cost import RUN_SECONDS, epoch_seconds
 from lanes.training.settings import Settings
+from lanes.utils.watching import stage
 
 SHORTEST_RUN = 0.03
 """A run of fewer seconds says too little about a candidate."""
@@ -51,12 +52,18 @@ class Trial:
 
 
 class Trainer:
-    """`running` has keywords of `lanes.sweep`. `spent` adds up the estimated seconds of all runs."""
+    """`running` has keywords of `lanes.sweep`. `spent` adds up the estimated seconds of all runs.
 
-    def __init__(self, origin: Settings, define: str, seed: int, running: Mapping[str, Any]) -> None:
+    Progress is reported as the share of the `budget` that is spent, with the words in `doing`.
+    """
+
+    def __init__(
+        self, origin: Settings, define: str, seed: int, running: Mapping[str, Any], budget: float = np.inf
+    ) -> None:
         self._origin = {name: getattr(origin, name) for name in DATA_SETTINGS}
         self.define, self._running, data = define, running, origin.load_data()
         self.spent, self.trained, self.cached = 0.0, 0, 0
+        self._budget, self.doing = budget, ""
         self._next_seed = seed * 1000 % 2**30
         rows = len(data.train.y)
         self._batch_size = 16 if rows < 200 else max(32, data.protocol.batch_size)
@@ -123,11 +130,13 @@ class Trainer:
         self, runs: Sequence[Settings], watch: Callable[[list[Run | None]], None] = lambda found: None
     ) -> list[Run | None]:
         """Return the runs in the same order, with None for those that were not reached."""
-        self.spent += sum(
+        seconds = sum(
             RUN_SECONDS + (run.epochs or 1) * self.epoch_seconds(run, len(run.load_data().train.y))
             for run in runs
         )
-        finished = run_many(runs, lambda so_far: watch(so_far.runs), **self._running)
+        with stage(self.spent, self._budget, self.doing, seconds):
+            finished = run_many(runs, lambda so_far: watch(so_far.runs), **self._running)
+        self.spent += seconds
         self.trained += finished.trained
         self.cached += finished.cached
         return finished.runs
@@ -138,19 +147,14 @@ def on_rows(settings: Settings, data: Data, seed: int) -> Settings:
 
 
 @torch.no_grad()
-def held_out_losses(run: Run, shares: Sequence[float]) -> list[float]:
+def held_out_losses(run: Run, shares: Sequence[float]) -> np.ndarray:
     """Score blends of the best constant, at share 0, and the run's network, at share 1."""
     data = run.settings.load_data()
-    task, y, losses = data.schema.task, torch.tensor(data.scaled["validation"].y), []
+    task, y = data.schema.task, torch.tensor(data.scaled["validation"].y)
     constant = torch.tensor(task.constant_output(data.scaled["train"].y)).double().expand(len(y), -1)
-    output = (
-        run.model().trace(torch.tensor(data.validation.x, dtype=torch.float64)).output.double()
-        if any(shares)
-        else constant
-    )
-    for share in shares:
-        by_row = (
-            task.losses(constant.lerp(output, share) if share else constant, y).nan_to_num(np.inf).numpy()
-        )
-        losses.append(task.loss_scale * np.average(by_row, weights=data.row_weights.get("validation")))
-    return losses
+    output = constant
+    if any(shares):
+        output = run.model().trace(torch.tensor(data.validation.x, dtype=torch.float64)).output.double()
+    blends = (constant.lerp(output, share) if share else constant for share in shares)
+    by_row = torch.stack([task.losses(blend, y) for blend in blends]).nan_to_num(np.inf).numpy()
+    return task.loss_scale * np.average(by_row, 1, data.row_weights.get("validation"))

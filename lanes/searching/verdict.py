@@ -21,10 +21,11 @@ from lanes.sweeps.comparison.significance import CONFIDENCE, paired_test, pairs_
 
 
 class Verdict(NamedTuple):
-    """`ratio` is the leader's loss over ReLU's, and `p_value` is corrected for the choice of the leader."""
+    """These are fields of `Search`. `ratio` is the leader's loss over ReLU's, and `p_value` is corrected for
+    the choice of the leader."""
 
     summary: str
-    learnt: bool = False
+    winner: str | None = None
     beats_relu: bool = False
     ratio: float = np.nan
     p_value: float = np.nan
@@ -48,6 +49,7 @@ def judge(race: Race, seconds: float) -> Verdict | None:
             f"No winner: there are only {folds.count} independent rows or groups to judge by, and a verdict "
             f"on {tried} networks needs {pairs_needed(tried)}."
         )
+    race.trainer.doing = "Checking the leader against ReLU"
     rivals = [] if leader.candidate.is_baseline else _rivals(race, leader)
     if not (trials := retrain(race.trainer, leader, rivals, folds, seconds)):
         return None
@@ -59,7 +61,7 @@ def judge(race: Race, seconds: float) -> Verdict | None:
         )
     if not rivals:
         return Verdict(
-            f"Plain ReLU came first of the {tried} networks tried: no mix did better.", True, ratio=1
+            f"Plain ReLU came first of the {tried} networks tried: no mix did better.", name, ratio=1
         )
     ratio, p_value, beats = compare(own, min(trials[1:], key=lambda trial: trial.loss).losses, tried)
     again = f"trained again, it has {ratio:.2g} times the loss of plain ReLU at equal size"
@@ -70,7 +72,7 @@ def judge(race: Race, seconds: float) -> Verdict | None:
         summary = f"{name} came first, but is not shown to beat ReLU: {again}, which may be luck, {allowing}."
     else:
         summary = f"{name} came first, but does not beat ReLU: {again}."
-    return Verdict(summary, True, beats, ratio, p_value)
+    return Verdict(summary, name, beats, ratio, p_value)
 
 
 def _rivals(race: Race, leader: Trial) -> list[Candidate]:

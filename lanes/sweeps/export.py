@@ -5,10 +5,9 @@ import os
 
 import xarray as xr
 
-from lanes.sweeps.comparison.baselines import Baseline
+from lanes.sweeps.comparison.baselines import Baseline, compare
 from lanes.sweeps.comparison.caveats import caveats
-from lanes.sweeps.comparison.significance import CONFIDENCE
-from lanes.sweeps.comparison.summary import best_lr, comparison
+from lanes.sweeps.comparison.metrics import best_lr
 from lanes.sweeps.labels import with_text_encoding
 from lanes.tables.export import frame_csv
 from lanes.utils.files import check_destination, write_file
@@ -49,7 +48,7 @@ def csv_bytes(results: xr.Dataset, against: Baseline | None = None, metric: str 
 def _at_best_rates(results: xr.Dataset, against: Baseline | None, metric: str) -> xr.Dataset:
     best = best_lr(results.drop_dims(["epoch", "lane"], errors="ignore"))
     found = caveats(results, best).assign(best_lr=best["lr"].reset_coords(drop=True))
-    compared = xr.Dataset() if against is None else comparison(best, against, metric, CONFIDENCE)
+    compared = xr.Dataset() if against is None else compare(best, against, metric)
     return found.assign(compared).assign_attrs(compared.attrs)
 
 

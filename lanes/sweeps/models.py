@@ -12,7 +12,7 @@ from lanes.declarations.settings import SETTINGS
 from lanes.models.activations import activation, parse_definitions
 from lanes.models.layouts import build_network
 from lanes.models.module import LaneNet
-from lanes.sweeps.comparison.summary import check_results, finished, scores
+from lanes.sweeps.comparison.metrics import check_results, finished, scores
 from lanes.sweeps.labels import dimension_name, has_label
 from lanes.sweeps.running.plan import Configuration, split_seed
 from lanes.sweeps.store.fingerprint import fingerprint
@@ -91,11 +91,7 @@ def settings_values(run: xr.Dataset) -> dict[str, Any]:
     described = json.loads(run["settings"].item()) | {"lr": run["lr"].item(), "seed": run["seed"].item()}
     if described.get("splits") == "by seed":
         described["data_seed"] = split_seed(described["data_seed"], described["seed"])
-    return _with_tuples({name: described[name] for name in SETTINGS if name in described})
-
-
-def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
-    """JSON has turned them into lists."""
+    values = {name: described[name] for name in SETTINGS if name in described}
     return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
 
 

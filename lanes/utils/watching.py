@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from lanes.utils.errors import LanesError, check_callback, quote
@@ -77,12 +77,12 @@ def counted(items: Sequence[Item]) -> Iterator[Item]:
 
 
 @contextmanager
-def stage(number: float, count: float, text: str = "") -> Iterator[None]:
-    """Enter part `number` of `count`, from 0. What is reported within counts as a share of that part."""
+def stage(number: float, count: float, text: str = "", size: float = 1) -> Iterator[None]:
+    """Enter the `size` parts from part `number` of `count`. What is reported within is a share of them."""
     outer = _current.get()
 
     def listen(inner: Report) -> None:
-        outer.listener(Report((number + (inner.fraction or 0)) / count, text or inner.text))
+        outer.listener(Report(min(1, (number + size * (inner.fraction or 0)) / count), text or inner.text))
 
     with _under(outer._replace(listener=listen)):
         report()
@@ -91,16 +91,8 @@ def stage(number: float, count: float, text: str = "") -> Iterator[None]:
 
 def bind_context(function: Callable[P, Item]) -> Callable[P, Item]:
     """Bind the function to the present watchers, since another thread starts with none."""
-    watch = _current.get()
-
-    def call(*arguments: P.args, **keywords: P.kwargs) -> Item:
-        token = _current.set(watch)
-        try:
-            return function(*arguments, **keywords)
-        finally:
-            _current.reset(token)
-
-    return call
+    context = copy_context()  # which only one thread may be in, so each call gets a copy
+    return lambda *arguments, **keywords: context.copy().run(function, *arguments, **keywords)
 
 
 def in_background(work: Callable[[], object], name: str) -> "Future[object]":

@@ -2,7 +2,7 @@ import pytest
 
 import lanes
 from lanes.reproduce import fade, lane_loss
-from lanes.reproduce.section import Request
+from lanes.reproduce.rows import Request
 
 
 def test_the_section_compares_the_criteria_and_the_stages():

@@ -1,14 +1,13 @@
 import re
 
-import pandas as pd
 import pytest
 import xarray as xr
 
 import lanes
 from lanes.reference import table
 from lanes.reproduce import appendix, rows
-from lanes.reproduce.page import render
-from lanes.reproduce.section import Heading, Request, Section
+from lanes.reproduce.page import render, write_section
+from lanes.reproduce.rows import Request
 from lanes.sweeps.bundled import thesis_results
 
 
@@ -81,8 +80,9 @@ def test_bad_input_is_refused(cli, flags, message):
 
 
 def test_text_stays_text_in_the_report():
-    blocks = ["<b>a</b>", Heading("<b>b</b>"), pd.DataFrame({"<b>c</b>": ["<b>d</b>"]})]
-    page = render("", "", {"part": Section("<b>e</b>", "", blocks)})
+    row = {"mean": 1.0, "paper": 2.0, "<b>a</b>": "<b>b</b>"}
+    section = write_section("own", {"table": [row]}, definitions=["<b>c</b>"])
+    page = render("<b>d</b>", "", {"part": section._replace(title="<b>e</b>")})
     assert all(
         f"&lt;b&gt;{letter}&lt;/b&gt;" in page and f"<b>{letter}</b>" not in page for letter in "abcde"
     )

@@ -4,7 +4,7 @@ from bokeh.embed import json_item
 from bokeh.models import Plot
 
 import lanes
-from lanes.reproduce.section import Request
+from lanes.reproduce.rows import Request
 from lanes.reproduce.theory import section
 
 

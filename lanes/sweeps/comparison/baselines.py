@@ -1,6 +1,8 @@
 """Which configuration of a sweep is the baseline of which, and how each does against its own."""
 
+import math
 from collections.abc import Hashable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,10 @@ import xarray as xr
 from lanes.declarations.settings import SETTINGS
 from lanes.models.network import Network
 from lanes.sweeps.comparison.caveats import setting
-from lanes.sweeps.comparison.significance import BASELINE, describe_method, paired_test, verdicts
+from lanes.sweeps.comparison.metrics import METRICS, metric_values
+from lanes.sweeps.comparison.significance import BASELINE, CONFIDENCE, describe_method, paired_verdicts
 from lanes.sweeps.labels import dimension_name, has_label
-from lanes.utils.errors import LanesError, quote
+from lanes.utils.errors import LanesError, checked_float, quote
 from lanes.utils.values import plain
 
 COMPARED = {
@@ -31,30 +34,17 @@ Baseline = str | Network | Mapping[str, object]
 """A model, or labels of a sweep."""
 
 
-def compare(
-    best: xr.Dataset, values: xr.DataArray, measure: str, against: Baseline, confidence: float
-) -> xr.Dataset:
-    """Give `COMPARED` for each configuration of `best`, which has one learning rate for each.
-
-    `values` is the metric of each run, and `measure` its name in words.
-    """
+def compare(best: xr.Dataset, against: Baseline, metric: str, confidence: float = CONFIDENCE) -> xr.Dataset:
+    """Give `COMPARED` for each configuration, of results that have been through `best_lr`."""
+    confidence, values = checked_float("confidence", confidence, 0.5, 0.9999), metric_values(best, metric)
     labels = baseline_labels(against)
     if "width" in labels and "target_parameters" in best.coords:
         raise LanesError("against names a width, but parameters chose the widths. Name parameters instead.")
-    template = best["status"].isel(seed=0, drop=True).reset_coords(drop=True)
-
-    def flat(array: xr.DataArray, *inner: str) -> np.ndarray:
-        sizes = dict(template.sizes) | {name: best.sizes[name] for name in inner}
-        return array.variable.set_dims(sizes).values.reshape(template.size, *(sizes[n] for n in inner))
-
+    template, flat = best["status"].isel(seed=0, drop=True).reset_coords(drop=True), partial(flattened, best)
     chosen = flat(find_baselines(best, labels))
     partner = _partners([flat(each) for each in _matched_on(best, template, labels)], chosen)
-    sizes = flat(best.get("parameters", xr.DataArray(np.nan)))
-    runs = np.arange(template.size)
-    if "key" in best:  # a hand-built network repeats along the widths; it meets the baseline nearest in size
-        runs = pd.MultiIndex.from_arrays(
-            [flat(best["key"].isel(seed=0)), flat(best["settings"])]
-        ).factorize()[0]
+    sizes, runs = flat(best.get("parameters", xr.DataArray(np.nan))), distinct_configurations(best)
+    # A configuration that repeats along the widths meets the baseline nearest in size.
     gap = np.where(chosen, -1, np.where(partner < 0, np.inf, np.abs(np.log(sizes[partner] / sizes))))
     order = np.lexsort((gap, runs))
     first = order[np.unique(runs[order], return_index=True)[1]]
@@ -63,10 +53,8 @@ def compare(
     own, splits = flat(values, "seed"), flat(setting(best, "splits", "shared"))
     theirs = np.where((partner >= 0)[:, None], own[partner], np.nan)
     tested = ~chosen & (~np.isnan(own[first]) & ~np.isnan(theirs)).any(1)
-    comparisons = int(tested.sum())
-    found = paired_test(own[first], theirs, confidence, comparisons, splits[first] == "by seed")
-    found["p_value"][~tested] = np.nan
-    found = verdicts(found, confidence, values.name == "accuracy")
+    resplit, higher_is_better = splits[first] == "by seed", metric == "accuracy"
+    found = paired_verdicts(own[first], theirs, confidence, resplit, higher_is_better, tested)
     found["verdict"] = np.where(found["pairs"] == 0, "", np.where(chosen, BASELINE, found["verdict"]))
     found["baseline_parameters"] = np.where(partner < 0, np.nan, sizes[partner])
 
@@ -78,9 +66,24 @@ def compare(
     )
     spelt = {name: best[name].values[has_label(best, name, labels[name]).values].flat[0] for name in labels}
     called = " ".join(str(label) if name == "model" else f"{name}={label}" for name, label in spelt.items())
-    compared.attrs = {"against": called, "compared": measure, "comparisons": comparisons}
+    compared.attrs = {"against": called, "compared": METRICS[metric], "comparisons": int(tested.sum())}
     compared.attrs |= {"confidence": confidence, "splits": ", ".join(np.unique(splits[first][tested]))}
     return compared.assign_attrs(method=describe_method(compared))
+
+
+def flattened(best: xr.Dataset, values: xr.DataArray, *inner: str) -> np.ndarray:
+    """Lay values out as (configurations, *inner). `best` has one learning rate for each configuration."""
+    sizes = {name: best.sizes[name] for name in inner}
+    outer = {name: size for name, size in best["status"].sizes.items() if name != "seed"}
+    return values.variable.set_dims(outer | sizes).values.reshape(math.prod(outer.values()), *sizes.values())
+
+
+def distinct_configurations(best: xr.Dataset) -> np.ndarray:
+    """Number the configurations. A hand-built network ignores the width, and has one number along it."""
+    if "key" not in best:
+        return np.arange(best["status"].isel(seed=0).size)
+    same = [flattened(best, best["key"].isel(seed=0)), flattened(best, best["settings"])]
+    return pd.MultiIndex.from_arrays(same).factorize()[0]
 
 
 def baseline_labels(against: Baseline) -> dict[str, Any]:

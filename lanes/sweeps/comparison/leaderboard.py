@@ -9,19 +9,10 @@ import xarray as xr
 
 from lanes.declarations.settings import SETTINGS
 from lanes.models.layouts import is_hand_built
-from lanes.sweeps.comparison.baselines import Baseline
+from lanes.sweeps.comparison.baselines import Baseline, compare, distinct_configurations, flattened
 from lanes.sweeps.comparison.caveats import caveats, remarks
-from lanes.sweeps.comparison.summary import (
-    METRICS,
-    STATISTICS,
-    best_lr,
-    check_results,
-    comparison,
-    describe,
-    finished,
-    metric_values,
-    scores,
-)
+from lanes.sweeps.comparison.metrics import METRICS, best_lr, check_results, finished, metric_values, scores
+from lanes.sweeps.comparison.summary import STATISTICS, describe
 from lanes.sweeps.labels import dimension_name
 from lanes.utils.errors import choose
 
@@ -42,17 +33,12 @@ def leaderboard(
     best = best_lr(results.drop_dims("epoch", errors="ignore"))
     best = best.set_coords(["parameters", "settings"])
     best = best if "seed" in best.dims else best.expand_dims("seed")
-    outer = [str(name) for name in best["status"].dims if name != "seed"]
-    template = finished(best).any("seed").variable.transpose(*outer)
-    compared = xr.Dataset() if against is None else comparison(best, against, metric, confidence)
-    if "key" in best:  # a hand-built network ignores the width, and so repeats along it
-        places = xr.broadcast(best["key"].isel(seed=0), best["settings"])
-        runs = pd.MultiIndex.from_arrays([each.transpose(*outer).values.ravel() for each in places])
-        template = template & ~runs.duplicated().reshape(template.shape)
+    compared = xr.Dataset() if against is None else compare(best, against, metric, confidence)
+    repeated = pd.Index(distinct_configurations(best)).duplicated()
+    shown = flattened(best, finished(best).any("seed")) & ~repeated
 
     def flat(values: xr.DataArray, *inner: str) -> np.ndarray:
-        sizes = dict(template.sizes) | {name: best.sizes[name] for name in inner}
-        return values.variable.set_dims(sizes).values[template.values]
+        return flattened(best, values, *inner)[shown]
 
     settings = flat(best["settings"])
     described = pd.DataFrame([json.loads(text) for text in settings], columns=["data", "model", "width"])

@@ -85,19 +85,26 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return corrected
 
 
-def verdicts(
-    found: dict[str, np.ndarray], confidence: float, higher_is_better: bool
+def paired_verdicts(
+    values: np.ndarray,
+    baselines: np.ndarray,
+    confidence: float = CONFIDENCE,
+    resplit: np.ndarray | bool = False,
+    higher_is_better: bool = False,
+    tested: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
-    """Correct the p-values of `paired_test` for their number, and add `verdict` and `seeds_needed`."""
-    p_value, needed = holm(found["p_value"]), pairs_needed(np.isfinite(found["p_value"]).sum(), confidence)
-    undecided = ~(p_value <= 1 - confidence)
-    return {name: values for name, values in found.items() if name != "lower"} | {
-        "p_value": p_value,
-        "verdict": np.where(
-            undecided, UNDECIDED, np.where(found["lower"] == higher_is_better, WORSE, BETTER)
-        ),
-        "seeds_needed": np.where((p_value > 1 - confidence) & (found["pairs"] < needed), needed, np.nan),
-    }
+    """Do `paired_test`, correct its p-values for their number, and add `verdict` and `seeds_needed`.
+
+    `tested` marks the rows that get a p-value, and count among the comparisons. By default all do.
+    """
+    tested = np.ones(len(values), bool) if tested is None else tested
+    found = paired_test(values, baselines, confidence, tested.sum(), resplit)
+    p_value = found["p_value"] = holm(np.where(tested, found["p_value"], np.nan))
+    needed, level = pairs_needed(np.isfinite(p_value).sum(), confidence), 1 - confidence
+    direction = np.where(found.pop("lower") == higher_is_better, WORSE, BETTER)
+    found["verdict"] = np.where(p_value <= level, direction, UNDECIDED)
+    found["seeds_needed"] = np.where((p_value > level) & (found["pairs"] < needed), needed, np.nan)
+    return found
 
 
 SPLITS = {

@@ -1,4 +1,4 @@
-"""From runs to conclusions: the learning rate by validation loss, and seeds summarised with intervals."""
+"""Seeds summarised by statistics with intervals."""
 
 import numpy as np
 import xarray as xr
@@ -6,14 +6,9 @@ from scipy import stats
 
 from lanes.sweeps.comparison.baselines import Baseline, compare
 from lanes.sweeps.comparison.caveats import caveats
+from lanes.sweeps.comparison.metrics import METRICS, best_lr, check_results, finished, scores
 from lanes.utils.errors import LanesError, checked_float, choose
 
-METRICS = {
-    "test_loss": "test loss",
-    "ood_loss": "OOD loss",
-    "validation_loss": "validation loss",
-    "accuracy": "test accuracy",
-}
 STATISTICS = (
     "mean",
     "mean_low",
@@ -27,65 +22,6 @@ STATISTICS = (
     "max",
 )
 RESAMPLES = 2000
-
-
-def check_results(results: object, *dimensions: str) -> None:
-    if not isinstance(results, xr.Dataset) or not {"status", "validation_loss"} <= results.data_vars.keys():
-        raise LanesError(
-            "These are not the results of a sweep. Give the Dataset that `lanes.sweep` returned, or a "
-            "part of it that still has status and validation_loss."
-        )
-    for name in set(dimensions) - set(results.dims):
-        raise LanesError(f"These results have no dimension {name!r}. Give them before selecting one {name}.")
-
-
-def finished(results: xr.Dataset) -> xr.DataArray:
-    return results["status"].isin(["done", "diverged"])
-
-
-def scores(results: xr.Dataset, loss: str) -> xr.DataArray:
-    """A loss for ranking: NaN where there is no run or no such split, and infinite where a run overflowed."""
-    values = results[loss].astype(float)
-    measured = finished(results)
-    if loss == "ood_loss":  # NaN in every run means that the data has no OOD set
-        measured = measured & values.notnull().any([name for name in ("lr", "seed") if name in values.dims])
-    return values.fillna(np.inf).where(measured)
-
-
-def metric_values(results: xr.Dataset, metric: str) -> xr.DataArray:
-    if metric not in results:
-        raise LanesError(f"These results have no {metric}. Give them with that variable, or another metric.")
-    return results[metric].astype(float) if metric == "accuracy" else scores(results, metric).rename(metric)
-
-
-def comparison(best: xr.Dataset, against: Baseline, metric: str, confidence: float) -> xr.Dataset:
-    """Each configuration against its baseline, for results that have been through `best_lr`."""
-    confidence = checked_float("confidence", confidence, 0.5, 0.9999)
-    return compare(best, metric_values(best, metric), METRICS[metric], against, confidence)
-
-
-def best_lr(results: xr.Dataset) -> xr.Dataset:
-    """Keep, for each configuration, the learning rate with the lowest mean validation loss over seeds.
-
-    Parameters
-    ----------
-    results
-        What `sweep` returned, or a selection of it.
-
-    Returns
-    -------
-    xr.Dataset
-        The same variables. `lr` turns from a dimension into a coordinate that says which was kept.
-    """
-    check_results(results)
-    if "lr" not in results.dims:
-        return results
-    seeds = [name for name in ("seed",) if name in results.dims]
-    loss = scores(results, "validation_loss").clip(max=1e300)
-    count = loss.count(seeds)
-    mean = (loss.sum(seeds) / count.clip(min=1)).where(count > 0, 1e301)
-    mean = mean.where((results["status"] != "skipped").any(seeds), 1e302)
-    return results.isel(lr=mean.argmin("lr").reset_coords(drop=True))
 
 
 def summarise(
@@ -139,7 +75,7 @@ def summarise(
     )
     summary.attrs = {name: value for name, value in results.attrs.items() if name != "plot"}
     if against is not None:
-        compared = comparison(results, against, metric, confidence)
+        compared = compare(results, against, metric, confidence)
         if not compared["pairs"].any():
             raise LanesError(
                 f"No run can be paired with one of {compared.attrs['against']} that has a {METRICS[metric]}. "

@@ -10,6 +10,7 @@ import numpy as np
 from lanes.models.activations import activation
 from lanes.sweeps.running.job import SweepJob
 from lanes.sweeps.running.plan import RunSet
+from lanes.sweeps.store.records import Records
 from lanes.training.engines.base import Group
 from lanes.training.engines.choice import choose_backend, cpu_backend
 
@@ -41,14 +42,14 @@ class Backlog:
         self._claimed = self._finished.copy()
         self._queue = list(self._run_sets)[::-1]
 
-    def finish(self, keys: np.ndarray) -> np.ndarray:
-        """Tick these runs off. Returns the positions in `keys` of those that had not finished before."""
-        places = np.searchsorted(self.keys, keys)
+    def finish(self, records: Records) -> Records:
+        """Tick these runs off, and return those that had not finished before."""
+        places = np.searchsorted(self.keys, records["key"])
         new = np.flatnonzero(~self._finished[places])
         self._finished[places] = self._claimed[places] = True
         self.left -= len(new)
         self.work_left -= float(self._work[places[new]].sum())
-        return new
+        return records.take(new)
 
     def scatter(self) -> None:
         """Go on in random order, so as not to train the same runs as another process at the same moment."""

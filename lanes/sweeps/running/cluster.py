@@ -10,18 +10,21 @@ from concurrent.futures import CancelledError
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from lanes.data.dataset import Data
 from lanes.declarations.settings import SAMPLING, VARIANTS
 from lanes.models.activations import activation, activation_names, register_activation
-from lanes.sweeps.running.job import SweepJob, train_job
-from lanes.sweeps.running.pool import Inbox
+from lanes.sweeps.running.job import Inbox, SweepJob, train_job
 from lanes.sweeps.store.fingerprint import fingerprint
 from lanes.sweeps.store.records import Records
 from lanes.training import settings as settings_module
 from lanes.utils.errors import LanesError, quote
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+Scheduler: TypeAlias = "str | Client | None"
 CONNECT_SECONDS = 15
 
 _registering = threading.Lock()

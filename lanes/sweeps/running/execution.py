@@ -5,16 +5,18 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from tqdm import tqdm
 
 from lanes.sweeps.running.backlog import Backlog
-from lanes.sweeps.running.cluster import ClusterPool
+from lanes.sweeps.running.cluster import ClusterPool, Scheduler
+from lanes.sweeps.running.job import ThreadPool
 from lanes.sweeps.running.plan import RunSet
-from lanes.sweeps.running.pool import ThreadPool
-from lanes.sweeps.running.progress import SweepProgress
 from lanes.sweeps.running.results import result_columns
 from lanes.sweeps.store.folder import SHARD_BYTES, Store, open_store
 from lanes.sweeps.store.records import Records
@@ -27,6 +29,35 @@ _POLL_SECONDS = 0.05
 _TIDY_EVERY = 200  # shards
 
 Results = TypeVar("Results")
+
+
+@dataclass(frozen=True)
+class SweepProgress:
+    """Counts of runs, and the seconds spent and left. `seconds_left` is None until there is a basis for it.
+
+    `results()` gives the Dataset of what has finished so far. `under_way` adds up the shares of their
+    epochs that unfinished runs have trained on this machine.
+    """
+
+    total: int
+    cached: int
+    trained: int
+    seconds: float
+    seconds_left: float | None
+    results: Callable[[], Any]
+    under_way: float = 0.0
+
+    @property
+    def finished(self) -> int:
+        return self.cached + self.trained
+
+    def __str__(self) -> str:
+        text = f"{self.finished:,} of {self.total:,} runs"
+        if self.cached:
+            text += f" ({self.cached:,} from the store)"
+        if self.seconds_left is not None and self.finished < self.total:
+            text += f", about {tqdm.format_interval(self.seconds_left + 1)} left"
+        return text
 
 
 class Execution(Generic[Results]):
@@ -42,7 +73,7 @@ class Execution(Generic[Results]):
         engine: str = "auto",
         device: str = "auto",
         threads: int | None = None,
-        scheduler: object = None,
+        scheduler: Scheduler = None,
         progress: bool | Callable[[SweepProgress], None] = True,
         cancel: threading.Event | None = None,
         curves: bool = True,
@@ -64,7 +95,7 @@ class Execution(Generic[Results]):
 
     def run(self) -> Results:
         with with_progress(self._progress, "detail", lasting=True), with_cancel(self._cancel):
-            self._take_from_store()
+            self._take_from_store(self._backlog.keys, self._engine, self._seen)
             self._report()
             if self._backlog.left and not stop_requested():
                 self._train()
@@ -73,7 +104,7 @@ class Execution(Generic[Results]):
 
     def _train(self) -> None:
         for engine, keys in self._backlog.check_engines().items():
-            self._take(keys, engine, set())
+            self._take_from_store(keys, engine, set())
         if self._store:
             self._store._prepare()
         scheduler, threads = self._scheduler, self._threads
@@ -102,45 +133,36 @@ class Execution(Generic[Results]):
             if not running:  # a cluster has called a job off halfway
                 self._backlog.reopen()
                 jobs = self._backlog.jobs(workers)
-            try:
-                message = pool.inbox.get(timeout=_POLL_SECONDS)
-            except queue.Empty:
-                pass
-            else:
-                if isinstance(message, BaseException):
-                    raise message
-                if message is None:
-                    running -= 1
-                else:
-                    self._accept(message)
+            with suppress(queue.Empty):
+                match pool.inbox.get(timeout=_POLL_SECONDS):
+                    case Records() as records:
+                        self._accept(records)
+                    case None:
+                        running -= 1
+                    case error:
+                        raise error
             now = time.monotonic()
             if now - self._flushed > FLUSH_SECONDS or self._unsaved_bytes > SHARD_BYTES:
                 self._flush()
-                if self._take_from_store():
+                if self._take_from_store(self._backlog.keys, self._engine, self._seen):
                     self._backlog.scatter()
                 workers = pool.workers()
             if now - reported > _POLL_SECONDS:
                 self._report(sum(pool.under_way.copy().values()))
                 reported = now
 
-    def _take_from_store(self) -> int:
-        """Adopt the runs in shards not read before, which another process may be adding right now."""
-        return self._take(self._backlog.keys, self._engine, self._seen)
-
-    def _take(self, keys: np.ndarray, engine: str, seen: set[Path]) -> int:
+    def _take_from_store(self, keys: np.ndarray, engine: str, seen: set[Path]) -> int:
+        """Adopt these runs from the shards not yet `seen`, which another process may be adding right now."""
         if not self._store:
             return 0
-        found = self._store._find(keys, self._columns, engine, seen)
-        new = found.take(self._backlog.finish(found["key"]))
-        if len(new):
+        if new := self._backlog.finish(self._store._find(keys, self._columns, engine, seen)):
             self._finished.append(new)
             self._cached += len(new)
         return len(new)
 
     def _accept(self, records: Records) -> None:
         before = self._backlog.work_left
-        new = records.take(self._backlog.finish(records["key"]))
-        if len(new):
+        if new := self._backlog.finish(records):
             self._finished.append(new.only(self._columns))
             self._unsaved.append(new)
             self._unsaved_bytes += new.nbytes

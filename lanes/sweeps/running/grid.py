@@ -1,6 +1,5 @@
 """From settings, some of them lists, to every combination and the dimensions that label them."""
 
-import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +10,6 @@ import numpy as np
 from lanes.data.dataset import Data
 from lanes.data.preparation import split_by
 from lanes.declarations.settings import SETTINGS
-from lanes.models.layouts import is_hand_built
 from lanes.models.network import MAX_PARAMETERS, told_apart
 from lanes.sweeps.comparison.significance import default_seeds
 from lanes.sweeps.labels import dimension_name, labels, values_of
@@ -22,6 +20,7 @@ from lanes.utils.errors import LanesError, checked_int, choose, quote
 from lanes.utils.values import plain
 
 _AXES = tuple(each for name in SETTINGS for each in ((name, "parameters") if name == "width" else (name,)))
+_AS_GIVEN = "width", "depth", "parameters"  # a hand-built network's settings have its own size
 
 
 @dataclass(frozen=True)
@@ -58,45 +57,29 @@ def make_grid(
     rates = None if lr is None else checked_rates(swept_rates or [plain(lr)])
     check_size(places * len(rates or [0]) * len(seeds))
 
-    fingerprints: dict[str, str] = {}
-    outcomes: dict[tuple[int, ...], Configuration | LanesError] = {}
-    spelt: dict[str, dict[int, Any]] = {name: {} for name in axes}
-    unloadable: dict[Any, LanesError] = {}
-    combinations = itertools.product(*(range(len(values)) for values in axes.values()))
-    of_data = [number for number, name in enumerate(axes) if name in DATA_SETTINGS]
-    # In this order each data set is loaded once.
-    for place in sorted(combinations, key=lambda place: [place[n] for n in of_data]):
-        chosen = {name: axes[name][number] for name, number in zip(axes, place, strict=True)}
-        try:
-            settings = _settings(single | chosen, unloadable)
-            outcomes[place] = Configuration.of(settings, rates, fingerprints)
-        except LanesError as error:
-            outcomes[place] = error.with_traceback(None)
-            continue
-        for name, number in zip(axes, place, strict=True):
-            overridden = name in ("width", "depth") and is_hand_built(settings.model)
-            overridden |= name == "parameters"
-            spelt[name][number] = chosen[name] if overridden else getattr(settings, name)
-
-    _refuse_unusable(outcomes, axes, spelt)
-    # A value given twice, perhaps in two spellings, is swept once.
-    kept = [
-        sorted({_identity(v): n for n, v in sorted(spelt[name].items(), reverse=True)}.values())
-        for name in axes
-    ]
-    ordered = [outcomes[place] for place in itertools.product(*kept)]
-    plan = Plan([each if isinstance(each, Configuration) else None for each in ordered], seeds, resplit)
-    dimensions = {
-        dimension_name(name): _distinct(labels([spelt[name][number] for number in numbers]))
-        for name, numbers in zip(axes, kept, strict=True)
-    }
+    outcomes, spellings = _combinations(single, axes, rates)
+    dimensions = {}
+    for axis, (name, values) in enumerate(axes.items()):
+        distinct: dict[object, tuple[int, Any]] = {}
+        for number, value in enumerate(values):
+            if (settings := next(filter(None, spellings.take([number], axis).flat), None)) is None:
+                raise outcomes.take([number], axis).flat[0]
+            value = plain(value) if name in _AS_GIVEN else getattr(settings, name)
+            # A value given twice, perhaps in two spellings, is swept once.
+            distinct.setdefault(value if isinstance(value, Data | tuple) else repr(value), (number, value))
+        kept, spelt = zip(*distinct.values(), strict=True)
+        outcomes, spellings = outcomes.take(kept, axis), spellings.take(kept, axis)
+        dimensions[dimension_name(name)] = _distinct(labels(spelt))
+    if not axes and isinstance(outcomes.item(), LanesError):
+        raise outcomes.item()
+    plan = Plan([each if isinstance(each, Configuration) else None for each in outcomes.flat], seeds, resplit)
     named = dict.fromkeys(["data", "model", "width", *single])
     fixed = _fixed(plan, [name for name in named if name not in (*axes, "parameters")])
     if "parameters" in single:
         fixed[dimension_name("parameters")] = single["parameters"]
     if lr is not None and swept_rates is None:
         fixed["lr"] = plan.rates[0]
-    skipped = dict.fromkeys(str(each) for each in ordered if isinstance(each, LanesError))
+    skipped = dict.fromkeys(str(each) for each in outcomes.flat if isinstance(each, LanesError))
     return Grid(plan, dimensions, fixed, tuple(skipped))
 
 
@@ -106,44 +89,45 @@ def _at_seed_zero(data: Any) -> Any:
     return split_by(data, 0) if isinstance(data, Data) and data.seed else data
 
 
-def _identity(value: object) -> object:
-    return value if isinstance(value, Data | tuple) else repr(value)
+def _combinations(
+    single: Mapping[str, Any], axes: Mapping[str, Sequence[Any]], rates: Sequence[float] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give, over the axes, each combination's configuration and settings, or else its error and None."""
+    outcomes, spellings = (np.full(list(map(len, axes.values())), None) for _ in range(2))
+    fingerprints: dict[str, str] = {}
+    unloadable: dict[Any, LanesError] = {}
+    of_data = [axis for axis, name in enumerate(axes) if name in DATA_SETTINGS]
+    # In this order each data set is loaded once.
+    for place in sorted(np.ndindex(outcomes.shape), key=lambda place: [place[axis] for axis in of_data]):
+        chosen = {name: axes[name][number] for name, number in zip(axes, place, strict=True)}
+        try:
+            settings = _settings({**single, **chosen}, unloadable)
+            outcomes[place], spellings[place] = Configuration.of(settings, rates, fingerprints), settings
+        except LanesError as error:
+            outcomes[place] = error.with_traceback(None)
+    return outcomes, spellings
 
 
 def _settings(values: dict[str, Any], unloadable: dict[Any, LanesError]) -> Settings:
     if isinstance(recipe := values.get("data"), Settings):  # a data set that brings its own sampling
         values = {name: getattr(recipe, name) for name in DATA_SETTINGS} | values | {"data": recipe.data}
     if "parameters" not in values:
-        settings = Settings(**values)
-        _load(settings, unloadable)
-        return settings
+        return _loaded(Settings(**values), unloadable)
     parameters = checked_int("parameters", values.pop("parameters"), 1, MAX_PARAMETERS)
-    _load(Settings(**{name: values[name] for name in DATA_SETTINGS & values.keys()}), unloadable)
+    _loaded(Settings(**{name: values[name] for name in DATA_SETTINGS & values.keys()}), unloadable)
     return sized_settings(values, parameters)
 
 
-def _load(settings: Settings, unloadable: dict[Any, LanesError]) -> None:
+def _loaded(settings: Settings, unloadable: dict[Any, LanesError]) -> Settings:
     """Load the data, trying only once what fails: that may be a download that times out."""
     recipe = settings.data, settings.samples, settings.noise, settings.range, settings.ood_range
-    if recipe in unloadable:
-        raise unloadable[recipe]
-    try:
-        settings.load_data()
-    except LanesError as error:
-        unloadable[recipe] = error
-        raise
-
-
-def _refuse_unusable(
-    outcomes: Mapping[tuple[int, ...], Configuration | LanesError],
-    axes: Mapping[str, Sequence[Any]],
-    usable: Mapping[str, Mapping[int, Any]],
-) -> None:
-    for place, outcome in outcomes.items():
-        if isinstance(outcome, LanesError) and not (
-            axes and all(number in usable[name] for name, number in zip(axes, place, strict=True))
-        ):
-            raise outcome
+    if recipe not in unloadable:
+        try:
+            settings.load_data()
+            return settings
+        except LanesError as error:
+            unloadable[recipe] = error
+    raise unloadable[recipe]
 
 
 def _distinct(names: np.ndarray) -> np.ndarray:

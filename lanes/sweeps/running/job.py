@@ -1,10 +1,12 @@
-"""The unit of work: some runs of one configuration, trained to records."""
+"""A job is some runs of one configuration. By default jobs train on this machine's threads."""
 
-import math
+import queue
+import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,19 +14,21 @@ import numpy as np
 from lanes.analysis.lane_statistics import lane_statistics
 from lanes.models.activations import activation
 from lanes.sweeps.store.records import FIGURES, Records
+from lanes.training.engines.choice import BACKENDS
+from lanes.training.engines.hardware import available_cores
 from lanes.training.loop import Training
 from lanes.training.result import Result
 from lanes.training.settings import Settings, numerics_version
 from lanes.utils.errors import LanesError
+from lanes.utils.watching import Control
 
 HARVEST_SECONDS = 2.0
 GRACE_SECONDS = 1.0
-"""How long an abandoned job may take to score the runs that it has finished."""
+"""An abandoned job may take this long to score the runs that it has finished."""
 STATISTICS_SAMPLES = 256
 
-
-class _Abandoned(Exception):
-    pass
+Inbox = queue.SimpleQueue[Records | BaseException | None]
+"""A job sends any number of records. Last comes None, or else the error that ended it."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,52 @@ class SweepJob:
     device: str
 
 
+class ThreadPool:
+    """Each backend has as many threads as it trains jobs at once. Those that take one job share a thread.
+
+    `at_once` is how many jobs a device takes, where that is more than there are workers. `under_way` has, for
+    each thread, how many runs' worth it has trained and not yet sent. `ClusterPool` is used the same way.
+    """
+
+    def __init__(self, threads: int | None) -> None:
+        self.inbox: Inbox = queue.SimpleQueue()
+        self.under_way: dict[int, float] = {}
+        self._threads = threads
+        self._executors: dict[str | None, ThreadPoolExecutor] = {}
+        self.at_once = 0
+        self._closed, self._control = threading.Event(), Control()
+
+    def workers(self) -> int:
+        """Say how many jobs can train at once just now."""
+        return self._threads or available_cores()
+
+    def start(self, job: SweepJob) -> None:
+        backend = BACKENDS[job.engine, job.device]
+        jobs, key = backend.jobs_at_once(self.workers()), backend.device if backend.releases_gil else None
+        self.at_once = max(self.at_once, jobs)
+        if key not in self._executors:
+            self._executors[key] = ThreadPoolExecutor(jobs, "lanes-sweep")
+        self._executors[key].submit(self._train, job, 1 if backend.releases_gil else self._threads)
+
+    def close(self) -> None:
+        """Abandon the unfinished runs. Those that have finished are in the inbox afterwards."""
+        self._closed.set()
+        (grace := threading.Timer(GRACE_SECONDS, self._control.cancel)).start()
+        for executor in self._executors.values():
+            executor.shutdown(cancel_futures=True)
+        grace.cancel()
+
+    def _train(self, job: SweepJob, threads: int | None) -> None:
+        advance = partial(self.under_way.__setitem__, threading.get_ident())
+        try:
+            with self._control.applied():
+                train_job(job, threads, self.inbox.put, self._closed.is_set, advance)
+        except BaseException as error:  # the sweep's own thread raises it
+            self.inbox.put(error)
+        else:
+            self.inbox.put(None)
+
+
 def train_job(
     job: SweepJob,
     threads: int | None,
@@ -53,26 +103,13 @@ def train_job(
     the shares that the runs not yet delivered have trained.
     """
 
-    deadline = math.inf
-
     def checkpoint() -> None:
-        nonlocal deadline
         if abandoned():
             training.cancel()
-            deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
-        if time.monotonic() > deadline:
-            raise _Abandoned
 
     runs = [replace(job.settings, lr=lr, seed=seed) for _, lr, seed in job.runs]
     _check_activations(job)
     training = Training(runs, engine=job.engine, device=job.device, threads=threads, checkpoint=checkpoint)
-    with suppress(_Abandoned):
-        _harvest(job, training, deliver, advance)
-
-
-def _harvest(
-    job: SweepJob, training: Training, deliver: Callable[[Records], None], advance: Callable[[float], object]
-) -> None:
     waiting, harvested = set(range(len(job.runs))), time.monotonic()
     while not training.finished:
         training.step()

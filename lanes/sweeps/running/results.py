@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from lanes.declarations.settings import VARIANTS
@@ -52,7 +53,7 @@ def as_rows(plan: Plan, names: Sequence[str], records: Records, counts: dict[str
 def _lay_out(plan: Plan, records: Records, sizes: dict[str, int]) -> xr.Dataset:
     outer, shape = tuple(sizes), tuple(sizes.values())
     inner, keys = (*outer, "lr", "seed"), plan.keys.reshape(*shape, *plan.keys.shape[1:])
-    rows = _rows_of(keys, records["key"])
+    rows = pd.Index(records["key"], object).get_indexer(keys.ravel().astype(object)).reshape(keys.shape)
 
     def spread(values: np.ndarray, absent: Any) -> np.ndarray:
         return np.concatenate([values, np.full((1, *values.shape[1:]), absent)])[rows]
@@ -101,15 +102,6 @@ def _lay_out(plan: Plan, records: Records, sizes: dict[str, int]) -> xr.Dataset:
             results[name].attrs["long_name"] = column.long_name
     results["schema"].attrs["long_name"] = "names and scaling of inputs and output, as JSON"
     return results
-
-
-def _rows_of(keys: np.ndarray, held: np.ndarray) -> np.ndarray:
-    """Where each key is in `held`, or -1."""
-    if not len(held):
-        return np.full(keys.shape, -1)
-    order = np.argsort(held)
-    rows = order[np.searchsorted(held[order], keys) % len(held)]
-    return np.where(held[rows] == keys, rows, -1)
 
 
 def _curve_length(records: Records, runs: int) -> int:

@@ -1,27 +1,29 @@
-"""`sweep`: every combination of some settings, each trained at most once."""
+"""Three ways to train many runs, each at most once: a grid, some configurations, or any list of runs."""
 
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import xarray as xr
 
 from lanes.data.dataset import Data
 from lanes.models.activations import warn_of
+from lanes.models.module import LaneNet
 from lanes.models.network import Network
-from lanes.sweeps.running.execution import Execution
+from lanes.sweeps.running.cluster import Scheduler
+from lanes.sweeps.running.execution import Execution, SweepProgress
 from lanes.sweeps.running.grid import make_grid
-from lanes.sweeps.running.plan import Configuration, Plan
-from lanes.sweeps.running.progress import SweepProgress
+from lanes.sweeps.running.plan import Configuration, Plan, RunSet
 from lanes.sweeps.running.results import as_grid, as_rows
 from lanes.sweeps.store.folder import Store
+from lanes.sweeps.store.records import Records
 from lanes.training.settings import Settings, checked_seeds
 from lanes.utils.errors import keywords_of
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 
 def sweep(
@@ -36,7 +38,7 @@ def sweep(
     engine: str = "auto",
     device: str = "auto",
     threads: int | None = None,
-    scheduler: "str | Client | None" = None,
+    scheduler: Scheduler = None,
     progress: bool | Callable[[SweepProgress], None] = True,
     cancel: threading.Event | None = None,
     curves: bool = True,
@@ -105,3 +107,55 @@ def sweep_rows(
     fingerprints: dict[str, str] = {}
     plan = Plan([Configuration.of(row, None, fingerprints) for row in rows], checked_seeds(seeds))
     return Execution(plan.run_sets, partial(as_rows, plan, labels), **running).run()
+
+
+class Run(NamedTuple):
+    """A finished run. `loss` is its validation loss, which is infinite if it diverged."""
+
+    settings: Settings
+    loss: float
+    weights: np.ndarray
+
+    def model(self) -> LaneNet:
+        return self.settings.build_model(self.weights)
+
+
+class Finished(NamedTuple):
+    """`runs` is in the order asked for, with None for those that were not reached."""
+
+    runs: list[Run | None]
+    trained: int
+    cached: int
+
+
+def run_many(
+    runs: Sequence[Settings], watch: Callable[[Finished], None] | None = None, **running: Any
+) -> Finished:
+    """Train the runs that the store lacks. Those that differ only in rate and seed train side by side.
+
+    `watch` is called whenever more have finished. `running` has keywords of `lanes.sweep`.
+    """
+    groups = defaultdict(list)
+    for run in dict.fromkeys(runs):
+        groups[replace(run, lr=None, seed=0)].append(run)
+    fingerprints: dict[str, str] = {}
+    run_sets, keys, seen = [], dict[Settings, bytes](), 0
+    for shared, members in groups.items():
+        own = [(run.lr or run.protocol.learning_rates[0], run.seed) for run in members]
+        run_sets.append(RunSet.of(Configuration.of(shared, None, fingerprints), own))
+        keys |= dict(zip(members, run_sets[-1].keys.tolist(), strict=True))
+
+    def present(records: Records, counts: dict[str, Any]) -> Finished:
+        weights = np.split(records["weights"], np.cumsum(records["weight_count"]))
+        losses = np.where(records["status"] == b"done", records["validation_loss"], np.inf)
+        found = {key: (losses[at], weights[at]) for at, key in enumerate(records["key"].tolist())}
+        done = [Run(run, *found[keys[run]]) if keys[run] in found else None for run in runs]
+        return Finished(done, counts["runs_trained"], counts["runs_cached"])
+
+    def progress(state: SweepProgress) -> None:
+        nonlocal seen
+        if watch and state.finished > seen:
+            seen = state.finished
+            watch(state.results())
+
+    return Execution(run_sets, present, progress=progress, curves=False, weights=True, **running).run()

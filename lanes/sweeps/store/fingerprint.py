@@ -13,6 +13,7 @@ import torch
 _LIBRARIES = {"torch", "numpy", "scipy", "lanes", *sys.stdlib_module_names}
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, torch.dtype, np.dtype)
 _MAX_DEPTH = 40
+_MODULE_BOOKKEEPING = frozenset(vars(torch.nn.Module()))
 
 
 class Fingerprint(NamedTuple):
@@ -73,8 +74,10 @@ class _Walk:
             yield from sorted(" ".join(_Walk().describe(item, read, depth + 1)) for item in value)
         elif depth < _MAX_DEPTH and (isinstance(value, tuple) or self._is_new(value, read)):
             yield "("
-            for part, names in self._parts(value, read):
-                yield from self.describe(part, names, depth + 1)
+            if isinstance(value, FunctionType) and not _is_library(value.__module__):
+                read = _names_read(value.__code__)
+            for part in self._contents(value, read):
+                yield from self.describe(part, read, depth + 1)
             yield ")"
         else:
             yield "again"
@@ -84,11 +87,6 @@ class _Walk:
         new = mark not in self._seen
         self._seen[mark] = value
         return new
-
-    def _parts(self, value: object, read: tuple[str, ...]) -> Iterator[tuple[object, tuple[str, ...]]]:
-        if isinstance(value, FunctionType) and not _is_library(value.__module__):
-            read = _names_read(value.__code__)
-        return ((part, read) for part in self._contents(value, read))
 
     def _contents(self, value: object, read: tuple[str, ...]) -> list[object]:
         if isinstance(value, tuple | list):
@@ -114,7 +112,7 @@ class _Walk:
         if isinstance(value, type):
             return self._class(value)
         if isinstance(value, torch.nn.Module):
-            own = {name: item for name, item in vars(value).items() if name not in _module_bookkeeping()}
+            own = {name: item for name, item in vars(value).items() if name not in _MODULE_BOOKKEEPING}
             return [type(value), own, value._parameters, value._buffers, value._modules]
         name = getattr(value, "__name__", None)  # of a compiled function
         slots = [getattr(value, slot, None) for slot in getattr(type(value), "__slots__", ())]
@@ -129,13 +127,8 @@ class _Walk:
             return [function.__module__, function.__qualname__, getattr(function, "__wrapped__", None)]
         closure = [_cell_contents(cell) for cell in function.__closure__ or ()]
         defaults = function.__defaults__, function.__kwdefaults__
-        return [
-            function.__code__,
-            defaults,
-            closure,
-            vars(function),
-            self._globals(function.__globals__, read),
-        ]
+        globals_read = self._globals(function.__globals__, read)
+        return [function.__code__, defaults, closure, vars(function), globals_read]
 
     def _class(self, kind: type) -> list[object]:
         if _is_library(kind.__module__):
@@ -154,8 +147,3 @@ def _cell_contents(cell: CellType) -> object:
         return cell.cell_contents
     except ValueError:  # the variable has no value yet
         return None
-
-
-@functools.cache
-def _module_bookkeeping() -> frozenset[str]:
-    return frozenset(vars(torch.nn.Module()))

@@ -8,7 +8,7 @@ import os
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -68,10 +68,9 @@ class Store:
         xr.Dataset
             Settings and figures along the dimension `run`.
         """
-        selection = Selection(settings, stale)
         parts = [records for _, records in self._each(lambda shard: shard.read(LISTED))]
         records = Records.join(parts).first_of_each("key", "engine")
-        return listing(records.take(np.flatnonzero(selection.matches(records))))
+        return listing(records.take(np.flatnonzero(Selection(settings, stale).matches(records))))
 
     def delete(self, *, everything: bool = False, stale: bool = False, **settings: Any) -> int:
         """Remove stored runs.
@@ -95,22 +94,18 @@ class Store:
                 "(--all, or everything=True)."
             )
         list(self._each(lambda shard: None))  # one shard of a newer format keeps all from being touched
-
-        def split(shard: Shard) -> tuple[Records, Records | None]:
-            listed = shard.read(LISTED)
-            chosen = selection.matches(listed)
-            rest = (
-                shard.read(COLUMNS).take(np.flatnonzero(~chosen)) if 0 < chosen.sum() < len(chosen) else None
-            )
-            return listed.take(np.flatnonzero(chosen)), rest
-
         deleted: set[bytes] = set()
-        for path, (chosen, rest) in self._each(split):
-            if rest is not None:
-                self._add(rest)
-            if len(chosen):
+
+        def keep_the_rest(shard: Shard) -> list[bytes]:
+            chosen = selection.matches(listed := shard.read(LISTED))
+            if 0 < chosen.sum() < len(chosen):
+                self._add(shard.read(COLUMNS).take(np.flatnonzero(~chosen)))
+            return listed.labels("key", "engine")[chosen].tolist()
+
+        for path, removed in self._each(keep_the_rest):
+            if removed:
                 path.unlink(missing_ok=True)
-                deleted.update(chosen.labels("key", "engine").tolist())
+                deleted.update(removed)
         if everything:
             self._set_aside_damaged()
         return len(deleted)
@@ -209,66 +204,53 @@ class Store:
             ) from error
 
     def _each(self, read: Callable[[Shard], T], seen: set[Path] | None = None) -> Iterator[tuple[Path, T]]:
-        """`read` of every shard. One that vanishes was merged by another process, so look again."""
+        """Read every shard not yet `seen`. Another process may merge some into new ones, so look again."""
         seen = set() if seen is None else seen
-        again = True
-        while again:
-            again = False
-            for path in self.shards():
-                if path not in seen:
-                    seen.add(path)
-                    again |= not (yield from self._one(path, read))
+        while paths := [path for path in self.shards() if path not in seen]:
+            seen.update(paths)
+            yield from self._read(paths, read)
 
-    def _one(self, path: Path, read: Callable[[Shard], T]) -> Generator[tuple[Path, T], None, bool]:
-        """Yields the path and its reading unless the shard is damaged. Returns whether it was there."""
-        try:
-            value = read(Shard(path))
-        except FileNotFoundError:
-            return False
-        except (DamagedShardError, OSError) as error:
-            if path not in self.damaged:
-                self.damaged[path] = str(error)
-                warnings.warn(
-                    f"The shard {path} is damaged: {error}. Its runs count as missing, and no other is "
-                    "affected. `lanes store compact` sets it aside.",
-                    DamagedShardWarning,
-                    stacklevel=2,
-                )
-        else:
-            yield path, value
-        return True
+    def _read(self, paths: Iterable[Path], read: Callable[[Shard], T]) -> Iterator[tuple[Path, T]]:
+        """Read those of the shards that are still there and are not damaged."""
+        for path in paths:
+            try:
+                yield path, read(Shard(path))
+            except FileNotFoundError:
+                pass
+            except (DamagedShardError, OSError) as error:
+                if path not in self.damaged:
+                    self.damaged[path] = str(error)
+                    warnings.warn(
+                        f"The shard {path} is damaged: {error}. Its runs count as missing, and no other is "
+                        "affected. `lanes store compact` sets it aside.",
+                        DamagedShardWarning,
+                        stacklevel=2,
+                    )
 
     def _merge(self, paths: Iterable[Path]) -> None:
         """A shard goes only once its runs are in a new one, so a crash leaves at worst duplicates."""
-        written: set[bytes] = set()
-        batch: dict[Path, Records] = {}
-
-        def flush() -> None:
+        shards, written = self._read(paths, lambda shard: shard.read(COLUMNS)), set[bytes]()
+        while batch := dict(_one_shards_worth(shards)):
             records = Records.join(list(batch.values())).first_of_each("key", "engine")
             labels = records.labels("key", "engine").tolist()
-            new = np.flatnonzero([label not in written for label in labels])
-            if len(new):
-                self._add(records.take(new))
+            if new := records.take(np.flatnonzero([label not in written for label in labels])):
+                self._add(new)
             written.update(labels)
             for path in batch:
                 path.unlink(missing_ok=True)
-            batch.clear()
-
-        size = 0
-        for path in paths:
-            for _, records in self._one(path, lambda shard: shard.read(COLUMNS)):
-                batch[path] = records
-                size += records.nbytes
-            if size >= SHARD_BYTES:
-                flush()
-                size = 0
-        flush()
 
     def _set_aside_damaged(self) -> None:
         for path in self.damaged:
             with self._writing(), suppress(FileNotFoundError):
                 (self.path / "damaged").mkdir(exist_ok=True)
                 path.replace(self.path / "damaged" / path.name)
+
+
+def _one_shards_worth(shards: Iterator[tuple[Path, Records]]) -> Iterator[tuple[Path, Records]]:
+    size = 0
+    while size < SHARD_BYTES and (shard := next(shards, None)):
+        size += shard[1].nbytes
+        yield shard
 
 
 def open_store(store: "Store | str | os.PathLike[str] | bool | None") -> Store | None:

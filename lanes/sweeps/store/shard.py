@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from scipy.io import netcdf_file
@@ -73,19 +72,13 @@ class Shard:
     """A shard mapped into memory, so that only the columns asked for are read from disk."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        with path.open("rb") as stream:
-            self._file = self._open(stream)
-
-    def _open(self, stream: BinaryIO) -> netcdf_file:
-        try:
-            with np.errstate(all="raise"):
-                file = _File(stream, mmap=True)
-            version = int(file.lanes_format)
-        except Exception as error:  # a damaged header can raise nearly anything
-            raise DamagedShardError("its header is unreadable, or it is cut short") from error
-        check_format(version, self.path)
-        return file
+        with path.open("rb") as stream, np.errstate(all="raise"):
+            try:
+                self._file = _File(stream, mmap=True)
+                version = int(self._file.lanes_format)
+            except Exception as error:  # a damaged header can raise nearly anything
+                raise DamagedShardError("its header is unreadable, or it is cut short") from error
+        check_format(version, path)
 
     def verify(self, names: Iterable[str]) -> None:
         for name in names:

@@ -7,7 +7,7 @@ import xarray as xr
 
 from lanes.data.dataset import Data
 from lanes.explorer.hosting.jobs import publish
-from lanes.sweeps.running.progress import SweepProgress
+from lanes.sweeps.running.execution import SweepProgress
 from lanes.sweeps.running.runner import sweep
 from lanes.sweeps.store.folder import Store
 
