@@ -1,5 +1,4 @@
 import random
-import threading
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +11,7 @@ from lanes.data.dataset import Split
 from lanes.models.activations import parse_definition
 from lanes.searching.expressions import Expression, is_among, mutated, simplified, tidied
 from lanes.searching.folds import Folds
+from lanes.utils.watching import watched_by
 
 QUIET = {"store": False, "threads": 1, "progress": False}
 
@@ -82,17 +82,42 @@ def test_the_rows_of_the_check_choose_nothing_and_extrapolation_holds_out_the_ou
     assert all(fold.validation.x[:, 1].max() < fold.train.x[:, 1].min() for fold in choosing + checking)
 
 
-def test_a_product_gets_an_activation_that_can_be_pasted_and_the_search_resumes(cli, tmp_path):
+@pytest.fixture(scope="module")
+def product(tmp_path_factory):
+    """A search's data, options and result. With its store, the same search again trains nothing."""
     data = lanes.load_data("multiplication", samples=600)
-    options = QUIET | {"store": tmp_path, "seconds": 7, "invent": True, "activations": []}
-    found = lanes.search(data, **options)
+    options = QUIET | {
+        "store": tmp_path_factory.mktemp("runs"),
+        "seconds": 7,
+        "invent": True,
+        "activations": [],
+    }
+    return data, options, lanes.search(data, **options)
+
+
+def test_a_product_gets_an_activation_that_can_be_pasted(product):
+    data, _, found = product
     assert found.invented == found.inventions[0] and found.invented in found.summary
     assert "Invented" in found.winner and parse_definition(found.invented).name == "Invented"
     lanes.train(data, "Invented(B)", define=found.invented, seeds=1, epochs=1)
 
+
+def test_it_resumes_whatever_the_test_rows_and_its_progress_only_rises(product):
+    (data, options, found), heard = product, []
     spoilt = replace(data, test=Split(data.test.x, -data.test.y), ood=Split(-data.ood.x, data.ood.y))
-    again = lanes.search(spoilt, **options | {"threads": 2})
+    with watched_by(listener=heard.append):
+        again = lanes.search(spoilt, **options | {"threads": 2})
     assert (again.runs_trained, again.summary) == (0, found.summary)
+    fractions = np.array([report.fraction for report in heard])
+    assert np.diff(fractions).min() > -1e-9 and fractions[0] == 0 and 0.9 < fractions[-1] <= 1
+    assert heard[-1].text == "Training the model on all rows"
+
+
+def test_it_can_be_stopped_while_it_invents(product):
+    (data, options, _), texts = product, [""]
+    with watched_by(listener=lambda report: texts.append(report.text), stop=lambda: "Tuning" in texts[-1]):
+        found = lanes.search(data, **options)
+    assert (found.finished, found.invented, found.winner) == (False, None, None) and found.inventions
 
 
 def test_noise_gets_no_invention(cli, tmp_path):
@@ -107,15 +132,3 @@ def test_noise_gets_no_invention(cli, tmp_path):
     assert found["invented"] is None and found["summary"].startswith("Nothing better was found")
     refused = cli("search", tmp_path / "t.csv", "--invent", "--extrapolate")
     assert refused.status == 2 and "needs an OOD split" in refused.err
-
-
-def test_it_can_be_stopped_while_it_invents():
-    cancel, calls = threading.Event(), []
-
-    def watch(ranking):
-        if len(calls) > 6:  # the first round has six candidates, so a generation has ended
-            cancel.set()
-        calls.append(ranking)
-
-    found = lanes.search("y = x^2", seconds=20, invent=True, **QUIET | {"progress": watch}, cancel=cancel)
-    assert (found.finished, found.invented, found.winner) == (False, None, None) and found.inventions

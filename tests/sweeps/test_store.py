@@ -80,22 +80,18 @@ lanes.sweep(**{grid!r}, store={str(store.path)!r}, threads=1, progress=False)
     assert_same(resumed, sweep(**grid, store=False))
 
 
-def test_two_processes_fill_one_store_while_a_third_compacts(sweep, store, python, assert_same):
-    code = """
+def test_two_processes_fill_one_store_while_it_is_compacted(sweep, store, python, assert_same, monkeypatch):
+    widths = list(range(2, 42, 2))
+    child = python(f"""
 import lanes, lanes.sweeps.running.execution
 lanes.sweeps.running.execution.FLUSH_SECONDS = 0
-lanes.train(width=4, seeds=1, epochs=1)
-print("ready", flush=True), input()
-results = lanes.sweep(width={}, seeds=2, lr=0.01, epochs=2, store={!r}, threads=1, progress=False)
-print(int((results.status == "done").sum()))
-"""
-    widths = list(range(2, 42, 2))
-    children = [python(code.format(part, str(store.path))) for part in (widths[:14], widths[6:][::-1])]
-    assert [child.stdout.readline() for child in children] == ["ready\n"] * 2
-    for child in children:
-        print(file=child.stdin, flush=True)
-    wait_until(lambda: store.compact() or all(child.poll() is not None for child in children))
-    assert [child.stdout.read() for child in children] == ["28\n"] * 2
+results = lanes.sweep(width={widths[:14]}, seeds=2, lr=0.01, epochs=2, store={str(store.path)!r}, threads=1)
+print(int((results.status == "done").sum()), flush=True)
+""")
+    monkeypatch.setattr("lanes.sweeps.running.execution.FLUSH_SECONDS", 0)
+    wait_until(store.shards)
+    own = sweep(width=widths[6:], threads=1, progress=lambda _: lanes.Store(store.path).compact())
+    assert (own["status"] == "done").all() and child.stdout.readline() == "28\n"
     stored = sweep(width=widths)
     assert stored.attrs["runs_cached"] == store.runs().sizes["run"] == 40
     assert_same(stored, sweep(width=widths, store=False))
