@@ -6,18 +6,23 @@ from scipy.special import betaincinv, gammaincinv, stdtrit
 from lanes.data.splitting import effective_rows
 
 _ENDS = np.array([0.025, 0.975])
+_LEAST_SHAPE = 1.5  # with fewer rows, the interval of normal residuals is wide enough for any
 
 
 def mean_power_interval(residuals: np.ndarray, clusters: np.ndarray, power: int) -> np.ndarray:
     """Bound the mean of |residual| to the power 1 or 2.
 
-    Each end is the farther of two: that for normal residuals, and the jackknife's, which sees heavy tails.
+    Each end is the farther of two. One is the jackknife's, which sees the heavy tails that the sample shows.
+    The other is a gamma distribution's. A small sample often lacks the rare large residuals and then looks
+    normal, so the upper end takes them to have heavier tails: their squares vary twice as much as normal
+    ones, which is a kurtosis of 5.
     """
     values = np.abs(residuals) ** power
-    shape = effective_rows(residuals, clusters) / (2 if power == 2 else np.pi / 2 - 1)
-    normal = shape / gammaincinv(shape, _ENDS[::-1])
+    normal = effective_rows(residuals, clusters) / (2 if power == 2 else np.pi / 2 - 1)
+    shapes = np.array([normal, max(normal / (1 + power / 2), min(normal, _LEAST_SHAPE))])
+    gamma = shapes / gammaincinv(shapes, _ENDS[::-1])
     jackknife = _factors(_means_without(values, clusters) / values.mean())
-    return values.mean() * np.array([np.fmin(normal[0], jackknife[0]), np.fmax(normal[1], jackknife[1])])
+    return values.mean() * np.array([np.fmin(gamma[0], jackknife[0]), np.fmax(gamma[1], jackknife[1])])
 
 
 def r2_interval(residuals: np.ndarray, y: np.ndarray, clusters: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Which columns of a table are its inputs, and which tie its rows together."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -7,18 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lanes.data import roles
 from lanes.data.categories import read_categories
 from lanes.data.encoder import ColumnValues, read_labels, read_numbers
-from lanes.data.roles import (
-    FEW_LEVELS,
-    MAX_CATEGORIES,
-    counts_rows,
-    find_calendar,
-    index_columns,
-    is_identifier,
-    is_remarks,
-    times_of,
-)
+from lanes.data.roles import FEW_LEVELS, MAX_CATEGORIES, is_identifier, is_remarks
 from lanes.data.splitting import Splitter
 from lanes.data.structure import Clue, find_splitter
 from lanes.data.targets import require_values
@@ -31,7 +24,8 @@ from lanes.utils.errors import LanesError, choose, quote
 from lanes.utils.values import as_list
 
 SPLITS = ("random", "group", "time")
-_FEW_GRADES = 10
+_FEW_GRADES = _FEWEST_STEMS = 10
+_READING = re.compile(r"(?<=\d)([-_./ ]?[a-z]|[-_./ ](r|rep)?\d\d?)$", re.I)  # the end of S7b, or of S7-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +33,7 @@ class Inputs:
     """The input `columns` as they were read, and the clues to how their rows belong together.
 
     `named` says that the user chose the columns. `split` is one of `SPLITS`, or None to leave it to the
-    clues.
+    clues. `incidental` names the inputs that differ between readings of one specimen, such as its date.
     """
 
     columns: tuple[ColumnValues, ...]
@@ -47,6 +41,7 @@ class Inputs:
     calendar: Clue | None = None
     named: bool = False
     split: str | None = None
+    incidental: tuple[str, ...] = ()
 
     def take(self, rows: np.ndarray) -> "Inputs":
         return replace(
@@ -59,8 +54,7 @@ class Inputs:
     def splitter(self, classes: np.ndarray | None) -> Splitter:
         if self.split == "random":
             return Splitter(np.arange(len(self.columns[0].values)), classes)
-        # A specimen that is measured again next week has the same inputs but for the date.
-        others = [c for c in self.columns if self.calendar is None or c.name != self.calendar.name]
+        others = [column for column in self.columns if column.name not in self.incidental]
         return find_splitter(others, classes, self.identifiers, self.calendar)
 
 
@@ -80,7 +74,7 @@ def read_inputs(
             raise LanesError(
                 f"split is {quote(split)}, so {option} would have no effect. Leave one of them out."
             )
-    levels = [column for column in index_columns(table) if not table.find(column.name)]
+    levels = [column for column in roles.index_columns(table) if not table.find(column.name)]
     table = replace(table, columns=(*table.columns, *levels))
     own_group = table.column(group) if isinstance(group, str) else None
     if names is None:
@@ -97,21 +91,30 @@ def read_inputs(
         return Inputs(read, named=names is not None, split=split)
 
     others = [column for column in table.columns if column not in targets and not column.hidden]
+    guessed = [c for c in others if not is_remarks(c) and is_identifier(table, c) and not _is_index(table, c)]
     if group is not None:
-        identifiers = [_groups(table, own_group or _given_groups(table, group), named=True)]
+        identifiers = [_groups(table, own_group or _given_groups(table, group))]
     else:
-        guessed = (c for c in others if c not in columns and not is_remarks(c) and is_identifier(table, c))
-        identifiers = [_groups(table, column) for column in guessed if not _is_index(table, column)]
-    calendar = None
+        unused = (c for c in guessed if c not in columns and not roles.counts_replicates(c))
+        identifiers = [_groups(table, column, notes) for column in unused]
+    calendar = _calendar(table, others, time, split)
+    incidental = [c.name for c in guessed if c.levels <= FEW_LEVELS and c in columns]
+    incidental = incidental if len(incidental) < len(columns) else []
+    incidental += [calendar.name] if calendar else []
+    return Inputs(read, tuple(identifiers), calendar, names is not None, split, tuple(incidental))
+
+
+def _calendar(table: Table, columns: list[Column], time: str | None, split: str | None) -> Clue | None:
     if time is not None:
-        calendar = Clue(table.column(time).name, times_of(table, table.column(time)), named=True)
-    elif split != "group" and (found := find_calendar(table, others)):
-        calendar = Clue(*found, named=split == "time")
-    elif split == "time":
+        column = table.column(time)
+        return Clue(column.name, _carried_down(roles.times_of(table, column)), named=True)
+    if split != "group" and (found := roles.find_calendar(table, columns)):
+        return Clue(found[0], _carried_down(found[1]), named=split == "time")
+    if split == "time":
         raise LanesError(
             f"split is 'time', but {table.name} has no calendar column. Name one with time (--time)."
         )
-    return Inputs(read, tuple(identifiers), calendar, names is not None, split)
+    return None
 
 
 def default_inputs(
@@ -129,8 +132,8 @@ def default_inputs(
     notes = [f"Left out {reason}: {listed(names)}." for reason, names in remarks.items()]
     if any(column.uncomputed and column.kind == "empty" for column in table.columns if column not in targets):
         notes.append(f"{COMPUTE}.")
-    suspects = [c.name for c in inputs if c.unnamed or (c is inputs[0] and inputs[1:] and counts_rows(c))]
-    if suspects:
+    counter = inputs[0] if inputs[1:] and roles.counts_rows(inputs[0]) else None
+    if suspects := [column.name for column in inputs if column.unnamed or column is counter]:
         notes.append(
             f"Used as an input, though it may be an index: {listed(suspects)}. Choose with inputs (--inputs)."
         )
@@ -142,12 +145,14 @@ def _reason_to_leave_out(table: Table, column: Column) -> str:
         return "as formulas with no saved values" if column.uncomputed else "as empty"
     if is_remarks(column):
         return "as remarks"
-    if is_identifier(table, column) and (_levels(column) > FEW_LEVELS or _is_index(table, column)):
+    if roles.counts_replicates(column):
+        return "as the number of a replicate"
+    if is_identifier(table, column) and (column.levels > FEW_LEVELS or _is_index(table, column)):
         return "as an identifier"
     if _holds_categories(table, column):
-        if _levels(column) > MAX_CATEGORIES:
+        if column.levels > MAX_CATEGORIES:
             return f"for having over {MAX_CATEGORIES} categories"
-        if _levels(column) == 1 and not column.missing.any():
+        if column.levels == 1 and not column.missing.any():
             return "as constant"
     return ""
 
@@ -158,16 +163,12 @@ def _is_index(table: Table, column: Column) -> bool:
     return column is table.columns[0] and column.kind == "number" and pandas_made
 
 
-def _levels(column: Column) -> int:
-    return len(set(column.cells[~column.missing].tolist()))
-
-
 def _holds_categories(table: Table, column: Column) -> bool:
     if column.kind != "number":
         return column.kind == "text"
-    if column.categorical or (is_identifier(table, column) and _levels(column) <= FEW_LEVELS):
+    if column.categorical or (is_identifier(table, column) and column.levels <= FEW_LEVELS):
         return True
-    if column.typed.all() or _levels(column) > _FEW_GRADES:
+    if column.typed.all() or column.levels > _FEW_GRADES:
         return False
     # Grades such as 1, 2 and "3+", or "control" among doses. A word that occurs once is rather a slip.
     cells, counts = np.unique(column.cells[~column.missing].tolist(), return_counts=True)
@@ -179,14 +180,14 @@ def _holds_categories(table: Table, column: Column) -> bool:
 def _read(table: Table, column: Column, notes: list[str]) -> ColumnValues:
     if not _holds_categories(table, column):
         return read_numbers(table, column, notes)
-    if (levels := _levels(column)) > MAX_CATEGORIES:
+    if column.levels > MAX_CATEGORIES:
         raise LanesError(
-            f"In {table.name}, column {quote(column.name)} holds {levels:,} different texts, such as "
-            f"{quote(column.cells[~column.missing][0])}. An input can have at most {MAX_CATEGORIES} "
+            f"In {table.name}, column {quote(column.name)} holds {column.levels:,} different texts, such "
+            f"as {quote(column.cells[~column.missing][0])}. An input can have at most {MAX_CATEGORIES} "
             "categories. Leave it out."
         )
     if column.kind == "number" and not column.categorical:
-        notes.append(f"The {levels} values of column {quote(column.name)} were taken as categories.")
+        notes.append(f"The {column.levels} values of column {quote(column.name)} were taken as categories.")
     return read_labels(table, column, notes)
 
 
@@ -216,7 +217,20 @@ def _given_groups(table: Table, groups: ArrayLike) -> Column:
     return frame_table({"group": np.asarray(groups)}).columns[0]
 
 
-def _groups(table: Table, column: Column, named: bool = False) -> Clue:
-    """A row with no identifier is a group of its own."""
-    codes = read_categories(table, column, [])[1]
-    return Clue(column.name, pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0], named)
+def _groups(table: Table, column: Column, notes: list[str] | None = None) -> Clue:
+    """Number the groups. A row with no identifier is one of its own. Only a guessed column has `notes`."""
+    names, codes = read_categories(table, column, [])
+    if notes is not None and len(names) == (codes >= 0).sum():
+        places, stems = pd.factorize(pd.Index([_READING.sub("", name) for name in names], object))
+        if _FEWEST_STEMS <= len(stems) <= len(names) / 2:
+            codes = np.append(places, -1)[codes]
+            notes.append(f"Names such as {quote(names[0])} were taken for readings of {quote(stems[0])}.")
+    groups = _carried_down(np.where(codes < 0, np.nan, codes))
+    alone = -1 - np.arange(len(groups))
+    return Clue(column.name, pd.factorize(np.where(np.isnan(groups), alone, groups))[0], named=notes is None)
+
+
+def _carried_down(values: np.ndarray) -> np.ndarray:
+    """A name or a date is often written only in the first row of its block."""
+    blank = np.isnan(values)
+    return pd.Series(values).ffill().to_numpy() if not blank[0] and blank.mean() >= 0.5 else values

@@ -48,7 +48,7 @@ def table_data(
     targets = list(table.columns[-y_columns:]) if y_columns else choose_targets(table, target, notes)
     read = read_inputs(table, targets, notes, inputs, group, time, split)
     schema, y = read_targets(table, targets, task, notes)
-    rows = _usable_rows(table, read, y, drop_incomplete, notes)
+    rows = _usable_rows(table, schema.target, read, y, drop_incomplete, notes)
     read, y = read.take(rows), y[rows]
     if schema.classes:
         present, y = np.unique(y.astype(np.int64), return_inverse=True)
@@ -186,7 +186,9 @@ def table_protocol(rows: int, classification: bool = False) -> Protocol:
     return Protocol(batch_size=batch_size, epochs=epochs, patience=epochs // 10)
 
 
-def _usable_rows(table: Table, inputs: Inputs, y: np.ndarray, drop: bool, notes: list[str]) -> np.ndarray:
+def _usable_rows(
+    table: Table, target: str, inputs: Inputs, y: np.ndarray, drop: bool, notes: list[str]
+) -> np.ndarray:
     usable = ~np.isnan(y).reshape(len(y), -1).any(1)
     if not usable.all():
         first = table.rows[int(np.argmin(usable))]
@@ -194,13 +196,19 @@ def _usable_rows(table: Table, inputs: Inputs, y: np.ndarray, drop: bool, notes:
             f"Left out for having no target: {(~usable).sum():,} of {len(y):,} rows, the first being row "
             f"{first}."
         )
-    if drop and (incomplete := usable & np.any([encoder.gaps(column) for column in inputs.columns], 0)).any():
+    gaps = np.array([encoder.gaps(column) for column in inputs.columns])
+    # A formula that was copied down beyond the last measurement gives one value, from no inputs.
+    unfilled = usable & np.minimum.accumulate(gaps[:, ::-1].all(0))[::-1]
+    if unfilled.sum() > 2 and not np.ptp(y[unfilled], axis=0).any():
+        notes.append(f"Left out for having no inputs, and all one target: the last {unfilled.sum():,} rows.")
+        usable &= ~unfilled
+    if drop and (incomplete := usable & gaps.any(0)).any():
         notes.append(f"Left out as incomplete: {incomplete.sum():,} of {len(y):,} rows.")
         usable &= ~incomplete
     if usable.sum() < MIN_ROWS:
         raise LanesError(
-            f"{table.name} has {usable.sum()} usable row(s) of data. Give at least {MIN_ROWS} rows, to split "
-            "into training, validation and test."
+            f"{table.name} has {usable.sum()} usable row(s) of data for the target {quote(target)}. Give at "
+            f"least {MIN_ROWS} rows, to split into training, validation and test."
         )
     return np.flatnonzero(usable)
 

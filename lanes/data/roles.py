@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
@@ -19,13 +20,22 @@ _THINGS = (
     "row|sample|record|obs|observation|specimen|subject|subj|patient|participant|respondent|person|individual"
     "|animal|mouse|rat|donor|customer|user|student|batch|lot|run|trial|plate|serial|experiment|probe"
 )
+_SPECIMENS = "tree|plant|plot|cow|pig|cage|tube|vial|flask|coupon|wafer|well|pid|mrn"
+"""Under these names, a few different values are rather kinds or sizes."""
 _NUMBERED = "case|test|item|entry|line|measurement|reading|part|unit|order|account|invoice|site|device|mix"
-_NUMBER = "id|no|nr|num|number|code|name|names|label|#"
+_GERMAN = "proben|patienten|probanden|versuchs|chargen|lauf|lfd"
+_NUMBER = "id|no|nr|num|number|nummer|code|name|names|label|#"
+_SURE_ID = re.compile(rf"({_THINGS}|{_SPECIMENS}|{_NUMBERED}|{_GERMAN}) ?({_NUMBER})")
 _ID = re.compile(
-    rf"# ?|index|idx|u?u?id|guid|nr|no|s no|s/n|level 0|unnamed: \d+|barcode|.* id|id .*"
-    rf"|({_THINGS}|{_NUMBERED}) ?({_NUMBER})"
+    r"# ?|index|idx|u?u?id|guid|nr|no|s no|s/n|level 0|unnamed: \d+|barcode|.* id|id [^(\[]*|(run|std) order|"
+    + _SURE_ID.pattern
 )
 _THING = re.compile(f"{_THINGS}|name")
+_REPLICATE = re.compile(
+    r"((bio|tech)\w* )?(rep|repl|replicate|replication|repeat|repetition|reading|wdh|wiederholung)"
+    rf"( ?({_NUMBER}))?"
+)
+_MANY_LEVELS = 10
 _REMARK = re.compile(
     r"(.* )?(remark|comment|note|description|annotation|memo|bemerkung|kommentar|remarque)(s|e|en)?"
 )
@@ -59,34 +69,56 @@ def names_classes(column: Column) -> bool:
 def is_identifier(table: Table, column: Column) -> bool:
     """Whether the column says which thing a row is about, rather than what was measured."""
     name = _words(column)
-    if column.kind == "number":
-        first = column is table.columns[0] and column.unnamed
-        if not (first or _ID.fullmatch(name) or _THING.fullmatch(name)) or names_classes(column):
-            return False
-        try:
-            return not np.any(numbers(table, column)[~column.missing] % 1)
-        except LanesError:  # such as 17, 18a, 18b
-            return not first
-    if column.kind != "text":
+    if column.kind not in ("number", "text"):
         return False
-    cells = column.cells[~column.missing].tolist()
-    levels = set(cells)
-    if len(levels) > max(FEW_LEVELS, len(cells) / 2):
+    if counts_replicates(column) or (re.fullmatch(_SPECIMENS, name) and column.levels >= _MANY_LEVELS):
+        return column.kind == "text" or _is_whole(table, column)
+    if column.kind == "number":
+        if column is table.columns[0] and column.unnamed:
+            return _is_whole(table, column)
+        named = _ID.fullmatch(name) or _THING.fullmatch(name)
+        if not named or column.unit or names_classes(column) or _is_nitric_oxide(column):
+            return False
+        # Readings may be numbered 7.1 and 7.2, and a late specimen 18b.
+        return bool(_SURE_ID.fullmatch(name)) or _is_whole(table, column, unreadable=True)
+    if column.levels > max(FEW_LEVELS, (~column.missing).sum() / 2):
         return True
     if names_classes(column):
         return False
-    coded = all(map(_CODE.fullmatch, levels))
-    named = _ID.fullmatch(name) or (_THING.fullmatch(name) and (coded or len(levels) >= 10))
-    return bool(named) or (coded and len(levels) >= 20)
+    coded = all(map(_CODE.fullmatch, set(column.cells[~column.missing].tolist())))
+    if _ID.fullmatch(name) or (_THING.fullmatch(name) and (coded or column.levels >= _MANY_LEVELS)):
+        return True
+    return coded and column.levels >= 2 * _MANY_LEVELS
+
+
+def counts_replicates(column: Column) -> bool:
+    """Whether it tells the readings of one specimen apart, as 1, 2 and 3, or a, b and c."""
+    if not _REPLICATE.fullmatch(_words(column)) or not 1 < column.levels <= len(column.cells) / 2:
+        return False
+    marks = {str(cell).removesuffix(".0").lower() for cell in column.cells[~column.missing].tolist()}
+    counted = {str(number + 1) for number in range(column.levels)}
+    return {mark.lstrip("rep ") for mark in marks} == counted or marks == set(ascii_lowercase[: len(marks)])
+
+
+def _is_whole(table: Table, column: Column, unreadable: bool = False) -> bool:
+    try:
+        return not np.any(numbers(table, column)[~column.missing] % 1)
+    except LanesError:
+        return unreadable
+
+
+def _is_nitric_oxide(column: Column) -> bool:
+    """Under the name NO, the numbers of rows or specimens rise, and concentrations do not."""
+    return column.name == "NO" and bool(np.any(np.diff(pd.to_numeric(column.cells.tolist(), "coerce")) < 0))
 
 
 def is_remarks(column: Column) -> bool:
     """Whether it holds free text: by its name, or as it is mostly empty and never says the same twice."""
-    if column.kind != "text":
-        return column.kind == "empty" and bool(_REMARK.fullmatch(_words(column)))
-    cells = column.cells[~column.missing].tolist()
-    scarce = 2 * len(cells) < len(column.cells) and len(set(cells)) == len(cells)
-    return scarce or bool(_REMARK.fullmatch(_words(column)))
+    name, filled = _words(column), (~column.missing).sum()
+    if _REMARK.fullmatch(name):
+        return column.kind in ("text", "empty")
+    scarce = column.kind == "text" and 2 * filled < len(column.cells) and column.levels == filled
+    return scarce and not (_ID.fullmatch(name) or _THING.fullmatch(name))
 
 
 def counts_rows(column: Column) -> bool:
@@ -102,7 +134,7 @@ def find_calendar(table: Table, columns: list[Column]) -> tuple[str, np.ndarray]
             with suppress(LanesError):  # if it is an input too, its faults are reported there
                 return column.name, numbers(table, column)
     for column in (column for column in columns if column.kind == "number"):
-        name = _words(column)
+        name = re.sub(r" ?[(\[].*", "", _words(column))  # without its unit
         if not (_YEAR.fullmatch(name) or _STAMP.fullmatch(name) or name == "time") or _PROPERTY.search(name):
             continue
         with suppress(LanesError):

@@ -1,12 +1,14 @@
 """Which columns of a table are its targets, and whether they hold values or classes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from lanes.data.categories import read_categories
 from lanes.data.encoder import read_numbers
+from lanes.data.missing_codes import without_codes
 from lanes.data.roles import is_identifier, is_remarks, names_classes, names_people
 from lanes.data.schema import Schema
 from lanes.tables.columns import numbers, require_computed
@@ -48,10 +50,9 @@ def _fault_as_target(table: Table, column: Column, seen: bool) -> str:
         return ""
     if is_remarks(column):
         return "seems to hold remarks"
-    cells = column.cells[~column.missing]
-    if seen and 2 * len(cells) < len(column.cells):
+    if seen and column.missing.mean() > 0.5:
         return "is mostly empty"
-    if seen and len(set(cells.tolist())) == 1:
+    if seen and column.levels == 1:
         return "is constant"
     if names_people(column):
         return "seems to say who measured"
@@ -71,7 +72,7 @@ def read_targets(
         raise LanesError(
             f"There are {len(targets)} targets, but classification takes one. Choose one of them."
         )
-    names = [target.name for target in targets]
+    names, targets = [c.name for c in targets], [_without_negative_codes(table, c, notes) for c in targets]
     if len(targets) == 1 and (task or _inferred_task(table, targets[0], notes)) == "classification":
         # Where classes were asked for, "-" or "none" is one of them.
         classes, y = _classes(table, replace(targets[0], categorical=True) if task else targets[0], notes)
@@ -81,6 +82,16 @@ def read_targets(
     units = tuple((column.name, column.unit) for column in read if column.unit)
     y = np.column_stack([column.values for column in read]) if read[1:] else read[0].values
     return replace(target_schema(names), units=units), y
+
+
+def _without_negative_codes(table: Table, target: Column, notes: list[str]) -> Column:
+    """-999 is no class, and must not sway the guess of the task. 99 may well be a class."""
+    if target.kind == "number" and table.missing is None:
+        with suppress(LanesError):  # its faults are reported once the task is known
+            if np.nanmin(values := numbers(table, target)) < 0:
+                coded = np.isnan(without_codes(target.name, values, notes))
+                return target.emptied(coded) if coded.sum() > target.missing.sum() else target
+    return target
 
 
 def target_schema(names: Sequence[str], classes: Sequence[str] = ()) -> Schema:

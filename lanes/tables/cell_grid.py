@@ -1,5 +1,6 @@
 """A file's cells before anything is known about them, and the limits on their number."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -39,7 +40,7 @@ class CellGrid:
 
     `lengths` counts each row's cells before padding. `typed` marks the cells that a workbook stores as
     numbers. `separator` is empty for a workbook, which alone has `hidden_rows` (by their numbers),
-    `hidden_columns`, and for some columns the rows with a formula that is `uncomputed`.
+    `hidden_columns`, `merged` cells, and for some columns the rows with an `uncomputed` formula.
     """
 
     cells: np.ndarray
@@ -51,10 +52,20 @@ class CellGrid:
     hidden_rows: frozenset[int] = frozenset()
     hidden_columns: frozenset[int] = frozenset()
     uncomputed: Mapping[int, list[int]] = field(default_factory=dict)
+    merged: Sequence[tuple[int, int, int]] = ()
 
     def take(self, rows: slice | np.ndarray) -> "CellGrid":
         cells, lengths, typed = self.cells[rows], self.lengths[rows], self.typed[rows]
         return replace(self, cells=cells, rows=self.rows[rows], lengths=lengths, typed=typed)
+
+    def fill_merged(self, start: int) -> None:
+        """Copy each merged cell's value down to all its rows, from the grid's row `start` on."""
+        for column, first, last in sorted(self.merged):
+            top, stop = bisect_left(self.rows, first), bisect_right(self.rows, last)
+            spans = start <= top < stop - 1 and self.rows[top] == first and column < self.cells.shape[1]
+            if spans and self.cells[top, column] and not self.cells[top + 1, column]:
+                for array in (self.cells, self.typed):
+                    array[top:stop, column] = array[top, column]
 
 
 def make_grid(rows: Iterable[tuple[int, Sequence[Any]]], separator: str, limits: TableLimits) -> CellGrid:

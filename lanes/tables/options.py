@@ -10,7 +10,7 @@ import numpy as np
 from lanes.tables.cell_grid import TEXT
 from lanes.tables.numerals import NO_NUMBER, proven_mark, read_number
 from lanes.tables.table import SAMPLED_CELLS, Column, Table, listed
-from lanes.tables.times import DATE_NAME, DATE_ORDERS, numbered_dates
+from lanes.tables.times import DATE_NAME, DATE_ORDERS, EVENT_NAME, numbered_dates
 from lanes.tables.units import shared_unit
 from lanes.utils.errors import choose, quote
 from lanes.utils.values import as_list
@@ -22,7 +22,7 @@ def with_options(table: Table, dates: str | None, missing: object) -> Table:
     codes = None if missing is None else tuple(as_list(missing))
     columns = [_emptied(table, column, codes) if codes else column for column in table.columns]
     notes = list(table.notes)
-    columns = [with_dates(column, notes) if DATE_NAME.search(column.name) else column for column in columns]
+    columns = [with_dates(column, notes) if _may_be_dates(column) else column for column in columns]
     columns = list(map(_with_unit, columns))
     with_na = [column for column in columns if column.cells.dtype == TEXT and (column.cells == "NA").any()]
     texts = [column for column in with_na if column.kind == "text"]
@@ -39,6 +39,14 @@ def with_options(table: Table, dates: str | None, missing: object) -> Table:
         )
     columns = [replace(column, na_is_label=True) if column in labelled else column for column in columns]
     return replace(table, columns=tuple(columns), notes=tuple(notes), dates=dates, missing=codes)
+
+
+def _may_be_dates(column: Column) -> bool:
+    """Under a name such as `received` there may also be amounts, so they must lie between 2000 and 2040."""
+    if EVENT_NAME.fullmatch(column.name) and column.kind == "number":
+        dates = numbered_dates(column.cells[~column.missing])
+        return dates is not None and "2000" < str(dates.min()) < str(dates.max()) < "2040"
+    return bool(DATE_NAME.search(column.name))
 
 
 def with_dates(column: Column, notes: list[str]) -> Column:
@@ -77,14 +85,13 @@ def _emptied(table: Table, column: Column, codes: Sequence[object]) -> Column:
     values = [value for code in spellings if not math.isnan(value := _value(code, "."))]
     if column.cells.dtype != TEXT:
         # A frame of float32 holds -999.9 only roughly.
-        found = np.isin(column.cells, [*values, *(float(np.float32(v)) for v in values if abs(v) < 1e38)])
-        return replace(column, cells=np.where(found, np.nan, column.cells))
+        rough = [float(np.float32(value)) for value in values if abs(value) < 1e38]
+        return column.emptied(np.isin(column.cells, values + rough))
     cells = column.cells.tolist()
     if values:
         mark = table.decimal or proven_mark(cells[:SAMPLED_CELLS]) or ("," if table.separator == ";" else ".")
         spellings |= {cell for cell in set(cells) if _value(cell, mark) in values}
-    found = np.array([cell in spellings for cell in cells])
-    return replace(column, cells=np.where(found, "", column.cells), typed=column.typed & ~found)
+    return column.emptied(np.array([cell in spellings for cell in cells]))
 
 
 def _value(text: str, mark: str) -> float:

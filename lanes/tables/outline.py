@@ -10,7 +10,7 @@ import numpy as np
 from lanes.tables import non_data_rows
 from lanes.tables.cell_grid import CellGrid
 from lanes.tables.header import header_names, spelling
-from lanes.tables.non_data_rows import SEARCHED_ROWS, is_comment, numeric_columns
+from lanes.tables.non_data_rows import SEARCHED_COLUMNS, SEARCHED_ROWS, is_comment, numeric_columns
 from lanes.tables.numerals import MISSING, NO_NUMBER, ROW_NUMBER, is_number
 from lanes.tables.units import UNIT
 from lanes.utils.errors import LanesError, checked_int
@@ -168,6 +168,8 @@ def _find_header(grid: CellGrid) -> tuple[int | None, int]:
     named = [row for row in range(first) if words[row] >= max(1, len(numeric) - 1) and not numbers[row]]
     named = [row for row in named if grid.cells.shape[1] == 1 or _is_row_of_names(grid, row, first)]
     named = [row for row in named if not is_comment(grid, row)] or _commented_header(grid, named, first)
+    data = [row for row in range(first, len(top)) if numbers[row]]
+    named[1:] = [row for row in named[1:] if not _is_like_data(grid, row, data, numeric)]
     if named:
         for row in named[-2:]:
             if row - 1 in named and _is_units(grid, row, numeric):
@@ -182,6 +184,14 @@ def _find_header(grid: CellGrid) -> tuple[int | None, int]:
         if some_numbers or some_blanks:
             return row, row + 1
     return None, next((row for row in above if numbers[row]), first)
+
+
+def _is_like_data(grid: CellGrid, row: int, data: list[int], numeric: list[int]) -> bool:
+    """Say whether a row without numbers is data by its other cells, as `S1, <0.1` is above `S2, 0.4`."""
+    labels = np.delete(grid.cells[[row, *data]], numeric, 1)[:, :SEARCHED_COLUMNS].tolist()
+    own, *others = ([re.sub("[0-9]+", "0", cell) for cell in line] for line in labels)
+    bounds = (re.fullmatch(r"[<>] ?[0-9.,]+", cell) for cell in grid.cells[row, numeric].tolist())
+    return (any(own) and own in others) or any(bounds)
 
 
 def _interlock(upper: list[str], lower: list[str]) -> bool:

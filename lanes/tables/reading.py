@@ -50,6 +50,7 @@ def read_table(
         outline = find_outline(grid, header_row, expected or ())
     except LanesError as error:
         raise LanesError(f"Cannot read {name}. {error}") from None
+    grid.fill_merged(outline.body[0])
     notes = [*grid.notes, *outline.notes]
     columns, rows = _columns(name, grid, outline, notes), grid.rows[outline.body]
     if hidden := [column.name for column in columns if column.hidden]:

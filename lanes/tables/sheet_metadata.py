@@ -1,4 +1,4 @@
-"""What a workbook's values do not show: a sheet's reach, what is hidden, and formulas with no value."""
+"""What a workbook's values do not show: a sheet's reach, hidden and merged cells, and empty formulas."""
 
 import io
 import posixpath
@@ -36,13 +36,17 @@ def damaged_if(*errors: type[Exception]) -> Iterator[None]:
 
 @dataclass
 class SheetMetadata:
-    """Rows count from 1, as in a `CellGrid`, and columns from 0. The size is counted from the corner."""
+    """Rows count from 1, as in a `CellGrid`, and columns from 0. The size is counted from the corner.
+
+    `merged` has the column, the first row and the last row of each merged cell.
+    """
 
     rows: int = 0
     columns: int = 0
     hidden_rows: list[range] = field(default_factory=list)
     hidden_columns: list[range] = field(default_factory=list)
     uncomputed: list[tuple[int, int]] = field(default_factory=list)
+    merged: list[tuple[int, int, int]] = field(default_factory=list)
 
     def reach(self, row: int, column: int) -> None:
         if row > self.rows:
@@ -63,6 +67,7 @@ def xls_metadata(content: bytes) -> dict[str, SheetMetadata]:
         by_sheet[sheet.name] = metadata = SheetMetadata(
             hidden_rows=[range(n + 1, n + 2) for n, row in sheet.rowinfo_map.items() if row.hidden],
             hidden_columns=[range(n, n + 1) for n, column in sheet.colinfo_map.items() if column.hidden],
+            merged=[(column, top + 1, bottom) for top, bottom, column, _ in sheet.merged_cells],
         )
         for row in range(sheet.nrows):
             if filled := [column for column, value in enumerate(sheet.row_values(row)) if value != ""]:
@@ -100,8 +105,7 @@ class _XlsxSheet:
         if tag == "c":
             self.column, self.kind = self.column + 1, attributes.get("t", "")
             if place := attributes.get("r"):
-                letters = place.rstrip("0123456789")
-                self.row, self.column = int(place[len(letters) :]), _column_number(letters)
+                self.row, self.column = _cell_place(place)
         elif tag in ("v", "is"):
             self.metadata.reach(self.row, self.column)
         elif tag == "f" and self.kind != "str":  # empty text is a value
@@ -112,6 +116,9 @@ class _XlsxSheet:
                 self.metadata.hidden_rows.append(range(self.row, self.row + 1))
         elif tag == "col" and _is_set(attributes.get("hidden")):
             self.metadata.hidden_columns.append(range(int(attributes["min"]) - 1, int(attributes["max"])))
+        elif tag == "mergeCell":
+            corners = [_cell_place(corner) for corner in attributes["ref"].split(":")]
+            self.metadata.merged.append((corners[0][1], corners[0][0], corners[-1][0]))
         elif tag == "extLst":  # its rules have formulas too, which belong to no cell
             self.kind = "str"
 
@@ -150,6 +157,8 @@ class _OdsBook:
             first = self.column
             self.column += abs(int(attributes.get("table:number-columns-repeated", 1)))
             self.metadata.hidden_columns += [range(first, self.column)] * hidden
+            if spanned := attributes.get("table:number-rows-spanned"):
+                self.metadata.merged.append((first, self.row, self.row + int(spanned) - 1))
             if any(name.startswith("office:") for name in attributes):
                 self.metadata.reach(self.row, self.column - 1)
             elif "table:formula" in attributes:
@@ -180,6 +189,12 @@ def _walk(
             ended = not (chunk := stream.read(2**18))
             with damaged_if(expat.ExpatError, LookupError, ValueError):  # bad XML, or a bad attribute
                 parser.Parse(chunk, ended)
+
+
+def _cell_place(place: str) -> tuple[int, int]:
+    """Return the row and column of a cell such as B7."""
+    letters = place.rstrip("0123456789")
+    return int(place[len(letters) :]), _column_number(letters)
 
 
 @lru_cache(maxsize=16_384)

@@ -4,7 +4,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -49,6 +49,17 @@ class Column:
         if self.na_is_label:
             return self._among(MISSING - {"NA"})
         return self._among(MISSING) if self.categorical or self.kind == "text" else self._placeholders
+
+    @cached_property
+    def levels(self) -> int:
+        """This counts the different values."""
+        return len(set(self.cells[~self.missing].tolist()))
+
+    def emptied(self, rows: np.ndarray) -> "Column":
+        """Return the column with the marked cells missing."""
+        if self.cells.dtype != TEXT:
+            return replace(self, cells=np.where(rows, np.nan, self.cells))
+        return replace(self, cells=np.where(rows, "", self.cells), typed=self.typed & ~rows)
 
     @cached_property
     def _placeholders(self) -> np.ndarray:

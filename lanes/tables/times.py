@@ -14,7 +14,12 @@ from lanes.utils.errors import quote
 
 DAY = 86_400
 TIME_NAME = re.compile(r"date|datum|time|zeit|day|month|period|duration|elapsed", re.I)
-DATE_NAME = re.compile(r"(\b|_)(?i:date|datum|timestamp|day$)|Date")
+DATE_NAME = re.compile(r"(\b|_)(?i:date|timestamp|day$)|Date|(?i:datum|(?<!candi)(?<!up)date$)")
+EVENT_NAME = re.compile(
+    r"when|start|begun|(start|end|finish|complet|creat|updat|modifi|sampl|collect|receiv|record|logg)ed"
+    r"|\w+[ _](on|at)",
+    re.I,
+)
 DATE_ORDERS = {
     "day-first": ("%d %m %Y", "%d %m %y"),
     "month-first": ("%m %d %Y", "%m %d %y"),

@@ -66,6 +66,7 @@ def workbook_grid(content: bytes, sheet: str | None, limits: TableLimits) -> tup
         hidden_rows=_within(grid.rows, metadata.hidden_rows),
         hidden_columns=_within(np.arange(grid.cells.shape[1]), metadata.hidden_columns),
         uncomputed=uncomputed,
+        merged=metadata.merged,
     ), names
 
 
@@ -138,7 +139,7 @@ def _first_table(
 
 def _rows(book: CalamineWorkbook, name: str, metadata: SheetMetadata) -> Iterator[tuple[int, list[Any]]]:
     with damaged_if(CalamineError, OverflowError):
-        # A merged cell has its value in its first cell, so the ranges are not needed.
+        # The metadata has the merged cells, for all formats alike.
         rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     for number, column in metadata.uncomputed:
         with suppress(IndexError):

@@ -45,7 +45,15 @@ def test_an_errors_interval_covers_the_truth(groups, size, shared):
         ]
     )
     coverage = np.mean((ends[..., 0] < truth) & (truth < ends[..., 1]), 0)
-    assert np.all((coverage > 0.92) & (coverage < 0.995))
+    assert np.all((coverage > 0.93) & (coverage < 0.999))
+
+
+@pytest.mark.parametrize("rows", [9, 45, 150])
+@pytest.mark.parametrize("noise", [stats.laplace(), stats.t(5)], ids=["Laplace", "Student"])
+def test_an_rmses_interval_holds_under_heavy_tails(noise, rows):
+    residuals = noise.rvs((1000, rows), np.random.default_rng(0))
+    low, high = np.transpose([mean_power_interval(e, np.arange(rows), 2) for e in residuals])
+    assert np.mean((low < noise.var()) & (noise.var() < high)) > 0.94
 
 
 @DESIGNS

@@ -47,9 +47,18 @@ def test_an_identifier_is_no_input_and_no_target(name, cells):
     assert (schema.inputs, schema.target) == (("temp",), "yield")
 
 
-@pytest.mark.parametrize("name", ["Reynolds number", "lipid", "grid", "cases", "t"])
+@pytest.mark.parametrize("name", ["Reynolds number", "lipid", "grid", "cases", "t", "ID (mm)", "reading"])
 def test_a_measurement_in_whole_numbers_is_an_input(name):
     assert name in lanes.make_data(LAB.assign(**{name: 3 * ROWS}), "yield").schema.inputs
+
+
+def test_the_number_of_a_replicate_is_no_input():
+    assert "rep" not in lanes.make_data(LAB.assign(rep=ROWS % 3 + 1), "yield").schema.inputs
+
+
+def test_no_is_a_gas_unless_it_counts():
+    assert lanes.make_data(LAB.assign(NO=ROWS * 7 % 50)).schema.target == "NO"
+    assert lanes.make_data(LAB.assign(NO=ROWS // 2)).schema.target == "yield"
 
 
 @pytest.mark.parametrize("effect", [0.05 * ROWS, 4 * np.sin(ROWS / 4)], ids=["trend", "cycle"])
@@ -120,6 +129,16 @@ def test_a_code_far_from_the_rest_is_missing(code):
     data = lanes.make_data(frame)
     assert len(data.order) == 119 and np.abs(data.train.x).max() < 12 and f"6 cell(s) of {code}" in said(data)
     assert len(lanes.make_data(frame, missing=[]).order) == 120
+
+
+def test_a_negative_code_is_no_class():
+    data = lanes.make_data({"x": ROWS / 10, "y": np.where(ROWS % 20, ROWS % 3, -999)})
+    assert (data.schema.classes, len(data.order)) == (("0", "1", "2"), 114)
+
+
+def test_a_formula_copied_down_beyond_the_data_adds_no_rows():
+    data = lanes.read_data((LAB[["catalyst", "temp", "yield"]].to_csv(index=False) + ",,0\n" * 20).encode())
+    assert len(data.order) == 120 and "the last 20 rows" in said(data)
 
 
 def test_a_code_within_the_rest_is_data():

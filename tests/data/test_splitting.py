@@ -15,6 +15,8 @@ from lanes.data.splitting import Splitter
 ROWS = np.arange(200)
 _random = np.random.default_rng(0)
 PLAIN = pd.DataFrame({"a": _random.normal(size=200), "b": _random.normal(size=200), "y": ROWS + 0.5})
+REPEATED = PLAIN.assign(a=PLAIN.a[ROWS % 40].values, b=ROWS % 40)
+BLOCKS = PLAIN.iloc[np.argsort(ROWS % 40)]
 DATES = pd.date_range("2020-01-01", periods=200)
 
 
@@ -49,16 +51,27 @@ def test_any_groups_stay_whole_in_every_split_and_fold(sizes, kind, seed):
 @pytest.mark.parametrize(
     ("frame", "options"),
     [
-        (PLAIN.assign(a=PLAIN.a[ROWS % 40].values, b=ROWS % 40), {}),
-        (PLAIN.assign(a=PLAIN.a[ROWS % 40].values, b=ROWS % 40, run=ROWS // 40), {}),
+        (REPEATED, {}),
+        (REPEATED.assign(run=ROWS // 40), {}),
         (PLAIN.assign(patient_id=ROWS % 40), {}),
         (PLAIN.assign(mouse=[f"M{row % 40}" for row in ROWS]), {}),
         (PLAIN.assign(patient_id=ROWS % 40, date=DATES), {}),
-        (PLAIN.assign(cage=ROWS % 40), {"group": "cage"}),
+        (PLAIN.assign(room=ROWS % 40), {"group": "room"}),
         (PLAIN, {"group": ROWS % 40}),
         (PLAIN.set_index([ROWS % 40, ROWS // 40]).rename_axis(["patient_id", "visit"]), {}),
+        (REPEATED.assign(replicate=ROWS // 40 + 1), {}),
+        (REPEATED.assign(Rep=np.array(list("abcde")).repeat(40)), {}),
+        (REPEATED.assign(run=ROWS // 40 % 3), {}),
+        (PLAIN.assign(tree=ROWS % 40), {}),
+        (PLAIN.assign(Probennummer=ROWS % 40), {}),
+        (PLAIN.assign(sample=[f"S{row % 40}-{row // 40}" for row in ROWS]), {}),
+        (PLAIN.assign(sample_id=ROWS % 40 + (ROWS // 40 + 1) / 10), {}),
+        (BLOCKS.assign(sample=np.where(ROWS % 5, None, [f"S{row}" for row in ROWS])), {}),
     ],
-    ids=["same inputs", "numbered readings", "numbers", "codes", "over time", "named", "given", "index"],
+    ids=[
+        *("same inputs", "numbered readings", "numbers", "codes", "over time", "named", "given", "index"),
+        *("replicates", "lettered", "three runs", "trees", "German", "suffix", "decimal", "written once"),
+    ],
 )
 def test_rows_that_belong_together_stay_together_for_every_seed(frame, options):
     data = lanes.make_data(frame, "y", **options)
@@ -67,6 +80,11 @@ def test_rows_that_belong_together_stay_together_for_every_seed(frame, options):
         again = lanes.Settings(data, data_seed=seed).load_data()
         assert apart(rows_of(again), ROWS % 40)
         assert again.digest == lanes.make_data(frame, "y", **options, seed=seed).digest
+
+
+def test_a_date_that_is_written_once_a_day_holds_for_the_rows_below():
+    data = lanes.make_data(PLAIN.assign(date=DATES.where(ROWS % 5 == 0)), "y")
+    assert in_time(rows_of(data)) and len(data.test.y) == 30
 
 
 def test_rows_declared_independent_are_split_as_if_they_had_no_identifier():
@@ -94,10 +112,11 @@ def test_each_setting_of_a_designed_experiment_is_trained_on():
         (PLAIN.set_index(DATES), {}),
         (PLAIN.assign(Year=2000 + ROWS // 12, Month=ROWS % 12 + 1), {}),
         (PLAIN.assign(timestamp=1.7e9 + ROWS), {}),
+        (PLAIN.assign(**{"time (s)": 1.7e9 + ROWS}), {}),
         (PLAIN.assign(t=ROWS), {"time": "t"}),
         (PLAIN.assign(patient_id=ROWS % 40, date=DATES), {"split": "time"}),
     ],
-    ids=["date", "index", "year", "timestamp", "named", "despite groups"],
+    ids=["date", "index", "year", "timestamp", "with a unit", "named", "despite groups"],
 )
 def test_the_latest_rows_are_the_test(frame, options):
     data = lanes.make_data(frame.sample(frac=1, random_state=0), "y", **options)

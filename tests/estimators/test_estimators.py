@@ -1,5 +1,5 @@
+import importlib
 import pickle
-import subprocess
 import sys
 
 import numpy as np
@@ -143,7 +143,14 @@ def test_a_parameter_that_would_be_ignored_is_refused(frame, given):
         LaneRegressor(**given).fit(*frame)
 
 
-def test_without_scikit_learn_the_names_import_and_say_what_to_install():
-    script = "import sys; sys.modules['sklearn'] = None\nfrom lanes import LaneRegressor\nLaneRegressor()"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "LaneRegressor needs scikit-learn" in done.stderr
+def test_without_scikit_learn_the_names_import_and_say_what_to_install(monkeypatch):
+    for name in list(sys.modules):
+        if name.startswith("sklearn"):
+            monkeypatch.setitem(sys.modules, name, None)
+        elif name.startswith("lanes.estimators"):
+            monkeypatch.delitem(sys.modules, name)
+    monkeypatch.delattr(lanes, "estimators")
+    for module, name in ("networks", "LaneRegressor"), ("formula", "FormulaRegressor"):
+        estimator = getattr(importlib.import_module(f"lanes.estimators.{module}"), name)
+        with pytest.raises(ModuleNotFoundError, match=f"{name} needs scikit-learn"):
+            estimator()

@@ -90,12 +90,17 @@ def test_dates_as_objects_periods_and_cells_of_a_workbook():
 
 
 @pytest.mark.parametrize("numbered", [DATES.strftime("%Y%m%d").astype(int), np.array(DAYS) + 25_569])
-def test_numbers_are_dates_only_under_such_a_name(numbered):
-    frame = pd.DataFrame({"Sample date": numbered, "y": 0.5})
+@pytest.mark.parametrize("name", ["Sample date", "Messdatum", "started", "measured_on"])
+def test_numbers_are_dates_only_under_such_a_name(name, numbered):
+    frame = pd.DataFrame({name: numbered, "y": 0.5})
     for read in frame_table, lambda frame: read_table(frame.to_csv(index=False).encode()):
         check(read(frame), "date", DAYS)
         assert "read as dates, the first as 2023-11-20" in read(frame).notes[0]
         check(read(frame.set_axis(["candidates", "y"], axis=1)), "number", numbered)
+
+
+def test_amounts_under_an_events_name_are_no_dates():
+    check(frame_table({"received": [31_000, 65_000]}), "number", [31_000, 65_000])
 
 
 def test_weeks_quarters_and_unpadded_dates():

@@ -3,6 +3,7 @@
 import io
 import zipfile
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -110,6 +111,35 @@ def test_a_hidden_column_is_used_only_where_named(save, columns, inputs, target)
 def test_hidden_rows_are_announced(save):
     data = lanes.read_data(save(CELLS, rows=[3, 25]))
     assert "hidden or filtered out in the workbook: 2 of 24 rows (row 3, 25)" in data.notes[0]
+
+
+def merged_xlsx():
+    book, file = openpyxl.load_workbook(io.BytesIO(xlsx(CELLS))), io.BytesIO()
+    book.active.merge_cells("B3:B5")
+    book.save(file)
+    return file.getvalue()
+
+
+def merged_xls():
+    book, file = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("Sheet", cell_overwrite_ok=True)
+    for (row, column), value in np.ndenumerate(np.array(CELLS, object)):
+        sheet.write(row, column, value)
+    sheet.write_merge(2, 4, 1, 1, 1.5)
+    book.save(file)
+    return file.getvalue()
+
+
+def merged_ods():
+    content = ods([CELLS[0], *([x, {1: 77, 2: 88, 3: 88}.get(4 * x, w), y] for x, w, y, _ in CELLS[1:])])
+    covered = b'<table:table-cell office:value-type="float" office:value="88"/>'
+    content = edited(content, covered, b"<table:covered-table-cell/>")
+    return edited(content, b'"77"', b'"1.5" table:number-rows-spanned="3"')
+
+
+@pytest.mark.parametrize("content", [merged_xlsx, merged_xls, merged_ods])
+def test_a_merged_cell_holds_for_all_its_rows(content):
+    assert read_table(content()).column("w").cells[:5].tolist() == ["0.5", "1.5", "1.5", "1.5", "4.5"]
 
 
 FORMULAS = [CELLS[0], *([*row[:3], "=1+1"] for row in CELLS[1:])]
