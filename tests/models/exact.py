@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from mpmath import mp
 
+from lanes.training.engines.fused.activations import activate, machine_code
 from lanes.training.engines.fused.bridge import pointer
-from lanes.training.engines.fused.typed import activate_typed, machine_code
 
 LARGEST = 1e36  # nearer to the end of float32, a slope may overflow on the way
 
@@ -71,7 +71,7 @@ def by_mpmath(expression, parameters, points, digits):
 
 @numba.njit
 def _apply(address, rows, shapes):
-    activate_typed(address, pointer(rows[0]), pointer(rows[1]), 1, pointer(shapes), pointer(rows[2]))
+    activate(address, pointer(rows[0]), pointer(rows[1]), 1, pointer(shapes), pointer(rows[2]))
 
 
 def by_kernel(entry, z):

@@ -20,7 +20,7 @@ from lanes.formulas.parser import FormulaError
 from lanes.models import activations
 from lanes.models.activations import activation, parse_definition
 from lanes.models.layouts import spelling
-from lanes.training.engines.fused.typed import machine_code
+from lanes.training.engines.fused.activations import machine_code
 from tests.models.exact import by_autograd, by_kernel
 
 SWISH = "Swish = z*sigmoid(b*z), b = 1.5"

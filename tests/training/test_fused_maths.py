@@ -5,20 +5,23 @@ import numpy as np
 import pytest
 import torch
 
-from lanes.training.engines.fused.activations import FUSED, activate
+from lanes.models.activations import BUILT_IN, ActivationSpec
+from lanes.training.engines.fused.activations import activate, machine_code
 from lanes.training.engines.fused.bridge import pointer
 
 ULP = 2.0**-23
+FUSED = [entry for entry in BUILT_IN if isinstance(entry, ActivationSpec)]
 
 
 @numba.njit
-def _apply(code, values, slopes):
-    activate(code, pointer(values), pointer(slopes), len(values) // 16)
+def _apply(address, values, slopes):
+    unused = pointer(slopes)
+    activate(address, pointer(values), pointer(slopes), len(values) // 16, unused, unused)
 
 
 def fused(entry, z):
     values, slopes = np.array(z, np.float32), np.empty(len(z), np.float32)
-    _apply(FUSED.index(entry), values, slopes)
+    _apply(machine_code(entry).address, values, slopes)
     return values, slopes
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from lanes.training.engines.fused.bridge import at, emitted, inlined, pointer
+from lanes.training.engines.fused.bridge import at, emitted, inlined, pointer, splat, store
 from lanes.training.engines.fused.plan import MASK, TARGET
 from lanes.training.engines.fused.vector import HALF, PACK, ROW, Floats, Index, Offsets, loop, transpose
 
@@ -57,19 +57,29 @@ def gather_tiles(out: Floats, table: Floats, columns: Index, order: Offsets) -> 
 
 
 @inlined
-def _gather_run(chunk: Any, tables: Any, x: Any, y: Any, order: Any, count: int, runs: int) -> None:
+def _gather_run(chunk: Any, tables: Any, x: Any, y: Any, order: Any, count: int) -> None:
     for position in range(ROW):
-        chunk[MASK + position * runs] = position < count
+        chunk[MASK + position] = position < count
     labels, inputs = tables.labels, tables.inputs
     for k in range(labels):
         for position in range(ROW):
-            chunk[(TARGET + k * ROW + position) * runs] = y[order[position] * labels + k]
-    rows, tiled = at(chunk, (TARGET + labels * ROW) * runs), inputs - inputs % ROW if runs == 1 else 0
+            chunk[TARGET + k * ROW + position] = y[order[position] * labels + k]
+    rows, tiled = at(chunk, TARGET + labels * ROW), inputs - inputs % ROW
     if tiled:
         gather_tiles(rows, x, inputs, order)
     for k in range(tiled, inputs):
         for position in range(ROW):
-            rows[(k * ROW + position) * runs] = x[order[position] * inputs + k]
+            rows[k * ROW + position] = x[order[position] * inputs + k]
+
+
+@emitted
+def _gather_pack(
+    out: Floats, table: Floats, columns: Index, orders: Offsets, apart: Index, count: Index
+) -> None:
+    """Copy the samples of each run of a pack, whose orders lie so far `apart`."""
+    with loop(out.builder, columns) as k, loop(out.builder, ROW) as position:
+        samples = [orders[apart * slot + position.at_most(count - 1)] for slot in range(PACK)]
+        (out + (k * ROW + position) * PACK).store((table + k).gather([each * columns for each in samples]))
 
 
 @inlined
@@ -78,13 +88,17 @@ def gather(chunk: Any, tables: Any, scratch: Any, x: Any, y: Any, first: int, co
 
     With fewer than 16 samples to go, the last one is repeated, and the mask cancels the copies.
     """
-    for slot in range(tables.runs):
-        order = at(pointer(scratch.orders), slot * len(y) + first)
-        if count < ROW:
-            for position in range(ROW):
-                scratch.numbers[position] = order[min(position, count - 1)]
-            order = pointer(scratch.numbers)
-        if tables.runs == 1:  # as a constant, the number makes quicker code
-            _gather_run(chunk, tables, pointer(x), pointer(y), order, count, 1)
-        else:
-            _gather_run(at(chunk, slot), tables, pointer(x), pointer(y), order, count, PACK)
+    order = at(pointer(scratch.orders), first)
+    if tables.runs > 1:
+        for position in range(ROW):
+            store(chunk, MASK + position * PACK, splat(position < count))
+        _gather_pack(at(chunk, TARGET * PACK), pointer(y), tables.labels, order, len(y), count)
+        _gather_pack(
+            at(chunk, (TARGET + tables.labels * ROW) * PACK), pointer(x), tables.inputs, order, len(y), count
+        )
+        return
+    if count < ROW:
+        for position in range(ROW):
+            scratch.numbers[position] = order[min(position, count - 1)]
+        order = pointer(scratch.numbers)
+    _gather_run(chunk, tables, pointer(x), pointer(y), order, count)

@@ -8,16 +8,17 @@ from functools import partial
 
 import numpy as np
 
+from lanes.models.activations import ActivationSpec
 from lanes.training.batches import batch_key
 from lanes.training.engines.base import Epoch, Group, Scores
 from lanes.training.engines.fused import kernel
+from lanes.training.engines.fused.activations import MachineCode, machine_code
 from lanes.training.engines.fused.batch import STOP
 from lanes.training.engines.fused.kernel import Recipe, Runs, Scratch
 from lanes.training.engines.fused.lane_loss import CONTRIBUTION, CRITERIA, WEIGHTS
 from lanes.training.engines.fused.optimiser import ADAM, REGULARISED
 from lanes.training.engines.fused.plan import MASK, TARGET, Tables, make_tables
 from lanes.training.engines.fused.products import CHUNKS_TOGETHER
-from lanes.training.engines.fused.typed import MachineCode, machine_code
 from lanes.training.engines.fused.vector import PACK, ROW, WIDE_REGISTERS
 from lanes.training.settings import Settings
 from lanes.utils.compiled import Compilation
@@ -41,7 +42,7 @@ class FusedEngine:
     def __init__(self, group: Group, weights: np.ndarray, threads: int) -> None:
         count = len(group.runs)
         self._group, self._recipe = group, _recipe(group)
-        self._typed = list[MachineCode]()
+        self._codes = set[MachineCode]()
         self._tables, self._least_pack = self._make_tables(packed=False), least_pack(group)
         self._pack_tables = self._make_tables(packed=True) if count >= self._least_pack else None
         size = self._tables.size
@@ -74,13 +75,13 @@ class FusedEngine:
         self._pool = ThreadPoolExecutor(max(1, len(self._scratches) - 1), "lanes-fused")
 
     def _make_tables(self, packed: bool) -> Tables:
+        def address(entry: ActivationSpec) -> int:
+            code = machine_code(entry, packed and bool(entry.parameters))
+            self._codes.add(code)  # its address is valid only while it lives
+            return code.address
+
         group = self._group
-        codes = {
-            each: machine_code(each, packed and bool(each.parameters)) for each in group.network.definitions
-        }
-        self._typed += codes.values()  # their addresses are valid only while they live
-        addresses = {entry: code.address for entry, code in codes.items()}
-        tables = make_tables(group.networks, group.labels, bool(group.criterion), addresses)
+        tables = make_tables(group.networks, group.labels, bool(group.criterion), address)
         return tables.for_pack() if packed else tables
 
     def _scratch(self) -> Scratch:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanes.data import tasks
-from lanes.models import activations, primitives, program
 from lanes.training import batches
 from lanes.training.batches import shuffle
 from lanes.training.engines import base
@@ -160,7 +159,7 @@ def _work(tables: Any, recipe: Any, runs: Any, chosen: Any, scratch: Any, train:
         state = pointer(scratch.pack) if packed else pointer(runs.states[some[0]])
         if packed:
             gather_tiles(state, pointer(runs.states), length, pointer(scratch.numbers))
-        # One call site for both passes keeps the compiled code to one copy.
+        # Both passes share their call sites, to keep the compiled code small.
         for stage in range(0 if recipe.stop else 1, 2):
             x, y = scored if stage else train
             for slot in range(tables.runs):
@@ -173,7 +172,12 @@ def _work(tables: Any, recipe: Any, runs: Any, chosen: Any, scratch: Any, train:
                     order[position] = position
                 if not stage:
                     shuffle(order, runs.keys[run], recipe.epoch)
-            _pass(tables, recipe, runs, some[0], state, scratch, x, y, not stage)
+            # In each copy LLVM knows the number of runs, and drops the branches for the other number.
+            # One copy for both makes a narrow network up to 50 % slower on AMD's cores.
+            if tables.runs == 1:  # noqa: SIM114
+                _pass(tables, recipe, runs, some[0], state, scratch, x, y, not stage)
+            elif tables.runs == PACK:
+                _pass(tables, recipe, runs, some[0], state, scratch, x, y, not stage)
             for slot, run in enumerate(some):
                 if stage:
                     sums[run, LOSS], sums[run, CORRECT] = by_run[1, slot], by_run[2, slot]
@@ -190,9 +194,7 @@ def _work(tables: Any, recipe: Any, runs: Any, chosen: Any, scratch: Any, train:
 
 
 def _source_digest() -> str:
-    others = [
-        Path(str(module.__file__)) for module in (activations, primitives, program, batches, base, tasks)
-    ]
+    others = [Path(str(module.__file__)) for module in (batches, base, tasks)]
     files = [*sorted(Path(__file__).parent.glob("*.py")), *others]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 

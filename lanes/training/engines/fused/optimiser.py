@@ -68,26 +68,26 @@ class Backlog:
     """A backlog holds one tile's gradients, and takes their steps while the next tile's are summed.
 
     Adam's square root and division take longer than a gradient's sum, but leave the multipliers idle.
-    `locate` takes the tile's first row and column and a gradient's number, and finds its weights.
+    `locate` finds a gradient's weights, from the tile's first weight and source and the gradient's number.
     """
 
     def __init__(
         self, optimiser: Optimiser, locate: Callable[[Index, Index, Index], tuple[Floats, BySource]]
     ) -> None:
         self._optimiser, self._locate, self._held = optimiser, locate, optimiser.batch.tile
-        self._row, self._column, self._count = (Variable(self._held.index(0)) for _ in range(3))
+        self._first, self._source, self._count = (Variable(self._held.index(0)) for _ in range(3))
 
-    def hold(self, sums: Sequence[Vector], row: Index, column: Index, count: Index) -> None:
+    def hold(self, sums: Sequence[Vector], first: Index, source: Index, count: Index) -> None:
         """Only the first `count` of the sums are gradients."""
         for number, gradient in enumerate(sums):
             (self._held + number * ROW).store(gradient)
-        for variable, value in ((self._row, row), (self._column, column), (self._count, count)):
+        for variable, value in ((self._first, first), (self._source, source), (self._count, count)):
             variable.set(value)
 
     def step(self, number: Index) -> None:
         """Take the step for one of the gradients held, if there are so many."""
         with when(number < self._count.get()):
-            place, by_source = self._locate(self._row.get(), self._column.get(), number)
+            place, by_source = self._locate(self._first.get(), self._source.get(), number)
             self._optimiser.step(place, (self._held + number * ROW).load(self._optimiser.width), by_source)
 
     def finish(self) -> None:

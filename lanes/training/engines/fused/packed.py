@@ -31,14 +31,14 @@ from lanes.training.engines.fused.vector import (
 
 _UNIT = ROW * PACK
 """A unit's row is this long."""
-_SAMPLES, _TARGETS = (4, 2) if WIDE_REGISTERS else (1, 1)
+_SAMPLES, _TARGETS = (4, 4) if WIDE_REGISTERS else (1, 1)
 """A product's tile is a quad of units by so many samples, and a gradient's a quad by so many targets."""
 _SPAN = _SAMPLES * PACK
 
 
-def _weights(batch: Batch, block: BlockEntry, target: Index | int, source: Index | int) -> Floats:
-    place = block.weights + target * block.down + source // ROW * block.panel + source % ROW * block.across
-    return batch.weights + place * PACK
+def _place(block: BlockEntry, target: Index | int, source: Index) -> Index:
+    """Find a weight, as if it were a single run's."""
+    return block.weights + target * block.down + source // ROW * block.panel + source % ROW * block.across
 
 
 def _add_products(
@@ -67,7 +67,8 @@ def forward_product(batch: Batch, block: BlockEntry) -> None:
             sums = [[Variable(bias) for _ in range(_SAMPLES)] for bias in biases]
             with loop(builder, block.sources, step=ROW) as column:
                 sources = batch.work + block.source * PACK + column * _UNIT + sample
-                weights, count = _weights(batch, block, row, column), (block.sources - column).at_most(ROW)
+                weights = batch.weights + _place(block, row, column) * PACK
+                count = (block.sources - column).at_most(ROW)
                 _add_products(sums, weights, block.down, block.across, sources, count)
             for r, partials in enumerate(sums):
                 targets = batch.work + block.target * PACK + (row + r) * _UNIT + sample
@@ -83,7 +84,7 @@ def backward_product(batch: Batch, block: BlockEntry, times_slopes: Index) -> No
     builder, deltas = batch.work.builder, batch.work + batch.region
     with loop(builder, block.sources, step=QUAD) as row, loop(builder, _UNIT, step=_SPAN) as sample:
         sums = [[Variable(constant(builder, 0, PACK)) for _ in range(_SAMPLES)] for _ in range(QUAD)]
-        weights, targets = _weights(batch, block, 0, row), deltas + block.target * PACK + sample
+        weights, targets = batch.weights + _place(block, 0, row) * PACK, deltas + block.target * PACK + sample
         _add_products(sums, weights, block.across, block.down, targets, block.targets)
         for r, partials in enumerate(sums):
             first = deltas + block.source * PACK + (row + r) * _UNIT + sample
@@ -98,13 +99,12 @@ def backward_product(batch: Batch, block: BlockEntry, times_slopes: Index) -> No
 
 @emitted
 def update_tiled(batch: Batch, block: BlockEntry, flags: Index) -> None:
-    """Update the weights of a tiled block."""
+    """Update a tiled block. Each turn adds some samples, and takes one of the backlog's steps."""
     builder, turns = batch.work.builder, _TARGETS * QUAD
 
-    def locate(row: Index, column: Index, number: Index) -> tuple[Floats, BySource]:
-        tile = batch.weights + (block.weights + column // ROW * block.panel + column % ROW) * PACK
-        place = tile + ((row + number // QUAD) * ROW + number % QUAD) * PACK
-        return place, lambda by_unit: (by_unit + block.source // ROW + column + number % QUAD).splat()
+    def locate(first: Index, source: Index, number: Index) -> tuple[Floats, BySource]:
+        place = batch.weights + (first + number // QUAD * ROW + number % QUAD) * PACK
+        return place, lambda by_unit: (by_unit + source + number % QUAD).splat()
 
     backlog = Backlog(Optimiser(batch, flags, packed=True), locate)
     with (
@@ -114,15 +114,16 @@ def update_tiled(batch: Batch, block: BlockEntry, flags: Index) -> None:
         sums = [Variable(constant(builder, 0, PACK)) for _ in range(turns)]
         deltas = batch.work + batch.region + block.target * PACK + row * _UNIT
         sources = batch.work + block.source * PACK + column * _UNIT
-        with loop(builder, turns) as turn:
-            backlog.step(turn)
-            for sample in ((turn * (ROW // turns) + k) * PACK for k in range(ROW // turns)):
-                values = [(sources + sample + k * _UNIT).load() for k in range(QUAD)]
-                factors = [(deltas + sample + r * _UNIT).load() for r in range(_TARGETS)]
-                for number, partial in enumerate(sums):
-                    partial.add_product(values[number % QUAD], factors[number // QUAD])
-        count = (block.targets - row).at_most(_TARGETS) * QUAD
-        backlog.hold([partial.get() for partial in sums], row, column, count)
+        with loop(builder, _TARGETS) as target:
+            for turn in (target * QUAD + k for k in range(QUAD)):
+                backlog.step(turn)
+                for sample in ((turn * (ROW // turns) + k) * PACK for k in range(ROW // turns)):
+                    values = [(sources + sample + k * _UNIT).load() for k in range(QUAD)]
+                    factors = [(deltas + sample + r * _UNIT).load() for r in range(_TARGETS)]
+                    for number, partial in enumerate(sums):
+                        partial.add_product(values[number % QUAD], factors[number // QUAD])
+        first, count = _place(block, row, column), (block.targets - row).at_most(_TARGETS) * QUAD
+        backlog.hold([partial.get() for partial in sums], first, block.source // ROW + column, count)
     backlog.finish()
 
 
@@ -137,11 +138,12 @@ def _dot_product(a: Sequence[Vector], b: Floats) -> Vector:
 
 @emitted
 def update_loose(batch: Batch, quads: Offsets, count: Index, units: Offsets, flags: Index) -> None:
-    """Update the `count` loose weights, quad by quad."""
+    """Update the `count` loose weights, quad by quad. See `Tables.for_pack` for `quads`."""
     builder, optimiser = batch.work.builder, Optimiser(batch, flags, packed=True)
-    with loop(builder, count, step=QUAD) as first:
-        shared, rows = (batch.work + quads[first // QUAD * 2 + side] * PACK for side in (0, 1))
-        values = [(shared + sample).load() for sample in range(0, _UNIT, PACK)]
+    with loop(builder, count // QUAD) as quad:
+        shared, rows, first = (quads[quad * 3 + column] for column in range(3))
+        values = [(batch.work + shared + sample).load() for sample in range(0, _UNIT, PACK)]
         with loop(builder, QUAD) as k:
-            gradient, place = _dot_product(values, rows + k * _UNIT), batch.weights + (first + k) * PACK
+            gradient = _dot_product(values, batch.work + rows + k * _UNIT)
+            place = batch.weights + (first + k) * PACK
             optimiser.step(place, gradient, lambda by_unit: (by_unit + units[first + k]).splat())

@@ -10,7 +10,6 @@ from lanes.training.engines.fused.lane_loss import CONTRIBUTION, pull_on_units, 
 from lanes.training.engines.fused.norm import deltas_before_norm, normalise
 from lanes.training.engines.fused.plan import block_at, layer_at, segment_at
 from lanes.training.engines.fused.products import backward_product, forward_product
-from lanes.training.engines.fused.typed import activate_typed
 from lanes.training.engines.fused.updates import update_loose, update_tiled
 from lanes.training.engines.fused.vector import ROW
 
@@ -35,12 +34,9 @@ def _activate(chunk: Any, tables: Any, run: int, number: int, weights: Any, lear
         if not segment.width:
             break
         rows, slopes = at(chunk, segment.start), at(chunk, to_slopes + segment.start)
-        if segment.address:
-            shapes = at(weights, tables.shape_weights + segment.shapes)
-            shape_slopes = at(chunk, tables.shape_rows + segment.shapes * ROW)
-            activate_typed(segment.address, rows, slopes, segment.width, shapes, shape_slopes)
-        else:
-            activate(segment.code, rows, slopes, segment.width)
+        shapes = at(weights, tables.shape_weights + segment.shapes)
+        shape_slopes = at(chunk, tables.shape_rows + segment.shapes * ROW)
+        activate(segment.address, rows, slopes, segment.width, shapes, shape_slopes)
 
 
 @inlined

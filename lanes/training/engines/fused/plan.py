@@ -13,7 +13,7 @@ writes the slope by that parameter there, and the backward pass multiplies it by
 gradient is then the sum of the row, just as a bias's is.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -23,7 +23,6 @@ import numpy as np
 from lanes.models.activations import ActivationSpec
 from lanes.models.network import Network
 from lanes.models.weights import LayerSlots, shape_area, slots, vector_size
-from lanes.training.engines.fused.activations import FUSED
 from lanes.training.engines.fused.bridge import reader
 from lanes.training.engines.fused.vector import PACK, ROW, WIDE_REGISTERS
 
@@ -71,12 +70,10 @@ class BlockEntry(NamedTuple):
 
 
 class SegmentEntry(NamedTuple):
-    """A built-in activation has a `code`, and a typed one an `address`. Each unit has `learnt` parameters,
-    from number `shapes` of the shapes on."""
+    """The activation's code is at `address`. Each unit has `learnt` parameters, from shape `shapes` on."""
 
     start: int
     width: int
-    code: int
     address: int
     shapes: int
     learnt: int
@@ -115,13 +112,19 @@ class Tables(NamedTuple):
     runs: int = 1
 
     def for_pack(self) -> "Tables":
-        """Give the tables for a pack, where a row is 16 rows. `packed.py` scales blocks and quads itself."""
+        """Give the tables for a pack, where a row is 16 rows. `packed.py` scales the blocks itself.
+
+        Quads are sorted by their rows, to find those in the cache. So each also names its first weight.
+        """
+        firsts = np.arange(0, self.products, QUAD, dtype=np.int32)
+        quads = np.column_stack([self.quads[: len(firsts)] * PACK, firsts])
+        quads = quads[np.argsort(quads[:, 1], kind="stable")]
         layers, segments = self.layers.copy(), self.segments.copy()
         layers[:, :2] *= PACK
         segments[..., [SegmentEntry._fields.index(name) for name in ("start", "width", "shapes")]] *= PACK
         names = "region", "chunk_size", "shapes", "shape_weights", "shape_rows", "size", "runs"
         scaled = {name: getattr(self, name) * PACK for name in names}
-        return self._replace(layers=layers, segments=segments, **scaled)
+        return self._replace(layers=layers, segments=segments, quads=quads, **scaled)
 
 
 @dataclass
@@ -160,16 +163,16 @@ def round_up(number: int, multiple: int) -> int:
 
 
 def make_tables(
-    networks: Sequence[Network], labels: int, split_lanes: bool, addresses: Mapping[ActivationSpec, int]
+    networks: Sequence[Network], labels: int, split_lanes: bool, address: Callable[[ActivationSpec], int]
 ) -> Tables:
-    """Lay out networks that have the same blocks."""
+    """Lay out networks that have the same blocks. `address` finds an activation's compiled code."""
     network, area = networks[0], shape_area(networks[0])
     shapes = np.arange(area.start, area.stop)
     layers, blocks, end = _place_units(network, labels, split_lanes)
     region = end + len(shapes) * ROW
     block_table, quads, units, positions, size = _place_weights(network, blocks, shapes, end, region)
     layer_table = np.array([*map(partial(_with_norm, positions), layers, slots(network))], np.int64)
-    segments = _segments(networks, [layer.start for layer in layers], addresses)
+    segments = _segments(networks, [layer.start for layer in layers], address)
     sizes = labels, network.inputs, region, (3 + network.batch_norm) * region, len(quads) * QUAD
     places = len(shapes), int(positions[area.start]) if len(shapes) else 0, region + end
     quads = np.resize(quads, (round_up(len(quads), ROW // QUAD), 2))  # to fill the last vector
@@ -275,7 +278,7 @@ def _place_weights(
 
 
 def _segments(
-    networks: Sequence[Network], starts: list[int], addresses: Mapping[ActivationSpec, int]
+    networks: Sequence[Network], starts: list[int], address: Callable[[ActivationSpec], int]
 ) -> np.ndarray:
     most = max(len(layer.segments) for network in networks for layer in network.hidden)
     table = np.zeros((len(networks), len(starts), most, len(SegmentEntry._fields)), np.int64)
@@ -286,16 +289,7 @@ def _segments(
         shapes = 0
         for number, layer in enumerate(network.hidden):
             for position, segment in enumerate(layer.segments):
-                start = starts[number] + segment.units.start * ROW
-                address = addresses[segment.typed] if segment.typed else 0
-                code = 0 if address else FUSED.index(segment.applied)
-                table[run, number, position] = (
-                    start,
-                    len(segment.units),
-                    code,
-                    address,
-                    shapes,
-                    segment.learnt,
-                )
-                shapes += segment.learnt * len(segment.units)
+                start, width = starts[number] + segment.units.start * ROW, len(segment.units)
+                table[run, number, position] = start, width, address(segment.applied), shapes, segment.learnt
+                shapes += segment.learnt * width
     return table

@@ -25,9 +25,8 @@ def update_tiled(batch: Batch, block: BlockEntry, flags: Index) -> None:
     builder = batch.work.builder
 
     def update_panels(first: Index | int, stop: Index | int, width: int) -> None:
-        def locate(row: Index, column: Index, number: Index) -> tuple[Floats, BySource]:
-            place = batch.weights + block.weights + column // ROW * block.panel + (row + number) * ROW
-            return place, lambda by_unit: (by_unit + block.source // ROW + column).load(width)
+        def locate(first: Index, source: Index, number: Index) -> tuple[Floats, BySource]:
+            return batch.weights + first + number * ROW, lambda by_unit: (by_unit + source).load(width)
 
         backlog = Backlog(Optimiser(batch, flags, width), locate)
         with loop(builder, stop, first, ROW) as column, when(batch.going_on()):
@@ -47,7 +46,10 @@ def update_tiled(batch: Batch, block: BlockEntry, flags: Index) -> None:
                             for r, partial in enumerate(sums):
                                 partial.add_product(inputs, (deltas + (r * ROW + sample)).splat(width))
                 gradients = [partial.get() for partial in sums]
-                backlog.hold(gradients, row, column, (block.targets - row).at_most(TILE))
+                place = block.weights + column // ROW * block.panel + row * ROW
+                backlog.hold(
+                    gradients, place, block.source // ROW + column, (block.targets - row).at_most(TILE)
+                )
         backlog.finish()
 
     whole = (block.sources + HALF - 1) // ROW * ROW  # a last panel of up to eight sources takes half vectors
