@@ -156,7 +156,9 @@ def run_search(
     race.finish(names)
     if not race.results:
         raise LanesError("The search was stopped before it had trained a network. Let it run for longer.")
-    verdict = None if model_only or stop_requested() else judge(race, judging * seconds)
+    # In runs much shorter than the race's, a leader that learns slowly would seem worse than it is.
+    left = max(seconds - trainer.spent - modelling * seconds, judging * seconds)
+    verdict = None if model_only or stop_requested() else judge(race, left)
     last, left = list(race.results.values())[-1], max(seconds - trainer.spent, modelling * seconds)
     runs = [] if stop_requested() else final_runs(trainer, folds, last, left)
     if untried := [name for name in names if not any(name in each.activations for each in race.tried)]:

@@ -47,6 +47,11 @@ class Trial:
         return [len(run.settings.load_data().validation.y) for run in self.runs]
 
     @property
+    def samples(self) -> int:
+        """How many samples its first run trained on, over all epochs."""
+        return (self.settings.epochs or 1) * len(self.runs[0].settings.load_data().train.y)
+
+    @property
     def loss(self) -> float:
         return float(np.average(self.losses, weights=self.rows))
 

@@ -19,6 +19,8 @@ from lanes.searching.race import Race
 from lanes.searching.trials import SHORTEST_RUN, Trainer, Trial, held_out_losses
 from lanes.sweeps.comparison.significance import CONFIDENCE, paired_test, pairs_needed
 
+_NEARLY_AS_LONG = 0.9
+
 
 class Verdict(NamedTuple):
     """These are fields of `Search`. `ratio` is the leader's loss over ReLU's, and `p_value` is corrected for
@@ -64,7 +66,9 @@ def judge(race: Race, seconds: float) -> Verdict | None:
             f"Plain ReLU came first of the {tried} networks tried: no mix did better.", name, ratio=1
         )
     ratio, p_value, beats = compare(own, min(trials[1:], key=lambda trial: trial.loss).losses, tried)
-    again = f"trained again, it has {ratio:.2g} times the loss of plain ReLU at equal size"
+    shorter = own.samples / leader.samples
+    length = f" for {shorter:.0%} as many steps" if shorter < _NEARLY_AS_LONG else ""
+    again = f"trained again{length}, it has {ratio:.2g} times the loss of plain ReLU at equal size"
     allowing = f"allowing for the {tried} networks tried"
     if beats:
         summary = f"{name} beats ReLU: {again} (p = {p_value:.2g}, {allowing})."

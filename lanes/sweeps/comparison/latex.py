@@ -17,6 +17,7 @@ _WORDS = "Data", "Model", "Verdict", "Remarks"
 _FLOAT = r"""\begin{table}
 \centering\footnotesize
 \caption%s
+\smallskip
 \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%%
 %s}
 \end{table}
