@@ -46,11 +46,12 @@ def frequencies(x: np.ndarray, y: np.ndarray, classes: bool = False) -> np.ndarr
     spread = 2 * squared_changes.sum() / len(y) ** 2
     if not spread:
         return np.zeros(inputs)
-    closest = np.argsort(pdist(x, "sqeuclidean"), kind="stable")
+    distances = pdist(x, "sqeuclidean")
     first, second = np.triu_indices(len(x), 1)
     count = _FEWEST_PAIRS * inputs
-    while count <= len(closest) // 4:
-        pairs = closest[:count]
+    while count <= len(distances) // 4:
+        near = np.flatnonzero(distances <= np.partition(distances, count)[count])  # sorting all is slow
+        pairs = near[np.argsort(distances[near], kind="stable")[:count]]
         steps, changes = (x[first[pairs]] - x[second[pairs]]) ** 2, squared_changes[pairs] / spread
         typical = np.maximum(steps.mean(0), 1e-300)
         noise, *rises = nnls(np.column_stack([np.ones(count), steps / typical]), changes)[0]

@@ -13,8 +13,11 @@ from hypothesis import strategies as st
 import lanes
 from lanes import LanesError
 from lanes.data.dataset import Split
-from lanes.searching.candidates import USUAL, entrants
+from lanes.searching.candidates import USUAL, Candidate, entrants
 from lanes.searching.folds import Folds
+from lanes.searching.race import FINAL, Race
+from lanes.searching.trials import Length, Trainer
+from lanes.searching.verdict import judge
 
 QUIET = {"store": False, "threads": 1, "progress": False}
 
@@ -64,6 +67,14 @@ def test_repeated_readings_of_noise_have_no_winner():
     folds = Folds(data, 0).for_verdict()
     held = [np.unique(folds.fold(number, 360).validation.x[:, 0]) for number in range(folds.count)]
     assert len(held) == 16 and len(set(np.concatenate(held))) == sum(map(len, held))
+
+
+def test_a_verdict_says_so_if_its_runs_were_shorter_than_the_leaders():
+    data = table(40)
+    trainer = Trainer(lanes.Settings(data), "", 0, {"store": False, "threads": 1})
+    race = Race(trainer, Folds(data, 0), lambda race: None)
+    race.results[FINAL] = trainer.trials([Candidate(("Gaussian",))], race.folds, 1, Length(1000, 40))
+    assert re.search(r"trained again for [12]\d% as many steps", judge(race, 0).summary)
 
 
 def test_too_few_rows_give_no_verdict_and_the_number_needed():
