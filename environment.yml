@@ -50,7 +50,7 @@ dependencies:
   - openpyxl
   - packaging
   - pytest
-  - pytest-xdist
+  - pytest-xdist>=3.8
   - scikit-learn>=1.6
   - setuptools>=77
   - xlwt

@@ -32,13 +32,16 @@ PYTHONS = ("3.11", "3.12", "3.13", "3.14")
 CUDA_BUILDS = {"cu130": (580, 7.5, float("inf")), "cu126": (525, 5.0, 9.0)}
 CUDA_12_BINDINGS = "cuda-bindings==12.9.11"
 
+# Files go in their own order. By the number of their tests, the slow browser tests would run last and alone.
+IN_PARALLEL = ["-n", "auto", "--maxprocesses", "4", "--dist", "loadfile", "--no-loadscope-reorder"]
+
 # For each command: the extras that it needs, and what Python then runs.
 COMMANDS = {
     "app": ("", ["-m", "lanes", "explore"]),
     "demo": ("", ["app/demo.py"]),
     "notebooks": ("notebooks", ["-m", "jupyterlab", "notebooks"]),
     "docs": ("docs", ["-m", "mkdocs", "serve"]),
-    "test": ("test", ["-m", "pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]),
+    "test": ("test", ["-m", "pytest", *IN_PARALLEL]),
     "setup": ("test,lint,docs", ["-m", "lanes", "--version"]),
 }
 
