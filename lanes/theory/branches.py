@@ -13,13 +13,13 @@ from lanes.theory.committee import ALPHA_RANGE, Committee, Units, alphas
 from lanes.theory.critical import Critical
 from lanes.theory.curve import trace
 from lanes.theory.kernels import Kernel
-from lanes.theory.labels import labelled
 from lanes.theory.matrices import Overlaps, all_directions
 from lanes.theory.stability import block_eigenvalues, lowest_eigenvalue, stability_labels
 from lanes.theory.symmetric import Symmetric, relax
 from lanes.theory.transition import transitions
 
 BRANCHES = ("unspecialised", "specialised", "antispecialised", "barrier")
+_QUANTITIES = "R", "S", "C", "delta", "eps_g", "entropy", "f", "gradient", "eigenvalue"
 _STATIONARY = 1e-5  # rounding error alone gives about 1e-16 α K
 
 
@@ -56,19 +56,19 @@ def committee_branches(
     grid = None if alpha is None else alphas(alpha)
     found = transitions(committee)
     grid = default_alphas(committee, found) if grid is None else grid
-    data = _mixed(committee, grid) if committee.mixed else _pure(committee.kernel(), committee.units, grid)
+    data = (_mixed if committee.mixed else _pure)(committee, grid)
     data = data.where(data.gradient < _STATIONARY).assign_coords(alpha=grid)
     data["stability"] = (("branch", "alpha"), stability_labels(data.f.values, data.eigenvalue.values))
     marks = {name: [getattr(each, name) for each in found] for name in ("alpha_a", "alpha_b", "alpha_c")}
     if not committee.mixed:
         marks = {name: values[0] for name, values in marks.items()}
-    return labelled(data.assign_attrs(committee.attrs | marks, plot="committee"))
+    return committee.result(data, **marks, plot="committee")
 
 
 def default_alphas(committee: Committee, found: list[Critical]) -> np.ndarray:
     """Choose values of α from near 0 to well past the transitions, with more points at and around each."""
     marks = np.array([[each.alpha_a, each.alpha_b, each.alpha_c] for each in found if each.order != "none"])
-    variance = max(committee.kernel(lane).variance for lane in range(len(found))) or 1.0
+    variance = max(kernel.variance for kernel in committee.kernels) or 1.0
     top = max(3 * marks[:, 1].max(), 1.2 * marks[np.isfinite(marks)].max()) if len(marks) else 15 / variance
     count = 40 if committee.mixed else 120
     parts = [np.geomspace(top / 2000, top, count // 2), np.linspace(0, top, count + 1)[1:]]
@@ -76,9 +76,8 @@ def default_alphas(committee: Committee, found: list[Critical]) -> np.ndarray:
         low, high = window(a, b, c)
         rise = np.linspace(0, 1, count // 4) ** 2  # even steps in R − S, which grows as a square root
         parts += [np.linspace(low, high, count // 3), a * (1 + 1e-12) + rise * (high - a), a + rise * a / 2]
-        parts += (
-            [np.array([b]), c + np.concatenate([rise, -rise[::3]]) * (high - low) / 4] if c < math.inf else []
-        )
+        if c < math.inf:
+            parts += [np.array([b]), c + np.concatenate([rise, -rise[::3]]) * (high - low) / 4]
     return np.unique(np.concatenate(parts).clip(ALPHA_RANGE[0], min(top, ALPHA_RANGE[1])))
 
 
@@ -89,48 +88,31 @@ def window(alpha_a: float, alpha_b: float, alpha_c: float) -> tuple[float, float
     return alpha_a - width / 2, alpha_a + 1.5 * width
 
 
-def _pure(kernel: Kernel, K: float, alpha: np.ndarray) -> xr.Dataset:
-    every = np.arange(len(alpha))
-    states = {"single": (every, _single(kernel, alpha))} if K == 1 else {}
-    if K > 1:
-        states["unspecialised"] = (every, relax(kernel, K, alpha, 0))
+def _pure(committee: Committee, alpha: np.ndarray) -> xr.Dataset:
+    (kernel,), K, every = committee.kernels, committee.units, np.arange(len(alpha))
+    # Each branch has the places of the α at which it exists, and its states there.
+    branches = [(every, _single(kernel, alpha) if K == 1 else relax(kernel, K, alpha, 0))]
     if K > 1 and kernel.degree > 1:
         which, found, outwards = trace(kernel, K).crossings(alpha)
         ahead, f = found.delta > 0, found.free_energy(alpha[which])
-        for name, kind in zip(
-            BRANCHES[1:], (ahead & outwards, ~ahead & outwards, ahead & ~outwards), strict=True
-        ):
+        for kind in ahead & outwards, ~ahead & outwards, ahead & ~outwards:
             # Should one α have several states of a kind, the lowest is kept.
             rows = np.flatnonzero(kind)[np.argsort(f[kind])]
             rows = rows[np.unique(which[rows], return_index=True)[1]]
-            states[name] = (which[rows], Symmetric(kernel, K, found.R[rows], found.S[rows], found.C[rows]))
+            branches.append((which[rows], Symmetric(kernel, K, found.R[rows], found.S[rows], found.C[rows])))
     names = ["single"] if K == 1 else list(BRANCHES)
-    columns: dict[str, np.ndarray] = {}
-    for name, (where, state) in states.items():
-        with np.errstate(divide="ignore", invalid="ignore"):  # at huge α a state rounds to the domain's edge
-            quantities = _quantities(state, alpha[where])
-        for key, value in quantities.items():
-            columns.setdefault(key, np.full((len(names), len(alpha)), np.nan))[names.index(name), where] = (
-                value
-            )
-    return xr.Dataset(
-        {key: (("branch", "alpha"), value) for key, value in columns.items()}, {"branch": names}
-    )
+    columns = np.full((len(_QUANTITIES), len(names), len(alpha)), np.nan)
+    for number, (where, state) in enumerate(branches):
+        columns[:, number, where] = _quantities(state, alpha[where])
+    variables = {name: (("branch", "alpha"), each) for name, each in zip(_QUANTITIES, columns, strict=True)}
+    return xr.Dataset(variables, {"branch": names})
 
 
-def _quantities(state: Symmetric, alpha: np.ndarray) -> dict[str, np.ndarray]:
-    absent = np.nan if state.K == 1 else 1.0
-    return {
-        "R": state.R,
-        "S": state.S * absent,
-        "C": state.C * absent,
-        "delta": state.delta * absent,
-        "eps_g": state.error(),
-        "entropy": state.entropy(),
-        "f": state.free_energy(alpha),
-        "gradient": state.gradient(alpha),
-        "eigenvalue": lowest_eigenvalue(block_eigenvalues(state, alpha)),
-    }
+@np.errstate(divide="ignore", invalid="ignore")  # at huge α a state rounds to the domain's edge
+def _quantities(state: Symmetric, alpha: np.ndarray) -> list[np.ndarray]:
+    others = np.array([state.S, state.C, state.delta]) * (np.nan if state.K == 1 else 1)
+    checks = state.gradient(alpha), lowest_eigenvalue(block_eigenvalues(state, alpha))
+    return [state.R, *others, state.error(), state.entropy(), state.free_energy(alpha), *checks]
 
 
 def _single(kernel: Kernel, alpha: np.ndarray) -> Symmetric:
@@ -148,34 +130,30 @@ def _single(kernel: Kernel, alpha: np.ndarray) -> Symmetric:
 
 
 def _mixed(committee: Committee, alpha: np.ndarray) -> xr.Dataset:
-    parts, names = [], []
-    for branch in mixed.solve(committee, alpha):
-        state = branch.state
-        R, S, C = mixed.lane_overlaps(committee, state.R, state.Q)
-        gradient, eigenvalue = np.full((2, len(alpha)), np.nan)
-        exists = np.flatnonzero(np.isfinite(branch.f))
-        for rows in np.array_split(exists, len(exists) // 64 + 1) if len(exists) else ():
-            gradient[rows], eigenvalue[rows] = _check(
-                Overlaps(committee, state.R[rows], state.Q[rows]), alpha[rows]
-            )
-        delta = np.where([lane in branch.chosen for lane in range(R.shape[1])], R - S, 0 * S)
-        by_lane = {"R": R, "S": S, "C": C, "delta": delta}
-        whole = {"eps_g": state.error(), "entropy": state.entropy(), "f": branch.f}
-        parts.append(
-            xr.Dataset(
-                {name: (("alpha", "lane"), value) for name, value in by_lane.items()}
-                | {name: ("alpha", value) for name, value in whole.items()}
-                | {"gradient": ("alpha", gradient), "eigenvalue": ("alpha", eigenvalue)}
-                | {"overlap": (("alpha", "student", "teacher"), state.R)}
-            )
-        )
-        names.append("+".join(committee.names[lane] for lane in branch.chosen) or "unspecialised")
+    branches = mixed.solve(committee, alpha)
+    names = ["+".join(committee.names[lane] for lane in each.chosen) or "unspecialised" for each in branches]
     coords = {"branch": names, "lane": committee.names, "units": ("lane", list(committee.sizes))}
-    return xr.concat(parts, "branch").assign_coords(coords)
+    return xr.concat([_mixed_branch(each, alpha) for each in branches], "branch").assign_coords(coords)
 
 
-def _check(state: Overlaps, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    committee = state.committee
-    gradient, hessian = state.derivatives(alpha, all_directions(int(committee.units)))
-    pull = alpha * max(committee.kernel(lane).variance for lane in range(len(committee.sizes)))
-    return np.abs(gradient).max(axis=1) / (1 + pull), lowest_eigenvalue([np.linalg.eigvalsh(hessian)])
+def _mixed_branch(branch: mixed.Branch, alpha: np.ndarray) -> xr.Dataset:
+    state, committee = branch.state, branch.state.committee
+    directions, variance = all_directions(int(committee.units)), max(k.variance for k in committee.kernels)
+    gradient, eigenvalue = np.full((2, len(alpha)), np.nan)
+    exists = np.flatnonzero(np.isfinite(branch.f))
+    for first in range(0, len(exists), 64):  # which bounds the memory
+        rows = exists[first : first + 64]
+        slopes, hessian = Overlaps(committee, state.R[rows], state.Q[rows]).derivatives(
+            alpha[rows], directions
+        )
+        gradient[rows] = np.abs(slopes).max(axis=1) / (1 + alpha[rows] * variance)
+        eigenvalue[rows] = lowest_eigenvalue([np.linalg.eigvalsh(hessian)])
+    by_lane = state.by_lane()
+    by_lane["delta"] *= np.isin(range(len(committee.sizes)), branch.chosen)  # 0, and not rounding error
+    whole = {"eps_g": state.error(), "entropy": state.entropy(), "f": branch.f}
+    whole |= {"gradient": gradient, "eigenvalue": eigenvalue}
+    return xr.Dataset(
+        {name: (("alpha", "lane"), value) for name, value in by_lane.items()}
+        | {name: ("alpha", value) for name, value in whole.items()}
+        | {"overlap": (("alpha", "student", "teacher"), state.R)}
+    )

@@ -4,14 +4,18 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike
 
 from lanes.models.activations import ActivationSpec, Pair, activation, parse_definitions
 from lanes.models.layouts import split_names
 from lanes.theory.hermite import NoTheory
 from lanes.theory.kernels import Kernel, kernel_of
+from lanes.theory.labels import labelled
+from lanes.utils.arrays import float_array
 from lanes.utils.errors import LanesError, checked_int, quote
 from lanes.utils.values import as_list, plain
 
@@ -44,10 +48,6 @@ class Committee:
         return [entry.name for entry in self.activations]
 
     @property
-    def name(self) -> str:
-        return "-".join(self.names)
-
-    @property
     def units(self) -> float:
         return sum(self.sizes)
 
@@ -61,9 +61,10 @@ class Committee:
         edges = itertools.accumulate(map(int, self.sizes), initial=0)
         return [slice(*pair) for pair in itertools.pairwise(edges)]
 
-    @property
-    def attrs(self) -> dict[str, object]:
-        return {"activation": self.name, "K": self.units}
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        """Each lane's kernel with itself."""
+        return [self.kernel(lane, lane) for lane in range(len(self.sizes))]
 
     def function(self, lane: int) -> ActivationSpec:
         entry = self.activations[lane]
@@ -75,9 +76,15 @@ class Committee:
             )
         return entry
 
-    def kernel(self, first: int = 0, second: int | None = None) -> Kernel:
-        """Return the kernel between two lanes, or of one. Raise `NoTheory` if there is none."""
-        return kernel_of(self.function(first), self.function(first if second is None else second))
+    def kernel(self, first: int, second: int) -> Kernel:
+        """Return the kernel between two lanes. Raise `NoTheory` if there is none."""
+        return kernel_of(*map(self.function, sorted((first, second))))
+
+    def result(self, data: xr.Dataset, **attrs: object) -> xr.Dataset:
+        """Label a result, and name the committee in it. Only mixed lanes keep the dimension `lane`."""
+        if not self.mixed:
+            data = data.isel(lane=0, drop=True, missing_dims="ignore")
+        return labelled(data.assign_attrs(activation="-".join(self.names), K=self.units, **attrs))
 
 
 def _sizes(units: Units, lanes: int) -> tuple[float, ...]:
@@ -109,15 +116,10 @@ def _sizes(units: Units, lanes: int) -> tuple[float, ...]:
 
 def alphas(alpha: ArrayLike) -> np.ndarray:
     """Check the user's values of α, and return them as a flat array."""
-    low, high = ALPHA_RANGE
+    found, (low, high) = np.atleast_1d(float_array(alpha)), ALPHA_RANGE
     remedy = f"Give 1 to {MOST_ALPHAS} numbers from {low:g} to {high:g}."
-    try:
-        found = np.atleast_1d(np.asarray(alpha, dtype=float))
-    except (TypeError, ValueError, OverflowError):
-        raise LanesError(f"alpha is {quote(alpha)}. {remedy}") from None
     if found.ndim != 1 or not 1 <= len(found) <= MOST_ALPHAS:
         raise LanesError(f"alpha has shape {found.shape}. {remedy}")
-    outside = ~((found >= low) & (found <= high))
-    if outside.any():
-        raise LanesError(f"alpha is {found[outside][0]:g}. {remedy}")
+    if len(outside := found[~((found >= low) & (found <= high))]):
+        raise LanesError(f"alpha is {quote(outside[0] if len(found) > 1 else alpha)}. {remedy}")
     return found

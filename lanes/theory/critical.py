@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
-from lanes.theory.curve import Curve, temperature, trace
+from lanes.theory.curve import Curve, trace
 from lanes.theory.kernels import Kernel
 from lanes.theory.symmetric import decoupled, relax
 
@@ -37,18 +37,19 @@ def critical(kernel: Kernel, K: float) -> Critical:
     critical_temperature = float(curve.temperature(curve.origin)[0])
     alpha_c = 1 / critical_temperature if critical_temperature > 0 else math.inf
     onsets = [1 / float(curve.temperature(fold)[0]) for fold in curve.folds]
-    crossovers = [
-        _crossover(curve, fold, onset, alpha_c) for fold, onset in zip(curve.folds, onsets, strict=True)
-    ]
-    alpha_b, jump = min(crossovers, default=(math.inf, 0.0))
+    crossover = functools.partial(_crossover, curve, alpha_c)
+    alpha_b, jump = min(map(crossover, curve.folds, onsets), default=(math.inf, 0.0))
     if alpha_b < alpha_c:
         return Critical("first", min(onsets), alpha_b, alpha_c, jump)
-    # f has a term in (K − 2) k‴(R) Δ³, which makes the transition first order however narrow it is.
-    cubic = K > 2 and kernel.degree > 2 and not decoupled(kernel, K)
-    return Critical("first" if cubic else "second", alpha_c, alpha_c, alpha_c, 0.0)
+    return Critical("first" if has_cubic_term(kernel, K) else "second", alpha_c, alpha_c, alpha_c, 0.0)
 
 
-def _crossover(curve: Curve, fold: float, onset: float, alpha_c: float) -> tuple[float, float]:
+def has_cubic_term(kernel: Kernel, K: float) -> bool:
+    """Tell whether f has the term in (K − 2) k‴(R) Δ³, which makes any transition first order."""
+    return K > 2 and kernel.degree > 2 and not decoupled(kernel, K)
+
+
+def _crossover(curve: Curve, alpha_c: float, fold: float, onset: float) -> tuple[float, float]:
     """Find the α and Δ at which the minimum born at `fold` gets as low as the unspecialised state."""
     if onset >= alpha_c:
         return math.inf, 0.0
@@ -58,7 +59,7 @@ def _crossover(curve: Curve, fold: float, onset: float, alpha_c: float) -> tuple
 
     def excess(position: np.ndarray | float) -> np.ndarray:
         state = curve.at(position)
-        alpha = 1 / temperature(state)
+        alpha = 1 / state.temperature()
         return state.free_energy(alpha) - relax(curve.kernel, curve.K, alpha, 0).free_energy(alpha)
 
     positions = np.array([fold, *range(math.ceil(fold) - 1, 0, -1)])
@@ -66,9 +67,6 @@ def _crossover(curve: Curve, fold: float, onset: float, alpha_c: float) -> tuple
     if not len(lower):  # the rest of the curve, up to Δ = 1, is a single step
         positions = np.geomspace(1, 1e-8, 17)
         lower = np.flatnonzero(excess(positions) < 0)
-    first = lower[0]
-    position = (
-        brentq(lambda p: excess(p)[0], *positions[first - 1 : first + 1], xtol=1e-12) if first else fold
-    )
-    state = curve.at(position)
-    return 1 / float(temperature(state)[0]), float(state.delta[0])
+    bracket = positions[lower[0] - 1 : lower[0] + 1]
+    state = curve.at(brentq(lambda p: excess(p)[0], *bracket, xtol=1e-12) if lower[0] else fold)
+    return 1 / float(state.temperature()[0]), float(state.delta[0])

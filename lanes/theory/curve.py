@@ -45,21 +45,15 @@ class Curve:
         return _state(self.kernel, self.K, x)
 
     def temperature(self, position: ArrayLike) -> np.ndarray:
-        return temperature(self.at(position))
+        return self.at(position).temperature()
 
     @functools.cached_property
     def folds(self) -> list[float]:
         """The positions where α has a local minimum with Δ > 0, so that a specialised minimum is born."""
         temperatures = self.temperature(np.arange(self.origin + 1))
         temperatures = np.append(temperatures, -np.inf)  # a weak transition's fold lies before the first node
-        peaks = (
-            np.flatnonzero(
-                (temperatures[1:-1] >= temperatures[:-2]) & (temperatures[1:-1] > temperatures[2:])
-            )
-            + 1
-        )
-        found = []
-        for peak in peaks:
+        rises, found = np.diff(temperatures), []
+        for peak in 1 + np.flatnonzero((rises[:-1] >= 0) & (rises[1:] < 0)):
             best = minimize_scalar(
                 lambda shift, peak=peak: -self.temperature(peak + shift)[0],
                 bounds=(-1, int(peak < self.origin)),
@@ -96,11 +90,6 @@ class Curve:
         return which, self.at(np.where(found.success, found.x, nearer)), outwards
 
 
-def temperature(state: Symmetric) -> np.ndarray:
-    """Return the 1/α at which a state on the curve is stationary."""
-    return state.B * state.kernel.secant(state.R, state.S)
-
-
 @functools.lru_cache(maxsize=256)
 def trace(kernel: Kernel, K: float) -> Curve:
     if decoupled(kernel, K):
@@ -118,16 +107,15 @@ def trace(kernel: Kernel, K: float) -> Curve:
         if converged:
             ahead *= np.sign(ahead @ tangent) / np.linalg.norm(ahead)
         # A sharp turn could mean a jump to another curve. The first tangent is only a guess.
-        if not converged or (
-            len(nodes) > 1 and (ahead @ tangent < 0.99 or abs(x - guess).max() > 0.1 * step)
-        ):
+        sharp = ahead @ tangent < 0.99 or abs(x - guess).max() > 0.1 * step
+        if not converged or (sharp and len(nodes) > 1):
             step /= 3
             continue
         if landing:
             origin, x[0] = len(nodes), 0
         nodes.append(x)
         tangent, step = ahead, min(1.7 * step, _LONGEST_STEP)
-        if temperature(_state(kernel, K, x[None]))[0] <= 0:
+        if _state(kernel, K, x[None]).temperature()[0] <= 0:
             break
     if origin is None:
         raise NoTheory(
@@ -154,10 +142,8 @@ def _correct(
         if not np.abs([s.R.real, s.S.real, s.C.real]).max(initial=0) < 1:
             break
         secant, (S1, C1) = kernel.secant(s.R, s.S), kernel(np.stack([s.S, s.C]), 1)
-        equations = np.stack(
-            [s.u * C1 + s.S * secant - S1, s.A * C1 + secant * (s.C - s.S * (s.u + s.delta))], 1
-        )
-        equations /= kernel.variance
+        conditions = s.u * C1 + s.S * secant - S1, s.A * C1 + secant * (s.C - s.S * (s.u + s.delta))
+        equations = np.stack(conditions, 1) / kernel.variance
         jacobian[rows, :2], jacobian[rows, 2] = equations.imag * 1e40, normal[rows]
         residual = np.zeros((len(rows), 3, 1))
         residual[:, :2, 0] = equations[..., 0].real

@@ -130,10 +130,8 @@ def _project(weighted: np.ndarray, z: np.ndarray, spread: float, noise: float) -
     for n, current in stoppable(enumerate(itertools.islice(hermite_functions(z), 1, TERMS), 1)):
         coefficients[n] = weighted @ current
         # A gap in the series is not its end: the terms so far must also account for the whole variance.
-        if (
-            n % 128 == 0
-            and max(*np.abs(coefficients[n - 64 : n]), spread - math.hypot(*coefficients)) <= noise
-        ):
+        in_gap = n % 128 == 0 and np.abs(coefficients[n - 64 : n]).max() <= noise
+        if in_gap and spread - math.hypot(*coefficients) <= noise:
             break
     # Whether a coefficient is exactly 0 decides the kind of transition, so rounding error must not count.
     coefficients[np.abs(coefficients) <= noise] = 0

@@ -7,7 +7,6 @@ for complex-step derivatives.
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -21,11 +20,11 @@ Curve = Callable[[np.ndarray], np.ndarray]
 _NODES, _WEIGHTS = legendre.leggauss(8)
 
 
-@dataclass(frozen=True, eq=False)
 class Kernel:
     """A kernel holds k and its first two derivatives."""
 
-    derivatives: tuple[Curve, Curve, Curve]
+    def __init__(self, *derivatives: Curve) -> None:
+        self.derivatives = derivatives
 
     def __call__(self, rho: ArrayLike, order: int = 0) -> np.ndarray:
         checkpoint()  # every search of the theory comes through here
@@ -63,11 +62,9 @@ class Kernel:
 def _rectifier(leak: float) -> Kernel:
     linear, bent = (1 + leak) ** 2 / 4, (1 - leak) ** 2 / (2 * math.pi)
     return Kernel(
-        (
-            lambda r: linear * r + bent * r * (np.arcsin(r) - r / (1 + np.sqrt(1 - r * r))),
-            lambda r: linear + bent * np.arcsin(r),
-            lambda r: bent / np.sqrt(1 - r * r),
-        )
+        lambda r: linear * r + bent * r * (np.arcsin(r) - r / (1 + np.sqrt(1 - r * r))),
+        lambda r: linear + bent * np.arcsin(r),
+        lambda r: bent / np.sqrt(1 - r * r),
     )
 
 
@@ -89,11 +86,9 @@ def series_kernel(first: ActivationSpec, second: ActivationSpec) -> Kernel:
     powers, weights = _tail(first, second, terms)
     series = np.polynomial.Polynomial(terms)
     return Kernel(
-        (
-            _series_function(terms, powers, weights),
-            _series_function(series.deriv().coef, powers - 1, weights * powers),
-            _series_function(series.deriv(2).coef, powers - 2, weights * powers * (powers - 1)),
-        )
+        _series_function(terms, powers, weights),
+        _series_function(series.deriv().coef, powers - 1, weights * powers),
+        _series_function(series.deriv(2).coef, powers - 2, weights * powers * (powers - 1)),
     )
 
 
@@ -131,9 +126,8 @@ def _series_function(terms: np.ndarray, powers: np.ndarray, weights: np.ndarray)
         result = np.einsum("ij,ij->i", high @ square, low[:, :-1])
         if len(powers) and (edge := np.abs(flat) > 0.99).any():
             sign = np.sign(flat[edge, None].real)
-            result[edge] += (
-                np.exp(np.log(flat[edge, None] * sign) * powers) * sign ** (powers % 2)
-            ) @ weights
+            raised = np.exp(np.log(flat[edge, None] * sign) * powers) * sign ** (powers % 2)
+            result[edge] += raised @ weights
         return result.reshape(np.shape(rho))
 
     return total

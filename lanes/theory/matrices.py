@@ -24,7 +24,7 @@ class Overlaps:
     def error(self) -> np.ndarray:
         """Compute the generalisation error ε_g."""
         committee = self.committee
-        variances = sum(size * committee.kernel(lane).variance for lane, size in enumerate(committee.sizes))
+        variances = sum(size * k.variance for size, k in zip(committee.sizes, committee.kernels, strict=True))
         of_R, of_Q = self._kernels(0)
         return (variances + (of_Q / 2 - of_R).sum(axis=(-2, -1))) / committee.units
 
@@ -36,11 +36,24 @@ class Overlaps:
     def free_energy(self, alpha: np.ndarray) -> np.ndarray:
         return alpha * self.committee.units * self.error() - self.entropy()
 
+    def by_lane(self) -> dict[str, np.ndarray]:
+        """Return R, S, C and `delta` of each lane's own block, as (..., lane). A lone unit has only R."""
+        found = []
+        for units in self.committee.slices:
+            r, q = self.R[..., units, units], self.Q[..., units, units]
+            off = ~np.eye(r.shape[-1], dtype=bool)
+            R = np.diagonal(r, axis1=-2, axis2=-1).mean(axis=-1)
+            S, C = (block[..., off].mean(axis=-1) if off.any() else R * np.nan for block in (r, q))
+            found.append([R, S, C, R - S])
+        return dict(zip(("R", "S", "C", "delta"), np.moveaxis(np.array(found), 0, -1), strict=True))
+
     def derivatives(self, alpha: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Compute f's gradients and Hessians along `directions` (count, 2, K, K) of dR and dQ."""
         n, count = len(self.R), len(directions)
         flat, dR, dQ = directions.reshape(count, -1), directions[:, 0], directions[:, 1]
-        root = np.linalg.inv(np.linalg.cholesky(self.unexplained))  # M⁻¹ = rootᵀ root
+        # M⁻¹ = rootᵀ root. At huge α rounding can leave M singular, where a Cholesky factor would fail.
+        variances, axes = np.linalg.eigh(self.unexplained)
+        root = axes.mT / np.sqrt(np.maximum(variances, 1e-16))[..., None]
         inverse, a = root.mT @ root, alpha[:, None, None]
         (R1, Q1), (R2, Q2) = self._kernels(1), self._kernels(2)
         gradient = np.stack([inverse @ self.R - a * R1, (a * Q1 - inverse) / 2], 1).reshape(n, -1) @ flat.T
@@ -57,7 +70,7 @@ class Overlaps:
         off = 1 - np.eye(self.R.shape[-1])
         both = np.stack([self.R, self.Q * off])
         for (a, rows), (b, columns) in itertools.product(enumerate(self.committee.slices), repeat=2):
-            both[..., rows, columns] = self.committee.kernel(*sorted((a, b)))(both[..., rows, columns], order)
+            both[..., rows, columns] = self.committee.kernel(a, b)(both[..., rows, columns], order)
         both[1] *= off
         return both
 

@@ -13,6 +13,8 @@ from lanes.theory.committee import Committee
 from lanes.theory.descent import descend
 from lanes.theory.matrices import Overlaps
 
+Chosen = tuple[int, ...]  # the lanes that are specialised
+
 _SPLIT = 1e-5  # a descent that ends with a smaller R − S has fallen back to the unspecialised state
 
 
@@ -23,14 +25,14 @@ class Branch:
     f is ∞ where there is none.
     """
 
-    chosen: tuple[int, ...]
+    chosen: Chosen
     state: Overlaps
     f: np.ndarray
 
 
 def can_specialise(committee: Committee) -> list[int]:
     """A lane needs two units to have a symmetry to break, and a bend in its activation to break it."""
-    return [i for i, size in enumerate(committee.sizes) if size > 1 and committee.kernel(i).degree > 1]
+    return [i for i, size in enumerate(committee.sizes) if size > 1 and committee.kernels[i].degree > 1]
 
 
 def solve(committee: Committee, alpha: np.ndarray) -> list[Branch]:
@@ -50,19 +52,7 @@ def profile(committee: Committee, lane: int, alpha: np.ndarray, delta: np.ndarra
     return lowest
 
 
-def lane_overlaps(committee: Committee, R: np.ndarray, Q: np.ndarray) -> np.ndarray:
-    """Return R, S and C of each lane's own block, as (3, ..., lane). A lone unit has no S or C."""
-    found = []
-    for units in committee.slices:
-        r, q = R[..., units, units], Q[..., units, units]
-        off = ~np.eye(r.shape[-1], dtype=bool)
-        own = np.diagonal(r, axis1=-2, axis2=-1).mean(axis=-1)
-        others = [m[..., off].mean(axis=-1) if off.any() else own * np.nan for m in (r, q)]
-        found.append([own, *others])
-    return np.moveaxis(np.array(found), 0, -1)
-
-
-def _subsets(lanes: list[int]) -> list[tuple[int, ...]]:
+def _subsets(lanes: list[int]) -> list[Chosen]:
     return [chosen for n in range(len(lanes) + 1) for chosen in itertools.combinations(lanes, n)]
 
 
@@ -72,19 +62,18 @@ def follow(branch: Branch, index: int, alpha: np.ndarray) -> Branch:
     return _branch(state.committee, branch.chosen, alpha, np.array([state.R[index], state.Q[index]]))
 
 
-def _branch(committee: Committee, chosen: tuple[int, ...], alpha: np.ndarray, start: np.ndarray) -> Branch:
+def _branch(committee: Committee, chosen: Chosen, alpha: np.ndarray, start: np.ndarray) -> Branch:
     found = _minimise(committee, chosen, alpha, start)
-    R, S, _ = lane_overlaps(committee, found.R, found.Q)
-    split = ((R - S)[:, list(chosen)] > _SPLIT).all(axis=1)
+    split = (found.by_lane()["delta"][:, list(chosen)] > _SPLIT).all(axis=1)
     return Branch(chosen, found, np.where(split, found.free_energy(alpha), np.inf))
 
 
-def _start(committee: Committee, chosen: tuple[int, ...], alpha: np.ndarray) -> np.ndarray:
+def _start(committee: Committee, chosen: Chosen, alpha: np.ndarray) -> np.ndarray:
     """Guess R and Q, as (alpha, 2, K, K): the chosen lanes beyond their minimum, and the rest short of it."""
     K = int(committee.units)
     R = np.zeros((len(alpha), K, K))
     for lane, units in enumerate(committee.slices):
-        size, kernel = units.stop - units.start, committee.kernel(lane)
+        size, kernel = units.stop - units.start, committee.kernels[lane]
         if lane in chosen or size == 1:
             reach = np.maximum(0.9, 1 - 0.5 / (1 + alpha * kernel.variance))
             R[:, units, units] = reach[:, None, None] * np.eye(size)
@@ -93,9 +82,7 @@ def _start(committee: Committee, chosen: tuple[int, ...], alpha: np.ndarray) -> 
     return np.stack([R, np.broadcast_to(np.eye(K), R.shape)], axis=1)
 
 
-def _minimise(
-    committee: Committee, chosen: tuple[int, ...], alpha: np.ndarray, start: np.ndarray
-) -> Overlaps:
+def _minimise(committee: Committee, chosen: Chosen, alpha: np.ndarray, start: np.ndarray) -> Overlaps:
     """Lanes that are not chosen keep the R − S they start with."""
     directions = _directions(committee, chosen)
     start = np.broadcast_to(start, (len(alpha), *directions.shape[1:]))
@@ -112,7 +99,7 @@ def _minimise(
 
 
 @functools.lru_cache(maxsize=256)
-def _directions(committee: Committee, chosen: tuple[int, ...]) -> np.ndarray:
+def _directions(committee: Committee, chosen: Chosen) -> np.ndarray:
     """List orthonormal changes (dR, dQ) that keep site symmetry, and R = S in lanes not chosen."""
     K = int(committee.units)
     eye, zero = np.eye(K), np.zeros((K, K))

@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from lanes.theory.committee import ALPHA_RANGE, Committee
-from lanes.theory.critical import Critical, critical
-from lanes.theory.mixed import Branch, can_specialise, follow, lane_overlaps, solve
+from lanes.theory.critical import Critical, critical, has_cubic_term
+from lanes.theory.mixed import Branch, can_specialise, follow, solve
 
 _PRECISION = 1e-8
 Event = tuple[int, int]  # a lane, and 0, 1 or 2 for its α_a, α_b or α_c
@@ -20,18 +20,15 @@ def lane_transitions(committee: Committee) -> list[Critical]:
     if not lanes:
         return found
     # Other lanes shift a lane's transition from where it would lie alone, but not by orders of magnitude.
-    alone = [critical(committee.kernel(lane), committee.sizes[lane]) for lane in lanes]
+    alone = [critical(committee.kernels[lane], committee.sizes[lane]) for lane in lanes]
     ends = [value for c in alone for value in (c.alpha_a, c.alpha_c) if math.isfinite(value)]
     grid = np.geomspace(min(ends) / 16, min(max(ends) * 32, ALPHA_RANGE[1]), 20)
     events = [(lane, kind) for lane in lanes for kind in range(3)]
     located = _locate(events, grid[0] / 64, grid, solve(committee, grid))
     for lane in lanes:
         (a, _), (b, jump), (c, _) = (located.get((lane, kind), (math.inf, 0.0)) for kind in range(3))
-        # As in a lone lane, three units or more give f a cubic term, and so a jump however small.
-        kernel = committee.kernel(lane)
-        cubic = committee.sizes[lane] > 2 and kernel.degree > 2 and kernel.linear > 0
         if b < math.inf:
-            first = cubic or jump > 0.01
+            first = jump > 0.01 or has_cubic_term(committee.kernels[lane], committee.sizes[lane])
             found[lane] = Critical("first", a, b, c, jump) if first else Critical("second", c, c, c, 0.0)
     return found
 
@@ -67,14 +64,15 @@ def _locate(
 
 def _read(branches: list[Branch], lane: int, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Tell whether the lane is past α_a, α_b and α_c (3, alpha), and its R − S if specialised."""
-    committee = branches[0].state.committee
     f = np.array([branch.f for branch in branches])
-    overlaps = np.stack([lane_overlaps(committee, b.state.R, b.state.Q)[..., lane] for b in branches], axis=1)
     chosen = np.array([[lane in branch.chosen] for branch in branches])
     split, whole = np.where(chosen, f, np.inf), np.where(chosen, np.inf, f)
-    R, _, C = overlaps[:, whole.argmin(axis=0), range(len(alpha))]
-    unstable = chosen.all() | (alpha * (1 - C) * committee.kernel(lane)(R, 2) > 1)
-    R, S, _ = overlaps[:, split.argmin(axis=0), range(len(alpha))]
-    exists = np.isfinite(split).any(axis=0)
-    lowest = split.min(axis=0) < whole.min(axis=0)
-    return np.array([exists | unstable, lowest | unstable, unstable]), np.where(exists, R - S, 0)
+    overlaps = [branch.state.by_lane() for branch in branches]
+
+    def in_lowest(among: np.ndarray, name: str) -> np.ndarray:
+        return np.array([each[name] for each in overlaps])[among.argmin(axis=0), range(len(alpha)), lane]
+
+    kernel = branches[0].state.committee.kernels[lane]
+    unstable = chosen.all() | (alpha * (1 - in_lowest(whole, "C")) * kernel(in_lowest(whole, "R"), 2) > 1)
+    exists, lowest = np.isfinite(split).any(axis=0), split.min(axis=0) < whole.min(axis=0)
+    return unstable | [exists, lowest, unstable], np.where(exists, in_lowest(split, "delta"), 0)

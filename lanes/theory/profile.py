@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from lanes.theory import mixed
 from lanes.theory.committee import Committee, Units, alphas
-from lanes.theory.labels import labelled
 from lanes.theory.symmetric import relax
+from lanes.utils.arrays import float_array
 from lanes.utils.errors import LanesError, quote
 
 _MOST_POINTS = 1_000_000
@@ -48,7 +48,10 @@ def committee_profile(
     committee = Committee.parse(activation, units, define)
     if max(committee.sizes) == 1:
         raise LanesError("A single unit has no R − S. Give a lane 2 units or more.")
-    values, deltas = alphas(alpha), _deltas(delta)
+    values = alphas(alpha)
+    deltas = np.arange(-60, 98) / 100 if delta is None else np.atleast_1d(float_array(delta))
+    if deltas.ndim != 1 or not len(deltas) or not (np.abs(deltas) < 1).all():
+        raise LanesError(f"delta is {quote(delta)}. Give one or more numbers between -1 and 1.")
     if len(values) * len(deltas) > _MOST_POINTS:
         raise LanesError(f"{len(values)} α by {len(deltas)} delta is over {_MOST_POINTS} points. Give fewer.")
     a, d = np.meshgrid(values, np.append(deltas, 0), indexing="ij")
@@ -56,23 +59,8 @@ def committee_profile(
     if committee.mixed:
         f = np.array([mixed.profile(committee, lane, a.ravel(), d.ravel()) for lane in lanes])
     else:
-        f = relax(committee.kernel(), committee.units, a.ravel(), d.ravel()).free_energy(a.ravel())
+        f = relax(committee.kernels[0], committee.units, a.ravel(), d.ravel()).free_energy(a.ravel())
     f, dims = f.reshape(-1, *a.shape), ("lane", "alpha", "delta")
-    data = xr.Dataset(
-        {"f": (dims, f[..., :-1]), "excess": (dims, f[..., :-1] - f[..., -1:])},
-        {"lane": [committee.names[lane] for lane in lanes], "alpha": values, "delta": deltas},
-        committee.attrs | {"plot": "committee_profile"},
-    )
-    return labelled(data if committee.mixed else data.squeeze("lane", drop=True))
-
-
-def _deltas(delta: ArrayLike | None) -> np.ndarray:
-    if delta is None:
-        return np.arange(-60, 98) / 100
-    try:
-        found = np.atleast_1d(np.asarray(delta, dtype=float))
-    except (TypeError, ValueError):
-        found = np.array([np.nan])
-    if found.ndim != 1 or not len(found) or not (np.abs(found) < 1).all():
-        raise LanesError(f"delta is {quote(delta)}. Give one or more numbers between -1 and 1.")
-    return found
+    variables = {"f": (dims, f[..., :-1]), "excess": (dims, f[..., :-1] - f[..., -1:])}
+    coords = {"lane": [committee.names[lane] for lane in lanes], "alpha": values, "delta": deltas}
+    return committee.result(xr.Dataset(variables, coords), plot="committee_profile")

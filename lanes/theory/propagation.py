@@ -43,11 +43,8 @@ def _rule() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     half = np.diff(edges)[:, None] / 2
     z, dz = (edges[:-1, None] + half * (1 + nodes)).ravel(), np.tile((half * weights).ravel(), 2)
     z = np.concatenate([z, -z])
-    return (
-        z,
-        dz * root_density(z) ** 2,
-        np.array(list(islice(hermite_functions(z), _TERMS))) * dz * root_density(z),
-    )
+    root, functions = root_density(z), np.array(list(islice(hermite_functions(z), _TERMS)))
+    return z, dz * root**2, functions * dz * root
 
 
 class _Moments:
@@ -62,9 +59,8 @@ class _Moments:
     def product(self, correlation: np.ndarray | float) -> np.ndarray:
         """Compute E[g(u)g(v)] by the Hermite series. What its terms leave counts as one much later term."""
         terms = (_rule()[2] @ self._values) ** 2
-        return polynomial.polyval(correlation, terms) + (self.square - terms.sum()) * correlation ** (
-            2 * _TERMS
-        )
+        rest = self.square - terms.sum()
+        return polynomial.polyval(correlation, terms) + rest * correlation ** (2 * _TERMS)
 
 
 def signal_propagation(
@@ -124,9 +120,7 @@ def _propagate(
     first, critical = _Moments(entry, 1), _critical(entry, bias)
     weight = weight or (critical if critical > 0 else 1 / first.square)
     if not 0 < first.square * weight < math.inf:
-        raise LanesError(
-            f"{entry.name} has no finite, positive mean square over Gaussian inputs. Choose another."
-        )
+        raise LanesError(f"{entry.name} has no finite, positive mean square. Choose another activation.")
 
     variances, correlations, gains = [1.0], [FIRST_CORRELATION], []
     for _ in range(depth - 1):
@@ -134,11 +128,8 @@ def _propagate(
         variances.append(weight * moments.square + bias)
         correlations.append(float((weight * moments.product(correlations[-1]) + bias) / variances[-1]))
         gains.append(weight * moments.slope_square)
-    predicted = {
-        "variance": variances,
-        "correlation": correlations,
-        "gradient": np.cumprod([1, *gains[::-1]])[::-1],
-    }
+    gradients = np.cumprod([1, *gains[::-1]])[::-1]
+    predicted = {"variance": variances, "correlation": correlations, "gradient": gradients}
     measured = _measured(entry, weight, bias, depth, width, seed)
     q, c = np.geomspace(1e-2, 1e2, 41), np.linspace(-1, 1, 81)
     data = xr.Dataset(

@@ -1,5 +1,6 @@
 """This module samples a finite student by Metropolis moves, to set beside the theory."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable
 
@@ -8,17 +9,16 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
-from lanes.theory.chain import Chain, examples
 from lanes.theory.committee import Committee, Units, alphas
-from lanes.theory.labels import labelled
 from lanes.theory.matrices import Overlaps
-from lanes.theory.mixed import lane_overlaps
+from lanes.theory.metropolis import Chain, example_count
 from lanes.utils.errors import LanesError, checked_float, checked_int, choose
-from lanes.utils.watching import report, with_callback
+from lanes.utils.watching import counted, report, stage, with_callback
 
 ENERGIES = ("averaged", "examples")
 STARTS = ("teacher", "random")
 MOST_INPUT_VALUES = 250_000_000  # a gigabyte
+_WITH_ERRORS = ["R", "S", "C", "delta", "eps_g"]
 _READINGS = 100  # in each half of a chain
 
 
@@ -76,9 +76,7 @@ def committee_simulation(
     """
     committee, grid = Committee.parse(activation, units, define), alphas(alpha)
     if math.isinf(committee.units):
-        raise LanesError(
-            "The number of units is inf, and a simulation needs a finite student. Give 1 to 100."
-        )
+        raise LanesError("The number of units is inf. A simulation needs a finite student, of 1 to 100.")
     K = int(committee.units)
     energy, start = choose("energy", energy, ENERGIES), choose("start", start, STARTS)
     averaged = energy == "averaged"
@@ -87,35 +85,28 @@ def committee_simulation(
     seed = checked_int("seed", seed, 0, 2**63 - 1)
     if sweeps is not None:
         sweeps = checked_int("sweeps", sweeps, 2, 10**8)
-    if not averaged and (P := examples(grid.max(), N, K, beta)) * N > MOST_INPUT_VALUES:
+    if not averaged and (P := example_count(grid.max(), N, K, beta)) * N > MOST_INPUT_VALUES:
         raise LanesError(
             f"α = {grid.max():g} needs {P:,} examples of {N} inputs, and the limit is {MOST_INPUT_VALUES:,} "
             "values. Raise beta, lower the number of inputs, or use the averaged energy."
         )
     lengths = [default_sweeps(committee, value, energy) if sweeps is None else sweeps for value in grid]
-    points, done = [], 0.0
+    points, done, total = [list[xr.Dataset]() for _ in grid], 0, chains * sum(lengths)
     with with_callback("progress", progress, "fraction"):
-        for value, length in zip(grid, lengths, strict=True):
-            means = []
-            for number in range(chains):
-                # A point depends on its own α and the seed, not on its neighbours.
-                rng = np.random.default_rng([seed, number, int(value.view(np.uint64))])
-                chain, readings = Chain(committee, value, N, None if averaged else beta, start, rng), []
-                for step in range(2 * _READINGS):
-                    acceptance = chain.advance(
-                        math.ceil(length * N * K / (2 * _READINGS)), tune=step < _READINGS
-                    )
-                    readings.append((chain.overlaps(), acceptance))
-                    done += length / (2 * _READINGS * chains * sum(lengths))
-                    report(min(done, 1.0))
-                means.append(_means(committee, readings[_READINGS:], N))
-            points.append(_summary(xr.concat(means, "chain")))
-    data = xr.concat(points, "alpha").assign_coords(
-        alpha=grid, lane=committee.names, sweeps=("alpha", lengths)
-    )
+        for (place, value), number in itertools.product(enumerate(grid), range(chains)):
+            # A point depends on its own α and the seed, not on its neighbours.
+            own_seed, length = [seed, number, int(value.view(np.uint64))], lengths[place]
+            with stage(done / length, total / length):
+                chain = Chain(committee, value, N, None if averaged else beta, start, own_seed)
+                points[place].append(_sample(committee, chain, length))
+            done += length
+        report(1.0)
+    by_chain = xr.combine_nested(points, ["alpha", "chain"])
+    errors = by_chain[_WITH_ERRORS].std("chain", ddof=1, skipna=False) / math.sqrt(chains)
+    data = by_chain.mean("chain", skipna=False).assign({f"{name}_error": errors[name] for name in errors})
+    data = data.assign_coords(alpha=grid, lane=committee.names, sweeps=("alpha", lengths))
     settings = {"energy": energy, "inputs": N, "chains": chains, "start": start, "seed": seed}
-    data.attrs = committee.attrs | settings | ({} if averaged else {"beta": beta}) | {"plot": "committee"}
-    return labelled(data if committee.mixed else data.squeeze("lane", drop=True))
+    return committee.result(data, **settings, **({} if averaged else {"beta": beta}), plot="committee")
 
 
 def default_inputs(K: int, energy: str) -> int:
@@ -125,46 +116,37 @@ def default_inputs(K: int, energy: str) -> int:
 
 def default_sweeps(committee: Committee, alpha: float, energy: str) -> int:
     """Moves shrink as the energy stiffens with α, so that a chain needs more of them to forget its start."""
-    lanes = [(size, committee.kernel(lane)) for lane, size in enumerate(committee.sizes)]
-    stiffness = alpha * max(sum(size * k.linear for size, k in lanes), *(k.variance for _, k in lanes))
+    linear = sum(size * k.linear for size, k in zip(committee.sizes, committee.kernels, strict=True))
+    stiffness = alpha * max(linear, *(k.variance for k in committee.kernels))
     return math.ceil(1000 + 30 * stiffness if energy == "averaged" else 150 + 12 * stiffness)
 
 
-def _means(committee: Committee, readings: list[tuple[np.ndarray, float]], N: int) -> xr.Dataset:
-    Q, R = np.split(np.array([overlaps for overlaps, _ in readings]), 2, axis=-1)
+def _sample(committee: Committee, chain: Chain, sweeps: int) -> xr.Dataset:
+    """Run a chain, and return its means over the second half."""
+    moves, acceptances, overlaps = math.ceil(sweeps * chain.N * chain.K / (2 * _READINGS)), [], []
+    for step in counted(range(2 * _READINGS)):
+        acceptances.append(chain.advance(moves, tune=step < _READINGS))
+        overlaps.append(chain.overlaps())
+    Q, R = np.split(np.array(overlaps[_READINGS:]), 2, axis=-1)
     error = Overlaps(committee, R.clip(-1, 1), Q.clip(-1, 1)).error().mean()
-    R, Q = _relabel(committee, R.mean(axis=0), Q.mean(axis=0), noise=2 / math.sqrt(N))
-    own, other, mutual = lane_overlaps(committee, R, Q)
-    by_lane = {"R": own, "S": other, "C": mutual, "delta": own - other}
+    mean = _relabel(committee, R.mean(axis=0), Q.mean(axis=0), noise=2 / math.sqrt(chain.N))
     return xr.Dataset(
-        {name: ("lane", value) for name, value in by_lane.items()}
-        | {"eps_g": error, "overlap": (("student", "teacher"), R)}
-        | {"acceptance": np.mean([share for _, share in readings])}
+        {name: ("lane", value) for name, value in mean.by_lane().items()}
+        | {"eps_g": error, "overlap": (("student", "teacher"), mean.R)}
+        | {"acceptance": np.mean(acceptances[_READINGS:])}
     )
 
 
-def _relabel(
-    committee: Committee, R: np.ndarray, Q: np.ndarray, noise: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _relabel(committee: Committee, R: np.ndarray, Q: np.ndarray, noise: float) -> Overlaps:
     """Put each student's own teacher on the diagonal, unless that passes off noise as specialisation."""
-    for lane, units in enumerate(committee.slices):
-        kernel, block = committee.kernel(lane), R[units, units]
-        even = kernel.linear == 0 and np.isclose(
-            kernel(-1.0), kernel.variance
-        )  # such a unit may face either way
-        score = np.abs(block) if even else block
+    for kernel, units in zip(committee.kernels, committee.slices, strict=True):
+        # A unit with an even activation may face either way.
+        even = kernel.linear == 0 and np.isclose(kernel(-1.0), kernel.variance)
+        score = np.abs(R[units, units]) if even else R[units, units]
         order = linear_sum_assignment(score, maximize=True)[1]
         if np.diag(score[:, order]).mean() > np.diag(score).mean() + noise:
             R[:, units] = R[:, order + units.start]
         signs = np.ones(len(R))
         signs[units] = np.where(even & (np.diag(R)[units] < -noise), -1, 1)
         R, Q = R * signs[:, None], Q * np.outer(signs, signs)
-    return R, Q
-
-
-def _summary(means: xr.Dataset) -> xr.Dataset:
-    summary = means.mean("chain", skipna=False)
-    for name in ("R", "S", "C", "delta", "eps_g"):
-        spread = means[name].std("chain", ddof=1, skipna=False)
-        summary[f"{name}_error"] = spread / math.sqrt(means.sizes["chain"])
-    return summary
+    return Overlaps(committee, R, Q)

@@ -9,7 +9,6 @@ import xarray as xr
 from lanes.models.activations import single_activation
 from lanes.theory.committee import Committee, Units
 from lanes.theory.hermite import expansion
-from lanes.theory.labels import labelled
 from lanes.theory.transition import committee_transition
 from lanes.utils.errors import LanesError
 
@@ -37,7 +36,7 @@ def hermite_spectrum(activation: str, units: Units = 5, *, define: str | Iterabl
     """
     entry = single_activation(activation, define)
     committee = Committee.parse(entry.name, units, entry.definition)
-    if not (variance := committee.kernel().variance) > 0:
+    if not (variance := committee.kernels[0].variance) > 0:
         raise LanesError(f"{entry.name} is constant, so it has no spectrum. Choose another activation.")
     terms = np.pad(expansion(entry).coefficients, (0, ORDERS))[: ORDERS + 1] ** 2
     found = committee_transition(entry.name, units, define=entry.definition)
@@ -51,5 +50,5 @@ def hermite_spectrum(activation: str, units: Units = 5, *, define: str | Iterabl
         summary += f" The last two alone put α_c near {estimate:.3g}, and it is {found.alpha_c:.3g}."
     variables = {"share": ("order", shares), "variance": variance, "estimate": estimate}
     data = xr.Dataset(variables | {name: found[name] for name in ("alpha_b", "alpha_c")})
-    data = labelled(data.assign_attrs(committee.attrs, plot="hermite_spectrum", summary=summary))
+    data = committee.result(data, plot="hermite_spectrum", summary=summary)
     return data.assign_coords(order=("order", np.arange(1, ORDERS + 1), {"long_name": "order n"}))

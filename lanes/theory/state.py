@@ -8,9 +8,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from lanes.theory.committee import ALPHA_RANGE, Committee, Units
-from lanes.theory.labels import labelled
 from lanes.theory.matrices import Overlaps
-from lanes.theory.symmetric import Symmetric
+from lanes.theory.symmetric import Symmetric, relax
+from lanes.utils.arrays import float_array
 from lanes.utils.errors import LanesError, checked_float, quote
 
 
@@ -55,49 +55,45 @@ def committee_state(
     """
     committee = Committee.parse(activation, units, define)
     alpha, K = checked_float("alpha", alpha, 0, ALPHA_RANGE[1]), committee.units
-    overlaps = _numbers("R", R)
+    other, mutual = (checked_float(name, 0 if x is None else x, -1, 1) for name, x in (("S", S), ("C", C)))
+    state: Symmetric | Overlaps
     if math.isinf(K):
-        if S or C or Q is not None:
+        if other or mutual or Q is not None:
             raise LanesError("S, C and Q vanish as K → ∞. Give the number R alone.")
-        own = np.array(checked_float("R", R, -1, 1))
-        state = Symmetric(committee.kernel(), K, own, 0 * own, 0 * own)
-        with np.errstate(divide="ignore"):
-            error, entropy, K = state.error(), state.entropy(), 1
+        state = relax(committee.kernels[0], K, alpha, checked_float("R", R, -1, 1))
     else:
-        eye = np.eye(int(K))
-        if overlaps.ndim == 0:
-            overlaps = eye * checked_float("R", R, -1, 1) + (1 - eye) * checked_float("S", S or 0, -1, 1)
-        elif S is not None:
+        if S is not None and float_array(R).ndim:
             raise LanesError("S is given beside a matrix R, which holds it already. Leave S out.")
         if Q is not None and C is not None:
             raise LanesError("C is given beside a matrix Q, which holds it already. Leave C out.")
-        mutual = eye + (1 - eye) * checked_float("C", C or 0, -1, 1) if Q is None else _numbers("Q", Q)
-        error, entropy = _of_matrices(committee, overlaps, mutual)
-    quantities = {"eps_g": error, "entropy": entropy, "f": alpha * K * error - entropy}
-    return labelled(xr.Dataset(quantities, {"alpha": alpha}, committee.attrs))
+        own = np.eye(int(K), dtype=bool)
+        R = R if float_array(R).ndim else np.where(own, checked_float("R", R, -1, 1), other)
+        state = _checked_overlaps(committee, R, np.where(own, 1, mutual) if Q is None else Q)
+    with np.errstate(divide="ignore"):
+        # On the domain's edge, rounding may leave the determinant just below 0.
+        error, entropy = state.error().item(), np.fmax(state.entropy(), -math.inf).item()
+    quantities = {
+        "eps_g": error,
+        "entropy": entropy,
+        "f": alpha * (1 if math.isinf(K) else K) * error - entropy,
+    }
+    return committee.result(xr.Dataset(quantities, {"alpha": alpha}))
 
 
-def _numbers(name: str, value: ArrayLike) -> np.ndarray:
-    try:
-        return np.asarray(value, dtype=float)
-    except (TypeError, ValueError):
-        raise LanesError(f"{name} is {quote(value)}. Give a number or a square matrix of numbers.") from None
-
-
-def _of_matrices(committee: Committee, R: np.ndarray, Q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    K = int(committee.units)
-    for name, matrix in (("R", R), ("Q", Q)):
-        if matrix.shape != (K, K):
-            raise LanesError(f"{name} has shape {matrix.shape}. Give a {K} × {K} matrix.")
+def _checked_overlaps(committee: Committee, R: ArrayLike, Q: ArrayLike) -> Overlaps:
+    K, matrices = int(committee.units), []
+    for name, given in ("R", R), ("Q", Q):
+        if (matrix := float_array(given)).shape != (K, K):
+            raise LanesError(f"{name} is {quote(given)}. Give a {K} × {K} matrix of numbers.")
         if not (np.abs(matrix) <= 1 + 1e-9).all():
             raise LanesError(f"{name} holds {np.abs(matrix).max():g}. Give overlaps from -1 to 1.")
-    if not (np.allclose(Q, Q.T) and np.allclose(np.diag(Q), 1)):
+        matrices.append(matrix.clip(-1, 1))
+    state = Overlaps(committee, *matrices)
+    if not (np.allclose(state.Q, state.Q.T) and np.allclose(np.diag(state.Q), 1)):
         raise LanesError("Q is not symmetric with 1 on its diagonal. Give the overlaps of unit vectors.")
-    state = Overlaps(committee, R.clip(-1, 1), Q.clip(-1, 1))
-    lowest = np.linalg.eigvalsh(state.unexplained)[0]
-    if lowest < -1e-12:
+    if (lowest := np.linalg.eigvalsh(state.unexplained)[0]) < -1e-12:
         raise LanesError(
             f"No weights have these overlaps: Q − RRᵀ has the eigenvalue {lowest:.3g}, "
             "and none may be negative. Give smaller overlaps with the teacher."
         )
-    return state.error(), state.entropy() if lowest > 0 else np.array(-math.inf)
+    return state

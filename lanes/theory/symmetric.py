@@ -56,6 +56,10 @@ class Symmetric:
     def free_energy(self, alpha: ArrayLike) -> np.ndarray:
         return np.multiply(alpha, 1 if math.isinf(self.K) else self.K) * self.error() - self.entropy()
 
+    def temperature(self) -> np.ndarray:
+        """Return the 1/α at which f is stationary along R − S."""
+        return self.B * self.kernel.secant(self.R, self.S)
+
     def gradient(self, alpha: np.ndarray) -> np.ndarray:
         """Return the largest ∂f/∂Rᵢⱼ or ∂f/∂Qᵢⱼ, relative to the terms that cancel in it."""
         k, K, delta, B = self.kernel, self.K, self.delta, self.B

@@ -46,9 +46,7 @@ def committee_transition(activation: str, units: Units, *, define: str | Iterabl
     except NoTheory as reason:
         found, statement = [Critical()] * len(committee.sizes), str(reason)
     data = _stack(found, "lane").assign_coords(lane=committee.names, units=("lane", list(committee.sizes)))
-    if not committee.mixed:
-        data = data.squeeze("lane", drop=True)
-    return labelled(data.assign_attrs(committee.attrs, statement=statement))
+    return committee.result(data, statement=statement)
 
 
 def committee_phases(
@@ -74,19 +72,17 @@ def committee_phases(
     if not sizes:
         raise LanesError("units is empty. Give at least one number of hidden units.")
     if Committee.parse(activation, 8, define).mixed:
-        raise LanesError(
-            f"{quote(activation)} mixes lanes, and a phase diagram is for one activation. Name one."
-        )
+        raise LanesError(f"{quote(activation)} mixes lanes. Name one activation for a phase diagram.")
     committees = [Committee.parse(activation, size, define) for size in sizes]
     data = _stack([transitions(committee)[0] for committee in committees], "K")
     data = data.assign_coords(K=[committee.units for committee in committees])
-    return labelled(data.assign_attrs(activation=committees[0].name, plot="committee_phases"))
+    return labelled(data.assign_attrs(activation=committees[0].names[0], plot="committee_phases"))
 
 
 def transitions(committee: Committee) -> list[Critical]:
     """Find each lane's transition."""
-    kernels = [committee.kernel(lane) for lane in range(len(committee.sizes))]
-    return lane_transitions(committee) if committee.mixed else [critical(kernels[0], committee.units)]
+    kernel, *_ = committee.kernels  # raises `NoTheory` if any lane has none
+    return lane_transitions(committee) if committee.mixed else [critical(kernel, committee.units)]
 
 
 def _stack(found: list[Critical], dim: str) -> xr.Dataset:
@@ -97,7 +93,7 @@ def _stack(found: list[Critical], dim: str) -> xr.Dataset:
 def _statement(committee: Committee, lane: int, found: Critical) -> str:
     name, size = committee.names[lane], committee.sizes[lane]
     subject = f"The {name} lane" if committee.mixed else f"{name} with K = {size:g}".replace("= inf", "→ ∞")
-    if committee.kernel(lane).degree == 1:
+    if committee.kernels[lane].degree == 1:
         return f"{subject} has no transition: linear units count only by their sum."
     if size == 1:
         return f"{subject} has a learning curve and no transition: one unit has no symmetry to break."

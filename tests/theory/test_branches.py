@@ -84,7 +84,7 @@ def test_blocks_and_matrices_agree_with_autograd(K):
     )
     np.testing.assert_allclose(ours[0][0], torch.autograd.functional.jacobian(f, x), atol=1e-10)
     np.testing.assert_allclose(ours[1][0], hessian, atol=1e-9)
-    state = Symmetric(committee.kernel(), K, *np.array([[R], [S], [C]]))
+    state = Symmetric(committee.kernels[0], K, *np.array([[R], [S], [C]]))
     distances = np.abs(np.hstack(block_eigenvalues(state, np.array([alpha]))).T - np.linalg.eigvalsh(hessian))
     assert max(distances.min(axis=0).max(), distances.min(axis=1).max()) < 1e-9
     expected = pytest.approx(float(f(x)))
@@ -109,6 +109,12 @@ def test_mixed_lanes_specialise_in_turn():
     state = found.sel(branch="ReLU+Erf").isel(alpha=-1)
     profile = lanes.committee_profile("ReLU-Erf", 4, alpha=state.alpha, delta=state.delta.sel(lane="Erf"))
     assert profile.f.sel(lane="Erf").item() == pytest.approx(state.f.item(), abs=1e-10)
+
+
+def test_mixed_lanes_are_solved_up_to_the_largest_alpha():
+    """Near perfect learning, each of the K eigenvalues of Q − RRᵀ falls as 1/α."""
+    f = lanes.committee_branches("Tanh-Softplus", 5, alpha=[1e8, 1e9]).f.sel(branch="Tanh+Softplus")
+    assert f[1] - f[0] == pytest.approx(5 / 2 * math.log(10), rel=1e-4)
 
 
 @pytest.mark.parametrize("alpha", [0, -1, math.nan, math.inf, [], [[1, 2]], "many"])

@@ -38,15 +38,17 @@ def test_the_series_of_a_smooth_activation_is_its_closed_form(name, closed):
 
 @pytest.mark.parametrize("place", [0.7001, 0.2501, -1 / 3])
 def test_a_kink_anywhere(own, place):
-    kernel = Committee.parse(own(lambda z: torch.relu(z - place)), 1).kernel()
+    kernel = Committee.parse(own(lambda z: torch.relu(z - place)), 1).kernels[0]
     above, density = math.erfc(place / math.sqrt(2)) / 2, math.exp(-(place**2) / 2) / math.sqrt(2 * math.pi)
     assert [kernel(0, 1), kernel(0, 2)] == pytest.approx([above**2, density**2], rel=1e-11)
 
 
 def test_a_jump_and_a_gap_in_the_series(own):
     rho = np.array([-0.9, 0.3, 0.98, 1])
-    np.testing.assert_allclose(Committee.parse(own(torch.sign), 1).kernel()(rho), np.arcsin(rho) * 2 / np.pi)
-    assert Committee.parse(own(lambda z: z + torch.sin(30 * z)), 1).kernel().variance == pytest.approx(1.5)
+    np.testing.assert_allclose(
+        Committee.parse(own(torch.sign), 1).kernels[0](rho), np.arcsin(rho) * 2 / np.pi
+    )
+    assert Committee.parse(own(lambda z: z + torch.sin(30 * z)), 1).kernels[0].variance == pytest.approx(1.5)
 
 
 @pytest.mark.parametrize("name", [*SINGLE, "ReLU-Erf", "Tanh-LeakyReLU-Softplus", "Sine-Log1p-GELU-Sigmoid"])

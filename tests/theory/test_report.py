@@ -4,12 +4,16 @@ from bokeh.embed import json_item
 from bokeh.models import Plot
 
 import lanes
+from lanes.reproduce import theory
 from lanes.reproduce.rows import Request
-from lanes.reproduce.theory import section
 
 
-def test_the_papers_five_points():
-    findings = section(Request()).findings
+def test_the_papers_five_points(monkeypatch):
+    def briefly(*given, **options):  # test_simulation.py holds longer chains to the theory
+        return lanes.committee_simulation(*given, **options | {"sweeps": 4, "chains": 2})
+
+    monkeypatch.setattr(theory, "committee_simulation", briefly)
+    findings = theory.section(Request()).findings
     assert [point["ours"] for point in findings["points"]] == pytest.approx(
         [23.6, 34.0, 36.7, 6.10, 6.24], rel=0.005
     )
