@@ -16,8 +16,8 @@ _FUNCTIONS = (
     *("error_map", "lane_contributions", "activation_gradients", "lane_ablation", "activation_histograms"),
     *("learnt_shapes", "confusion_matrix", "lane_images", "loss_landscape", "lane_curvature"),
     *("unit_contributions", "chosen_lanes", "prediction_errors"),
-    *("committee_branches", "committee_phases", "committee_profile", "committee_state"),
-    *("committee_simulation", "signal_propagation", "hermite_spectrum"),
+    *("committee_branches", "committee_phases", "committee_profile", "committee_simulation"),
+    *("signal_propagation", "hermite_spectrum"),
 )
 
 

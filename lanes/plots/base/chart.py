@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from bokeh.models import ColumnDataSource
-from bokeh.models.annotations import Label
+from bokeh.models.annotations import Label, Span
 
 from lanes.plots.base import style
 from lanes.plots.base.legend import RowLegend
@@ -42,6 +42,11 @@ class Chart:
         """Return what draws the first layer of this source."""
         return next(each for each in self.figure.renderers if each.data_source is source)
 
+    def add(self, annotation: Any, place: str = "center") -> Any:
+        """Add an annotation such as a span or a colour bar, and return it."""
+        self.figure.add_layout(annotation, place)
+        return annotation
+
     def view(self, x: tuple[float, float], y: tuple[float, float]) -> None:
         """Set the ranges of both axes."""
         style.set_range(self.figure.x_range, x)
@@ -50,4 +55,15 @@ class Chart:
     @cached_property
     def notice(self) -> Label:
         """This label lies in a corner. Set its `text` to say why there is nothing to see."""
-        return style.notice(self.figure)
+        place: dict[str, Any] = {"x": 8, "y": 8, "x_units": "screen", "y_units": "screen"}
+        return self.add(
+            Label(text="", text_font_size="11px", text_color=style.INK, **place, **style.ON_WHITE)
+        )
+
+    def mark(self, x: float | None) -> None:
+        """Shade one place on the x axis, or none."""
+        self._mark.update(location=x, visible=x is not None)
+
+    @cached_property
+    def _mark(self) -> Span:
+        return self.add(Span(dimension="height", line_width=7, line_alpha=0.12))

@@ -1,5 +1,6 @@
 """The axes that figures over a model's inputs share."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from lanes.plots.base import style
 from lanes.plots.base.chart import Chart
 
 NOT_FINITE = "The model's output is not finite."
-OUTLINE: dict[str, Any] = {"line_color": style.INK, "line_alpha": 1, "line_dash": "dashed", "line_width": 1.5}
 
 
 class InputPlane(Chart):
@@ -19,12 +19,11 @@ class InputPlane(Chart):
     def __init__(self, width: int | None, height: int | None, aspect: float) -> None:
         super().__init__(width, height, " ", aspect=aspect)
         # White under the dashes, so that they show on dark colours too.
-        self._boxes = [
-            BoxAnnotation(fill_alpha=0, line_color="white", line_alpha=1, line_width=1.5),
-            BoxAnnotation(fill_alpha=0, **OUTLINE),
-        ]
-        for box in self._boxes:
-            self.figure.add_layout(box)
+        box = partial(BoxAnnotation, fill_alpha=0, line_alpha=1, line_width=1.5)
+        self._boxes = (
+            self.add(box(line_color="white")),
+            self.add(box(line_color=style.INK, line_dash="dashed")),
+        )
 
     def frame(self, data: xr.Dataset, title: str, output: np.ndarray) -> None:
         """Set axes, title and outline for `data`, and say so if `output` has nothing to draw."""

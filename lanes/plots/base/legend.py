@@ -21,10 +21,10 @@ class RowLegend:
         style.tidy_legend(figure, location)
 
     def show(self, names: Sequence[str], rows: Sequence[int] | None = None) -> None:
-        entries = list(
-            zip(style.plain_apart(names, 18), range(len(names)) if rows is None else rows, strict=True)
+        rows = range(len(names)) if rows is None else rows
+        entries = (
+            list(zip(style.plain_apart(names, 18), rows, strict=True)) if len(rows) <= MAX_ENTRIES else []
         )
-        entries = entries if len(entries) <= MAX_ENTRIES else []
         if entries != self._entries:
             self._entries = entries
             items = [

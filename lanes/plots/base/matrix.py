@@ -37,13 +37,13 @@ class Matrix(Chart):
         tips = [(labels[2], "@row"), (labels[1], "@column"), ("value", "@text")]
         colour = transform("value", scale.mapper)
         self.cells = self.layer("rect", "x", "y", 1, 1, color=colour, line_color=None, dilate=True, tips=tips)
-        numbers = style.text(self.figure, self.cells, "x", "y", "text", anchor="center", text_color="ink")
+        self.text(source=self.cells, anchor="center", text_color="ink")
+        numbers = self.figure.renderers[-1]
         parts = {"plot": self.figure, "cells": self.cells, "numbers": numbers, "axis": self.figure.xaxis[0]}
         fit = CustomJS(args=parts, code=_FIT_TEXT)
         for model, name in (self.figure, "inner_width"), (self.figure, "inner_height"), (self.cells, "data"):
             model.js_on_change(name, fit)
-        self.colour_bar = scale.bar(colour_label)
-        self.figure.add_layout(self.colour_bar, "right")
+        self.colour_bar = self.add(scale.bar(colour_label), "right")
 
     def draw(
         self, rows: list[str], columns: list[str], matrix: np.ndarray, texts: list[str], shown: Any = True

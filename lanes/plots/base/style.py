@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 from bokeh import models, palettes, plotting
-from bokeh.models.annotations import ColorBar, Label
+from bokeh.models.annotations import ColorBar
 from numpy.typing import ArrayLike
 
 from lanes.models.activations import activation_colour
@@ -121,13 +121,10 @@ def figure(
             minor_tick_line_color=None,
         )
         if isinstance(axis, models.LogAxis):
-            axis.update(
-                ticker=models.CustomJSTicker(major_code=_LOG_TICKS), major_label_policy=models.NoOverlap()
-            )
+            axis.update(ticker=_log_ticker(), major_label_policy=models.NoOverlap())
         if type(axis.formatter).__name__ in ("BasicTickFormatter", "LogTickFormatter"):
             axis.formatter = short_numbers()
-    for grid in plot.grid:
-        grid.grid_line_color = GRID
+    plot.grid.grid_line_color = GRID
     return plot
 
 
@@ -136,6 +133,10 @@ def size(width: int | None, height: int | None) -> dict[str, Any]:
     across = {True: "stretch_both", False: "stretch_width"}[height is None]
     mode = across if width is None else "stretch_height" if height is None else "fixed"
     return {"width": width, "height": height, "sizing_mode": mode}
+
+
+def _log_ticker() -> models.CustomJSTicker:
+    return models.CustomJSTicker(major_code=_LOG_TICKS)
 
 
 def short_numbers(digits: int = 6) -> models.CustomJSTickFormatter:
@@ -151,11 +152,6 @@ def source(*columns: str, name: str | None = None) -> models.ColumnDataSource:
 def by_column(rows: Sequence[tuple], *columns: str) -> dict[str, Any]:
     """Turn rows into a source's data."""
     return {name: [row[i] for row in rows] for i, name in enumerate(columns)}
-
-
-def text(plot: Any, source: models.ColumnDataSource, x: str, y: str, column: str, **options: Any) -> Any:
-    """Write a column's texts in small print."""
-    return plot.text(x, y, column, source=source, **{"text_font_size": "10px", "text_color": INK} | options)
 
 
 def hover(plot: Any, renderers: list[Any], tooltips: str | list[tuple[str, str]], **options: Any) -> None:
@@ -188,14 +184,6 @@ def legend_above(plot: Any) -> None:
     plot.min_border_top = 24
     tidy_legend(plot, "top_left")
     legend.update(orientation="horizontal", border_line_color=None, spacing=8, padding=2, margin=3)
-
-
-def notice(plot: models.Plot) -> Label:
-    """Add an empty label in a figure's corner. Set its `text` to say why there is nothing to see."""
-    label = Label(x=8, y=8, x_units="screen", y_units="screen", text="", text_font_size="11px")
-    label.update(text_color=INK, **ON_WHITE)
-    plot.add_layout(label)
-    return label
 
 
 def lane_colour(name: str) -> str:
@@ -279,21 +267,15 @@ def set_range(axis_range: models.Range1d, bounds: tuple[float, float]) -> None:
 class ColourScale:
     """A colour scale is a mapper with its bars. `diverging` is symmetric about zero. NaN is drawn grey."""
 
-    def __init__(
-        self, kind: Literal["linear", "log", "diverging"] = "linear", palette: Sequence[str] | None = None
-    ) -> None:
+    def __init__(self, kind: Literal["linear", "log", "diverging"], palette: Sequence[str] = ()) -> None:
         self.kind = kind
         palette = palette or (DIVERGING if kind == "diverging" else SEQUENTIAL)
         mapper = models.LogColorMapper if kind == "log" else models.LinearColorMapper
         self.mapper: Any = mapper(palette=palette, low=0.1, high=1, nan_color=MISSING)
 
     def bar(self, title: str = "") -> ColorBar:
-        """Return a slim bar, for `figure.add_layout(bar, "right")`."""
-        ticker = (
-            models.CustomJSTicker(major_code=_LOG_TICKS)
-            if self.kind == "log"
-            else models.BasicTicker(desired_num_ticks=4)
-        )
+        """Return a slim bar, for `Chart.add(bar, "right")`."""
+        ticker = _log_ticker() if self.kind == "log" else models.BasicTicker(desired_num_ticks=4)
         bar = ColorBar(color_mapper=self.mapper, ticker=ticker, formatter=short_numbers(), width=8)
         bar.update(padding=4, label_standoff=3, major_label_text_font_size="10px", major_tick_line_color=None)
         bar.update(title=plain(title) or None, title_text_font_size="11px", title_text_font_style="normal")

@@ -36,20 +36,18 @@ class Tiles(Chart):
         self._shape = (across - 90) / max((height or 260) - 55, 1)
         self._layout: object = None
 
-    def columns_for(self, count: int) -> int:
-        """Return the number of columns that lets the tiles be largest."""
+    def _columns_for(self, count: int) -> int:
         room = self._shape / self.tile_shape
         return max(range(1, count + 1), key=lambda n: (min(room / n, 1 / math.ceil(count / n)), -n))
 
     def arrange(
-        self,
-        captions: Sequence[str],
-        colours: Sequence[str],
-        columns: int,
-        cells: Sequence[int] | None = None,
+        self, captions: Sequence[str], colours: Sequence[str], columns: int = 0, cells: Sequence[int] = ()
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Fill `cells` of the grid, counted in reading order, by default all. Returns lower left corners."""
-        cells = list(range(len(captions)) if cells is None else cells)
+        """Fill `cells` of the grid, counted in reading order, and return their lower left corners.
+
+        By default all are filled, in as many `columns` as let the tiles be largest.
+        """
+        cells, columns = list(cells or range(len(captions))), columns or self._columns_for(len(captions))
         row, column = np.divmod(cells, columns)
         x, y = column * PITCH, (row.max() - row) * PITCH
         layout = list(captions), list(colours), columns, cells

@@ -18,9 +18,7 @@ class Plot(Matrix):
     def update(self, data: xr.Dataset) -> None:
         classes = labels(data, "class")
         rows = [*labels(data, "lane"), *(f"{name}*" for name in values(data, "earlier_lane"))]
-        lifts = np.vstack(
-            [values(data, name).reshape(-1, len(classes)) for name in ("by_class", "effect_by_class")]
-        )
+        lifts = np.append(values(data, "by_class"), values(data, "effect_by_class")).reshape(len(rows), -1)
         texts = [f"{lift:.1f}" if abs(lift) < 100 else f"{lift:.0e}" for lift in lifts.ravel()]
         self.draw(rows, classes, self.scale.fit(lifts), texts)
         self.figure.xaxis.axis_label = "class" + footnote(data)

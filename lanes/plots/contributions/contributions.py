@@ -40,7 +40,7 @@ class Plot(Tiles):
         self.maps = self.layer("image", dw=1, dh=1, color_mapper=self.scale.mapper, tips=tips)
         colour = transform("value", self.scale.mapper)
         self.samples = self.layer("scatter", fill_color=colour, line_color=style.MUTED, line_width=0.4)
-        self.figure.add_layout(self.scale.bar(), "right")
+        self.add(self.scale.bar(), "right")
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:
@@ -63,7 +63,7 @@ class Plot(Tiles):
             drawn[0] = drawn[0] * np.float32(0.8 * self.scale.mapper.high)
 
         captions = [tile.caption for tile in tiles]
-        x, y = self.arrange(captions, [tile.colour for tile in tiles], self.columns_for(len(tiles)))
+        x, y = self.arrange(captions, [tile.colour for tile in tiles])
         mapped = slice(0 if known else 1, None)
         self.maps.data = {
             "image": [part.reshape(output.shape) for part in drawn[mapped]],
@@ -118,9 +118,7 @@ def footnote(data: xr.Dataset) -> str:
 
 
 def quantity(data: xr.Dataset) -> str:
-    if "class" in data.dims:
-        return f"log-odds of {values(data, 'class')[-1]}"
-    return long_name(data, "output")
+    return f"log-odds of {values(data, 'class')[-1]}" if "class" in data.dims else long_name(data, "output")
 
 
 def _held_out(data: xr.Dataset) -> Part:

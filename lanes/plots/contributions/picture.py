@@ -28,8 +28,7 @@ class Plot(Tiles):
             tiles.append(lane._replace(values=0.5 + part - part.mean((-2, -1), keepdims=True)))
         across, up = (data.variables[dim].attrs["view"] for dim in "xy")
         self.figure.aspect_scale = self.tile_shape = (across[1] - across[0]) / (up[1] - up[0])
-        captions, colours = [tile.caption for tile in tiles], [tile.colour for tile in tiles]
-        x, y = self.arrange(captions, colours, self.columns_for(len(tiles)))
+        x, y = self.arrange([tile.caption for tile in tiles], [tile.colour for tile in tiles])
         self.maps.data = {"image": [_rgba(tile.values) for tile in tiles], "x": x, "y": y}
         self.figure.xaxis.axis_label = "x (pixels)" + footnote(data)
         for axis, ends in (self.figure.xaxis[0], across), (self.figure.yaxis[0], up):

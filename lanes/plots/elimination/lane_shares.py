@@ -5,6 +5,7 @@ import xarray as xr
 
 from lanes.plots.base import style
 from lanes.plots.base.chart import Chart
+from lanes.plots.base.legend import RowLegend
 from lanes.plots.training.curves import picked_run, thinned
 from lanes.utils.errors import LanesError
 
@@ -18,17 +19,13 @@ class Plot(Chart):
         super().__init__(width, height, "", "epoch", "share", tools="save")
         self.figure.grid.visible = False
         self.figure.xaxis.ticker.min_interval = 1
-        self.bands = self.layer(
-            "patches", color="colour", fill_alpha=0.75, line_color="white", legend="top_left"
-        )
-        self.figure.add_layout(self.legend.legend, "right")
+        self.bands = self.layer("patches", color="colour", fill_alpha=0.75, line_color="white")
+        self.legend = RowLegend(self.figure, self.renderer(self.bands), side="right")
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:
         if "lane_share" not in data or "epoch" not in data["lane_share"].dims:
-            raise LanesError(
-                "These runs have no lane shares by epoch. Give `lanes.train(..., lane_loss=...)`."
-            )
+            raise LanesError("These runs have no lane shares by epoch. Train with `lane_loss=...`.")
         shares = data["lane_share"].values
         shares = shares[picked_run(data)] if shares.ndim == 3 else shares
         known = thinned(np.flatnonzero(np.isfinite(shares).all(1)))

@@ -10,10 +10,8 @@ from lanes.plots.base.variables import labels, values
 
 class Plot(Matrix):
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 380) -> None:
-        scale = style.ColourScale("linear", palettes.Blues256[::-1])
-        super().__init__(
-            (" ", "predicted", "actual"), scale, "share of the row", width=width, height=height, aspect=1.15
-        )
+        titles, scale = (" ", "predicted", "actual"), style.ColourScale("linear", palettes.Blues256[::-1])
+        super().__init__(titles, scale, "share of the row", width=width, height=height, aspect=1.15)
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:

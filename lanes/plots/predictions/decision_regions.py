@@ -1,7 +1,5 @@
 """A classifier's choice over the input plane, paler where it is unsure, under held-out samples."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
 
@@ -9,6 +7,7 @@ from lanes.plots.base import style
 from lanes.plots.base.input_plane import InputPlane, sliced
 from lanes.plots.base.variables import values
 
+_DOTS = {"marker": "marker", "size": 6, "fill_color": "colour", "line_color": "white", "line_width": 0.5}
 _MARKERS = np.array(["circle", "triangle", "square", "diamond", "inverted_triangle", "hex", "plus"])
 
 
@@ -16,10 +15,7 @@ class Plot(InputPlane):
     def __init__(self, data: xr.Dataset, *, width: int | None = None, height: int | None = 360) -> None:
         super().__init__(width, height, aspect=1.05)
         self.map = self.layer("image_rgba")
-        look: dict[str, Any] = {"size": 6, "fill_color": "colour", "line_color": "white", "line_width": 0.5}
-        self.samples = self.layer(
-            "scatter", marker="marker", tips=[("class", "@name")], legend="top_left", **look
-        )
+        self.samples = self.layer("scatter", tips=[("class", "@name")], legend="top_left", **_DOTS)
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:

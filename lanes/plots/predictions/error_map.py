@@ -17,7 +17,7 @@ class Plot(InputPlane):
         self.map = self.layer("image", color_mapper=self.scale.mapper, tips=on_map)
         colour = transform("error", self.scale.mapper)
         self.samples = self.layer("scatter", color=colour, line_color=style.INK, line_width=0.5, tips=on_dots)
-        self.figure.add_layout(self.scale.bar(), "right")
+        self.add(self.scale.bar(), "right")
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:

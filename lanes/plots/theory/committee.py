@@ -1,14 +1,14 @@
 """A committee machine's learning curves over α: its branches, simulated points, or both."""
 
 import itertools
-from typing import Any
+from functools import partial
 
 import numpy as np
 import xarray as xr
 from bokeh.models import Row
-from bokeh.models.annotations import Legend, LegendItem, Span
 
 from lanes.plots.base import style
+from lanes.plots.base.chart import Chart
 from lanes.theory.branches import window
 from lanes.theory.labels import LONG_NAMES
 from lanes.utils.errors import LanesError, choose
@@ -21,6 +21,8 @@ PANELS = {
 }
 DASHES = {"stable": "solid", "metastable": "dashed", "unstable": "dotted"}
 _ANTI = "#A0A0A0"
+
+Range = tuple[float, float]
 
 
 class Plot:
@@ -51,39 +53,40 @@ class Plot:
     def update(self, data: xr.Dataset) -> None:
         theory, simulation = (data, self.simulation) if "branch" in data.dims else (None, data)
         for panel in self._panels:
-            panel.update(theory, simulation, alpha_range(data, self.zoom), bool(self.zoom))
+            panel.draw(theory, simulation, alpha_range(data, self.zoom), bool(self.zoom))
 
     def point_at(self, alpha: float) -> None:
         """Shade the place of one α."""
         for panel in self._panels:
-            panel.pointer.update(location=alpha, visible=True)
+            panel.mark(alpha)
 
 
-def alpha_range(data: xr.Dataset, zoom: bool | str = False) -> tuple[float, float]:
+def alpha_range(data: xr.Dataset, zoom: bool | str = False) -> Range:
     """Return the range of α that is drawn."""
     found = {lane: marks for lane, marks in _transitions(data).items() if np.isfinite(marks[0])}
     if not zoom:
         return 0.0, float(data.alpha.max()) * (1 if "branch" in data.dims else 1.05)
     if not found:
         raise LanesError("There is no transition to zoom in on. Leave zoom out.")
-    return window(
-        *(min(found.values()) if zoom is True else found[choose("lane to zoom in on", zoom, found)])
-    )
+    marks = min(found.values()) if zoom is True else found[choose("lane to zoom in on", zoom, found)]
+    return window(*marks)
 
 
 def _lanes(data: xr.Dataset) -> list[str]:
     return str(data.attrs["activation"]).split("-")
 
 
-def _transitions(data: xr.Dataset) -> dict[str, tuple[float, ...]]:
-    if "alpha_a" not in data.attrs:
+def _transitions(data: xr.Dataset | None) -> dict[str, tuple[float, ...]]:
+    if data is None or "alpha_a" not in data.attrs:
         return {}
     marks = np.column_stack([data.attrs[name] for name in ("alpha_a", "alpha_b", "alpha_c")])
     return dict(zip(_lanes(data), map(tuple, marks.tolist()), strict=True))
 
 
-def _series(data: xr.Dataset, names: tuple[str, ...]) -> list[tuple[str, str, str, xr.Dataset]]:
+def _series(data: xr.Dataset | None, names: tuple[str, ...]) -> list[tuple[str, str, str, xr.Dataset]]:
     """Return each line's variable, label and colour, and the data of its lane."""
+    if data is None:
+        return []
     lanes = _lanes(data)
     if names == ("eps_g",):
         return [("eps_g", "", style.lane_colour("+".join(lanes)), data)]
@@ -97,99 +100,64 @@ def _series(data: xr.Dataset, names: tuple[str, ...]) -> list[tuple[str, str, st
     return series
 
 
-class _Panel:
+class _Panel(Chart):
     def __init__(self, quantity: str, width: int | None, height: int | None) -> None:
         label, self._names = PANELS[quantity]
-        self.figure = plot = style.figure("", LONG_NAMES["alpha"], label, width=width, height=height)
-        plot.axis.formatter = style.short_numbers(11)  # a transition can be very narrow
-        plot.xaxis.ticker.desired_num_ticks = 4
-        self.pointer = Span(dimension="height", line_width=7, line_alpha=0.12, visible=False)
-        plot.add_layout(self.pointer)
-        self._marks, self._lines, self._points = (style.source() for _ in range(3))
-        plot.vspan(x="alpha", line_color="colour", line_alpha=0.55, source=self._marks)
-        style.text(
-            plot,
-            self._marks,
-            "alpha",
-            "y",
-            "name",
-            text_baseline="top",
-            text_align="align",
-            y_offset=2,
-            **style.ON_WHITE,
-        )
-        lines = plot.multi_line(
-            "xs", "ys", color="colour", line_dash="dash", line_width="width", source=self._lines
-        )
-        plot.segment("alpha", "low", "alpha", "high", color=style.INK, source=self._points)
-        plot.scatter("alpha", "y", size=6, fill_color="colour", line_color=style.INK, source=self._points)
+        super().__init__(width, height, "", LONG_NAMES["alpha"], label)
+        self.figure.axis.formatter = style.short_numbers(11)  # a transition can be very narrow
+        self.figure.xaxis.ticker.desired_num_ticks = 4
+        self._marks = self.layer("vspan", line_color="colour", line_alpha=0.55)
+        self.text(source=self._marks, text_baseline="top", text_align="align", y_offset=2, **style.ON_WHITE)
+        line = partial(self.layer, "multi_line", color="colour", line_dash="dash")
+        self._lines = line(line_width="width")
         tips = [("state", "@state"), ("α", "$snap_x{0.[00000000]}"), (label, "$snap_y{0.[000000]}")]
-        style.hover(plot, [lines], tips, line_policy="nearest")
-        # The legend's samples come from lines without points.
-        self._samples = style.source()
-        self._sample = plot.multi_line(
-            "xs", "xs", color="colour", line_dash="dash", line_width=2, source=self._samples
-        )
-        self._legend: Any = Legend(items=[])
-        plot.add_layout(self._legend)
-        style.legend_above(plot)
+        style.hover(self.figure, [self.renderer(self._lines)], tips, line_policy="nearest")
+        self._points = self.layer("segment", "x", "low", "x", "high", color=style.INK)
+        self.layer("scatter", source=self._points, size=6, fill_color="colour", line_color=style.INK)
+        self._key = line(
+            "xs", "xs", line_width=2, legend_field="name"
+        )  # lines without points, for the legend
+        style.legend_above(self.figure)
 
-    def update(
-        self,
-        theory: xr.Dataset | None,
-        simulation: xr.Dataset | None,
-        span: tuple[float, float],
-        zoomed: bool,
+    def draw(
+        self, theory: xr.Dataset | None, simulation: xr.Dataset | None, span: Range, zoomed: bool
     ) -> None:
-        stretches, dots, key = [], [], {}
-        for name, label, colour, data in _series(theory, self._names) if theory is not None else ():
+        stretches, dots, key = [], list[tuple](), {}
+        for name, label, colour, data in _series(theory, self._names):
             key[label] = (colour, "solid")
             stretches += _stretches(data.sortby("alpha"), name, colour)
-        for name, label, colour, data in _series(simulation, self._names) if simulation is not None else ():
+        for name, label, colour, data in _series(simulation, self._names):
             key[label] = (colour, "solid")
             y, error = _drawn(data, name), data[f"{name}_error"].values
-            dots += list(zip(data.alpha.values, y, y - error, y + error, itertools.repeat(colour)))
-        lines = style.by_column(stretches, "xs", "ys", "colour", "dash", "width", "state")
-        points = style.by_column(dots, "alpha", "y", "low", "high", "colour")
+            dots += zip(data.alpha.values, y, y - error, y + error, itertools.repeat(colour))
+        self._lines.data = lines = style.by_column(stretches, "xs", "ys", "colour", "dash", "width", "state")
+        self._points.data = style.by_column(dots, "x", "y", "low", "high", "colour")
+        start, end = span
         if self._names == ("eps_g",):
-            key |= {name: (style.INK, dash) for name, dash in DASHES.items() if dash in lines["dash"]}
+            key = {name: (style.INK, dash) for name, dash in DASHES.items() if dash in lines["dash"]}
             key |= {"R < S": (_ANTI, "solid")} if _ANTI in lines["colour"] else {}
-        self._draw(lines, points, key, span, zoomed)
-        self._mark(_transitions(theory) if theory is not None else {}, span)
+            # At small α the error is many times that near the transition, and would flatten all the rest.
+            start = start if zoomed else end / 25
+        entries = [((), name, *look) for name, look in key.items() if name]
+        self._key.data = style.by_column(entries, "xs", "name", "colour", "dash")
 
-    def _draw(self, lines: dict, points: dict, key: dict, span: tuple[float, float], zoomed: bool) -> None:
-        self._lines.data, self._points.data = lines, points
-        key.pop("", None)
-        colours, dashes = [value[0] for value in key.values()], [value[1] for value in key.values()]
-        self._samples.data = {"xs": [[] for _ in key], "colour": colours, "dash": dashes}
-        if [item.label.value for item in self._legend.items] != list(key):
-            self._legend.items = [
-                LegendItem(label=name, renderers=[self._sample], index=i) for i, name in enumerate(key)
-            ]
-        # At small α the error is many times that near the transition, and would flatten all the rest.
-        start = span[1] / 25 if self._names == ("eps_g",) and not zoomed else span[0]
-        seen = [y[(x >= start) & (x <= span[1])] for x, y in zip(lines["xs"], lines["ys"], strict=True)]
-        inside = (np.array(points["alpha"]) >= span[0]) & (np.array(points["alpha"]) <= span[1])
-        seen += [np.array(points[edge])[inside] for edge in ("low", "high")]
-        low, high = style.limits(np.concatenate(seen), pad=0, zero=not zoomed)
-        style.set_range(self.figure.x_range, span)
-        style.set_range(self.figure.y_range, (low - (high - low) * 0.04, high + (high - low) * 0.12))
+        seen = [y[(x >= start) & (x <= end)] for x, y, *_ in stretches]
+        seen += [(low, high) for x, _, low, high, _ in dots if span[0] <= x <= end]
+        low, high = style.limits(np.concatenate([[], *seen]), pad=0, zero=not zoomed)
+        self.view(span, (low - (high - low) * 0.04, top := high + (high - low) * 0.12))
+        self._marks.data = style.by_column(_marks(theory, span, top), "x", "y", "text", "align", "colour")
 
-    def _mark(self, transitions: dict[str, tuple[float, ...]], span: tuple[float, float]) -> None:
-        rows = []
-        for lane, (a, b, c) in transitions.items():
-            # Names that would collide are left to the zoom.
-            apart = c - b > (span[1] - span[0]) / 12
-            names = (
-                [("αa ", a, "right"), (" αb", b, "left"), (" αc", c, "left")]
-                if a < c
-                else [(" α*", b, "left")]
-            )
-            for name, alpha, align in names:
-                if np.isfinite(alpha):
-                    shown = name if apart or alpha == b else ""
-                    rows.append((alpha, self.figure.y_range.reset_end, shown, align, style.lane_colour(lane)))
-        self._marks.data = style.by_column(rows, "alpha", "y", "name", "align", "colour")
+
+def _marks(theory: xr.Dataset | None, span: Range, top: float) -> list[tuple]:
+    """Return a named line at each point of each transition."""
+    rows = []
+    for lane, (a, b, c) in _transitions(theory).items():
+        apart = c - b > (span[1] - span[0]) / 12  # names that would collide are left to the zoom
+        first_order = ("αa ", a, "right"), (" αb", b, "left"), (" αc", c, "left")
+        for name, alpha, align in first_order if a < c else [(" α*", b, "left")]:
+            if np.isfinite(alpha):
+                rows.append((alpha, top, name if apart or alpha == b else "", align, style.lane_colour(lane)))
+    return rows
 
 
 def _drawn(data: xr.Dataset, name: str) -> np.ndarray:

@@ -5,6 +5,7 @@ import xarray as xr
 from bokeh.models import Column, Row
 
 from lanes.plots.base import style
+from lanes.plots.base.chart import Chart
 from lanes.utils.errors import choose
 
 # Each quantity has its dimension and its logarithmic axes.
@@ -15,6 +16,8 @@ PANELS = {
     "variance_map": ("input_variance", "xy"),
     "correlation_map": ("input_correlation", ""),
 }
+_MEASURED = {"size": 5, "color": style.INK, "legend_label": "real networks"}
+_DIAGONAL = {"color": style.MUTED, "line_dash": "dashed", "legend_label": "no change"}
 
 
 class Plot:
@@ -43,30 +46,20 @@ class Plot:
             panel.update(data)
 
 
-class _Panel:
+class _Panel(Chart):
     def __init__(self, data: xr.Dataset, name: str, width: int | None, height: int | None) -> None:
         self._name, (self._along, self._log) = name, PANELS[name]
-        labels = data[self._along].long_name, data[name].long_name
-        self.figure = plot = style.figure("", *labels, width=width, height=height, log=self._log)
-        self._source = source = style.source("x", "theory", "other")
-        self._line = plot.line("x", "theory", source=source, line_width=2.5, legend_label="theory")
-        if self._along == "layer":
-            plot.scatter("x", "other", source=source, size=5, color=style.INK, legend_label="real networks")
-        else:
-            plot.line(
-                "x", "other", source=source, color=style.MUTED, line_dash="dashed", legend_label="no change"
-            )
-        style.legend_above(plot)
+        super().__init__(width, height, "", data[self._along].long_name, data[name].long_name, log=self._log)
+        self._source = self.layer("line", "x", "theory", line_width=2.5, legend_label="theory")
+        glyph, look = ("scatter", _MEASURED) if self._along == "layer" else ("line", _DIAGONAL)
+        self.layer(glyph, "x", "other", source=self._source, **look)
+        style.legend_above(self.figure)
 
     def update(self, data: xr.Dataset) -> None:
         x = data[self._along].values
         drawable, limits = (style.positive, style.log_limits) if self._log else (style.finite, style.limits)
         theory, other = drawable(data[self._name]), drawable(data.get(f"measured_{self._name}", x))
         self._source.data = {"x": x, "theory": theory, "other": other}
-        self._line.glyph.line_color = style.lane_colour(data.attrs["activation"])
-        style.set_range(
-            self.figure.x_range, (style.log_limits if "x" in self._log else style.limits)(x, pad=0.02)
-        )
-        style.set_range(
-            self.figure.y_range, limits(np.append(theory, other if self._log else [*other, 0, 1]))
-        )
+        self.renderer(self._source).glyph.line_color = style.lane_colour(data.attrs["activation"])
+        across = (style.log_limits if "x" in self._log else style.limits)(x, pad=0.02)
+        self.view(across, limits(np.append(theory, other if self._log else [*other, 0, 1])))

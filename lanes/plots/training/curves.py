@@ -34,8 +34,7 @@ class Plot(Chart):
         self.picked = line("training", color=_TRAINING, line_width=1.5, legend_label="training")
         line("validation", source=self.picked, color=_PICKED, line_width=2, legend_label="validation")
         self.picked.name = "picked run"
-        self._mark = Span(dimension="height", line_color=style.MUTED, line_dash="dotted", visible=False)
-        self.figure.add_layout(self._mark)
+        self._epoch = self.add(Span(dimension="height", line_color=style.MUTED, line_dash="dotted"))
         style.tidy_legend(self.figure)
         (key,) = self.figure.legend
         key.update(items=key.items[::-1], orientation="horizontal", border_line_color=None, spacing=8)
@@ -66,7 +65,7 @@ class Plot(Chart):
         low, high = np.floor(np.log10(low) * 2) / 2, np.ceil(np.log10(high) * 2) / 2
         self.view((0, np.ceil(last / step) * step), (10**low, 10 ** (high + 0.06 * (high - low))))
         self.figure.yaxis.axis_label = data.attrs.get("loss", "loss")
-        self._mark.update(location=data.attrs.get("epoch", 0), visible="epoch" in data.attrs)
+        self._epoch.update(location=data.attrs.get("epoch", 0), visible="epoch" in data.attrs)
         diverged = int(np.sum(variables["status"].values == "diverged"))
         self.notice.text = f"{diverged} of {len(losses)} diverged: lower the learning rate" * bool(diverged)
 
@@ -94,8 +93,5 @@ def _band(epochs: np.ndarray, losses: np.ndarray) -> dict[str, Any]:
     counts = np.count_nonzero(~np.isnan(losses), axis=0)
     ordered, (known,) = np.sort(losses, axis=0), np.nonzero(counts)
     outside = counts[known] // 20
-    return {
-        "epoch": epochs[known],
-        "low": ordered[outside, known],
-        "high": ordered[counts[known] - 1 - outside, known],
-    }
+    low, high = ordered[[outside, counts[known] - 1 - outside], known]
+    return {"epoch": epochs[known], "low": low, "high": high}

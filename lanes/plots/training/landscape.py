@@ -27,7 +27,7 @@ class Plot(Chart):
         self.marks = self.layer(
             "scatter", marker="marker", size="size", color="white", line_color=style.INK, legend="top_left"
         )
-        self.figure.add_layout(self.scale.bar(), "right")
+        self.add(self.scale.bar(), "right")
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:

@@ -19,7 +19,7 @@ class Plot(Tiles):
         self._images = []
         for scale, title in (heat, "saliency"), (signed, "weight ÷ largest"):
             self._images.append((self.layer("image", dw=1, dh=1, color_mapper=scale.mapper), scale))
-            self.figure.add_layout(scale.bar(title), "right")
+            self.add(scale.bar(title), "right")
         self.update(data)
 
     def update(self, data: xr.Dataset) -> None:
