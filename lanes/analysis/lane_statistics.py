@@ -47,7 +47,7 @@ def _measure(
     )
     targets = torch.tensor(schema.scale_target(y), dtype=torch.float64)
     with torch.enable_grad():
-        inputs = inputs.requires_grad_().expand(len(weights), -1, -1)
+        inputs = inputs.expand(len(weights), -1, -1)
         record = forward(layers, torch.from_numpy(forward.masks), inputs, training=False)
         loss = task.losses(record.output.double(), targets.expand(len(weights), *y.shape)).sum()
         sent = [lane for module in record.lanes for lane in module]

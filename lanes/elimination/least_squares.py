@@ -7,10 +7,11 @@ chunks, between which it can be stopped. Discovery's is compiled, and so cannot 
 
 import numpy as np
 import torch
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from lanes.models.network import Network
-from lanes.training.engines.batched.forward import Forward, LayerWeights
+from lanes.models.weights import shape_area, slots, trained_size
+from lanes.training.engines.batched.forward import NORM_EPSILON, Forward
 from lanes.utils.watching import stoppable
 
 _CHUNK = 500_000  # Jacobian entries held at once, few enough to stay in cache
@@ -20,36 +21,45 @@ _PATIENCE, _LEAST_GAIN = 3, 1e-6
 Samples = tuple[np.ndarray, np.ndarray]
 
 
+@torch.no_grad()
 def evaluate(network: Network, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
     """Return the (samples,) output for (samples, inputs)."""
     forward = Forward([network])
     layers = forward.views(_precise(weights)[None])
-    return forward(layers, _NO_MASKS, _precise(x).T[None], training=False).output.flatten().detach().numpy()
+    return forward(layers, _NO_MASKS, _precise(x).T[None], training=False).output.flatten().numpy()
 
 
 @torch.enable_grad()
 def jacobian(network: Network, weights: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the (samples,) output, and its (parameters, samples) derivatives.
 
-    Each sample goes through the torch engine as a run of its own, so one backward pass keeps them apart.
+    Autograd would sum a weight's slopes over the samples. So it only gives the slopes by each unit's input,
+    which it keeps apart, and by a copy of the shapes for each sample.
     """
-    forward, copies = Forward([network]), _precise(weights).expand(len(x), -1)
-    layers, rows = forward.views(copies), copies.new_zeros(copies.shape)
-    leaves = [part.requires_grad_() for part in _trained_parts(layers)]
-    output = forward(layers, _NO_MASKS, _precise(x)[:, :, None], training=False).output.flatten()
-    slopes = torch.autograd.grad(output.sum(), leaves, materialize_grads=True)
-    for part, slope in zip(_trained_parts(forward.views(rows)), slopes, strict=True):
-        part.copy_(slope)
-    return output.detach().numpy(), rows.numpy()[:, : network.parameters].T
+    forward, places = Forward([network]), slots(network)
+    layers = forward.views(_precise(weights)[None])
+    shapes = layers[0].shapes.repeat(1, 1, len(x)).requires_grad_()
+    record = forward([each._replace(shapes=shapes) for each in layers], _NO_MASKS, _precise(x).T[None], False)
+    wanted = [shapes, *record.products, *(normalised for _, normalised in record.norms)]
+    slopes = map(_array, torch.autograd.grad(record.output.sum(), wanted, materialize_grads=True))
+    rows, sources = np.empty((trained_size(network), len(x))), map(_array, record.sources)
+    rows[shape_area(network)] = next(slopes)
+    for place in places:
+        for matrix, bias in zip(place.weights, place.biases, strict=True):
+            rows[bias] = slope = next(slopes)
+            np.multiply(slope[:, None], next(sources), out=rows[matrix].reshape(len(slope), -1, len(x)))
+    for place, (z, _), slope in zip(places, record.norms, slopes, strict=False):
+        spread = np.sqrt(weights[place.variance, None] + NORM_EPSILON)
+        rows[place.scale], rows[place.shift] = slope * (_array(z) - weights[place.mean, None]) / spread, slope
+    return _array(record.output)[0], rows[: network.parameters]
 
 
 def _precise(values: np.ndarray) -> torch.Tensor:
     return torch.tensor(values, dtype=torch.float64, device="cpu")
 
 
-def _trained_parts(layers: list[LayerWeights]) -> list[torch.Tensor]:
-    parts = (part for layer in layers for part in (*layer.matrices, *layer.biases, layer.scale, layer.shift))
-    return [*parts, layers[0].shapes]
+def _array(of_one_run: torch.Tensor) -> np.ndarray:
+    return of_one_run.detach().numpy()[0]
 
 
 @np.errstate(all="ignore")  # a step that overflows is simply refused
@@ -76,7 +86,8 @@ def fit_least_squares(
         diagonal = curvature.diagonal() + 1e-2 * np.median(curvature.diagonal()) + 1e-30
         growth = 2.0
         while damping < 1e12:
-            _, change, failed = lapack.dposv(curvature + np.diag(damping * diagonal), gradient)
+            damped = curvature + np.diag(damping * diagonal).T  # both in LAPACK's own order
+            _, change, failed = lapack.dposv(damped, gradient, overwrite_a=True)
             moved = weights.copy()
             moved[: network.parameters] += change
             new_loss = np.inf if failed else loss_at(moved, x, y)
@@ -97,10 +108,11 @@ def fit_least_squares(
 def _normal_equations(
     network: Network, weights: np.ndarray, x: np.ndarray, y: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    curvature, gradient = np.zeros((network.parameters,) * 2), np.zeros(network.parameters)
+    """Return JᵀJ, of which only the upper triangle is filled in, and Jᵀ times the residuals."""
+    curvature, gradient = np.zeros((network.parameters,) * 2, order="F"), np.zeros(network.parameters)
     size = max(512, _CHUNK // network.parameters)
     for start in stoppable(range(0, len(y), size)):
         output, rows = jacobian(network, weights, x[start : start + size])
-        curvature += rows @ rows.T
+        curvature = blas.dsyrk(1, rows.T, beta=1, c=curvature, trans=True, overwrite_c=True)
         gradient += rows @ (y[start : start + size] - output)
     return curvature, gradient

@@ -14,10 +14,12 @@ from lanes.models.network import Network, Segment
 from lanes.models.weights import shape_area, slots
 from lanes.training.engines.batched.devices import multiply
 
+NORM_EPSILON = 1e-5  # torch.nn.BatchNorm1d's
+
 
 class LayerWeights(NamedTuple):
     """These are views of (runs, vector size). Matrices are (runs, target, source), biases (runs, target, 1),
-    batch norm's four tensors (runs, units), and the shapes of all layers (runs, any)."""
+    batch norm's four tensors (runs, units), and the shapes of all layers (runs, any, 1)."""
 
     matrices: list[Tensor]
     biases: list[Tensor]
@@ -29,11 +31,12 @@ class LayerWeights(NamedTuple):
 
 
 class Pass(NamedTuple):
-    """`sources` and `products` are every block's input and output. `lanes` holds, for each module, its
-    lanes' last activations."""
+    """`sources` and `products` are every block's input and output, and `norms` every batch norm's. `lanes`
+    holds, for each module, its lanes' last activations. Without autograd, only the output is kept."""
 
     sources: list[Tensor]
     products: list[Tensor]
+    norms: list[tuple[Tensor, Tensor]]
     lanes: list[list[Tensor]]
 
     @property
@@ -96,7 +99,7 @@ class Forward:
     def views(self, vectors: Tensor) -> list[LayerWeights]:
         """Return views of `vectors` by layer. Through `.data` autograd sees them as unrelated leaves, so
         updating the running statistics does not count as changing the weights."""
-        layers, shapes = [], vectors[:, shape_area(self.network)].data
+        layers, shapes = [], vectors[:, shape_area(self.network), None].data
         for layer, place in zip(self.network.layers, slots(self.network), strict=True):
             matrices = [
                 vectors[:, where].unflatten(1, (len(block.target), len(block.source))).data
@@ -109,12 +112,12 @@ class Forward:
         return layers
 
     def __call__(self, layers: list[LayerWeights], masks: Tensor, x: Tensor, training: bool) -> Pass:
-        """Pass `x` (runs, inputs, samples) forward. In training, autograd follows from the products on."""
-        record, sources = Pass([], [], []), [x]
+        """Pass `x` (runs, inputs, samples) forward. Autograd, if it is on, follows from the products on."""
+        record, sources, recording = Pass([], [], [], []), [x], torch.is_grad_enabled()
 
         def blocks(weights: LayerWeights, sources: list[Tensor]) -> list[Tensor]:
             products = list(map(multiply, weights.matrices, sources, weights.biases))
-            if training:
+            if recording:
                 record.sources.extend(sources)
                 record.products.extend(product.requires_grad_() for product in products)
             else:
@@ -124,7 +127,9 @@ class Forward:
         for layer, pieces, weights in zip(self.network.hidden, self._pieces, layers, strict=False):
             parts = blocks(weights, sources)
             if self.network.batch_norm:
-                parts = [_normalise(_join(parts), weights, training)]
+                parts = [_normalise(z := _join(parts), weights, training)]
+                if recording:
+                    record.norms.append((z, parts[0]))
             if len(parts) != len(pieces):
                 parts = list(_join(parts).split([piece.width for piece in pieces], 1))
             lanes: dict[int, list[Tensor]] = {lane: [] for lane in layer.lanes}
@@ -132,7 +137,7 @@ class Forward:
                 lanes[piece.lane].append(_activate(piece, z, masks, weights.shapes))
             sources = [_join(lane) for lane in lanes.values()]
             if layer.last:
-                if torch.is_grad_enabled():
+                if recording:
                     record.lanes.append(sources)
                 sources = [_join(sources)]
         blocks(layers[-1], sources)
@@ -153,25 +158,21 @@ def _with_host_fallback(piece: Piece, on_host: Sequence[str]) -> Piece:
 def _placed_segments(network: Network) -> list[list[tuple[Segment, slice]]]:
     """Return each hidden layer's segments, with their slices of the shapes."""
     first = shape_area(network).start
-    return [
-        [
-            (s, slice(at.start - first, at.stop - first))
-            for s, at in zip(layer.segments, place.shapes, strict=True)
-        ]
-        for layer, place in zip(network.hidden, slots(network), strict=False)
-    ]
+    shapes = ([slice(at.start - first, at.stop - first) for at in place.shapes] for place in slots(network))
+    return [list(zip(layer.segments, next(shapes), strict=True)) for layer in network.hidden]
 
 
 def _activate(piece: Piece, z: Tensor, masks: Tensor, shapes: Tensor) -> Tensor:
     def by_parameter(values: Tensor) -> tuple[Tensor, ...]:
-        return values.unflatten(1, (-1, piece.width, 1)).unbind(1)
+        return values.unflatten(1, (-1, piece.width)).unbind(1)
 
     if not piece.masks:
         (entry,) = piece.activations
         return entry.function(z, *(by_parameter(shapes[:, piece.shapes]) if entry.parameters else ()))
     result = z
     for entry, columns in zip(piece.activations, piece.masks, strict=True):
-        mask, places = masks[:, columns][:, : piece.width, None].bool(), masks[:, columns][:, piece.width :]
+        marks = masks[:, columns, None]
+        mask, places = marks[:, : piece.width].bool(), marks[:, piece.width :]
         own = by_parameter(shapes.gather(1, places)) if entry.parameters else ()
         # The inner `where`s keep a function's NaN slope on another's units out of their gradient.
         parameters = [
@@ -187,7 +188,7 @@ def _normalise(z: Tensor, weights: LayerWeights, training: bool) -> Tensor:
     scale, shift = weights.scale.contiguous().flatten(), weights.shift.contiguous().flatten()
     # Not `functional.batch_norm`: cuDNN's version limits the number of channels.
     normalised = torch.native_batch_norm(
-        z.flatten(0, 1)[None], scale, shift, mean, variance, training, momentum=0.1, eps=1e-5
+        z.flatten(0, 1)[None], scale, shift, mean, variance, training, momentum=0.1, eps=NORM_EPSILON
     )[0]
     if training:
         weights.mean.copy_(mean.view_as(weights.mean))
