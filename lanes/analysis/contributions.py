@@ -71,7 +71,7 @@ def lane_contributions(
     probe = Probe(model, data, off)
     whole_picture = probe.data.picture_size is not None and inputs is None
     if not whole_picture:
-        probe = Probe(model, data, off, target)
+        probe = Probe(model, probe.data, probe.off, target)
     groups, earlier, coords = _lanes(probe, by)
     if probe.task.classifies:
         variables = _by_class(probe, groups, earlier, probe.samples("test", SAMPLES))

@@ -138,8 +138,6 @@ def _top_eigenvalue(product: Product, size: int, seed: int) -> float:
     if not 0 < scale < np.inf:
         return 0.0 if scale == 0 else np.nan
     # ARPACK's tolerance is relative to the eigenvalue. The shift lets it converge on one that is zero.
-    operator = LinearOperator(
-        (size, size), lambda vector: product(vector) / scale + vector.ravel(), dtype=float
-    )
-    (top,) = eigsh(operator, 1, which="LA", v0=start, tol=_TOLERANCE, maxiter=100, return_eigenvectors=False)
+    shifted = LinearOperator((size, size), lambda v: product(v) / scale + v.ravel(), dtype=float)
+    (top,) = eigsh(shifted, 1, which="LA", v0=start, tol=_TOLERANCE, maxiter=100, return_eigenvectors=False)
     return float(top - 1) * scale

@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lanes.analysis.groups import weight_masks
+from lanes.analysis.wiring import wiring
 from lanes.data.dataset import Data
 from lanes.declarations.settings import SAMPLING, SETTINGS
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
-from lanes.models.weights import slots
 from lanes.training.loop import Training
 from lanes.training.settings import Settings
+from lanes.utils.arrays import float_array
 from lanes.utils.errors import LanesError, choose_place, quote
 from lanes.utils.values import as_list
 
@@ -54,16 +55,14 @@ def lane_directions(network: Network, centre: np.ndarray, seed: int, lanes: obje
 
 
 def _normalised(network: Network, centre: np.ndarray, seed: int, masks: list[Any]) -> np.ndarray:
-    random, vectors = np.random.default_rng(seed), np.zeros((2, len(centre)))
-    for vector, mask in zip(vectors, masks, strict=True):
-        drawn, weights = random.standard_normal(len(centre)) * mask, centre * mask
-        for layer, place in zip(network.layers, slots(network), strict=True):
-            for block, part in zip(layer.blocks, place.weights, strict=True):
-                rows, own = (values[part].reshape(len(block.target), -1) for values in (drawn, weights))
-                length = np.linalg.norm(rows, axis=1, keepdims=True)
-                scale = np.linalg.norm(own, axis=1, keepdims=True) / np.where(length > 0, length, 1)
-                vector[part] = (rows * scale).ravel()
-    return vectors
+    _, target, source = wiring(network)
+    drawn = np.random.default_rng(seed).standard_normal((2, len(centre)))
+    for vector, mask in zip(drawn, masks, strict=True):
+        moving = mask & (source >= 0)
+        wanted, found = (np.bincount(target[moving], each[moving] ** 2) for each in (centre, vector))
+        vector[moving] *= np.sqrt(wanted[target[moving]] / found[target[moving]])
+        vector[~moving] = 0
+    return drawn
 
 
 def path_directions(network: Network, centre: np.ndarray, path: ArrayLike) -> Directions:
@@ -71,10 +70,7 @@ def path_directions(network: Network, centre: np.ndarray, path: ArrayLike) -> Di
 
     Batch norm's running statistics have no say in the choice, but move as they did along the path.
     """
-    try:
-        steps = np.asarray(path, float)
-    except (TypeError, ValueError):
-        steps = np.empty(0)
+    steps = float_array(path)
     if steps.ndim != 2 or steps.shape[1] != len(centre):
         raise LanesError(f"The path has shape {steps.shape}. Give (steps, {len(centre)}): one vector a row.")
     offsets = steps - centre
@@ -96,14 +92,12 @@ def path_directions(network: Network, centre: np.ndarray, path: ArrayLike) -> Di
     signs = np.where(places[0] > 0, -1, 1)
     explains = (places**2).sum(0) / (lengths**2).sum()
     places[~usable] = np.nan
-    names = tuple(f"path direction {n + 1} ({100 * share:.0f} %)" for n, share in enumerate(explains))
-    return Directions(vectors * signs[:, None], (names[0], names[1]), places * signs, explains)
+    first, second = (f"path direction {n + 1} ({100 * share:.0f} %)" for n, share in enumerate(explains))
+    return Directions(vectors * signs[:, None], (first, second), places * signs, explains)
 
 
 def replayed_path(model: LaneNet, data: Data) -> np.ndarray:
-    """Return the weights after each epoch up to the model's own, found by training it again from its
-    settings.
-    """
+    """Train the model again from its settings, and return the weights after each epoch up to its own."""
     remedy = "Give `path`, the weights after each epoch, as docs/analysis.md shows."
     known = SETTINGS.keys() - {"data", *SAMPLING}
     if not model.settings:

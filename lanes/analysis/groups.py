@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from lanes.analysis.wiring import wiring
 from lanes.models.network import Network
-from lanes.models.weights import slots, unit_shapes, vector_size
 from lanes.utils.errors import choose
 
 GROUPINGS = ("lane", "activation", "auto")
@@ -36,20 +36,11 @@ def weight_masks(network: Network, by: str) -> dict[str, np.ndarray]:
     A unit owns its incoming weights, bias, batch-norm pair and shapes, and in the last hidden layer its
     weights to the output. So no weight has two owners, and only the output's bias has none.
     """
-    layers, places = unit_groups(network, by), slots(network)
-    masks = {name: np.zeros(vector_size(network), bool) for name in group_names(layers)}
-    for layer, place, groups in zip(network.hidden, places, layers, strict=False):
-        for name, units in groups.items():
-            mask = masks[name]
-            for block, weight, bias in zip(layer.blocks, place.weights, place.biases, strict=True):
-                rows = np.isin(block.target, units)
-                mask[weight], mask[bias] = rows.repeat(len(block.source)), rows
-            if network.batch_norm:
-                mask[place.scale][units] = mask[place.shift][units] = True
-    for name, mask in masks.items() if network.shape_parameters else ():
-        for groups, segments in zip(layers, unit_shapes(network, mask), strict=False):
-            for segment, shapes in segments:
-                shapes[:] = segment.units.start in groups.get(name, ())
-    for name, units in layers[-1].items():
-        masks[name][places[-1].weights[0]].reshape(network.outputs, -1)[:, units] = True
-    return masks
+    layers, (units, target, source) = unit_groups(network, by), wiring(network)
+    owner = np.where(target < units[-1][0], target, source)
+    owner[network.parameters :] = -1  # running statistics are no weights
+    members = {name: list[int]() for name in group_names(layers)}
+    for numbers, groups in zip(units, layers, strict=False):
+        for name, group in groups.items():
+            members[name].extend(numbers[group])
+    return {name: np.isin(owner, own) for name, own in members.items()}

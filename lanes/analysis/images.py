@@ -96,7 +96,6 @@ def _sensitivities(
         for lane, members in enumerate(stoppable(groups.values())):
             through = torch.zeros_like(to_z)
             through[:, members] = to_z[:, members]
-            saliency[lane] += array(
-                torch.autograd.grad(z, pixels, through, retain_graph=True)[0].abs().sum(0)
-            )
+            (to_pixels,) = torch.autograd.grad(z, pixels, through, retain_graph=True)
+            saliency[lane] += array(to_pixels.abs().sum(0))
     return saliency / len(y) * (probe.model.schema.input_scale or 1), importance

@@ -90,9 +90,8 @@ def loss_landscape(
     x, y = probe.samples(split, samples)
     network, centre = probe.network, model.vector().astype(float)
     if plane == "path":
-        directions = path_directions(
-            network, centre, replayed_path(model, probe.data) if path is None else path
-        )
+        path = replayed_path(model, probe.data) if path is None else path
+        directions = path_directions(network, centre, path)
     elif plane == "lanes":
         directions = lane_directions(network, centre, seed, lanes, by)
     else:

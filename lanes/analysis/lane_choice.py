@@ -11,6 +11,7 @@ from lanes.analysis.probe import SAMPLES, Probe, array, named, quiet
 from lanes.data.dataset import Data
 from lanes.models.module import LaneNet, span
 from lanes.training.result import Result
+from lanes.utils.arrays import float_array
 from lanes.utils.errors import LanesError, quote
 from lanes.utils.watching import stoppable
 
@@ -89,11 +90,12 @@ def unit_contributions(
     """
     probe = Probe(model, data)
     network = probe.network
-    x = (
-        probe.samples("validation" if len(probe.data.validation.y) else "train", samples).x
-        if at is None
-        else _point(at, len(model.schema.inputs))
-    )
+    if at is None:
+        x = probe.samples("validation" if len(probe.data.validation.y) else "train", samples).x
+    else:
+        x, inputs = float_array(at).reshape(1, -1), len(model.schema.inputs)
+        if x.size != inputs or not np.isfinite(x).all():
+            raise LanesError(f"at is {quote(at)}. Give {inputs} finite number(s), one for each input.")
     traces = [probe.trace(part).activations for part in probe.batches(x)]
     figures = np.zeros((3, len(network.lanes)))
     for number, layer in enumerate(network.hidden):
@@ -115,13 +117,3 @@ def unit_contributions(
     }
     coords = {"lane": list(network.lane_names), "module": ("lane", list(network.lane_modules))}
     return xr.Dataset(variables, coords, probe.attrs("unit_contributions"))
-
-
-def _point(at: ArrayLike, inputs: int) -> np.ndarray:
-    try:
-        point = np.asarray(at, float).reshape(1, inputs)
-    except (TypeError, ValueError):
-        point = np.array(np.nan)
-    if not np.isfinite(point).all():
-        raise LanesError(f"at is {quote(at)}. Give {inputs} finite number(s), one for each input.")
-    return point

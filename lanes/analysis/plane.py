@@ -9,6 +9,7 @@ import numpy as np
 from lanes.analysis.probe import SAMPLES, named
 from lanes.data.dataset import Data, thin
 from lanes.declarations.kinds import Interval
+from lanes.utils.arrays import float_array
 from lanes.utils.errors import LanesError, checked_float, checked_int, choose_place, quote
 from lanes.utils.values import as_list
 
@@ -37,11 +38,8 @@ class Plane:
         self.shape = (checked_int("The resolution", resolution, 2, MAX_RESOLUTION),) * len(self.columns)
         self.check_size(count)
         self.trained = [_extent(data, column, wide=False) for column in self.columns]
-        self.view = (
-            [_extent(data, column, wide) for column in self.columns]
-            if view is None
-            else _intervals(view, len(self.columns))
-        )
+        view = [_extent(data, column, wide) for column in self.columns] if view is None else view
+        self.view = _intervals(view, len(self.columns))
         centres = (np.arange(resolution) + 0.5) / resolution
         self.axes = [low + (high - low) * centres for low, high in self.view]
         self.is_slice = count > len(self.columns)
@@ -127,12 +125,7 @@ def _extent(data: Data, column: int, wide: bool) -> Interval:
 
 
 def _intervals(view: object, count: int) -> list[Interval]:
-    try:
-        ends = np.broadcast_to(np.asarray(view, float), (count, 2))
-        if np.isfinite(ends[:, 1] - ends[:, 0]).all() and (ends[:, 0] < ends[:, 1]).all():
-            return [(low, high) for low, high in ends.tolist()]
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise LanesError(
-        f"The view is {quote(view)}. Give (low, high), or one such pair for each of the {count} axes."
-    )
+    ends = float_array(view)
+    if ends.shape not in ((2,), (1, 2), (count, 2)) or not all(0 < w < np.inf for w in np.diff(ends).flat):
+        raise LanesError(f"The view is {quote(view)}. Give (low, high), or one such pair for each axis.")
+    return [(low, high) for low, high in np.broadcast_to(ends, (count, 2)).tolist()]

@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lanes.analysis.wiring import wiring
 from lanes.data.dataset import Split
 from lanes.models.activations import definitions_text
 from lanes.models.module import LaneNet, Lanes, Trace, rows_at_once
 from lanes.models.network import Network
-from lanes.models.weights import slots, vector_size
+from lanes.models.weights import trained_size
 from lanes.utils.errors import LanesError
 from lanes.utils.watching import stoppable
 
@@ -26,11 +27,11 @@ Kept = tuple[int, ...]
 """The numbers of the lanes that stay."""
 
 
-def check_choice(network: Network, keep: Lanes | None, remove: Lanes | None) -> list[list[tuple[int, ...]]]:
+def check_choice(network: Network, keep: Lanes | None, remove: Lanes | None) -> list[list[Kept]]:
     """List the sets of lanes that may stay in each module. One that `keep` leaves out keeps any one."""
     if keep is not None and remove is not None:
         raise LanesError("Both keep and remove are given. Name the lanes to keep, or those to remove.")
-    names, options = network.lane_names, list[list[tuple[int, ...]]]()
+    names, options = network.lane_names, list[list[Kept]]()
     named = network.find_lanes(next((given for given in (keep, remove) if given is not None), ()))
     for module in range(len(network.modules)):
         lanes = [lane for lane, own in enumerate(network.lane_modules) if own == module]
@@ -62,45 +63,22 @@ def delete_lanes(model: LaneNet, kept: Collection[int]) -> LaneNet:
 
 def cut_network(old: Network, kept: Collection[int]) -> tuple[Network, np.ndarray]:
     """Return the network of the lanes `kept`, and where each of its weights is in the old one, or -1."""
-    before = np.arange(vector_size(old))
-    modules = [
-        tuple(
-            lane for number, lane in enumerate(old.lanes) if number in kept and old.lane_modules[number] == m
-        )
-        for m in range(len(old.modules))
-    ]
-    new = replace(old, modules=tuple(modules))
-    after, sources = np.full(vector_size(new), -1), list(range(old.inputs))
-    for layer, targets, was, now in zip(
-        old.layers, _kept_units(old, kept), slots(old), slots(new), strict=True
-    ):
-        places = iter(zip(now.weights, now.biases, strict=True))
-        for block, matrix, bias in zip(layer.blocks, was.weights, was.biases, strict=True):
-            if rows := [unit - block.target.start for unit in targets if unit in block.target]:
-                columns = [unit - block.source.start for unit in sources if unit in block.source]
-                new_matrix, new_bias = next(places)
-                after[new_matrix] = (
-                    before[matrix].reshape(len(block.target), -1)[np.ix_(rows, columns)].ravel()
-                )
-                after[new_bias] = before[bias][rows]
-        if old.batch_norm and layer.segments:
-            for part in ("scale", "shift", "mean", "variance"):
-                after[getattr(now, part)] = before[getattr(was, part)][targets]
-        staying = [at for segment, at in zip(layer.segments, was.shapes, strict=True) if segment.lane in kept]
-        for shapes, new_shapes in zip(staying, now.shapes, strict=True):
-            after[new_shapes] = before[shapes]
-        sources = targets
-    return new, after
+    by_module = itertools.groupby(sorted(kept), old.lane_modules.__getitem__)
+    modules = tuple(tuple(old.lanes[lane] for lane in lanes) for _, lanes in by_module)
+    new, (units, target, source) = replace(old, modules=modules), wiring(old)
+    gone = np.concatenate([np.delete(*pair) for pair in zip(units, _kept_units(old, kept), strict=True)])
+    # What stays keeps its order. Only the padding after the trained weights is new.
+    places = np.flatnonzero((target >= 0) & ~np.isin(target, gone) & ~np.isin(source, gone))
+    return new, np.insert(places, new.parameters, np.full(trained_size(new) - new.parameters, -1))
 
 
 def outgoing_weights(network: Network) -> list[np.ndarray]:
     """Find, for each lane, the places of the weights by which the next layer reads it."""
-    places, found = np.arange(vector_size(network)), []
-    for layer, following in zip(network.hidden, slots(network)[1:], strict=True):
-        if layer.last:
-            matrix = places[following.weights[0]].reshape(-1, layer.width)
-            found += [matrix[:, units.start : units.stop].ravel() for units in layer.lanes.values()]
-    return found
+    units, _, source = wiring(network)
+    ends = [(own, layer) for own, layer in zip(units, network.hidden, strict=False) if layer.last]
+    return [
+        np.flatnonzero(np.isin(source, own[lane])) for own, layer in ends for lane in layer.lanes.values()
+    ]
 
 
 def _kept_units(network: Network, kept: Collection[int]) -> list[list[int]]:
@@ -149,13 +127,11 @@ def refitted_cuts(
     """
     vector = model.vector()
     read = [vector[places].any() for places in outgoing_weights(model.network)]
-    options = [
-        [each for each in choices if any(read[lane] for lane in each)] or choices for choices in options
-    ]
     refit, modules = Refitter(model, samples), model.network.lane_modules
     beam: list[Kept] = [()]
     for module, choices in enumerate(options):
-        beam = [kept + choice for kept, choice in itertools.product(beam, choices)]
+        live = [choice for choice in choices if any(read[lane] for lane in choice)]
+        beam = [kept + choice for kept, choice in itertools.product(beam, live or choices)]
         if len(beam) > MOST_CANDIDATES:
             later = tuple(lane for lane, own in enumerate(modules) if own > module)
             losses = [loss(refit(kept + later)) for kept in stoppable(beam)]
