@@ -21,13 +21,16 @@ from lanes.training.engines.cuda.gpu import current_gpu
 from lanes.training.engines.cuda.records import MOST_THREADS
 from lanes.training.engines.cuda.source import Variant, kernel_source
 from lanes.training.engines.self_test import PLAIN
-from tests.training.cuda.test_kernel import EVERY_FUNCTION
 from tests.training.test_engines import SMALL
 
 pytestmark = pytest.mark.cuda_on_host
 
 ON_GPU = {"engine": "fused", "device": "cuda"}
 BARRIERS = kernel_source(Variant()).count("__syncthreads()")
+# All that can be typed is made of these calls to CUDA's library, and the constants that are not finite.
+EVERY_CALL = (
+    "Own = a*atan(z) + sqrt(abs(z)) + floor(z) + log(1 + z^2) + softplus(z) + erf(z)*tanh(sin(z)), a = 1"
+)
 
 
 def runs(count=1, **values):
@@ -36,7 +39,7 @@ def runs(count=1, **values):
 
 @pytest.mark.parametrize(
     ("architecture", "variant"),
-    [(75, Variant()), (90, Variant(64, 0, PLAIN + parse_definitions(EVERY_FUNCTION)))],
+    [(75, Variant()), (90, Variant(64, 0, PLAIN + parse_definitions(EVERY_CALL)))],
     ids=["plain", "typed"],
 )
 def test_nvrtc_compiles_the_kernel(toolchain, architecture, variant):
@@ -187,7 +190,10 @@ def test_long_epochs_still_fill_every_processor_of_an_h100(width):
         ({"batch_norm": True}, "cannot train batch norm"),
         ({"width": 256}, r"need 8\d KB of shared memory, and a block on this GPU has 64 KB"),
         ({"model": "ReLU(B)", "width": 600}, "weights with padding"),
-        ({"width": 64, "samples": 300_000, "batch_size": 300_000}, "takes one block too long"),
+        (
+            {"model": "ReLU(B)", "width": 180, "samples": 30_000, "batch_size": 30_000},
+            "takes one block too long",
+        ),
     ],
 )
 def test_what_does_not_fit_goes_to_the_torch_engine(on_host, values, reason, caplog):

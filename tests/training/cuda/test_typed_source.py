@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 
-from lanes.training.engines.cuda.maths import activation_code, wave_tails
+from lanes.training.engines.cuda.maths import activation_code
 from lanes.training.engines.cuda.source import read
 from tests.models.test_true_values import CASES, EVERY_FUNCTION, Z, assert_true, truth
 
@@ -23,7 +23,7 @@ int main() {
 def test_published_activations_and_every_function(toolchain, tmp_path):
     texts = [*CASES[::2], *EVERY_FUNCTION]
     entries = [truth(text)[0] for text in texts]
-    parts = (toolchain.host.HERE / "host.hpp").read_text(), wave_tails(), read("waves.cuh")
+    parts = (toolchain.host.HERE / "host.hpp").read_text(), read("waves.cuh")
     source = "\n".join([*parts, activation_code(entries), MAIN])
     command = [toolchain.host.COMPILER, "-std=c++20", "-w", "-x", "c++", "-", "-o", tmp_path / "activate"]
     subprocess.run(command, input=source.encode(), check=True)

@@ -1,14 +1,20 @@
 """The `m` that an activation's `fused` form receives here: arithmetic on it writes lines of CUDA C."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
 
 from lanes.models.activations import ActivationSpec
+
+
+def _operator(pattern: str) -> Callable[..., "Number"]:
+    return lambda self, *others: self.maths.let(pattern, self, *others)
+
+
+def _function(name: str) -> Callable[["Maths", "Number"], "Number"]:
+    return lambda maths, x: maths.let(name + "({})", x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,37 +27,12 @@ class Number:
     maths: "Maths"
     name: str
 
-    def __add__(self, other: "Operand") -> "Number":
-        return self.maths.let("{} + {}", self, other)
-
-    def __sub__(self, other: "Operand") -> "Number":
-        return self.maths.let("{} - {}", self, other)
-
-    def __mul__(self, other: "Operand") -> "Number":
-        return self.maths.let("{} * {}", self, other)
-
-    def __truediv__(self, other: "Operand") -> "Number":
-        return self.maths.let("{} / {}", self, other)
-
-    __radd__, __rmul__ = __add__, __mul__
-
-    def __rsub__(self, other: float) -> "Number":
-        return self.maths.let("{} - {}", other, self)
-
-    def __rtruediv__(self, other: float) -> "Number":
-        return self.maths.let("{} / {}", other, self)
-
-    def __neg__(self) -> "Number":
-        return self.maths.let("-{}", self)
-
-    def __abs__(self) -> "Number":
-        return self.maths.let("fabsf({})", self)
-
-    def __lt__(self, other: "Operand") -> "Number":
-        return self.maths.let("{} < {}", self, other)
-
-    def __gt__(self, other: "Operand") -> "Number":
-        return self.maths.let("{} > {}", self, other)
+    __add__ = __radd__ = _operator("{} + {}")
+    __mul__ = __rmul__ = _operator("{} * {}")
+    __sub__, __rsub__ = _operator("{} - {}"), _operator("{1} - {0}")
+    __truediv__, __rtruediv__ = _operator("{} / {}"), _operator("{1} / {0}")
+    __lt__, __gt__ = _operator("{} < {}"), _operator("{} > {}")
+    __neg__, __abs__ = _operator("-{}"), _operator("fabsf({})")
 
 
 Operand = Number | float
@@ -68,14 +49,20 @@ def literal(number: Operand) -> str:
 class Maths:
     """The functions of the CPU kernel's `maths` module, with the same meanings."""
 
+    log = _function("logf")
+    log1p = _function("log1pf")
+    sqrt = _function("sqrtf")
+    floor = _function("floorf")
+    atan = _function("atanf")
+    tanh = _function("tanhf")
+
     def __init__(self) -> None:
         self.lines: list[str] = []
 
     def let(self, pattern: str, *operands: Operand) -> Number:
         number = Number(self, f"v{len(self.lines)}@")
-        self.lines.append(
-            _for_each_sample(f"auto {number.name} = {pattern.format(*map(literal, operands))};")
-        )
+        value = pattern.format(*map(literal, operands))
+        self.lines.append(_for_each_sample(f"auto {number.name} = {value};"))
         return number
 
     def where(self, mask: Number, yes: Operand, no: Operand) -> Number:
@@ -89,24 +76,6 @@ class Maths:
 
     def exp(self, x: Number) -> Number:
         return self.let("expf({})", self.at_most(x, 88))
-
-    def log(self, x: Number) -> Number:
-        return self.let("logf({})", x)
-
-    def log1p(self, x: Number) -> Number:
-        return self.let("log1pf({})", x)
-
-    def sqrt(self, x: Number) -> Number:
-        return self.let("sqrtf({})", x)
-
-    def floor(self, x: Number) -> Number:
-        return self.let("floorf({})", x)
-
-    def atan(self, x: Number) -> Number:
-        return self.let("atanf({})", x)
-
-    def tanh(self, x: Number) -> Number:
-        return self.let("tanhf({})", x)
 
     def sin_and_cos(self, x: Number) -> tuple[Number, Number]:
         both, arguments = self.let("sin_and_cos({})", x), _for_each_sample(literal(x), ", ")
@@ -134,18 +103,3 @@ def activation_code(activations: Sequence[ActivationSpec]) -> str:
         stores = [_for_each_sample(f"results[{r}].@ = {literal(value)};") for r, value in enumerate(results)]
         lines += [f"case {code}: {{", *maths.lines, *stores, "break; }"]
     return "\n".join([*lines, "} }"])
-
-
-def wave_tails() -> str:
-    """The polynomials of kernel/waves.cuh, in the square of an angle of at most π/2."""
-    tails = {
-        "sine_tail": (lambda t: (np.sin(t**0.5) / t**0.5 - 1) / t, 3),
-        "cosine_tail": (lambda t: (np.cos(t**0.5) - 1) / t, 4),
-    }
-    lines = []
-    for name, (function, degree) in tails.items():
-        series = Chebyshev.interpolate(function, degree, (0, 2.52))
-        *lower, leading = series.convert(kind=Polynomial).coef.astype(float)
-        value = reduce(lambda text, c: f"fmaf({text}, t, {literal(c)})", reversed(lower), literal(leading))
-        lines.append(f"DEVICE float {name}(float t) {{ return {value}; }}")
-    return "\n".join(lines)

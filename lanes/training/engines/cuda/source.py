@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lanes.models.activations import ActivationSpec
 from lanes.training.engines.base import ADAM_BETAS, ADAM_EPSILON
-from lanes.training.engines.cuda.maths import activation_code, literal, wave_tails
+from lanes.training.engines.cuda.maths import activation_code, literal
 from lanes.training.engines.cuda.records import declarations
 from lanes.training.engines.self_test import PLAIN
 
@@ -33,17 +33,12 @@ def kernel_source(variant: Variant) -> str:
     """Return the text that follows gpu.cuh, or the tests' stand-in for it."""
     counts = {"SAMPLES": variant.samples, "RESIDENT": variant.resident, "PARAMETERS": variant.parameters}
     adam = {"EPSILON": ADAM_EPSILON}
-    for number, beta in enumerate(ADAM_BETAS, 1):
-        adam |= {
-            f"BETA{number}": beta,
-            f"LOG_BETA{number}": math.log(beta),
-            f"ONE_LESS_BETA{number}": 1 - beta,
-        }
+    for n, beta in enumerate(ADAM_BETAS, 1):
+        adam |= {f"BETA{n}": beta, f"LOG_BETA{n}": math.log(beta), f"ONE_LESS_BETA{n}": 1 - beta}
     parts = [
         declarations(),
         *(f"constexpr int {name} = {value};" for name, value in counts.items()),
         *(f"constexpr float {name} = {literal(value)};" for name, value in adam.items()),
-        wave_tails(),
         read("waves.cuh"),
         activation_code(variant.activations),
         *map(read, _FILES),

@@ -2,6 +2,15 @@
 
 constexpr float SINE_LIMIT = 1e5f;
 
+// With t = r^2, these are (sin(r) / r - 1) / t and (cos(r) - 1) / t, interpolated at the Chebyshev points of 0 < t < 2.52.
+DEVICE float sine_tail(float t) {
+  return fmaf(fmaf(fmaf(2.6322343e-06f, t, -0.00019821952f), t, 0.008333236f), t, -0.16666666f);
+}
+
+DEVICE float cosine_tail(float t) {
+  return fmaf(fmaf(fmaf(fmaf(-2.6271263e-07f, t, 2.4773433e-05f), t, -0.0013888637f), t, 0.04166666f), t, -0.5f);
+}
+
 DEVICE float2 sin_and_cos(float x) {
   // x = k pi + r. Adding 1.5 * 2^23 rounds k to an integer, which the sum's lowest bits then hold.
   const float rounded = fmaf(x, 0.318309886f, 12582912.0f), k = rounded - 12582912.0f;
