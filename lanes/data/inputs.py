@@ -1,6 +1,5 @@
 """Which columns of a table are its inputs, and which tie its rows together."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,24 +7,29 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lanes.data import roles
-from lanes.data.categories import read_categories
+from lanes.data.clues import Clue, given_groups, read_calendar, read_groups
 from lanes.data.encoder import ColumnValues, read_labels, read_numbers
-from lanes.data.roles import FEW_LEVELS, MAX_CATEGORIES, is_identifier, is_remarks
+from lanes.data.roles import (
+    FEW_LEVELS,
+    MAX_CATEGORIES,
+    counts_replicates,
+    counts_rows,
+    index_columns,
+    is_identifier,
+    is_remarks,
+)
 from lanes.data.splitting import Splitter
-from lanes.data.structure import Clue, find_splitter
+from lanes.data.structure import find_splitter
 from lanes.data.targets import require_values
 from lanes.tables.cell_grid import TableLimits
 from lanes.tables.columns import COMPUTE
-from lanes.tables.frames import frame_table
 from lanes.tables.numerals import is_number
 from lanes.tables.table import Column, Table, listed
 from lanes.utils.errors import LanesError, choose, quote
 from lanes.utils.values import as_list
 
 SPLITS = ("random", "group", "time")
-_FEW_GRADES = _FEWEST_STEMS = 10
-_READING = re.compile(r"(?<=\d)([-_./ ]?[a-z]|[-_./ ](r|rep)?\d\d?)$", re.I)  # the end of S7b, or of S7-2
+_FEW_GRADES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +78,7 @@ def read_inputs(
             raise LanesError(
                 f"split is {quote(split)}, so {option} would have no effect. Leave one of them out."
             )
-    levels = [column for column in roles.index_columns(table) if not table.find(column.name)]
+    levels = [column for column in index_columns(table) if not table.find(column.name)]
     table = replace(table, columns=(*table.columns, *levels))
     own_group = table.column(group) if isinstance(group, str) else None
     if names is None:
@@ -93,28 +97,15 @@ def read_inputs(
     others = [column for column in table.columns if column not in targets and not column.hidden]
     guessed = [c for c in others if not is_remarks(c) and is_identifier(table, c) and not _is_index(table, c)]
     if group is not None:
-        identifiers = [_groups(table, own_group or _given_groups(table, group))]
+        identifiers = [read_groups(table, own_group or given_groups(table, group))]
     else:
-        unused = (c for c in guessed if c not in columns and not roles.counts_replicates(c))
-        identifiers = [_groups(table, column, notes) for column in unused]
-    calendar = _calendar(table, others, time, split)
+        unused = (c for c in guessed if c not in columns and not counts_replicates(c))
+        identifiers = [read_groups(table, column, notes) for column in unused]
+    calendar = read_calendar(table, others, time, split)
     incidental = [c.name for c in guessed if c.levels <= FEW_LEVELS and c in columns]
     incidental = incidental if len(incidental) < len(columns) else []
     incidental += [calendar.name] if calendar else []
     return Inputs(read, tuple(identifiers), calendar, names is not None, split, tuple(incidental))
-
-
-def _calendar(table: Table, columns: list[Column], time: str | None, split: str | None) -> Clue | None:
-    if time is not None:
-        column = table.column(time)
-        return Clue(column.name, _carried_down(roles.times_of(table, column)), named=True)
-    if split != "group" and (found := roles.find_calendar(table, columns)):
-        return Clue(found[0], _carried_down(found[1]), named=split == "time")
-    if split == "time":
-        raise LanesError(
-            f"split is 'time', but {table.name} has no calendar column. Name one with time (--time)."
-        )
-    return None
 
 
 def default_inputs(
@@ -132,7 +123,7 @@ def default_inputs(
     notes = [f"Left out {reason}: {listed(names)}." for reason, names in remarks.items()]
     if any(column.uncomputed and column.kind == "empty" for column in table.columns if column not in targets):
         notes.append(f"{COMPUTE}.")
-    counter = inputs[0] if inputs[1:] and roles.counts_rows(inputs[0]) else None
+    counter = inputs[0] if inputs[1:] and counts_rows(inputs[0]) else None
     if suspects := [column.name for column in inputs if column.unnamed or column is counter]:
         notes.append(
             f"Used as an input, though it may be an index: {listed(suspects)}. Choose with inputs (--inputs)."
@@ -145,7 +136,7 @@ def _reason_to_leave_out(table: Table, column: Column) -> str:
         return "as formulas with no saved values" if column.uncomputed else "as empty"
     if is_remarks(column):
         return "as remarks"
-    if roles.counts_replicates(column):
+    if counts_replicates(column):
         return "as the number of a replicate"
     if is_identifier(table, column) and (column.levels > FEW_LEVELS or _is_index(table, column)):
         return "as an identifier"
@@ -206,31 +197,3 @@ def _check_inputs(table: Table, columns: list[Column], targets: Sequence[Column]
             f"{listed([target.name for target in targets])}. Give at least one other column, or name it in "
             f"inputs (--inputs). {' '.join(hints)}".strip()
         )
-
-
-def _given_groups(table: Table, groups: ArrayLike) -> Column:
-    if np.shape(groups) != (len(table.rows),):
-        raise LanesError(
-            f"The groups have shape {np.shape(groups)}, but {table.name} has {len(table.rows):,} rows. Give "
-            "a column's name, or a group for each row."
-        )
-    return frame_table({"group": np.asarray(groups)}).columns[0]
-
-
-def _groups(table: Table, column: Column, notes: list[str] | None = None) -> Clue:
-    """Number the groups. A row with no identifier is one of its own. Only a guessed column has `notes`."""
-    names, codes = read_categories(table, column, [])
-    if notes is not None and len(names) == (codes >= 0).sum():
-        places, stems = pd.factorize(pd.Index([_READING.sub("", name) for name in names], object))
-        if _FEWEST_STEMS <= len(stems) <= len(names) / 2:
-            codes = np.append(places, -1)[codes]
-            notes.append(f"Names such as {quote(names[0])} were taken for readings of {quote(stems[0])}.")
-    groups = _carried_down(np.where(codes < 0, np.nan, codes))
-    alone = -1 - np.arange(len(groups))
-    return Clue(column.name, pd.factorize(np.where(np.isnan(groups), alone, groups))[0], named=notes is None)
-
-
-def _carried_down(values: np.ndarray) -> np.ndarray:
-    """A name or a date is often written only in the first row of its block."""
-    blank = np.isnan(values)
-    return pd.Series(values).ffill().to_numpy() if not blank[0] and blank.mean() >= 0.5 else values

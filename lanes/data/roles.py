@@ -20,7 +20,7 @@ _THINGS = (
     "row|sample|record|obs|observation|specimen|subject|subj|patient|participant|respondent|person|individual"
     "|animal|mouse|rat|donor|customer|user|student|batch|lot|run|trial|plate|serial|experiment|probe"
 )
-_SPECIMENS = "tree|plant|plot|cow|pig|cage|tube|vial|flask|coupon|wafer|well|pid|mrn"
+_SPECIMENS = "tree|plant|plot|cow|pig|cage|tube|vial|flask|coupon|wafer|well|pid|mrn|rep|replicate"
 """Under these names, a few different values are rather kinds or sizes."""
 _NUMBERED = "case|test|item|entry|line|measurement|reading|part|unit|order|account|invoice|site|device|mix"
 _GERMAN = "proben|patienten|probanden|versuchs|chargen|lauf|lfd"
@@ -69,18 +69,19 @@ def names_classes(column: Column) -> bool:
 def is_identifier(table: Table, column: Column) -> bool:
     """Whether the column says which thing a row is about, rather than what was measured."""
     name = _words(column)
-    if column.kind not in ("number", "text"):
-        return False
-    if counts_replicates(column) or (re.fullmatch(_SPECIMENS, name) and column.levels >= _MANY_LEVELS):
-        return column.kind == "text" or _is_whole(table, column)
+    if counts_replicates(column):
+        return True
+    specimens = re.fullmatch(_SPECIMENS, name) and column.levels >= _MANY_LEVELS
     if column.kind == "number":
         if column is table.columns[0] and column.unnamed:
             return _is_whole(table, column)
-        named = _ID.fullmatch(name) or _THING.fullmatch(name)
+        named = specimens or _ID.fullmatch(name) or _THING.fullmatch(name)
         if not named or column.unit or names_classes(column) or _is_nitric_oxide(column):
             return False
         # Readings may be numbered 7.1 and 7.2, and a late specimen 18b.
         return bool(_SURE_ID.fullmatch(name)) or _is_whole(table, column, unreadable=True)
+    if column.kind != "text":
+        return False
     if column.levels > max(FEW_LEVELS, (~column.missing).sum() / 2):
         return True
     if names_classes(column):
@@ -88,12 +89,12 @@ def is_identifier(table: Table, column: Column) -> bool:
     coded = all(map(_CODE.fullmatch, set(column.cells[~column.missing].tolist())))
     if _ID.fullmatch(name) or (_THING.fullmatch(name) and (coded or column.levels >= _MANY_LEVELS)):
         return True
-    return coded and column.levels >= 2 * _MANY_LEVELS
+    return coded and (bool(specimens) or column.levels >= 2 * _MANY_LEVELS)
 
 
 def counts_replicates(column: Column) -> bool:
     """Whether it tells the readings of one specimen apart, as 1, 2 and 3, or a, b and c."""
-    if not _REPLICATE.fullmatch(_words(column)) or not 1 < column.levels <= len(column.cells) / 2:
+    if not _REPLICATE.fullmatch(_words(column)) or not 1 < column.levels < _MANY_LEVELS:
         return False
     marks = {str(cell).removesuffix(".0").lower() for cell in column.cells[~column.missing].tolist()}
     counted = {str(number + 1) for number in range(column.levels)}

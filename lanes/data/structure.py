@@ -4,13 +4,13 @@ A random split flatters a model whenever a held-out row has a near twin among th
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from lanes.data.clues import Clue
 from lanes.data.encoder import ColumnValues, gaps
 from lanes.data.splitting import HELD_OUT_SHARE, Splitter
 from lanes.utils.errors import LanesError, quote
@@ -20,15 +20,6 @@ FEW_SETTINGS = 32
 _FEW_DOSES = 12
 _FEWEST_GROUPS = 3  # one for each split
 _FEWEST_SETTINGS = _FEWEST_TIMES = 5  # with fewer, a guess would hold out too much of what there is to learn
-
-
-class Clue(NamedTuple):
-    """A column that ties rows together, as a group's number or a time for each row."""
-
-    name: str
-    values: np.ndarray
-    named: bool = False
-    """Whether the user chose it. Otherwise it is a guess, which yields to what conflicts with it."""
 
 
 def find_splitter(

@@ -38,6 +38,8 @@ def delimited_grid(
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator) or _separator(text)
     if not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n':
         raise LanesError(f"separator is {quote(separator)}. Give one character, or tab or space.")
+    if separator == _NO_SEPARATOR:  # this is how a gap in a single column is told from a blank row
+        text = re.sub('(?m)^""$', "NaN", text)
     # Counting refuses a large file before any row is parsed.
     limits.check(rows=text.count("\n") - 1, cells=0 if separator == " " else text.count(separator))
     return replace(make_grid(_rows(text, separator, limits), separator, limits), notes=notes)

@@ -56,6 +56,12 @@ def test_the_number_of_a_replicate_is_no_input():
     assert "rep" not in lanes.make_data(LAB.assign(rep=ROWS % 3 + 1), "yield").schema.inputs
 
 
+def test_kinds_of_tree_are_categories_but_numbered_trees_are_not():
+    kinds, numbered = (np.array([*names])[ROWS % 12] for names in ("abcdefghijkl", map("T{}".format, ROWS)))
+    assert "tree=a" in lanes.make_data(LAB.assign(tree=kinds), "yield").schema.inputs
+    assert len(lanes.make_data(LAB.assign(tree=numbered), "yield").schema.inputs) == 4
+
+
 def test_no_is_a_gas_unless_it_counts():
     assert lanes.make_data(LAB.assign(NO=ROWS * 7 % 50)).schema.target == "NO"
     assert lanes.make_data(LAB.assign(NO=ROWS // 2)).schema.target == "yield"

@@ -63,6 +63,7 @@ def test_any_groups_stay_whole_in_every_split_and_fold(sizes, kind, seed):
         (REPEATED.assign(Rep=np.array(list("abcde")).repeat(40)), {}),
         (REPEATED.assign(run=ROWS // 40 % 3), {}),
         (PLAIN.assign(tree=ROWS % 40), {}),
+        (PLAIN.assign(replicate=ROWS % 40), {}),
         (PLAIN.assign(Probennummer=ROWS % 40), {}),
         (PLAIN.assign(sample=[f"S{row % 40}-{row // 40}" for row in ROWS]), {}),
         (PLAIN.assign(sample_id=ROWS % 40 + (ROWS // 40 + 1) / 10), {}),
@@ -70,7 +71,8 @@ def test_any_groups_stay_whole_in_every_split_and_fold(sizes, kind, seed):
     ],
     ids=[
         *("same inputs", "numbered readings", "numbers", "codes", "over time", "named", "given", "index"),
-        *("replicates", "lettered", "three runs", "trees", "German", "suffix", "decimal", "written once"),
+        *("replicates", "lettered", "three runs", "trees", "many replicates", "German", "suffix", "decimal"),
+        "written once",
     ],
 )
 def test_rows_that_belong_together_stay_together_for_every_seed(frame, options):

@@ -137,6 +137,11 @@ def test_every_row_of_a_table_to_predict_is_kept(rows):
     assert table.columns[0].cells.tolist() == [row.split(",")[0] for row in rows]
 
 
+def test_a_gap_in_a_single_column_keeps_its_row():
+    table = table_of(pd.DataFrame({"x": [1.5, None, 2.5]}).to_csv(index=False), expected=["x"])
+    assert table.columns[0].missing.tolist() == [False, True, False]
+
+
 def test_a_total_of_scenarios_with_the_names_of_statistics_is_left_out():
     table = table_of("id,a,b", "today,40,6", "min,25,6", "max,75,8", "Total,140,20", expected=["a", "b"])
     assert table.columns[0].cells.tolist() == ["today", "min", "max"]
