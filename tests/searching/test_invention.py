@@ -121,13 +121,8 @@ def test_it_can_be_stopped_while_it_invents(product):
 
 
 def test_noise_gets_no_invention(cli, tmp_path):
-    np.savetxt(
-        tmp_path / "t.csv",
-        np.random.default_rng(0).normal(size=(80, 3)),
-        delimiter=",",
-        header="a,b,y",
-        comments="",
-    )
+    noise = np.random.default_rng(0).normal(size=(80, 3))
+    np.savetxt(tmp_path / "t.csv", noise, delimiter=",", header="a,b,y", comments="")
     found = cli("search", tmp_path / "t.csv", "--invent", "--seconds", 1, "--json").json
     assert found["invented"] is None and found["summary"].startswith("Nothing better was found")
     refused = cli("search", tmp_path / "t.csv", "--invent", "--extrapolate")

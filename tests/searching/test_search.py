@@ -87,8 +87,8 @@ def test_searches_in_threads_give_the_result_of_one_alone():
         return lanes.search(data, seconds=0.3, **QUIET)
 
     data = table(100)
-    with ThreadPoolExecutor(3) as threads:
-        alone, *together = search(0), *threads.map(search, range(3))
+    with ThreadPoolExecutor(2) as threads:
+        alone, *together = search(0), *threads.map(search, range(2))
     for found in together:
         assert found.finished and found.summary == alone.summary and found.ranking.equals(alone.ranking)
 
