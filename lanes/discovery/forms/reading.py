@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import compress
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from lanes.data.schema import Schema
 from lanes.discovery.graph import Graph, Unit
 from lanes.discovery.graph.operators import EXP, KINDS, LINEAR, LOG, POWER
-from lanes.formulas.parser import Formula, Node, parse_formula
+from lanes.formulas.parser import Node, evaluate, names_in, parse_expression, parse_formula
 from lanes.tables.table import listed
 from lanes.utils.errors import LanesError, quote
 
@@ -42,8 +42,8 @@ class Form(NamedTuple):
 
     def values(self, constants: Sequence[Any] | np.ndarray, x: np.ndarray) -> np.ndarray:
         """Evaluate it at (inputs, rows). The constants may be arrays that broadcast with a row."""
-        formula = Formula("", (*self.constants, *self.columns), self.tree)
-        return formula(*constants, *x[list(self.columns.values())])
+        inputs = {name: x[place] for name, place in self.columns.items()}
+        return evaluate(self.tree, inputs | dict(zip(self.constants, constants, strict=True)))
 
     def linear(self) -> np.ndarray:
         """Mark constants in which, taken together, the form is linear."""
@@ -71,12 +71,11 @@ def read_form(text: str, schema: Schema) -> Form:
     places = {name: k for k, name in enumerate(plain) if plain.count(name) == 1}
     places |= {name: k for k, name in enumerate(schema.inputs)}
     tree = _with_e(formula.tree, "e" in places)
-    names = list(dict.fromkeys(node.value for node in _nodes(tree) if node.kind == "input"))
+    names = list(dict.fromkeys(names_in(tree)))
     if not places.keys() & names:
         places = {f"x{k + 1}": k for k in range(len(plain))} | ({"x": 0} if len(plain) == 1 else {})
     constants = tuple(name for name in names if name not in places)
-    calls = {node.value for node in _nodes(tree) if node.kind == "call"}
-    if unknown := sorted(calls - {*KINDS, *_SPELLINGS, "sign"}):
+    if unknown := sorted(_calls(tree) - {*KINDS, *_SPELLINGS, "sign"}):
         problem = f"calls {unknown[0]}, which discovery's networks lack. Write it with other functions"
     elif len(constants) == len(names):
         problem = f"names no input. Use some of {listed(plain)}; any other name is a constant"
@@ -104,10 +103,8 @@ def _with_e(node: Node, is_input: bool) -> Node:
     return node._replace(parts=(*node.parts[:kept], *(_with_e(part, is_input) for part in node.parts[kept:])))
 
 
-def _nodes(node: Node) -> Iterator[Node]:
-    yield node
-    for part in node.parts:
-        yield from _nodes(part)
+def _calls(node: Node) -> set[str]:
+    return ({node.value} if node.kind == "call" else set()).union(*map(_calls, node.parts))
 
 
 def _parts(node: Node) -> int:
@@ -127,9 +124,9 @@ def _degree(node: Node, names: set[str]) -> float:
 def _part(node: Node, names: Mapping[str, Part]) -> Part:
     if node.kind == "input":
         return names[node.value]
+    if all(isinstance(names[name], float) for name in names_in(node)):
+        return float(evaluate(node, names))
     parts = [_part(part, names) for part in node.parts]
-    if all(isinstance(part, float) for part in parts):
-        return float(Formula("", (), node._replace(parts=tuple(Node("number", part) for part in parts)))())
     if node.kind in ("sum", "minus"):
         signs = "-" if node.kind == "minus" else "+" + node.value
         return _sum([(part, float(f"{sign}1")) for part, sign in zip(parts, signs, strict=True)])
@@ -150,7 +147,7 @@ def _part(node: Node, names: Mapping[str, Part]) -> Part:
         return _sum([(_sum([(parts[0], 1.0)], KINDS["step"]), 2.0), (-1.0, 1.0)])
     if node.value in KINDS:
         return _sum([(parts[0], 1.0)], KINDS[node.value])
-    tree = parse_formula(_SPELLINGS[node.value]).tree
+    tree = parse_expression(_SPELLINGS[node.value])
     return reduce(lambda u, v: _part(tree, {"u": u, "v": v}), parts[1:] or parts, parts[0])
 
 

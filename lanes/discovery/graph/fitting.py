@@ -149,7 +149,7 @@ def _run(graph: Graph, samples: Samples, steps: int, tolerance: float) -> tuple[
     work = np.empty((2, len(graph.kinds), len(samples)))
     work[0, 0], work[0, 1 : graph.inputs + 1] = 1, samples.x
     moving = np.ascontiguousarray(np.argwhere(graph.fitted[:-1]))
-    loss, taken = kernel.fit(
+    graph.weights[:], loss, taken = kernel.fit(
         graph.kinds, graph.weights, graph.free, moving, samples.y, samples.row_weights, work, steps, tolerance
     )
     return Fit(graph, samples, loss if math.isfinite(loss) else math.inf, *work), taken

@@ -41,6 +41,12 @@ def _add(a: Array, factor: float, b: Array) -> None:
         a[s] += factor * b[s]
 
 
+@_inner
+def _multiply(product: Array, a: Array, b: Array) -> None:
+    for s in range(len(a)):
+        product[s] = a[s] * b[s]
+
+
 def _activation(first: int, last: int) -> Any:
     """Build the function that replaces weighted sums `z` by a unit's values, and fills in its slopes.
 
@@ -77,8 +83,7 @@ def _forward(kinds: Array, weights: Array, free: Array, values: Array, slopes: A
         kind, z, slope = kinds[i], values[i], slopes[i]
         if kind == INPUT:
             continue
-        for s in range(samples):
-            z[s] = weights[i, 0]
+        z[:] = weights[i, 0]
         for j in range(1, i):
             weight = weights[i, j]
             if kind != POWER:
@@ -105,9 +110,8 @@ def _backward(
 ) -> None:
     """The output's derivative by each unit's weighted sum, and by each input, times `row_weights`."""
     last, samples = len(kinds) - 1, values.shape[1]
-    for i in range(last + 1):
-        for s in range(samples):
-            deltas[i, s] = row_weights[s] if i == last else 0.0
+    deltas[:] = 0.0
+    _add(deltas[last], 1.0, row_weights)
     for i in range(last, 0, -1):
         if kinds[i] == INPUT:
             break
@@ -141,8 +145,7 @@ def _solve_output(
         if not free[j]:
             continue
         vector = basis[count]
-        for s in range(samples):
-            vector[s] = values[j, s] * row_weights[s]
+        _multiply(vector, values[j], row_weights)
         before = _dot(vector, vector)
         for _ in range(2):  # once is not enough for columns that are nearly parallel
             for k in range(count):
@@ -170,22 +173,18 @@ def _solve_output(
 
 
 @_inner
-def _solve_damped(curvature: Array, gradient: Array, scales: Array, damping: float, step: Array) -> None:
-    """By Cholesky's method. A matrix that is not positive definite gives NaN, and the step is refused."""
-    size = len(step)
-    lower = np.zeros((size, size))
-    for a in range(size):
-        for b in range(a + 1):
-            total = curvature[a, b] - _dot(lower[a], lower[b])
-            lower[a, b] = math.sqrt(total + damping * scales[a]) if a == b else total / lower[b, b]
-        step[a] = gradient[a]
-        for b in range(a):
-            step[a] -= lower[a, b] * step[b]
-        step[a] /= lower[a, a]
-    for a in range(size - 1, -1, -1):
-        for b in range(a + 1, size):
-            step[a] -= lower[b, a] * step[b]
-        step[a] /= lower[a, a]
+def _solve_damped(equations: Array, scales: Array, damping: float) -> Array:
+    """Solve [curvature | gradient] by Gauss–Jordan elimination. That leaves the curvature diagonal.
+
+    The curvature is positive definite, so it needs no pivoting. A singular one gives NaN, which is refused.
+    """
+    rows = equations.copy()
+    for a in range(len(rows)):
+        rows[a, a] += damping * scales[a]
+        for b in range(len(rows)):
+            if b != a:
+                _add(rows[b], -rows[b, a] / rows[a, a], rows[a])
+    return rows
 
 
 @_cached
@@ -199,8 +198,8 @@ def fit(
     work: Array,
     steps: int,
     tolerance: float,
-) -> tuple[float, int]:
-    """Improve `weights` in place, unless `steps` is below 0. Give the loss and the steps taken.
+) -> tuple[Array, float, int]:
+    """Give better weights, their loss and the steps taken. With `steps` below 0, all weights stay.
 
     `moving` lists the (unit, source) of the hidden weights to fit. `work` is (2, nodes, samples): values
     and deltas. The caller fills in the inputs' values. The output's row of the values receives the residual,
@@ -218,13 +217,12 @@ def fit(
                     logs[j, s] = math.log(abs(values[j, s]) + TINY)
                 break
     basis, residual = np.empty((terms, samples)), values[last]
-    columns, curvature = np.empty((size, samples)), np.zeros((size, size))
-    gradient, scales, centres, step = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
-    trial, current = weights.copy(), True
+    columns, equations = np.empty((size, samples)), np.zeros((size, size + 1))
+    scales, centres = np.zeros(size), np.zeros(size)
 
     _forward(kinds, weights, free, values, slopes, logs)
     loss = _solve_output(weights[last], solved, values, y, row_weights, basis, residual)
-    damping, idle, taken = 1e-3, 0, 0
+    damping, idle, taken, current = 1e-3, 0, 0, True
     for _ in range(steps if size else 0):
         if not 0 < loss < math.inf or idle == 2 or damping > 1e5:
             break
@@ -234,37 +232,31 @@ def fit(
             for a in range(size):
                 i, j = moving[a, 0], moving[a, 1]
                 column, delta = columns[a], deltas[i]
-                source = logs[j] if kinds[i] == POWER else values[j]
-                for s in range(samples):
-                    column[s] = delta[s] * source[s]
+                _multiply(column, delta, logs[j] if kinds[i] == POWER else values[j])
                 centres[a] = _dot(column, delta) / (_dot(delta, delta) + TINY) if j and free[i, 0] else 0.0
                 _add(column, -centres[a], delta)
                 whole = _dot(column, column)
                 for k in range(terms):
                     _add(column, -_dot(basis[k], column), basis[k])
                 for b in range(a + 1):
-                    curvature[a, b] = _dot(column, columns[b])
-                gradient[a], scales[a] = _dot(column, residual), curvature[a, a] + 1e-6 * whole + 1e-200
-        _solve_damped(curvature, gradient, scales, damping, step)
-        for i in range(last + 1):
-            for j in range(i):
-                trial[i, j] = weights[i, j]
+                    equations[a, b] = equations[b, a] = _dot(column, columns[b])
+                equations[a, size] = _dot(column, residual)
+                scales[a] = equations[a, a] + 1e-6 * whole + 1e-200
+        trial, solution = weights.copy(), _solve_damped(equations, scales, damping)
         for a in range(size):
-            trial[moving[a, 0], moving[a, 1]] += step[a]
-            trial[moving[a, 0], 0] -= step[a] * centres[a]
+            step = solution[a, size] / solution[a, a]
+            trial[moving[a, 0], moving[a, 1]] += step
+            trial[moving[a, 0], 0] -= step * centres[a]
         _forward(kinds, trial, free, values, slopes, logs)
         trial_loss = _solve_output(trial[last], solved, values, y, row_weights, basis, residual)
         current = trial_loss < loss
         if current:
             idle = idle + 1 if loss - trial_loss < tolerance * loss else 0
-            loss, damping = trial_loss, max(damping / 8, 1e-14)
-            for i in range(last + 1):
-                for j in range(i):
-                    weights[i, j] = trial[i, j]
+            weights, loss, damping = trial, trial_loss, max(damping / 8, 1e-14)
         else:
             damping = max(damping * 8, 1e-6)
     if not current:
         _forward(kinds, weights, free, values, slopes, logs)
         loss = _solve_output(weights[last], solved, values, y, row_weights, basis, residual)
     _backward(kinds, weights, values, slopes, row_weights, deltas)
-    return loss, taken
+    return weights, loss, taken

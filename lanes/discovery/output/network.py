@@ -2,9 +2,11 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from lanes.data.schema import Schema
 from lanes.discovery.graph import Fit, operators
@@ -20,88 +22,81 @@ _BELOW = 1e90  # how far below the largest value seen a value is still told from
 _ABOVE = 300.0  # the log of how far above it an exponential still grows
 _HIGHEST = 450.0  # the log of the largest weight that this may take
 
-Sum = dict[int, float]
-"""Weights by cell. Cell 0 is the constant, and the inputs follow."""
-_ONE: Sum = {0: 1.0}
 
+class _Layer(NamedTuple):
+    """One lane's units at one depth: the cell that each holds, its activation and the sum that it reads."""
 
-@dataclass(frozen=True)
-class _Cell:
-    """One real unit. Inputs are at depth 0."""
-
-    activation: str
-    reads: Sum
-    depth: int
-
-
-def _combined(*parts: tuple[float, Sum]) -> Sum:
-    total: Sum = {}
-    for factor, part in parts:
-        for cell, weight in part.items():
-            total[cell] = total.get(cell, 0.0) + factor * weight
-    return total
+    cells: np.ndarray
+    activations: list[str]
+    sums: np.ndarray
 
 
 class _Circuit:
-    """The graph in terms of the activations that lanes have."""
+    """The graph in terms of cells, which are real units with the activations that lanes have.
+
+    Cell 0 is the constant, and the inputs follow. A sum is a vector of weights by cell. Each cell `reads` one
+    sum, and each of the graph's `nodes` is one.
+    """
 
     def __init__(self, fit: Fit) -> None:
-        self.graph, self.values = fit.graph, fit.values
-        self.cells = [_Cell("", {}, 0)] * (self.graph.inputs + 1)
-        self.nodes: list[Sum] = [{cell: 1.0} for cell in range(len(self.cells))]
-        for unit in range(len(self.cells), self.graph.output + 1):
-            self.nodes.append(self._power(unit) if self.graph.kinds[unit] == POWER else self._plain(unit))
+        self.graph, self.values, graph = fit.graph, fit.values, fit.graph
+        room = len(graph.kinds) + 2 * graph.size  # two cells for each connection, and three for each unit
+        self.activations, self.depths = [""] * (graph.inputs + 1), np.zeros(room, int)
+        self.reads, self.nodes = np.zeros((room, room)), np.eye(len(graph.kinds), room)
+        self.one = self.nodes[0]
+        for unit in (*graph.units, graph.output):
+            self.nodes[unit] = self._power(unit) if graph.kinds[unit] == POWER else self._plain(unit)
 
-    def _cell(self, activation: str, reads: Sum) -> Sum:
-        self.cells.append(_Cell(activation, reads, 1 + max(self.cells[cell].depth for cell in reads)))
-        return {len(self.cells) - 1: 1.0}
+    def cell(self, activation: str, z: np.ndarray) -> np.ndarray:
+        """Add a cell that reads the sum z, and give the sum that is this cell alone."""
+        new = len(self.activations)
+        self.activations.append(activation)
+        self.reads[new], self.depths[new] = z, 1 + self.depths[z != 0].max(initial=0)
+        return np.roll(self.one, new)
 
-    def _sum(self, unit: int) -> Sum:
-        row = self.graph.weights[unit]
-        return _combined(*((row[j], self.nodes[j]) for j in row.nonzero()[0]))
+    def layer(self, depth: int, cells: np.ndarray) -> _Layer:
+        """Sort the cells by activation. One that was made earlier passes through an Identity unit."""
+        names = {cell: self.activations[cell] if self.depths[cell] == depth else "Identity" for cell in cells}
+        order = sorted(names, key=names.__getitem__)
+        sums = [self.reads[cell] if self.depths[cell] == depth else np.roll(self.one, cell) for cell in order]
+        return _Layer(np.array(order), sorted(names.values()), np.array(sums))
 
-    def _plain(self, unit: int) -> Sum:
-        kind, row, z = self.graph.kinds[unit], self.graph.weights[unit], self._sum(unit)
+    def _plain(self, unit: int) -> np.ndarray:
+        kind, row = self.graph.kinds[unit], self.graph.weights[unit]
+        z = row @ self.nodes
         if kind == LINEAR:
             return z
         if kind == ABS:
-            return self._cell("ReLU", z) | self._cell("ReLU", _combined((-1, z)))
+            return self.cell("ReLU", z) + self.cell("ReLU", -z)
         if kind == LOG:
             return self._log(z, row @ self.values)
         if kind == STEP:
-            return _combined((0.5, self._cell("Tanh", self._magnified(z, row @ self.values)[0])), (0.5, _ONE))
-        return self._exp(z, self.values[unit]) if kind == EXP else self._cell(_activation(OPERATORS[kind]), z)
+            return (self.cell("Tanh", _gain(row @ self.values) * z) + self.one) / 2
+        return self._exp(z, self.values[unit]) if kind == EXP else self.cell(_activation(OPERATORS[kind]), z)
 
-    def _magnified(self, z: Sum, values: np.ndarray) -> tuple[Sum, float]:
-        """z times a power of two, which rounds nothing, and the log of that factor."""
-        gain = 2.0 ** round(math.log2(_BELOW / max(np.abs(values).max(), 1e-100)))
-        return _combined((gain, z)), math.log(gain)
+    def _log(self, z: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return self.cell("LogAbs", _gain(values) * z) - math.log(_gain(values)) * self.one
 
-    def _log(self, z: Sum, values: np.ndarray) -> Sum:
-        magnified, gain = self._magnified(z, values)
-        return self._cell("LogAbs", magnified) | {0: -gain}
-
-    def _exp(self, z: Sum, values: np.ndarray) -> Sum:
+    def _exp(self, z: np.ndarray, values: np.ndarray) -> np.ndarray:
         shift = min(round(math.log(max(np.abs(values).max(), 1e-200))) + _ABOVE, _HIGHEST)
-        return _combined((math.exp(shift), self._cell("Exp", _combined((1, z), (-shift, _ONE)))))
+        return math.exp(shift) * self.cell("Exp", z - shift * self.one)
 
-    def _power(self, unit: int) -> Sum:
+    def _power(self, unit: int) -> np.ndarray:
         """A Power lane gives only the size exp(L). With the sign s, the product is (exp(L + s) − exp(L − s))
         over 2 sinh 1."""
-        row, values = self.graph.weights[unit], self.values
-        sources = self.graph.sources(unit)
+        row, sources, values = self.graph.weights[unit], self.graph.sources(unit), self.values
         if [(self.graph.kinds[j], row[j]) for j in sources] == [(SINE, 1), (SINE, 1)]:
             # Two Sine units are enough: sin a · sin b = (cos(a − b) − cos(a + b)) / 2.
-            a, b = (self._sum(j) for j in sources)
-            waves = {s: self._cell("Sine", _combined((1, a), (-s, b), (math.pi / 2, _ONE))) for s in (1, -1)}
-            return _combined(*((side * math.exp(row[0]) / 2, wave) for side, wave in waves.items()))
-        size = _combined((row[0], _ONE), *((row[j], self._log(self.nodes[j], values[j])) for j in sources))
+            a, b = self.graph.weights[sources] @ self.nodes
+            first, second = (self.cell("Sine", z + math.pi / 2 * self.one) for z in (a - b, a + b))
+            return math.exp(row[0]) / 2 * (first - second)
+        size = sum((row[j] * self._log(self.nodes[j], values[j]) for j in sources), row[0] * self.one)
         signed = [j for j in sources if self.graph.is_odd(unit, j) and self._may_be_negative(j)]
         if not signed:
             return self._exp(size, values[unit])
         sign = self._sign(signed)
-        halves = {side: self._exp(_combined((1, size), (side, sign)), values[unit]) for side in (1, -1)}
-        return _combined(*((side / (2 * math.sinh(1)), half) for side, half in halves.items()))
+        above, below = (self._exp(z, values[unit]) for z in (size + sign, size - sign))
+        return (above - below) / (2 * math.sinh(1))
 
     def _may_be_negative(self, node: int) -> bool:
         """For any inputs, and not just for the samples."""
@@ -109,67 +104,48 @@ class _Circuit:
             return self.graph.kinds[node] not in operators.NEVER_NEGATIVE
         return any(self.graph.is_odd(node, j) and self._may_be_negative(j) for j in self.graph.sources(node))
 
-    def _sign(self, factors: list[int]) -> Sum:
+    def _sign(self, factors: list[int]) -> np.ndarray:
         """A steep tanh is a factor's sign. Each negative one turns a sine of their sum by half a cycle."""
-        signs = [self._cell("Tanh", self._magnified(self.nodes[j], self.values[j])[0]) for j in factors]
-        if len(signs) == 1:
-            return signs[0]
-        turns = [(math.pi / 2, sign) for sign in signs]
-        return self._cell("Sine", _combined(*turns, (math.pi / 2 * (1 - len(signs)), _ONE)))
+        first, *others = (self.cell("Tanh", _gain(self.values[j]) * self.nodes[j]) for j in factors)
+        turns = sum((sign - self.one for sign in others), first)
+        return self.cell("Sine", math.pi / 2 * turns) if others else first
+
+
+def _gain(values: np.ndarray) -> float:
+    """Give the factor that magnifies these values. It is a power of two, which rounds nothing."""
+    return 2.0 ** round(math.log2(_BELOW / max(np.abs(values).max(), 1e-100)))
 
 
 def assemble(fit: Fit, schema: Schema) -> LaneNet:
     """A float64 model of the fit. It takes the user's units as they are, without scaling."""
-    circuit, inputs = _Circuit(fit), fit.graph.inputs
-    cells, output = circuit.cells, dict(circuit.nodes[-1])
-    straight = {cell: output.pop(cell) for cell in range(1, inputs + 1) if cell in output}
-    if straight or len(cells) == inputs + 1:
-        cells.append(_Cell("Identity", straight, 1))
-        output[len(cells) - 1] = 1.0
-    groups = _groups(cells, output, inputs)
-    depth = max(cells[cell].depth for group in groups for cell in group)
-    needed_until = dict.fromkeys(output, depth + 1)
-
-    # For each lane, the cells in each layer. A value that a later layer needs passes through Identity units.
-    lanes = []
-    for group in groups:
-        until = {cell: needed_until[cell] for cell in group if cell in needed_until}
-        for cell in group:
-            for source in cells[cell].reads.keys() - {0}:
-                until[source] = max(until.get(source, 0), cells[cell].depth)
-        levels = range(1, depth + 1)
-        lanes.append([sorted(cell for cell in until if cells[cell].depth <= n < until[cell]) for n in levels])
-
-    def unit(cell: int, level: int) -> tuple[str, Sum]:
-        made_here = cells[cell].depth == level
-        return (cells[cell].activation, cells[cell].reads) if made_here else ("Identity", {cell: 1.0})
-
-    def block(rows: list[Sum], sources: list[int]) -> list[float]:
-        return [row.get(cell, 0.0) for row in rows for cell in sources] + [row.get(0, 0.0) for row in rows]
-
-    for lane, level in itertools.product(lanes, range(depth)):
-        lane[level].sort(key=lambda cell, level=level: unit(cell, level + 1)[0])  # type: ignore[misc]
-    weights = block([unit(cell, 1)[1] for lane in lanes for cell in lane[0]], list(range(1, inputs + 1)))
-    for level, lane in itertools.product(range(1, depth), lanes):
-        weights += block([unit(cell, level + 1)[1] for cell in lane[level]], lane[level - 1])
-    # An input may pass through several lanes, but never reaches the output that way.
-    weights += block([output], [cell for lane in lanes for cell in lane[-1]])
-    names = [[[unit(cell, n)[0] for cell in layer] for n, layer in enumerate(lane, 1)] for lane in lanes]
-    model = LaneNet(Network((tuple(map(_lane, names)),), inputs), schema.unscaled(), seed=0).double().eval()
-    model.load_vector(np.array(weights, np.float64))
+    circuit, inputs = _Circuit(fit), np.arange(1, fit.graph.inputs + 1)
+    output = circuit.nodes[-1]
+    straight = output * np.isin(range(len(output)), inputs)  # an input reaches the output only through a lane
+    if straight.any() or not output[1:].any():
+        output = output - straight + circuit.cell("Identity", straight)
+    lanes = list(_lay_out(circuit, output))
+    # Each block of weights, as its sums and the cells that they read. The first and last span all lanes.
+    blocks = [(np.vstack([lane[0].sums for lane in lanes]), inputs)]
+    blocks += [(lane[n].sums, lane[n - 1].cells) for n in range(1, len(lanes[0])) for lane in lanes]
+    blocks += [(output[None], np.concatenate([lane[-1].cells for lane in lanes]))]
+    network = Network((tuple(_lane([layer.activations for layer in lane]) for lane in lanes),), len(inputs))
+    model = LaneNet(network, schema.unscaled(), seed=0).double().eval()
+    model.load_vector(np.concatenate([np.append(sums[:, cells], sums[:, 0]) for sums, cells in blocks]))
     return model
 
 
-def _groups(cells: list[_Cell], output: Sum, inputs: int) -> list[set[int]]:
-    """The hidden cells that the output needs, split into the sets that are connected to each other."""
-    needed = set(output)
-    for cell in reversed(range(len(cells))):
-        needed.update(cells[cell].reads if cell in needed else ())
-    groups: list[set[int]] = []
-    for cell in sorted(cell for cell in needed if cell > inputs):
-        joined = [group for group in groups if group & cells[cell].reads.keys()]
-        groups = [group for group in groups if group not in joined] + [{cell}.union(*joined)]
-    return groups
+def _lay_out(circuit: _Circuit, output: np.ndarray) -> Iterator[list[_Layer]]:
+    """Give the layers of one lane for each set of connected cells that the output needs."""
+    reads, depths, needed = circuit.reads != 0, circuit.depths, output != 0
+    for cell in reversed(range(len(needed))):
+        needed |= needed[cell] & reads[cell]
+    hidden = np.flatnonzero(needed & (depths > 0))
+    count, groups = connected_components(reads[np.ix_(hidden, hidden)], directed=False)
+    depth = depths[hidden].max()
+    for group in (hidden[groups == number] for number in range(count)):
+        until = (reads[group] * depths[group, None]).max(0)  # the level of each cell's last reader
+        until[0], until[group[output[group] != 0]] = 0, depth + 1
+        yield [circuit.layer(n, np.flatnonzero((depths <= n) & (n < until))) for n in range(1, depth + 1)]
 
 
 def _lane(layers: list[list[str]]) -> Lane:

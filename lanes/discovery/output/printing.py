@@ -133,25 +133,15 @@ def _fenced(inside: str, left: str = "(", right: str = ")") -> str:
 
 
 def _product(term: sympy.Expr) -> str:
-    above, below = [], []
-    for factor in term.as_ordered_factors():
-        if factor.is_Rational:
-            above += [sympy.Integer(factor.p)] * (factor.p != 1)
-            below += [sympy.Integer(factor.q)] * (factor.q != 1)
-        elif factor.is_Pow and factor.exp.is_negative:
-            below.append(
-                factor.base if factor.exp == -1 else sympy.Pow(factor.base, -factor.exp, evaluate=False)
-            )
-        else:
-            above.append(factor)
+    above, below = sympy.fraction(term, exact=True)
 
-    def row(factors: list[sympy.Expr]) -> str:
-        if below and len(factors) == 1 and factors[0].is_Add:
-            return _sum(factors[0])
+    def row(part: sympy.Expr) -> str:
+        if below != 1 and part.is_Add:
+            return _sum(part)
         gap = '<mspace width="0.2em"></mspace>'
-        return f"<mrow>{gap.join(map(_factor, factors)) or '<mn>1</mn>'}</mrow>"
+        return f"<mrow>{gap.join(map(_factor, part.as_ordered_factors()))}</mrow>"
 
-    return f"<mfrac>{row(above)}{row(below)}</mfrac>" if below else row(above)
+    return f"<mfrac>{row(above)}{row(below)}</mfrac>" if below != 1 else row(above)
 
 
 def _factor(factor: sympy.Expr) -> str:
