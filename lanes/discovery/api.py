@@ -15,7 +15,7 @@ from lanes.declarations.settings import MAX_SEED
 from lanes.discovery.forms.fitting import fit_form
 from lanes.discovery.forms.reading import read_form
 from lanes.discovery.forms.result import result_for
-from lanes.discovery.graph.warm_up import wait_for_kernel
+from lanes.discovery.graph.fitting import wait_for_kernel
 from lanes.discovery.output.finishing import finish
 from lanes.discovery.output.result import Discovery
 from lanes.discovery.search.blas import one_blas_thread

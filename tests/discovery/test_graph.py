@@ -213,12 +213,10 @@ def test_a_negative_power_of_zero_is_refused():
     assert Fitter(Samples.of(x[:, None], 1.0 * (x == 0))).fit(graph) is None
 
 
-def test_a_kink_that_no_sample_crosses_does_not_survive():
+def test_a_kink_that_no_sample_crosses_is_refused():
     graph = Graph.constant(3)
     graph.connect(graph.output, Unit(POWER, ((Unit(RELU, ((1, 1.0),), 1.0), -1),)))
-    fitted = Fitter(Samples.of(X, 1 / (X[:, 0] + 1))).fit(graph)
-    assert fitted.at_rounding
-    assert RELU not in fitted.graph.kinds
+    assert Fitter(Samples.of(X, 1 / (X[:, 0] + 1))).fit(graph) is None
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,7 @@ import pytest
 
 import lanes
 from lanes.bench.discovery_equations import Equation, score, try_equation
-from lanes.discovery.graph import warm_up
-from lanes.discovery.graph.fitting import Fitter, evaluate
+from lanes.discovery.graph.fitting import Fitter, evaluate, wait_for_kernel
 from lanes.discovery.graph.graph import Graph, Unit
 from lanes.discovery.graph.operators import EXP, POWER, RELU, STEP, TANH
 from lanes.discovery.graph.samples import Samples
@@ -201,7 +200,7 @@ def test_a_host_can_stop_a_search_while_the_kernel_compiles(monkeypatch):
 def test_a_host_is_still_heard_while_a_cancelled_search_is_finished():
     cancel, calls = threading.Event(), []
     cancel.set()
-    warm_up.wait_for_kernel()
+    wait_for_kernel()
     with watched_by(lambda: calls.append(1)):
         found = lanes.discover("addition", cancel=cancel)
     assert len(calls) > 1 + found.trade_off.sizes["size"]

@@ -12,7 +12,8 @@ import numpy as np
 from lanes.data.schema import Schema
 from lanes.discovery.graph import Graph, Unit
 from lanes.discovery.graph.operators import EXP, KINDS, LINEAR, LOG, POWER
-from lanes.formulas.parser import Node, evaluate, names_in, parse_expression, parse_formula
+from lanes.formulas.parser import parse_expression, parse_formula
+from lanes.formulas.tree import Node, evaluate, names_in
 from lanes.tables.table import listed
 from lanes.utils.errors import LanesError, quote
 

@@ -10,7 +10,6 @@ from lanes.discovery.forms.fitting import refit
 from lanes.discovery.forms.reading import Form
 from lanes.discovery.graph import Samples, evaluate, predict
 from lanes.discovery.output.finishing import describe
-from lanes.discovery.output.formula import expression
 from lanes.discovery.output.result import Discovery
 from lanes.discovery.output.rivals import rivals_of
 from lanes.discovery.output.uncertainty import Constant, derivatives, least_squares_errors
@@ -58,14 +57,13 @@ def result_for(
         comparison = "The search finds the same function."
     elif best.description < length - DECISIVE:
         comparison = f"The search finds a clearly better formula: {found}."
-    if best.samples.view == "relative":
+    if best.samples.noise == "relative":
         comparison += " The errors seem to grow with the target. Give sigma to weigh the form's rows so."
     if loose := [name for name, error in zip(form.constants, errors, strict=True) if error == math.inf]:
         comparison += f" The rows do not determine {', '.join(loose)}. Is a column's name misspelt?"
     return replace(
         searched,
         verdict="exact" if exact else "approximation",
-        written=expression(fit, rows.schema.inputs),
         constants=tuple(map(Constant, values.tolist(), errors.tolist(), form.constants)),
         doubt=None,
         rivals=rivals,

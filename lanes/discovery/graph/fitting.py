@@ -12,6 +12,7 @@ from lanes.discovery.graph import kernel
 from lanes.discovery.graph.graph import Graph
 from lanes.discovery.graph.operators import ABS, LINEAR, OPERATORS, POWER, RELU, SCALABLE, SINE, STEP, TINY
 from lanes.discovery.graph.samples import Samples
+from lanes.utils.compiled import Compilation
 
 MAX_EXPONENT = 13
 
@@ -145,6 +146,10 @@ def predict(graph: Graph, x: np.ndarray) -> np.ndarray:
     return evaluate(graph, Samples(x, ones, x, ones, ones, 1.0, 1.0, ones, ones)).prediction
 
 
+wait_for_kernel = Compilation(lambda: predict(Graph.constant(1), np.zeros((1, 3))), "discovery").wait
+"""The kernel's first compilation takes many seconds, so it runs aside and the caller stays stoppable."""
+
+
 def _run(graph: Graph, samples: Samples, steps: int, tolerance: float) -> tuple[Fit, int]:
     work = np.empty((2, len(graph.kinds), len(samples)))
     work[0, 0], work[0, 1 : graph.inputs + 1] = 1, samples.x
@@ -190,8 +195,6 @@ class Fitter:
                 fitted = self.adjust(graph, steps, tolerance)
         if fitted is None:
             return None
-        if _straighten(fitted):
-            return self.fit(graph, steps, tolerance)
         if scalable := [unit for unit in graph.units if graph.kinds[unit] in SCALABLE]:
             before, spreads = graph.weights.copy(), fitted.spreads.copy()
             for unit in scalable:
@@ -223,22 +226,9 @@ def _move_steps(fit: Fit) -> bool:
     return moved
 
 
-def _straighten(fit: Fit) -> bool:
-    """Make a line of each kink that no sample crosses, and say whether there was one."""
-    graph, found = fit.graph, False
-    for unit in graph.units:
-        if graph.kinds[unit] in (RELU, ABS):
-            z = graph.weights[unit] @ fit.values
-            if z.min() >= 0 or z.max() <= 0:
-                if z.min() < 0 and graph.kinds[unit] == RELU:
-                    graph.weights[unit], graph.free[unit] = 0, False
-                graph.weights[unit] *= -1 if z.min() < 0 else 1
-                graph.kinds[unit], found = LINEAR, True
-    return found
-
-
 def _is_valid(fit: Fit) -> bool:
-    """Refuse waves too fast for the samples' spacing, and units that pass for a polynomial by cancelling."""
+    """Refuse waves too fast for the samples' spacing, kinks that no sample crosses, and units that pass for a
+    polynomial by cancelling."""
     graph, values = fit.graph, fit.values
     if not (np.abs(values).max() < 1e140 and np.abs(fit.deltas).max() < 1e140):
         return False
@@ -256,6 +246,8 @@ def _is_valid(fit: Fit) -> bool:
     for unit in graph.units:
         kind, row = graph.kinds[unit], graph.weights[unit]
         if kind == SINE and (np.abs(row[1 : graph.inputs + 1]) * fit.samples.gaps > 1.001 * np.pi).any():
+            return False
+        if kind in (RELU, ABS) and not (row @ values).min() < 0 < (row @ values).max():
             return False
         if least_span := OPERATORS[kind].least_span:
             z, (low, high) = row @ values, OPERATORS[kind].domain

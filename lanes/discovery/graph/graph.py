@@ -6,7 +6,7 @@ unit stands for a whole Power lane, exp(bias) · Π |source| ^ weight; a fixed w
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,6 +27,14 @@ class Unit(NamedTuple):
     kind: int
     sources: "tuple[tuple[int | Unit, float], ...]"
     bias: float = 0.0
+
+    @staticmethod
+    def product(*factors: "int | Unit") -> "Unit":
+        return Unit(POWER, tuple((factor, 1) for factor in factors))
+
+    @staticmethod
+    def power(base: "int | Unit", exponent: float) -> "Unit":
+        return Unit(POWER, ((base, exponent),))
 
 
 @dataclass(eq=False)
@@ -118,12 +126,8 @@ class Graph:
 
     def without_terms_in(self, node: int) -> "Graph":
         """A copy whose output has no term that depends on this input alone."""
-        graph = self.copy()
-        others = [self.downstream(j) for j in range(1, self.inputs + 1) if j != node and self.consumers(j)]
-        for term in self.sources(self.output):
-            if not any(reached[term] for reached in others):
-                graph.cut(graph.output, term)
-        return graph
+        others = [self.downstream(j) for j in self.inputs_read if j != node]
+        return self.plus(without=[j for j in self.sources(self.output) if not any(o[j] for o in others)])
 
     def opened(self) -> "Graph":
         """A copy with every bias free again, so that what pruning fixed does not hold growth back."""
@@ -137,9 +141,19 @@ class Graph:
 
     def with_output(self, unit: "int | Unit") -> "Graph":
         """Make a copy whose output is a multiple of this unit alone."""
-        graph = self.copy()
-        graph.weights[graph.output], graph.free[graph.output] = 0, False
-        graph.connect(graph.output, unit, 1.0)
+        return self.plus(unit, weight=1.0, without=range(len(self.kinds)))
+
+    def plus(
+        self, *terms: "int | Unit", weight: float = 0.0, without: Iterable[int] = (), at: int | None = None
+    ) -> "Graph":
+        """Make a copy in which the sum `at` a node, or the output, loses some terms and gains others.
+
+        The output's terms need no `weight` if the graph is to be fitted, since those are solved for.
+        """
+        graph, target = self.copy(), self.output if at is None else at
+        graph.cut(target, list(without))
+        for term in terms:
+            graph.connect(target, term, weight)
         return graph
 
     def reading(self, sources: "list[Unit]", inputs: int) -> "Graph":
@@ -183,21 +197,15 @@ class Graph:
         self.weights[target, node] += weight
         self.free[target, node] = True
 
-    def cut(self, target: int, source: int) -> None:
+    def cut(self, target: int, source: int | list[int]) -> None:
         self.weights[target, source], self.free[target, source] = 0, False
 
-    def replace(self, node: int, unit: Unit) -> None:
-        """Let `unit`, which may itself read `node`, feed all that `node` fed."""
-        consumers, new = self.consumers(node), self.add(unit)
-        for consumer in consumers:
-            self.weights[consumer, new] = self.weights[consumer, node]
-            self.free[consumer, new] = self.free[consumer, node]
-            self.cut(consumer, node)
-
     def replaced(self, node: int, unit: Unit) -> "Graph":
-        """Make a copy, and `replace` the node there."""
-        graph = self.copy()
-        graph.replace(node, unit)
+        """Make a copy in which `unit`, which may itself read `node`, feeds all that `node` fed."""
+        graph, consumers = self.copy(), self.consumers(node)
+        new = graph.add(unit)
+        for table in graph.weights, graph.free:
+            table[consumers, new], table[consumers, node] = table[consumers, node], 0
         return graph
 
     def as_unit(self, node: int, kind: int, factor: float = 1.0, shift: float = 0.0) -> Unit:
@@ -205,17 +213,22 @@ class Graph:
         row = self.weights[node] * factor
         return Unit(kind, tuple((j, float(row[j])) for j in self.sources(node)), row[0] + shift)
 
-    def fix(self, unit: int, source: int, value: float, values: np.ndarray) -> None:
-        """Fix a weight, shifting the bias so that the unit stays as it was on average. 0 cuts it."""
-        change, was_odd = self.weights[unit, source] - value, self.is_odd(unit, source)
-        self.weights[unit, source], self.free[unit, source] = value, False
-        if source and self.free[unit, 0]:
-            typical = values[source].mean()
-            if self.kinds[unit] == POWER:
-                typical = math.log(np.abs(values[source]).mean() + TINY)
-            self.weights[unit, 0] += change * typical
-        if self.kinds[unit] == POWER and was_odd != self.is_odd(unit, source) and values[source].mean() < 0:
-            self.compensate(unit, -1.0)
+    def fixed(self, changes: Iterable[tuple[int, int, float]], values: np.ndarray) -> "Graph":
+        """Make a copy with each (unit, source, value) fixed, where 0 cuts the connection.
+
+        The unit's bias shifts, so that for these `values` of the nodes it stays as it was on average.
+        """
+        graph = self.copy()
+        for unit, source, value in changes:
+            change, was_odd = graph.weights[unit, source] - value, graph.is_odd(unit, source)
+            graph.weights[unit, source], graph.free[unit, source] = value, False
+            is_power, mean = self.kinds[unit] == POWER, values[source].mean()
+            if source and graph.free[unit, 0]:
+                typical = math.log(np.abs(values[source]).mean() + TINY) if is_power else mean
+                graph.weights[unit, 0] += change * typical
+            if is_power and was_odd != graph.is_odd(unit, source) and mean < 0:
+                graph.compensate(unit, -1.0)
+        return graph
 
     def compensate(self, node: int, factor: float) -> None:
         """Keep the output as it was, now that the value of `node` has been multiplied by `factor`."""

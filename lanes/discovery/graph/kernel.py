@@ -77,7 +77,10 @@ _activate = _activation(INPUT + 1, len(OPERATORS) - 1)
 
 @_inner
 def _forward(kinds: Array, weights: Array, free: Array, values: Array, slopes: Array, logs: Array) -> None:
-    """Fill in every hidden unit. `logs` gets log|value| of the units that a real exponent applies to."""
+    """Fill in every hidden unit. `logs` gets log|value| of the nodes that a real exponent applies to.
+
+    An input's row is filled only once. Until then it begins with NaN.
+    """
     samples = values.shape[1]
     for i in range(len(kinds) - 1):
         kind, z, slope = kinds[i], values[i], slopes[i]
@@ -90,7 +93,7 @@ def _forward(kinds: Array, weights: Array, free: Array, values: Array, slopes: A
                 if weight != 0:
                     _add(z, weight, values[j])
             elif free[i, j] or weight != math.floor(weight):
-                if kinds[j] != INPUT:
+                if kinds[j] != INPUT or math.isnan(logs[j, 0]):
                     for s in range(samples):
                         logs[j, s] = math.log(abs(values[j, s]) + TINY)
                 _add(z, weight, logs[j])
@@ -128,48 +131,43 @@ def _backward(
 
 
 @_inner
+def _orthogonalise(vector: Array, basis: Array, overlaps: Array) -> float:
+    """Move the vector's parts along an orthonormal basis into `overlaps`, and give the square of the rest."""
+    for _ in range(2):  # once is not enough for vectors that are nearly parallel
+        for k in range(len(basis)):
+            overlap = _dot(basis[k], vector)
+            overlaps[k] += overlap
+            _add(vector, -overlap, basis[k])
+    return _dot(vector, vector)
+
+
+@_inner
 def _solve_output(
     row: Array, free: Array, values: Array, y: Array, row_weights: Array, basis: Array, residual: Array
 ) -> float:
     """Set the free output weights by Gram–Schmidt, leaving their orthonormal `basis`. Gives the loss."""
-    columns, triangle = np.empty(len(basis), np.int64), np.zeros((len(basis), len(basis) + 1))
+    columns, triangle = np.empty(len(basis), np.int64), np.zeros((len(basis) + 1, len(basis)))
     count, samples = 0, len(y)
-    for s in range(samples):
-        residual[s] = y[s]
+    _multiply(residual, y, row_weights)
     for j in range(len(row) - 1):
-        if not free[j] and row[j] != 0:
-            _add(residual, -row[j], values[j])
-    for s in range(samples):
-        residual[s] *= row_weights[s]
-    for j in range(len(row) - 1):
-        if not free[j]:
-            continue
-        vector = basis[count]
-        _multiply(vector, values[j], row_weights)
-        before = _dot(vector, vector)
-        for _ in range(2):  # once is not enough for columns that are nearly parallel
-            for k in range(count):
-                overlap = _dot(basis[k], vector)
-                triangle[k, count] += overlap
-                _add(vector, -overlap, basis[k])
-        after = _dot(vector, vector)
-        triangle[count, count] = math.sqrt(after)
-        factor = 0.0 if after <= 1e-26 * before else 1 / math.sqrt(after)
-        for s in range(samples):
-            vector[s] *= factor
-        columns[count] = j
-        count += 1
-    for _ in range(2):
-        for k in range(count):
-            overlap = _dot(basis[k], residual)
-            triangle[k, count] += overlap
-            _add(residual, -overlap, basis[k])
+        if free[j]:
+            vector, columns[count] = basis[count], j
+            _multiply(vector, values[j], row_weights)
+            before = _dot(vector, vector)
+            after = _orthogonalise(vector, basis[:count], triangle[count])
+            # An infinite length gives a term that adds nothing new the weight 0.
+            triangle[count, count] = length = math.inf if after <= 1e-26 * before else math.sqrt(after)
+            for s in range(samples):
+                vector[s] /= length
+            count += 1
+        elif row[j] != 0:
+            for s in range(samples):
+                residual[s] -= row[j] * values[j, s] * row_weights[s]
+    left = _orthogonalise(residual, basis, triangle[count])
     for k in range(count - 1, -1, -1):
-        total = triangle[k, count]
-        for m in range(k + 1, count):
-            total -= triangle[k, m] * row[columns[m]]
-        row[columns[k]] = total / triangle[k, k] if total != 0 and _dot(basis[k], basis[k]) > 0 else 0.0
-    return _dot(residual, residual) / samples
+        row[columns[k]] = triangle[count, k] / triangle[k, k]
+        _add(triangle[count, :k], -row[columns[k]], triangle[k])
+    return left / samples
 
 
 @_inner
@@ -207,15 +205,9 @@ def fit(
     """
     last, samples, size = len(kinds) - 1, len(y), len(moving)
     values, deltas, logs, slopes = work[0], work[1], np.empty((last, samples)), np.empty((last, samples))
-    solved, terms = np.zeros(last + 1, np.bool_), 0
-    for j in range(last):
-        solved[j] = free[last, j] and steps >= 0
-        terms += solved[j]
-        for i in range(j, last if kinds[j] == INPUT and j else 0):
-            if kinds[i] == POWER and (free[i, j] or weights[i, j] % 1):
-                for s in range(samples):
-                    logs[j, s] = math.log(abs(values[j, s]) + TINY)
-                break
+    logs[:, 0] = math.nan
+    solved = free[last] if steps >= 0 else np.zeros(last + 1, np.bool_)
+    terms = solved.sum()
     basis, residual = np.empty((terms, samples)), values[last]
     columns, equations = np.empty((size, samples)), np.zeros((size, size + 1))
     scales, centres = np.zeros(size), np.zeros(size)

@@ -42,7 +42,7 @@ class Samples:
 
     `gaps` holds each input's smallest step between values, which bounds the frequencies that can be seen.
     Each row's error is multiplied by its entry of `row_weights`, in losses, `variance` and `y_error` alike.
-    `view` names what was done to the rows as they were given, if anything. Rows with the same number in
+    `noise` says whether those stand for absolute, relative or given errors. Rows with the same number in
     `groups`, such as repeated readings, may share a part of their error.
     """
 
@@ -55,7 +55,7 @@ class Samples:
     coarsest: float
     row_weights: np.ndarray
     groups: np.ndarray
-    view: str = "plain"
+    noise: str = "absolute"
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> "Samples":
@@ -77,32 +77,27 @@ class Samples:
         names = "x", "y", "x_error", "y_error", "row_weights", "groups"
         return replace(self, **{name: getattr(self, name)[..., rows] for name in names})
 
-    def weighted(self, errors: np.ndarray, view: str) -> "Samples":
+    def weighted(self, errors: np.ndarray, noise: str) -> "Samples":
         """For noise in proportion to `errors`. The weights have a geometric mean of 1, so that the losses
         under two weightings compare as their likelihoods do."""
         row_weights = np.exp(np.log(errors).mean()) / errors
-        return self._with(self.y, row_weights, self.y_error * row_weights / self.row_weights, view)
+        return self._with(self.y, row_weights, self.y_error * row_weights / self.row_weights, noise)
 
     def relative_to(self, values: np.ndarray) -> "Samples":
         """For noise in proportion to `values`, which are the target's or a fit's."""
         return self.weighted(np.abs(values) + self.small, "relative")
 
-    def transformed(self, y: np.ndarray, slopes: np.ndarray, view: str) -> "Samples":
-        """With a function of the target in its place, weighed so that errors keep their size."""
-        row_weights = self.row_weights / np.abs(slopes)
-        return self._with(y, row_weights, self.y_error + _ARITHMETIC * np.abs(y) * row_weights, view)
-
     def divided(self, factor: np.ndarray, error: np.ndarray, x: np.ndarray, x_error: np.ndarray) -> "Samples":
         """With other inputs, and the target over a `factor` that has this rounding `error`."""
         scale = np.exp(np.log(np.abs(factor)).mean())
         y_error = np.hypot(self.y_error, self.y * self.row_weights * error / factor) / scale
-        part = self._with(self.y / factor, self.row_weights * np.abs(factor) / scale, y_error, self.view)
+        part = self._with(self.y / factor, self.row_weights * np.abs(factor) / scale, y_error, self.noise)
         return replace(part, x=np.ascontiguousarray(x), x_error=x_error, gaps=np.zeros(len(x)))
 
-    def _with(self, y: np.ndarray, row_weights: np.ndarray, y_error: np.ndarray, view: str) -> "Samples":
+    def _with(self, y: np.ndarray, row_weights: np.ndarray, y_error: np.ndarray, noise: str) -> "Samples":
         variance = weighted_variance(y, row_weights)
         coarsest = self.coarsest * variance / (self.variance + TINY)
-        changed = replace(self, y=y, row_weights=row_weights, y_error=y_error, view=view)
+        changed = replace(self, y=y, row_weights=row_weights, y_error=y_error, noise=noise)
         return replace(changed, variance=variance, coarsest=coarsest)
 
     @cached_property

@@ -25,11 +25,8 @@ def _standard_graph(fit: Fit) -> Graph:
         kind, row = graph.kinds[unit], graph.weights[unit]
         if kind == LOG:
             _take_out_exponent(graph, unit)
-            consumers = graph.consumers(unit)
-            if (
-                graph.fitted[unit].sum() == graph.linked[unit].sum() == 1
-                and POWER not in graph.kinds[consumers]
-            ):
+            is_scaled = graph.fitted[unit].sum() == graph.linked[unit].sum() == 1
+            if is_scaled and POWER not in graph.kinds[consumers := graph.consumers(unit)]:
                 graph.free[consumers, 0] = True  # log(k·x) as log(x) + c
         if kind in operators.SCALABLE:
             now = evaluate(graph, fit.samples)
@@ -98,13 +95,13 @@ def _without_logarithms(fit: Fit) -> Fit:
             continue
         powers = [(old.sources(j)[0], float(row[j])) for j in logs]
         if old.kinds[unit] == EXP:
-            graph.replace(unit, Unit(POWER, tuple(powers), row[0]))
+            graph = graph.replaced(unit, Unit(POWER, tuple(powers), row[0]))
             continue
         rising, falling = (tuple((j, side * p) for j, p in powers if side * p > 0) for side in (1, -1))
         above = graph.add(Unit(POWER, rising))
         below = graph.add(Unit(LINEAR, ((above, 1.0), (Unit(POWER, falling), math.exp(-row[0])))))
         graph.cut(below, 0)
-        graph.replace(unit, Unit(POWER, ((above, 1), (below, -1))))
+        graph = graph.replaced(unit, Unit(POWER, ((above, 1), (below, -1))))
     return evaluate(graph.tidy(), fit.samples) if len(graph.kinds) > len(old.kinds) else fit
 
 
@@ -118,7 +115,5 @@ def _centred(fit: Fit) -> Fit:
         if named and bias and not others and x <= graph.inputs:
             bracket = graph.add(Unit(LINEAR, ((x, 1.0),), bias / graph.weights[unit, x]))
             graph.free[bracket, x] = False
-            graph.connect(unit, bracket, graph.weights[unit, x])
-            graph.cut(unit, x)
-            graph.cut(unit, 0)
+            graph = graph.plus(bracket, weight=graph.weights[unit, x], without=(0, x), at=unit)
     return evaluate(graph.ordered(), fit.samples)

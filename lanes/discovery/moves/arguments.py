@@ -5,13 +5,15 @@ each is tried with a stand-in for any smooth function, or any wave, so that only
 """
 
 import itertools
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
 from lanes.discovery.graph import Unit
 from lanes.discovery.graph.operators import LINEAR, POWER, SINE, TINY
-from lanes.discovery.moves.features import Family, Sources, monomial_family
+from lanes.discovery.moves.features import Family, Sources
+from lanes.discovery.moves.screening import Screen
 
 MOST_INPUTS = 9
 
@@ -29,50 +31,57 @@ def _patterns(size: int) -> np.ndarray:
     return rows[(rows[:, 0] > 0) & ((np.abs(rows) == 2).sum(1) <= (1 < size < 4))]
 
 
-def arguments(sources: Sources, count: int) -> Family:
+def _products(values: np.ndarray, exponents: np.ndarray) -> Family:
+    """The product of the nodes' `values` for each row of whole `exponents`, scaled to a largest size of 1."""
+    powers = exponents @ np.log(np.abs(values) + TINY)
+    features = np.exp(np.maximum(powers - powers.max(1, keepdims=True), -100))
+    negatives = (exponents % 2 == 1).astype(np.float32) @ (values < 0).astype(np.float32)
+    features *= 1 - 2 * (negatives.astype(np.int8) & 1)
+
+    def unit(k: int) -> Unit:
+        factors = tuple((j, int(p)) for j, p in enumerate(exponents[k]) if p)
+        return Unit(POWER, factors, -powers[k].max())
+
+    return Family(features, unit)
+
+
+def arguments(sources: Sources, count: int) -> tuple[Family, np.ndarray]:
     """Products and ratios of inputs; and sums and differences of two, and units, each times or over an input.
 
-    The first `count` nodes after the constant are the inputs.
+    The first `count` nodes after the constant are the inputs. The mask has the (arguments, nodes) read.
     """
     values, chosen = sources.values, sources.inputs(count, MOST_INPUTS)
-    inputs = sources.only(np.isin(sources.nodes, chosen))
+    inputs, each = sources.only(np.isin(sources.nodes, chosen)), np.eye(len(values))
     blocks = [
         inputs.spread_out(inputs.groups(size, most // len(_patterns(size))), _patterns(size))
         for size, most in _MOST_MONOMIALS.items()
     ]
-    monomials = monomial_family(values, np.vstack(blocks))
-    parts: list[tuple[int | Unit, np.ndarray, list[int]]] = [
-        (int(node), values[node], [node]) for node in sources.nodes[sources.nodes > count]
-    ]
-    sizes, factors = np.abs(values).mean(1), []
+    monomials = _products(values, exponents := np.vstack(blocks))
+    parts = [(Unit.product(node), values[node], each[node]) for node in sources.nodes[sources.nodes > count]]
+    sizes, totals = np.abs(values).mean(1), list[tuple[Unit, np.ndarray, np.ndarray]]()
     for (a, b), sign in itertools.product(inputs.groups(2, _MOST_PAIRS).tolist(), (-1.0, 1.0)):
         if 1 / _COMPARABLE < sizes[a] / sizes[b] < _COMPARABLE:
-            parts.append((Unit(LINEAR, ((a, 1.0), (b, sign))), values[a] + sign * values[b], [a, b]))
-    for part, value, read in parts:
-        if isinstance(part, int) or part.sources[1][1] < 0:
-            for node, p in itertools.product(set(chosen) - set(read), (1, -1)):
-                scaled = Unit(POWER, ((part, 1), (node, p)))
-                factors.append((scaled, value * values[node] ** p, [*read, node]))
-    parts += [factors[k] for k in sources.random.permutation(len(factors))[:150]]
-    reads = np.zeros((len(parts), len(values)), bool)
-    for row, (_, _, read) in zip(reads, parts, strict=True):
-        row[read] = True
-    listed = len(monomials.values)
+            total = Unit(LINEAR, ((a, 1.0), (b, sign))), values[a] + sign * values[b], each[a] + each[b]
+            (parts if sign < 0 else totals).append(total)
+    scaled = [
+        (Unit(POWER, ((part, 1), (node, p))), value * values[node] ** p, read + each[node])
+        for (part, value, read), node, p in itertools.product(parts, chosen, (1, -1))
+        if not read[node]
+    ]
+    parts += totals + [scaled[k] for k in sources.random.permutation(len(scaled))[:150]]
     every = np.vstack([monomials.values, *(value for _, value, _ in parts)])
-    sizes = np.abs(every).max(1)
+    reads, sizes = np.vstack([exponents, *(read for _, _, read in parts)]) != 0, np.abs(every).max(1)
     kept = np.flatnonzero((np.ptp(every, axis=1) > 1e-9 * sizes) & (sizes < 1e100))
 
-    def unit(k: int) -> int | Unit:
-        return monomials.unit(kept[k]) if kept[k] < listed else parts[kept[k] - listed][0]
+    def unit(k: int) -> Unit:
+        return monomials.unit(kept[k]) if kept[k] < len(exponents) else parts[kept[k] - len(exponents)][0]
 
-    return Family(every[kept], np.vstack([monomials.reads, reads])[kept], unit)
+    return Family(every[kept], unit), reads[kept]
 
 
-def smooth_shares(
-    u: np.ndarray, effects: np.ndarray, tangent: np.ndarray, residual: np.ndarray
-) -> np.ndarray:
+def smooth_shares(u: np.ndarray, effects: np.ndarray, screen: Screen) -> np.ndarray:
     """(sites, arguments): the share of the residual that a site's effect, times a polynomial in the argument
-    or its logarithm, would explain. What refitting along the orthonormal `tangent` explains is left out."""
+    or its logarithm, would explain."""
     one_signed = (u.min(1) * u.max(1) > 0)[:, None]
     logs = np.log(np.abs(u) + TINY)
     z = np.where(one_signed, logs, np.arcsinh(u / (np.abs(u).mean(1, keepdims=True) + TINY)))
@@ -81,7 +90,7 @@ def smooth_shares(
     for degree in range(2 * _DEGREE):
         powers[degree + 1] = powers[degree] * z
     effects = effects / (np.linalg.norm(effects, axis=1, keepdims=True) + TINY)
-    probes = np.vstack([residual / (np.linalg.norm(residual) + TINY), tangent])
+    probes = np.vstack([screen.residual / (np.linalg.norm(screen.residual) + TINY), screen.tangent])
     degrees = np.arange(_DEGREE + 1)
     moments, shares = powers @ (effects**2).T, []
     for site, effect in enumerate(effects):
@@ -94,11 +103,10 @@ def smooth_shares(
 
 def strongest_waves(
     family: Family, effects: np.ndarray, residual: np.ndarray, allowed: np.ndarray, count: int
-) -> list[tuple[int, Unit, np.ndarray]]:
+) -> Iterator[tuple[int, Family]]:
     """The peaks of the residual's periodograms, at each site and along each argument and its reciprocal.
 
-    `allowed` is the (sites, arguments) mask of the pairs to look at. Each peak gives its site, its wave
-    and that wave's values.
+    `allowed` is the (sites, arguments) mask of the pairs to look at. Each peak gives its site and its wave.
     """
     listed = len(family.values)
     u = np.vstack([family.values, 1 / family.values])
@@ -113,7 +121,7 @@ def strongest_waves(
         phasor *= turn
     spectrum = np.array(spectra)
     usable = np.vstack([allowed.T, allowed.T & (family.values.min(1) * family.values.max(1) > 0)[:, None]])
-    strength, waves = np.abs(spectrum) * usable, []
+    strength = np.abs(spectrum) * usable
     for _ in range(count):
         step, k, site = np.unravel_index(strength.argmax(), strength.shape)
         if not strength[step, k, site] > 0:
@@ -121,7 +129,6 @@ def strongest_waves(
         strength[max(step - 3, 0) : step + 4, k, site] = 0
         frequency = 2 * np.pi * _CYCLES[step] / width[k]
         phase = float(np.angle(spectrum[step, k, site])) + np.pi / 2 - frequency * low[k]
-        source = family.unit(int(k)) if k < listed else Unit(POWER, ((family.unit(int(k) - listed), -1),))
+        source = family.unit(int(k)) if k < listed else Unit.power(family.unit(int(k) - listed), -1)
         wave = Unit(SINE, ((source, frequency),), phase)
-        waves.append((int(site), wave, np.sin(frequency * u[k] + phase)))
-    return waves
+        yield int(site), Family.of(wave, np.sin(frequency * u[k] + phase), "sin")

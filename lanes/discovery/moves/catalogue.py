@@ -17,15 +17,12 @@ class Move(NamedTuple):
 
 
 MOVES = (
-    Move(factors.outer_functions, OperatorSet.FUNCTIONS),
+    Move(reshaping.outer_functions, OperatorSet.FUNCTIONS),
     Move(factors.new_factors, OperatorSet.FUNCTIONS),
-    Move(growth.new_connections, OperatorSet.TERMS),
     Move(growth.new_waves, OperatorSet.WAVES),
-    Move(growth.new_slow_waves, OperatorSet.WAVES),
     Move(growth.new_kinks, OperatorSet.KINKS),
     Move(reshaping.facets, OperatorSet.KINKS),
-    Move(growth.new_products, OperatorSet.POWERS),
-    Move(reshaping.whole_polynomials, OperatorSet.POWERS),
+    Move(growth.whole_polynomials, OperatorSet.POWERS),
     Move(templates.power_laws, OperatorSet.POWER_LAWS),
     Move(templates.quotients, OperatorSet.TEMPLATES, 60),
     Move(templates.inner_quotients, OperatorSet.TEMPLATES, 60),

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lanes.discovery.graph import Fit, Spend, evaluate, span
+from lanes.discovery.graph import Fit, Spend, evaluate
 from lanes.discovery.moves.features import Sources
 
 
@@ -18,8 +18,8 @@ class OperatorSet(enum.Flag):
 
     WAVES = enum.auto()
     KINKS = enum.auto()
-    POWERS = enum.auto()
-    NESTING = enum.auto()  # units may read and multiply other units
+    POWERS = enum.auto()  # polynomials, and products of a node and a new unit
+    NESTING = enum.auto()  # units may read other units
     FUNCTIONS = enum.auto()  # of products and differences, as factors or as terms
     TERMS = WAVES | KINKS | POWERS | NESTING
     GROWTH = TERMS | FUNCTIONS
@@ -74,6 +74,7 @@ class Context:
         return evaluate(self.parent.graph.opened(), self.parent.samples)
 
     @cached_property
-    def tangent(self) -> np.ndarray:
-        """Orthonormal rows that span what refitting the opened parent could explain."""
-        return span(self.opened.jacobian())
+    def multipliers(self) -> list[int]:
+        """The nodes by which a new term may be multiplied. The first is the constant."""
+        allowed = OperatorSet.NESTING | OperatorSet.POWERS in self.allowed
+        return [0, *(self.sources.groups(1, 8)[:, 0].tolist() if allowed else ())]

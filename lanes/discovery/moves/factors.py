@@ -9,23 +9,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanes.discovery.graph import Fit, Fitter, Graph, Samples, Unit, span
+from lanes.discovery.graph import Fit, Fitter, Graph, Samples, Unit
 from lanes.discovery.graph.operators import ABS, GAUSS, LINEAR, LOG, POWER, RELU, STEP, TINY
 from lanes.discovery.moves.arguments import MOST_INPUTS, arguments, smooth_shares, strongest_waves
 from lanes.discovery.moves.context import Context
-from lanes.discovery.moves.features import Sources
-from lanes.discovery.moves.shapes import COMMON, COMMON_OPERATORS, Shape, shapes
+from lanes.discovery.moves.features import Family, Sources
+from lanes.discovery.moves.screening import Screen
+from lanes.discovery.moves.shapes import COMMON, COMMON_OPERATORS, shapes
 
 _MOST_CONSTANTS = 36
 _MOST_SITES = 9
 _PAIRS = 4  # of a site and an argument, for which every function is tried
 _WAVES = 3
-_WRAPS = 3
 _ANY_EXPONENT = ("line", "exp", "expm1")
 _AS_FACTORS = ("expm1", *(name for name in COMMON_OPERATORS if name != "sin"))
 _OF_SQUARES = ("exp", "line", "log", "reciprocal", "root")
 _OF_RECIPROCALS = (*_AS_FACTORS, "reciprocal", "root", "square", "sin")
 _WHOLE = -1
+
+_Option = tuple[float, int, float, Family]
+"""What a function would gain at its best placing, that placing, its weight or exponent, and the function."""
 
 
 class _Site(NamedTuple):
@@ -82,9 +85,8 @@ def loosened(fit: Fit, nodes: list[int], random: np.random.Generator) -> Graph:
         if graph.kinds[j] == POWER:
             child.free[j, nodes] = True
         else:
-            child.cut(target, j)
             term = Unit(POWER, (*[(j, 1)] * bool(j), *((node, 0.0) for node in nodes)))
-            child.connect(target, term, graph.weights[target, j])
+            child = child.plus(term, weight=graph.weights[target, j], without=[j], at=target)
     return child
 
 
@@ -99,10 +101,10 @@ def new_factors(context: Context) -> Iterator[Graph]:
     graph = loosened(parent, nodes, random)
     yield graph
     if not graph.sources(graph.output) or random.random() < 0.25:
-        graph = graph.copy() if graph.sources(graph.output) and parent.size > 1 else parent.graph.copy()
+        graph = graph if graph.sources(graph.output) and parent.size > 1 else parent.graph
         from_residual = parent.size > 1 or random.random() < 0.3
         signal = parent.residual / samples.row_weights if from_residual else samples.y
-        graph.connect(graph.output, power_law(samples, signal, sources.inputs(inputs, MOST_INPUTS)))
+        graph = graph.plus(power_law(samples, signal, sources.inputs(inputs, MOST_INPUTS)))
         yield graph
     elif parent.size == 1:
         graph = parent.graph
@@ -115,53 +117,25 @@ def new_factors(context: Context) -> Iterator[Graph]:
     yield from _Growth(base, nodes, stretch).children(sources)
 
 
-def outer_functions(context: Context) -> Iterator[Graph]:
-    """Apply one function to all that has been found so far."""
-    parent, stretch = context.parent, context.random.uniform(0.7, 1.4)
-    row_weights, ranked = parent.samples.row_weights, []
-    constant = span(row_weights[None])
-    y = parent.samples.y * row_weights
-    y = y - constant @ y @ constant
-    for shape in shapes(0, parent.prediction, stretch, COMMON) if parent.size > 1 else ():
-        if shape.name not in ("line", "expm1", "step"):
-            overlaps, novelty = _overlaps(shape.values, row_weights, constant, y)
-            gains = overlaps**2 / novelty
-            ranked.append((-gains.max(), shape.name, int(gains.argmax())))
-    for _, name, k in sorted(ranked)[:_WRAPS]:
-        inner = parent.graph.as_unit(parent.graph.output, LINEAR)
-        yield parent.graph.with_output(shapes(inner, parent.prediction, stretch, [name])[0].unit(k))
-
-
-def _overlaps(
-    features: np.ndarray, effect: np.ndarray, tangent: np.ndarray, residual: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Of each feature times `effect`: its product with the residual, and its square outside the tangent."""
-    moved = features * effect
-    whole, along = np.einsum("ij,ij->i", moved, moved), moved @ tangent.T
-    novelty = whole - np.einsum("ij,ij->i", along, along)
-    return np.nan_to_num(moved @ residual), np.where(novelty > 1e-12 * whole, novelty, np.inf)
-
-
 class _Growth:
     """The children of one loosened network. `nodes` are the inputs whose exponents are free."""
 
     def __init__(self, parent: Fit, nodes: list[int], stretch: float) -> None:
         self.parent, self.graph, self.nodes, self.stretch = parent, parent.graph, nodes, stretch
-        self.tangent = span(parent.jacobian())
-        self.residual = parent.residual - self.tangent @ parent.residual @ self.tangent
+        self.screen = Screen(parent.residual, parent.jacobian())
 
     def children(self, sources: Sources) -> Iterator[Graph]:
         graph, random = self.graph, sources.random
-        sites, family = self._sites(random), arguments(sources, graph.inputs)
+        sites, (family, reads) = self._sites(random), arguments(sources, graph.inputs)
         if not len(family.values):
             return
         effects = np.array([site.effect for site in sites])
-        allowed = np.array([~family.reads[:, graph.downstream(site.target)].any(1) for site in sites])
-        for number, wave, values in strongest_waves(family, effects, self.residual, allowed, _WAVES):
-            yield from self._linear(sites[number], [Shape("sin", values[None], lambda _, w=wave: w)], 1)  # type: ignore[misc]
+        allowed = np.array([~reads[:, graph.downstream(site.target)].any(1) for site in sites])
+        for number, wave in strongest_waves(family, effects, self.screen.residual, allowed, _WAVES):
+            yield from self._linear(sites[number], [wave], 1)
 
-        shares = smooth_shares(family.values, effects, self.tangent, self.residual)
-        ranks = np.log(1.001 - shares) + 0.02 * family.reads.sum(1) + random.uniform(0, 0.05, shares.shape)
+        shares = smooth_shares(family.values, effects, self.screen)
+        ranks = np.log(1.001 - shares) + 0.02 * reads.sum(1) + random.uniform(0, 0.05, shares.shape)
         ranks[~allowed] = np.inf
         for place in range(_PAIRS):
             number, k = np.unravel_index(ranks.argmin(), ranks.shape)
@@ -173,7 +147,7 @@ class _Growth:
             found = shapes(source, u, self.stretch, COMMON)
             for p in (-1, 2, -2) if u.min() * u.max() > 0 else (2,):
                 names = _OF_RECIPROCALS if p == -1 else _OF_SQUARES
-                found += shapes(Unit(POWER, ((source, p),)), u**p, self.stretch, names)
+                found += shapes(Unit.power(source, p), u**p, self.stretch, names)
             yield from self._linear(sites[number], found, 2 if place else 7)
             if sites[number].weight:
                 yield from self._powers(sites[number], found, 3 if place else 9)
@@ -191,51 +165,37 @@ class _Growth:
         inner = [site for unit in graph.units if graph.kinds[unit] not in (POWER, STEP) for site in of(unit)]
         return (sites + [inner[k] for k in random.permutation(len(inner))])[:_MOST_SITES]
 
-    def _linear(self, site: _Site, found: list[Shape], count: int) -> Iterator[Graph]:
+    def _linear(self, site: _Site, found: list[Family], count: int) -> Iterator[Graph]:
         """The site's term times a + b·h, or over it, for the functions h that would explain most."""
-        tangent = span(np.vstack([self.tangent, site.effect]))
-        residual = self.residual - tangent @ self.residual @ tangent
-        shares, ranked = (site.effect / (np.abs(site.effect).max() + TINY)) ** 2 + TINY, []
-        for number, shape in enumerate(found):
-            if shape.name != "expm1":
-                overlaps, novelty = _overlaps(shape.values, site.effect, tangent, residual)
-                k = int((gains := overlaps**2 / novelty).argmax())
-                ranked.append((-gains[k], number, k, overlaps[k] / novelty[k]))
-        for place, (_, number, k, slope) in enumerate(_leading(ranked, found, count)):
-            h, values = found[number].unit(k), found[number].values[k]
+        screen = Screen(self.screen.residual, self.screen.tangent, site.effect)
+        shares = (site.effect / (np.abs(site.effect).max() + TINY)) ** 2 + TINY
+        options = [(*screen.best(h.values, site.effect), h) for h in found if h.name != "expm1"]
+        for place, (_, k, slope, shape) in enumerate(_leading(options, count)):
+            h, values = shape.unit(k), shape.values[k]
             offset = site.weight - slope * np.average(values, weights=shares)
-            if not site.source:
-                child = self.graph.copy()
-                child.connect(site.target, h, slope)
-                child.connect(site.target, 0, offset - site.weight)
-                yield child
-            else:
-                yield self._times(site, Unit(POWER, ((Unit(LINEAR, ((h, slope),), offset), 1),)), 1.0)
+            yield self._times(site, Unit.product(Unit(LINEAR, ((h, slope),), offset)), 1.0)
             inverse = 2 * site.weight - offset - slope * values  # the same, to first order
             if not place and site.weight and inverse.min() * inverse.max() > 0:
                 divisor = Unit(LINEAR, ((h, -slope / site.weight),), 2 - offset / site.weight)
-                yield self._times(site, Unit(POWER, ((divisor, -1),)), site.weight)
+                yield self._times(site, Unit.power(divisor, -1), site.weight)
 
-    def _powers(self, site: _Site, found: list[Shape], count: int) -> Iterator[Graph]:
+    def _powers(self, site: _Site, found: list[Family], count: int) -> Iterator[Graph]:
         """The site's term times a power of h, for the functions h that would explain most."""
-        effect, ranked = site.effect * site.weight, []
+        effect, options = site.effect * site.weight, []
         # The term's scale and exponents give way, so that the factor changes it as little as it can.
         design = np.vstack([np.ones(len(effect)), self.parent.samples.logs[np.array(self.nodes, int) - 1]])
-        tangent = span(np.vstack([self.tangent, design * effect]))
-        residual = self.residual - tangent @ self.residual @ tangent
-        for number, shape in enumerate(found):
-            if shape.name in _AS_FACTORS:
-                overlaps, novelty = _overlaps(np.log(np.abs(shape.values) + TINY), effect, tangent, residual)
-                exponents = (overlaps / novelty).clip(-4, 4)
-                if shape.name not in _ANY_EXPONENT:
-                    exponents = np.where(exponents > 0, 1.0, -1.0)
-                gains = np.nan_to_num(2 * exponents * overlaps - exponents**2 * novelty, nan=-np.inf)
-                gains[shape.values.min(1) * shape.values.max(1) <= 0] = -np.inf
-                k = int(gains.argmax())
-                ranked.append((-gains[k], number, k, exponents[k]))
-        for _, number, k, exponent in _leading(ranked, found, count):
-            shape, free = found[number], found[number].name in _ANY_EXPONENT
-            logs = exponent * np.log(np.abs(shape.values[k]))
+        screen = Screen(self.screen.residual, self.screen.tangent, design * effect)
+        for shape in (shape for shape in found if shape.name in _AS_FACTORS):
+            overlaps, novelty = screen.overlaps(np.log(np.abs(shape.values) + TINY), effect)
+            exponents = (overlaps / novelty).clip(-4, 4)
+            if shape.name not in _ANY_EXPONENT:
+                exponents = np.where(exponents > 0, 1.0, -1.0)
+            gains = np.nan_to_num(2 * exponents * overlaps - exponents**2 * novelty, nan=-np.inf)
+            gains[shape.values.min(1) * shape.values.max(1) <= 0] = -np.inf
+            k = int(gains.argmax())
+            options.append((gains[k], k, exponents[k], shape))
+        for _, k, exponent, shape in _leading(options, count):
+            logs, free = exponent * np.log(np.abs(shape.values[k])), shape.name in _ANY_EXPONENT
             scale, *powers = np.linalg.lstsq((design * effect).T, -logs * effect)[0].tolist()
             base = shape.unit(k), float(exponent) if free else int(exponent)
             factor = Unit(POWER, (base, *zip(self.nodes, powers, strict=True)), scale)
@@ -244,24 +204,19 @@ class _Growth:
     def _times(self, site: _Site, factor: Unit, weight: float) -> Graph:
         """With the site's term multiplied by a POWER unit, and given a new weight."""
 
-        def product(term: int | Unit) -> Unit:
+        def scaled(term: int | Unit) -> Unit:
             return factor._replace(sources=(*factor.sources, *[(term, 1)] * (term != 0)))
 
         if site.source == _WHOLE:
-            return self.graph.wrapped(product)
-        child = self.graph.copy()
-        child.cut(site.target, site.source)
-        child.connect(site.target, product(site.source), weight)
-        return child
+            return self.graph.wrapped(scaled)
+        return self.graph.plus(scaled(site.source), weight=weight, without=[site.source], at=site.target)
 
 
-def _leading(
-    ranked: list[tuple[float, int, int, float]], found: list[Shape], count: int
-) -> list[tuple[float, int, int, float]]:
+def _leading(options: list[_Option], count: int) -> list[_Option]:
     """The best placings of `count` different functions. The plainest function is always among them, since a
     first-order gain overrates the flexible ones."""
-    best: dict[str, tuple[float, int, int, float]] = {}
-    for entry in sorted(entry for entry in ranked if entry[0] < 0):
-        best.setdefault(found[entry[1]].name, entry)
+    best: dict[str, _Option] = {}
+    for option in sorted((each for each in options if each[0] > 0), key=lambda each: -each[0]):
+        best.setdefault(option[-1].name, option)
     plain = "line", "power", "sin"
-    return [entry for place, (name, entry) in enumerate(best.items()) if place < count or name in plain]
+    return [option for place, (name, option) in enumerate(best.items()) if place < count or name in plain]

@@ -1,22 +1,46 @@
-"""Units that could be added, by the thousand, so that a matrix product can tell which explain a residual."""
+"""Families of units that could be added, and the nodes that they may read."""
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from lanes.discovery.graph import Unit
-from lanes.discovery.graph.operators import POWER, RELU, SINE, TINY
+from lanes.discovery.graph.operators import LINEAR, OPERATORS, RELU, TINY
 
 
 class Family(NamedTuple):
-    """`values` is (features, samples), `reads` marks the (features, nodes) used, and `unit` builds one."""
+    """`values` is (features, samples), and `unit` builds one. A function's placings have its `name`."""
 
     values: np.ndarray
-    reads: np.ndarray
-    unit: Callable[[int], int | Unit]
+    unit: Callable[[int], Unit]
+    name: str = ""
+
+    @classmethod
+    def of(cls, unit: Unit, values: np.ndarray, name: str = "") -> "Family":
+        """Make a family of one."""
+        return cls(values[None], lambda _: unit, name)
+
+    def raised(self, exponent: float) -> "Family":
+        return Family(self.values**exponent, lambda k: Unit.power(self.unit(k), exponent))
+
+    def shifted(self, by: float) -> "Family":
+        return Family(self.values + by, lambda k: Unit(LINEAR, ((self.unit(k), 1.0),), by))
+
+    def varying(self, name: str = "") -> "Family":
+        """Keep the features that vary, and are far from overflowing."""
+        highest, lowest = self.values.max(1), self.values.min(1)
+        kept = np.flatnonzero((highest < 1e60) & (lowest > -1e60) & (highest > lowest))
+        return Family(self.values[kept], lambda k: self.unit(kept[k]), name)
+
+
+def joined(parts: list[Family]) -> Family:
+    """Make one family with all their features."""
+    places = [(part, k) for part in parts for k in range(len(part.values))]
+    values = np.vstack([part.values for part in parts])
+    return Family(values, lambda k: places[k][0].unit(places[k][1]), parts[0].name)
 
 
 class Sources(NamedTuple):
@@ -51,97 +75,32 @@ class Sources(NamedTuple):
         return rows.reshape(-1, len(self.values))
 
 
-def weighted(kind: int, row: np.ndarray, bias: float) -> Unit:
-    return Unit(kind, tuple((int(j), float(row[j])) for j in row.nonzero()[0]), float(bias))
-
-
-def connections(sources: Sources) -> Family:
-    """The nodes as they are."""
-    reads = np.eye(len(sources.values), dtype=bool)[sources.nodes]
-    return Family(sources.values[sources.nodes], reads, lambda k: int(sources.nodes[k]))
-
-
-_EXPONENTS = {1: (2, 3, 4, -1, -2, 0.5, 1.5), 2: (1, 2, -1, -2, 0.5), 3: (1, 2, -1), 4: (1, -1)}
-
-
-def products(sources: Sources) -> Family:
-    """Products of powers of up to four nodes."""
-    blocks = []
-    for size, choices in _EXPONENTS.items():
-        patterns = np.array(list(itertools.product(choices, repeat=size)), float)
-        blocks.append(sources.spread_out(sources.groups(size, 300 // len(patterns)), patterns))
-        if size > 1:  # a plain product may leave no trace in any one factor, so try many
-            blocks.append(sources.spread_out(sources.groups(size, 150), np.ones((1, size))))
-    exponents = np.unique(np.vstack(blocks), axis=0)
-    return monomial_family(sources.values, exponents)
-
-
-def monomial_family(values: np.ndarray, exponents: np.ndarray) -> Family:
-    """The product of the nodes' `values` for each row of `exponents`, scaled to a largest size of 1."""
-    powers = exponents @ np.log(np.abs(values) + TINY)
-    features = np.exp(np.maximum(powers - powers.max(1, keepdims=True), -100))
-    negatives = (exponents % 2 == 1).astype(np.float32) @ (values < 0).astype(np.float32)
-    features *= 1 - 2 * (negatives.astype(np.int8) & 1)
+def sums(kind: int, weights: np.ndarray, sources: Sources) -> Family:
+    """Apply an operator to each row of (features, nodes) `weights`, which has its bias in column 0."""
 
     def unit(k: int) -> Unit:
-        row = exponents[k]
-        factors = tuple((int(j), float(row[j]) if row[j] % 1 else int(row[j])) for j in row.nonzero()[0])
-        return Unit(POWER, factors, -powers[k].max())
+        return Unit(kind, tuple((j, w) for j, w in enumerate(weights[k].tolist()) if j and w), weights[k, 0])
 
-    return Family(features, exponents != 0, unit)
-
-
-class _Ridges(NamedTuple):
-    """Weighted sums `z` of nodes, each running from 0 to 1, as `weights` @ values + `biases`."""
-
-    weights: np.ndarray
-    biases: np.ndarray
-    z: np.ndarray
-
-    @classmethod
-    def draw(cls, sources: Sources, pairs: int, angles: int, wider: int) -> "_Ridges":
-        random, spreads = sources.random, sources.values.std(1) + TINY
-        turns = (np.arange(angles) + random.uniform(0.2, 0.8)) * np.pi / angles
-        twos = sources.groups(2, pairs)
-        blocks = [
-            sources.spread_out(sources.groups(1, 24), np.ones((1, 1))),
-            sources.spread_out(twos, np.array([[1.0, -1], [1, 1]])),
-            sources.spread_out(twos, np.stack([np.cos(turns), np.sin(turns)], 1)) / spreads,
-        ]
-        for size in (3, 4):
-            groups = sources.groups(size, wider)
-            patterns = random.normal(size=(wider // max(len(groups), 1), size))
-            blocks.append(sources.spread_out(groups, patterns) / spreads)
-        weights = np.vstack(blocks)
-        z = weights @ sources.values
-        low, width = z.min(1), np.ptp(z, axis=1) + TINY
-        return cls(weights / width[:, None], -low / width, (z - low[:, None]) / width[:, None])
-
-    def family(
-        self,
-        function: Callable[[np.ndarray], np.ndarray],
-        placings: Sequence[tuple[float, float]],
-        build: Callable[[np.ndarray, float], Unit],
-    ) -> Family:
-        """`function` of slope × (z − centre), for every ridge and every (slope, centre)."""
-
-        def unit(k: int) -> Unit:
-            (slope, centre), ridge = placings[k // len(self.z)], k % len(self.z)
-            return build(slope * self.weights[ridge], slope * (self.biases[ridge] - centre))
-
-        values = np.vstack([function(slope * (self.z - centre)) for slope, centre in placings])
-        return Family(values, np.tile(self.weights != 0, (len(placings), 1)), unit)
+    return Family(OPERATORS[kind].value(weights @ sources.values), unit)
 
 
 def kinks(sources: Sources) -> Family:
-    centres = (np.arange(7) + sources.random.uniform(0.3, 1.0)) / 7.3
-    placings = [(1.0 if centre > 0.5 else -1.0, centre) for centre in centres]
-    ridges = _Ridges.draw(sources, pairs=12, angles=6, wider=24)
-    return ridges.family(lambda z: np.maximum(z, 0), placings, lambda w, b: weighted(RELU, w, b))
-
-
-def slow_waves(sources: Sources) -> Family:
-    """Waves of less than a cycle, which a periodogram cannot tell from a trend."""
-    placings = [(slope, quarter * np.pi / 4 / slope) for slope in (2.0, 4.5) for quarter in range(4)]
-    ridges = _Ridges.draw(sources, pairs=6, angles=4, wider=6)
-    return ridges.family(np.sin, placings, lambda w, b: weighted(SINE, w, b))
+    """Kinks at several places across single nodes, pairs at several angles, and wider groups."""
+    random, spreads, twos = sources.random, sources.values.std(1) + TINY, sources.groups(2, 12)
+    turns = (np.arange(6) + random.uniform(0.2, 0.8)) * np.pi / 6
+    blocks = [
+        sources.spread_out(sources.groups(1, 24), np.ones((1, 1))),
+        sources.spread_out(twos, np.array([[1.0, -1], [1, 1]])),
+        sources.spread_out(twos, np.stack([np.cos(turns), np.sin(turns)], 1)) / spreads,
+    ]
+    for size in (3, 4):
+        groups = sources.groups(size, 24)
+        patterns = random.normal(size=(24 // max(len(groups), 1), size))
+        blocks.append(sources.spread_out(groups, patterns) / spreads)
+    weights = np.vstack(blocks)
+    z = weights @ sources.values
+    weights[:, 0] = -z.min(1)  # node 0 is the constant
+    weights /= np.ptp(z, axis=1, keepdims=True) + TINY
+    centres = (np.arange(7) + random.uniform(0.3, 1.0)) / 7.3  # each sum now runs from 0 to 1
+    placed = [np.sign(centre - 0.5) * (weights - centre * np.eye(1, len(spreads))) for centre in centres]
+    return sums(RELU, np.vstack(placed), sources)

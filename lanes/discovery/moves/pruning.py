@@ -44,13 +44,12 @@ def simplify(fit: Fit, fitter: Fitter, price: float) -> Fit:
 
 def with_whole_exponents(fit: Fit, fitter: Fitter) -> Fit:
     """With all exponents that lie near whole numbers or halves fixed there at once, if that costs little."""
-    graph, child = fit.graph, fit.graph.copy()
+    graph = fit.graph
     loose = graph.fitted & (graph.kinds == POWER)[:, None]
     halves = (2 * graph.weights).round() / 2
     near = loose & (np.abs(graph.weights - halves) < np.where(halves % 1, 0.02, 0.06))
-    for unit, source in np.argwhere(near).tolist():
-        child.fix(unit, source, halves[unit, source], fit.values)
-    fixed = fitter.fit(child, 15) if np.count_nonzero(near) > 1 else None
+    changes = [(unit, source, halves[unit, source]) for unit, source in np.argwhere(near).tolist()]
+    fixed = fitter.fit(graph.fixed(changes, fit.values), 15) if len(changes) > 1 else None
     price = max(fitter.price, 0.05 * (fit.loss < 1e-5 * fit.samples.variance))
     return fixed if fixed and fixed.score(price) < fit.score(price) else fit
 
@@ -72,20 +71,7 @@ def neighbours(context: Context) -> Iterator[Graph]:
 def without_a_unit(fit: Fit) -> Iterator[Graph]:
     """The graph less each unit in turn, and less all that only served that unit."""
     for unit in fit.graph.units:
-        child = fit.graph.copy()
-        for consumer in child.consumers(unit):
-            child.fix(consumer, unit, 0, fit.values)
-        yield child
-
-
-def without_an_input(fit: Fit) -> Iterator[Graph]:
-    """The graph with each input in turn held at a typical value."""
-    graph = fit.graph
-    for node in graph.inputs_read:
-        child = graph.opened()
-        for consumer in child.consumers(node):
-            child.fix(consumer, node, 0, fit.values)
-        yield child
+        yield fit.graph.fixed([(consumer, unit, 0) for consumer in fit.graph.consumers(unit)], fit.values)
 
 
 def _cuts(fit: Fit, price: float) -> Iterator[Graph]:
@@ -109,11 +95,6 @@ def _cuts(fit: Fit, price: float) -> Iterator[Graph]:
     hopeless = [option for option in options if option[1] < 2]
     batches = [hopeless] if len(hopeless) > 2 else []
     batches += [hopeless[: len(hopeless) // 3]] if len(hopeless) > 5 else []
-    for batch in (
-        *batches,
-        *([option] for option in options[: 4 * _TRIES if fit.at_rounding else _TRIES]),
-    ):
-        child = graph.copy()
-        for _, _, unit, source, value in reversed(batch):
-            child.fix(unit, source, value, fit.values)
-        yield child
+    batches += [[option] for option in options[: 4 * _TRIES if fit.at_rounding else _TRIES]]
+    for batch in batches:
+        yield graph.fixed((option[2:] for option in reversed(batch)), fit.values)

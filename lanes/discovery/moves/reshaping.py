@@ -1,31 +1,17 @@
 """Larger steps than one unit at a time, for targets that greedy growth would not reach."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from lanes.discovery.graph import Fit, Graph, Unit
 from lanes.discovery.graph.operators import ABS, EXP, LINEAR, POWER, RELU, TINY
 from lanes.discovery.moves.context import Context
-from lanes.discovery.moves.polynomials import monomials, product
-from lanes.discovery.moves.shapes import Shape, shapes
+from lanes.discovery.moves.screening import Screen
+from lanes.discovery.moves.shapes import COMMON, shapes
 
-_MOST_TERMS = 36
 _CLOSELY = 0.9  # of the variance
-
-
-def whole_polynomials(context: Context) -> Iterator[Graph]:
-    """Add a whole polynomial for pruning to thin out, as its terms are too alike to be found one by one."""
-    graph, sources = context.opened.graph, context.sources
-    nodes = sources.inputs(graph.inputs, 6)
-    room = min(_MOST_TERMS, sources.values.shape[1] // 2)
-    degrees = [degree for degree in range(2, 7) if math.comb(len(nodes) + degree, degree) <= room]
-    for degree in (1, *degrees[:1], *degrees[1:][-1:]):
-        child = graph.copy()
-        for term in monomials(sources.inputs(graph.inputs, room) if degree == 1 else nodes, degree)[1:]:
-            child.connect(child.output, product(term))
-        yield child
+_OUTER = [name for name in COMMON if name not in ("line", "expm1", "step")]
 
 
 def facets(context: Context) -> Iterator[Graph]:
@@ -36,11 +22,9 @@ def facets(context: Context) -> Iterator[Graph]:
     parent, graph, sources, random = context.opened, context.opened.graph, context.sources, context.random
     terms = graph.sources(graph.output)
     smooth = [j for j in terms if j > graph.inputs and graph.kinds[j] not in (RELU, ABS)]
-    base, target = graph.copy(), parent.residual / parent.samples.row_weights
     kept = smooth if random.random() < 0.6 else []
-    for j in set(terms) - set(kept):
-        target += graph.weights[-1, j] * parent.values[j]
-        base.cut(base.output, j)
+    gone = [j for j in terms if j not in kept]
+    target = parent.residual / parent.samples.row_weights + graph.weights[-1, gone] @ parent.values[gone]
     nodes = sources.inputs(graph.inputs, 5) + [j for j in smooth if j not in kept and parent.spreads[j] > 0]
     means, spreads = parent.values[nodes].mean(1), parent.spreads[nodes]
     design = np.vstack([np.ones(len(target)), (parent.values[nodes] - means[:, None]) / spreads[:, None]])
@@ -59,15 +43,11 @@ def facets(context: Context) -> Iterator[Graph]:
         planes = planes[np.nan_to_num((heights.max(1) - signs * target).var(1), nan=np.inf).argmin()]
         weights = planes[:, 1:] / spreads
         biases = planes[:, 0] - weights @ means
-        child = base.copy()
         kink: list[tuple[int | Unit, float]] = []
         for k in range(1, count):  # max(a, b, c) = c + relu(b − c + relu(a − b))
             parts = (*zip(nodes, (weights[k - 1] - weights[k]).tolist(), strict=True), *kink)
             kink = [(Unit(RELU, parts, biases[k - 1] - biases[k]), 1.0)]
-        for node in nodes:
-            child.connect(child.output, node)
-        child.connect(child.output, kink[0][0])
-        yield child
+        yield graph.plus(*nodes, kink[0][0], without=gone)
 
 
 def substitute(context: Context) -> Iterator[Graph]:
@@ -78,31 +58,39 @@ def substitute(context: Context) -> Iterator[Graph]:
     graph, values, stretch = context.parent.graph, context.parent.values, context.random.uniform(0.7, 1.4)
     for unit in graph.units:
         if graph.kinds[unit] not in (LINEAR, POWER) and context.parent.spreads[unit] > 0:
-            row = graph.weights[unit]
+            row, screen = graph.weights[unit], Screen(values[unit], values[0])
             argument = graph.as_unit(unit, LINEAR, shift=-row[0])
             for shape in shapes(argument, row[1:] @ values[1:], stretch):
-                yield graph.replaced(unit, _likest(shape, values[unit])[1])
+                mean, (_, k, slope) = values[unit].mean(), screen.best(shape.values, values[0])
+                likest = Unit(LINEAR, ((shape.unit(k), slope),), mean - slope * shape.values[k].mean())
+                yield graph.replaced(unit, likest)
+
+
+def outer_functions(context: Context) -> Iterator[Graph]:
+    """Apply one function to all that has been found so far."""
+    graph = context.parent.graph
+    for _, unit in _functions(context.parent, [graph.output], context.random.uniform(0.7, 1.4), _OUTER):
+        yield graph.with_output(unit)
 
 
 def collapsed(parent: Fit) -> Iterator[Graph]:
     """Put one function of a sum in place of all that was built on it, where the target follows it closely."""
-    graph = parent.graph
-    options: list[tuple[float, Unit]] = []
-    for unit in graph.units:
-        twin = graph.kinds[unit] == EXP and np.count_nonzero(graph.kinds == EXP) == 2
-        if twin or (graph.kinds[unit] != POWER and graph.downstream(unit).sum() > 3):
-            placed = shapes(graph.as_unit(unit, LINEAR), graph.weights[unit] @ parent.values, 1.0)
-            options += [_likest(shape, parent.samples.y) for shape in placed]
-    for share, other in sorted(options, key=lambda option: -option[0])[:3]:
+    graph, exponentials = parent.graph, np.flatnonzero(parent.graph.kinds == EXP).tolist()
+    totals = [unit for unit in graph.units if graph.kinds[unit] != POWER and graph.downstream(unit).sum() > 3]
+    for share, unit in _functions(parent, {*totals, *(exponentials if len(exponentials) == 2 else ())}, 1.0):
         if share > _CLOSELY:
-            yield graph.with_output(other)
+            yield graph.with_output(unit).plus(0)
 
 
-def _likest(shape: Shape, values: np.ndarray) -> tuple[float, Unit]:
-    """The share of their variance that its best placing explains, and that placing, scaled and shifted."""
-    features = shape.values - shape.values.mean(1, keepdims=True)
-    overlaps, squares = features @ values, np.sum(features**2, 1) + TINY
-    k = int(np.argmax(overlaps**2 / squares))
-    slope = overlaps[k] / squares[k]
-    unit = Unit(LINEAR, ((shape.unit(k), slope),), values.mean() - slope * shape.values[k].mean())
-    return slope * overlaps[k] / (len(values) * values.var() + TINY), unit
+def _functions(
+    parent: Fit, totals: Collection[int], stretch: float, only: Collection[str] = ()
+) -> list[tuple[float, Unit]]:
+    """List the three functions of these nodes' sums that explain most of the target, with their shares."""
+    graph, weights, options = parent.graph, parent.samples.row_weights, []
+    screen = Screen(parent.samples.y * weights, weights)
+    for total in totals:
+        source, z = graph.as_unit(total, LINEAR), graph.weights[total] @ parent.values
+        for shape in shapes(source, z, stretch, only):
+            gain, k, _ = screen.best(shape.values, weights)
+            options.append((gain / (screen.residual @ screen.residual + TINY), shape.unit(k)))
+    return sorted(options, key=lambda option: -option[0])[:3]

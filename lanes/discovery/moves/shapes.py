@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from lanes.discovery.graph import Unit
-from lanes.discovery.graph.operators import EXP, KINDS, LINEAR, OPERATORS, POWER, RARE
+from lanes.discovery.graph.operators import EXP, KINDS, LINEAR, OPERATORS, RARE
+from lanes.discovery.moves.features import Family, joined
 
 COMMON_OPERATORS = tuple(operator.name for operator in OPERATORS if operator.starts and operator.cost <= RARE)
 COMMON = (*COMMON_OPERATORS, "step", "reciprocal", "root", "square", "peak", "power", "expm1")
@@ -16,46 +16,25 @@ COMMON = (*COMMON_OPERATORS, "step", "reciprocal", "root", "square", "peak", "po
 _POWERS = np.array([-2.0, -1.0, -0.5, 0.5, 1.5, 2.0, 3.0])
 
 
-class Shape(NamedTuple):
-    """`values` is (placings, samples), and `unit` builds one placing."""
-
-    name: str
-    values: np.ndarray
-    unit: Callable[[int], int | Unit]
-
-
-def shapes(source: int | Unit, u: np.ndarray, stretch: float, only: Collection[str] = ()) -> list[Shape]:
+def shapes(source: int | Unit, u: np.ndarray, stretch: float, only: Collection[str] = ()) -> list[Family]:
     """Place the shapes of an argument with the values `u`. Each `stretch`, from 0.7 to 1.4, does so anew."""
     if not 0 < np.ptp(u) < 1e100:
         return []
     makers = _makers(source, u, stretch)
-    found = (_finite(makers[name](), name) for name in makers if name in only or not only)
+    found = (makers[name]().varying(name) for name in makers if name in only or not only)
     return [shape for shape in found if len(shape.values)]
 
 
-def joined(parts: list[Shape]) -> Shape:
-    """Make one shape with all their placings."""
-    places = [(part, k) for part in parts for k in range(len(part.values))]
-    values = np.vstack([part.values for part in parts])
-    return Shape(parts[0].name, values, lambda k: places[k][0].unit(places[k][1]))
-
-
-def _makers(source: int | Unit, u: np.ndarray, stretch: float) -> dict[str, Callable[[], Shape]]:
+def _makers(source: int | Unit, u: np.ndarray, stretch: float) -> dict[str, Callable[[], Family]]:
     ordered, sizes = np.sort(u), np.sort(np.abs(u))
     low, high, width, rows = ordered[0], ordered[-1], ordered[-1] - ordered[0], len(u)
 
-    def placed(kind: int, *placings: tuple[np.ndarray | float, np.ndarray | float]) -> Shape:
+    def placed(kind: int, *placings: tuple[np.ndarray | float, np.ndarray | float]) -> Family:
         """Apply an operator to slope × (u − centre), for each placing of those two."""
         slopes = np.concatenate([slope + 0 * centre for slope, centre in placings], axis=None)
         centres = np.concatenate([centre + 0 * slope for slope, centre in placings], axis=None)
         values = OPERATORS[kind].value(slopes[:, None] * (u - centres[:, None]))
-        return Shape("", values, lambda k: Unit(kind, ((source, float(slopes[k])),), -slopes[k] * centres[k]))
-
-    def raised(base: Shape, exponent: float) -> Shape:
-        return Shape("", base.values**exponent, lambda k: Unit(POWER, ((base.unit(k), exponent),)))
-
-    def shifted(base: Shape, by: float) -> Shape:
-        return Shape("", base.values + by, lambda k: Unit(LINEAR, ((base.unit(k), 1.0),), by))
+        return Family(values, lambda k: Unit(kind, ((source, float(slopes[k])),), -slopes[k] * centres[k]))
 
     def across(count: int) -> np.ndarray:
         return np.asarray(low + width * (np.arange(count) + stretch - 1) / (count - 1))
@@ -84,26 +63,18 @@ def _makers(source: int | Unit, u: np.ndarray, stretch: float) -> dict[str, Call
         "waves": [(slope / width, low + np.arange(6) * np.pi / 6 * width / slope) for slope in (2, 3.2, 4.5)],
         "rows": [(1.0, ordered[np.arange(1, 12) * rows // 12] + 1e-9 * width)],
     }
-    makers: dict[str, Callable[[], Shape]] = {
+    makers: dict[str, Callable[[], Family]] = {
         name: partial(placed, kind, *(placing for start in names for placing in starts[start]))
         for name, kind in KINDS.items()
         if (names := OPERATORS[kind].starts.split())
     }
     makers |= {
-        "reciprocal": lambda: raised(makers["line"](), -1),
-        "root": lambda: joined([raised(makers["line"](), p) for p in (0.5, -0.5)]),
-        "square": lambda: raised(placed(LINEAR, (1 / width, across(7))), 2),
-        "peak": lambda: raised(shifted(raised(placed(LINEAR, *starts["peaks"][:2]), 2), 1.0), -1),
+        "reciprocal": lambda: makers["line"]().raised(-1),
+        "root": lambda: joined([makers["line"]().raised(p) for p in (0.5, -0.5)]),
+        "square": lambda: placed(LINEAR, (1 / width, across(7))).raised(2),
+        "peak": lambda: placed(LINEAR, *starts["peaks"][:2]).raised(2).shifted(1.0).raised(-1),
     }
     if low * high >= 0:
-        makers["power"] = lambda: Shape(
-            "", np.abs(u) ** _POWERS[:, None], lambda k: Unit(POWER, ((source, float(_POWERS[k])),))
-        )
-        makers["expm1"] = lambda: shifted(placed(EXP, (from_zero, 0.0), (-from_zero, 0.0)), -1.0)
+        makers["power"] = lambda: Family(abs(u) ** _POWERS[:, None], lambda k: Unit.power(source, _POWERS[k]))
+        makers["expm1"] = lambda: placed(EXP, (from_zero, 0.0), (-from_zero, 0.0)).shifted(-1.0)
     return makers
-
-
-def _finite(shape: Shape, name: str) -> Shape:
-    highest, lowest = shape.values.max(1), shape.values.min(1)
-    kept = np.flatnonzero((highest < 1e60) & (lowest > -1e60) & (highest > lowest))
-    return Shape(name, shape.values[kept], lambda k: shape.unit(kept[k]))

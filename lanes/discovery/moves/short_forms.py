@@ -6,15 +6,16 @@ each form is placed in many ways, a matrix product tells which come nearest, and
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from lanes.discovery.graph import Fit, Graph, Unit, evaluate, span
-from lanes.discovery.graph.operators import EXP, LINEAR, LOG, OPERATORS, POWER, SINE, TINY
+from lanes.discovery.graph.operators import EXP, LINEAR, LOG, OPERATORS, SINE, TINY
 from lanes.discovery.moves.context import Context
-from lanes.discovery.moves.polynomials import monomials, product
-from lanes.discovery.moves.shapes import COMMON, Shape, joined, shapes
+from lanes.discovery.moves.features import Family, joined
+from lanes.discovery.moves.polynomials import monomial_values, monomials, products
+from lanes.discovery.moves.shapes import COMMON, shapes
 
 _STARTS = 2
 _POLYNOMIALS = 400
@@ -42,15 +43,11 @@ def short_forms(context: Context) -> Iterator[Graph]:
         return
     node, stretch = nodes[0], context.random.uniform(0.7, 1.4)
     x, forms = parent.values[node], _Forms(parent, parent.graph.without_terms_in(node))
-
-    def plain(name: str, unit: int | Unit, values: np.ndarray) -> list[Shape]:
-        return [Shape(name, values[None], lambda _: unit)] if np.abs(values).max() < 1e60 else []
-
-    powers = [*plain("power", node, x), *(s for p in (-1, 2) for s in plain("power", _raised(node, p), x**p))]
-    single = [*powers, *plain("log", Unit(LOG, ((node, 1.0),)), np.log(np.abs(x)))]
-    single += [shape for shape in shapes(node, x, stretch) if shape.name != "line"]
-    divisors = [shape for shape in single if shape.name in _DIVISORS]
-    inverses = [*map(_inverse, divisors + shapes(_raised(node, -1), 1 / x, stretch, _DIVISORS))]
+    plain = [Family.of(Unit.power(node, p), x**p).varying("power") for p in (1, -1, 2)]
+    plain.append(Family.of(Unit(LOG, ((node, 1.0),)), np.log(np.abs(x))).varying("log"))
+    single = [each for each in plain + shapes(node, x, stretch) if len(each.values) and each.name != "line"]
+    divisors = single + shapes(Unit.power(node, -1), 1 / x, stretch, _DIVISORS)
+    inverses = [shape.raised(-1) for shape in divisors if shape.name in _DIVISORS]
     for shape in single + inverses:
         yield from forms.alone(shape)
     single = [shape for shape in single if shape.name in COMMON]
@@ -59,7 +56,7 @@ def short_forms(context: Context) -> Iterator[Graph]:
         for outer in _functions(inner, stretch):
             nested.append(outer)
             yield from forms.alone(outer)
-    powers += [shape for shape in single[len(powers) :] if shape.name == "power"]
+    powers = [shape for shape in single if shape.name == "power"]
     for power, shape in itertools.product(powers, single + inverses):
         if shape.name != "power":
             yield from forms.multiplied(power, shape)
@@ -69,7 +66,7 @@ def short_forms(context: Context) -> Iterator[Graph]:
         if a is not b or len(a.values) > 1:
             yield from forms.added(a, b)
     for shape in nested:
-        if shape.name in _INNER and not context.noisy:
+        if shape.name in _INNER and powers and not context.noisy:
             yield from forms.multiplied(powers[-1], shape) + forms.added(powers[0], shape)
 
 
@@ -79,25 +76,23 @@ def compositions(context: Context) -> Iterator[Graph]:
     if context.noisy or not nodes:
         return
     functions = _of_polynomials(parent.samples.x, nodes, random)
-    rests = [Graph.constant(parent.graph.inputs) for _ in range(2)] + [parent.graph.copy()]
-    for term in monomials(nodes, 2 if len(nodes) < 3 else 1)[1:]:
-        rests[1].connect(rests[1].output, product(term))
-    for term in random.permutation(parent.graph.sources(parent.graph.output))[:2]:
-        rests[2].cut(rests[2].output, term)
-    for rest in rests[: 3 if rests[2].sources(rests[2].output) else 2]:
+    constant, terms = Graph.constant(parent.graph.inputs), parent.graph.sources(parent.graph.output)
+    polynomial = constant.plus(*products(nodes, 2 if len(nodes) < 3 else 1))
+    fewer = [parent.graph.plus(without=random.permutation(terms)[:2])] if len(terms) > 2 else []
+    for rest in constant, polynomial, *fewer:
         forms = _Forms(parent, rest)
         for a, b in itertools.combinations_with_replacement(functions, 2):
             context.spend(6e-10 * a.values.size * len(b.values))
             yield from forms.added(a, b) + forms.multiplied(a, b)
 
 
-def _of_polynomials(x: np.ndarray, nodes: list[int], random: np.random.Generator) -> list[Shape]:
+def _of_polynomials(x: np.ndarray, nodes: list[int], random: np.random.Generator) -> list[Family]:
     """Draw sparse polynomials, and make a shape of each common function of them.
 
     Half have small whole coefficients, as formulas in natural units do. The others suit the inputs' range.
     """
     terms = monomials(nodes, 3 if len(nodes) < 3 else 2)[1:]
-    columns = np.array([x[np.array(term) - 1].prod(0) for term in terms])
+    columns = monomial_values(terms, x)
     degrees, size = np.array(list(map(len, terms))), (_POLYNOMIALS, len(terms))
     ranks = (random.exponential(size=size) * degrees).argsort(1).argsort(1)
     present = ranks < random.choice([1, 1, 2, 3], (_POLYNOMIALS, 1))
@@ -110,35 +105,23 @@ def _of_polynomials(x: np.ndarray, nodes: list[int], random: np.random.Generator
     gaps = np.ptp(z, axis=1) * np.exp(random.uniform(-4, 1, len(z)))
     clear = np.where(whole, np.floor(-least).clip(-1) + 1, gaps - least)  # offsets that keep a sum above zero
 
-    def shape(kind: int, offsets: np.ndarray, exponent: float = 1) -> Shape:
-        values = OPERATORS[kind].value(z + offsets[:, None]) ** exponent
-        kept = np.flatnonzero((np.abs(values).max(1) < 1e60) & (np.ptp(values, axis=1) > 0))
-
+    def shape(kind: int, offsets: np.ndarray) -> Family:
         def unit(k: int) -> Unit:
             # The lower terms are there too, at zero, so that the fit can shift the argument.
-            row, drawn = weights[kept[k]], [Counter(terms[j]) for j in weights[kept[k]].nonzero()[0]]
+            drawn = [Counter(terms[j]) for j in weights[k].nonzero()[0]]
             places = [j for j, term in enumerate(terms) if any(Counter(term) <= each for each in drawn)]
-            inner = Unit(kind, tuple((product(terms[j]), row[j]) for j in places), offsets[kept[k]])
-            return inner if exponent == 1 else Unit(POWER, ((inner, exponent),))
+            return Unit(kind, tuple((Unit.product(*terms[j]), weights[k, j]) for j in places), offsets[k])
 
-        return Shape("", values[kept], unit)
+        return Family(OPERATORS[kind].value(z + offsets[:, None]), unit)
 
-    waves = joined([shape(SINE, np.full(len(z), phase)) for phase in (0, np.pi / 2)])
-    found = [shape(LINEAR, 0 * least), shape(LINEAR, clear, -1), shape(EXP, -z.max(1)), shape(LOG, clear)]
-    return [each for each in (*found, waves) if len(each.values)]
-
-
-def _raised(source: int | Unit, exponent: int) -> Unit:
-    return Unit(POWER, ((source, exponent),))
+    found = [shape(LINEAR, 0 * least), shape(LINEAR, clear).raised(-1), shape(EXP, -z.max(1))]
+    found += [shape(LOG, clear), joined([shape(SINE, np.full(len(z), phase)) for phase in (0, np.pi / 2)])]
+    return [each for each in map(Family.varying, found) if len(each.values)]
 
 
-def _inverse(shape: Shape) -> Shape:
-    return Shape("inverse", 1 / (shape.values + TINY), lambda k: _raised(shape.unit(k), -1))
-
-
-def _functions(inner: Shape, stretch: float) -> list[Shape]:
+def _functions(inner: Family, stretch: float) -> list[Family]:
     """Each function, of some placings of `inner`."""
-    placed: dict[str, list[Shape]] = {}
+    placed: dict[str, list[Family]] = {}
     for k in range(0, len(inner.values), 1 + len(inner.values) // 8):
         for shape in shapes(inner.unit(k), inner.values[k], stretch, _OUTER):
             if (shape.name, inner.name) not in _REDUNDANT:
@@ -156,34 +139,30 @@ class _Forms:
         self._basis = span(terms * self._weights)
         self._y = self._standard(samples.y[None])[0]
 
-    def alone(self, a: Shape) -> list[Graph]:
-        return self._graphs(lambda unit: [unit], (self._standard(a.values) @ self._y) ** 2, a)
+    def alone(self, a: Family) -> list[Graph]:
+        return [self._rest.plus(*units) for units in _best((self._standard(a.values) @ self._y) ** 2, a)]
 
-    def added(self, a: Shape, b: Shape) -> list[Graph]:
+    def added(self, a: Family, b: Family) -> list[Graph]:
         u, v = self._standard(a.values), self._standard(b.values)
         likeness, first = u @ v.T, (u @ self._y)[:, None]
         gains = first**2 + (v @ self._y - likeness * first) ** 2 / (1 + 1e-9 - likeness**2)
-        return self._graphs(lambda *units: list(units), gains, a, b)
+        return [self._rest.plus(*units) for units in _best(gains, a, b)]
 
-    def multiplied(self, a: Shape, b: Shape) -> list[Graph]:
+    def multiplied(self, a: Family, b: Family) -> list[Graph]:
         u, v = (shape.values / (np.abs(shape.values).max(1, keepdims=True) + TINY) for shape in (a, b))
         u = u * self._weights
         novelty = u**2 @ (v**2).T * (1 + 1e-9) - sum(((u * row) @ v.T) ** 2 for row in self._basis)
         gains = ((u * self._y) @ v.T) ** 2 / novelty
-        return self._graphs(lambda *units: [Unit(POWER, tuple((unit, 1) for unit in units))], gains, a, b)
-
-    def _graphs(
-        self, terms: Callable[..., list[int | Unit]], gains: np.ndarray, *parts: Shape
-    ) -> list[Graph]:
-        starts, count = [], min(_STARTS, gains.size)
-        for best in np.argpartition(-np.nan_to_num(gains, posinf=0), range(count), axis=None)[:count]:
-            places = np.unravel_index(best, gains.shape)
-            starts.append(graph := self._rest.copy())
-            for term in terms(*(part.unit(int(place)) for part, place in zip(parts, places, strict=True))):
-                graph.connect(graph.output, term)
-        return starts
+        return [self._rest.plus(Unit.product(*units)) for units in _best(gains, a, b)]
 
     def _standard(self, values: np.ndarray) -> np.ndarray:
         weighed = values * self._weights
         centred = weighed - weighed @ self._basis.T @ self._basis
         return np.asarray(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + TINY))
+
+
+def _best(gains: np.ndarray, *parts: Family) -> Iterator[list[Unit]]:
+    """Give the parts' units at the highest `gains`, which has an axis for the placings of each part."""
+    count = min(_STARTS, gains.size)
+    for best in np.argpartition(-np.nan_to_num(gains, posinf=0), range(count), axis=None)[:count]:
+        yield [part.unit(int(k)) for part, k in zip(parts, np.unravel_index(best, gains.shape), strict=True)]

@@ -6,11 +6,12 @@ alone, then a·∂/∂a = b·∂/∂b on every row. If a only scales it, then a�
 
 import itertools
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from lanes.discovery.graph import Fit, Graph, Samples, Unit
+from lanes.discovery.graph import Fit, Graph, Samples, Unit, evaluate
 from lanes.discovery.graph.operators import LINEAR, POWER, TINY
 
 _MOST_INPUTS = 12
@@ -18,15 +19,13 @@ _ROWS = 300
 
 Sum = tuple[tuple[int, float], ...]
 """Inputs, each with its sign."""
-Product = tuple[tuple[Sum, float], ...]
-"""Sums, each with its exponent."""
 
 
 class Reduction(NamedTuple):
     """The target is `factor` times some function of the `arguments`."""
 
-    factor: Product
-    arguments: tuple[Product, ...]
+    factor: Unit
+    arguments: tuple[Unit, ...]
 
     def applied(self, samples: Samples) -> Samples | None:
         """The samples of that function, or None where they would not be finite."""
@@ -37,9 +36,8 @@ class Reduction(NamedTuple):
 
     def undone(self, part: Graph, inputs: int) -> Graph:
         """A graph of the original `inputs`, from one of that function."""
-        graph = part.reading([_unit(argument) for argument in self.arguments], inputs)
-        factors = _unit(self.factor).sources
-        return graph.wrapped(lambda inner: Unit(POWER, (*factors, (inner, 1)))) if factors else graph
+        graph = part.reading(list(self.arguments), inputs)
+        return graph.wrapped(lambda inner: Unit.product(self.factor, inner)) if self.factor.sources else graph
 
 
 def reduction(fit: Fit, tolerance: float) -> Reduction | None:
@@ -53,7 +51,7 @@ def reduction(fit: Fit, tolerance: float) -> Reduction | None:
         a, b, sign = pair
         slopes[a + tuple((j, sign * weight) for j, weight in b)] = (slopes.pop(a) + sign * slopes.pop(b)) / 2
 
-    values = {total: _values(((total, 1),), samples)[0] for total in slopes}
+    values = {total: np.sum([sign * samples.x[j - 1] for j, sign in total], 0) for total in slopes}
     # The target stands beside the inputs, under the empty sum. No few rows may outweigh the rest.
     rates = {total: slope * values[total] for total, slope in slopes.items()}
     rates[()] = fit.prediction[:_ROWS] * samples.row_weights
@@ -68,9 +66,7 @@ def reduction(fit: Fit, tolerance: float) -> Reduction | None:
                 del rates[total]
                 for other, p in exponents.items():
                     products[other].update({base: p * q for base, q in gone.items()})
-    factor, *arguments = (
-        tuple(sorted(item for item in products[t].items() if item[1])) for t in sorted(products)
-    )
+    factor, *arguments = (_unit(products[total]) for total in sorted(products))
     return Reduction(factor, tuple(arguments)) if len(arguments) < len(used) else None
 
 
@@ -97,18 +93,14 @@ def _scaling(
     return min(fits, key=lambda fit: fit[0])[1] if fits else None
 
 
-def _values(product: Product, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+def _values(unit: Unit, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     """With their rounding errors."""
-    values, shares = np.ones(len(samples)), np.zeros(len(samples))
-    for total, exponent in product:
-        base = np.sum([sign * samples.x[j - 1] for j, sign in total], 0)
-        values = values * base**exponent
-        shares += np.sum([samples.x_error[j - 1] ** 2 for j, _ in total], 0) * (exponent / (base + TINY)) ** 2
-    return values, np.nan_to_num(np.abs(values) * np.sqrt(shares))
+    fit = evaluate(Graph.constant(len(samples.x)).with_output(unit).ordered(), samples)
+    errors = np.linalg.norm(fit.slopes * samples.x_error, axis=0) / samples.row_weights
+    return fit.prediction, np.nan_to_num(errors)
 
 
-def _unit(product: Product) -> Unit:
-    bases = [total[0][0] if len(total) == 1 else Unit(LINEAR, total) for total, _ in product]
-    return Unit(
-        POWER, tuple((base, p if p % 1 else int(p)) for base, (_, p) in zip(bases, product, strict=True))
-    )
+def _unit(exponents: Mapping[Sum, float]) -> Unit:
+    """Make the product of these powers of sums."""
+    powers = [(total, p if p % 1 else int(p)) for total, p in sorted(exponents.items()) if p]
+    return Unit(POWER, tuple((Unit(LINEAR, base) if base[1:] else base[0][0], p) for base, p in powers))

@@ -12,7 +12,7 @@ import numpy as np
 from lanes.discovery.graph import Graph, Unit
 from lanes.discovery.graph.operators import LINEAR, POWER, SINE
 from lanes.discovery.moves.context import Context
-from lanes.discovery.moves.features import Family, Sources, weighted
+from lanes.discovery.moves.features import Family, Sources, sums
 
 # By the number of nodes that a wave reads: cycles across each one's range, groups of nodes, and signals.
 _SCANS = {1: (120, 24, 99), 2: (14, 28, 3), 3: (6, 6, 1), 4: (3.5, 2, 1)}
@@ -25,7 +25,7 @@ def waves(sources: Sources, signals: np.ndarray, gaps: np.ndarray, reach: float)
     values, inputs = sources.values, len(gaps)
     low, width = values.min(1), np.ptp(values, axis=1)
     signals = (signals / (np.abs(signals).max(1, keepdims=True) + 1e-300)).astype(np.complex64)
-    rows, biases = [], []
+    rows = []
     for size, (cycles, most, count) in _SCANS.items():
         step = 1 / 3 if size == 1 else 1 / 2
         limit = min(cycles * reach ** (2 / max(size, 1.5)), len(values[0]) * reach / 2)
@@ -45,15 +45,13 @@ def waves(sources: Sources, signals: np.ndarray, gaps: np.ndarray, reach: float)
             middle = size // 2 + 1
             spectra = reduce(_pair_up, factors[:middle]) @ reduce(_pair_up, factors[middle:]).T
             for number, spectrum in enumerate(spectra.reshape(len(factors[0]), -1)):
-                for peak in _peaks(np.abs(spectrum), 3 if size == 1 and number == 0 else 1):
+                for peak in _peaks(np.abs(spectrum), 3 if size == 1 and number == 0 else 1, 2):
                     place = np.unravel_index(peak, [len(axis) for axis in axes])
                     row = np.zeros(len(values))
                     row[group] = [axis[k] for axis, k in zip(axes, place, strict=True)] / width[group]
+                    row[0] = np.angle(spectrum[peak]) + np.pi / 2 - row @ low
                     rows.append(row)
-                    biases.append(float(np.angle(spectrum[peak])) + np.pi / 2 - row @ low)
-    weights = np.array(rows).reshape(-1, len(values))
-    features = np.sin(weights @ values + np.array(biases)[:, None])
-    return Family(features, weights != 0, lambda k: weighted(SINE, weights[k], biases[k]))
+    return sums(SINE, np.reshape(rows, (-1, len(values))), sources)
 
 
 def wave_products(context: Context) -> Iterator[Graph]:
@@ -63,13 +61,10 @@ def wave_products(context: Context) -> Iterator[Graph]:
     """
     parent, samples = context.parent, context.parent.samples
     for graph, signal in (Graph.constant(len(samples.x)), samples.y), (parent.graph, parent.residual):
-        peaks = _strongest(context, (signal - signal.mean()) ** 2, 1)
-        peaks = [peak for peak in peaks[:3] if peak[0] > _STANDS_OUT]
-        factors = [(Unit(SINE, ((j, rate / 2),), (phase + np.pi) / 2), 1) for _, j, rate, phase in peaks]
+        peaks = [p for p in _strongest(context, (signal - signal.mean()) ** 2, 1)[:3] if p[0] > _STANDS_OUT]
+        factors = [Unit(SINE, ((j, rate / 2),), (phase + np.pi) / 2) for _, j, rate, phase in peaks]
         for pair in itertools.combinations(factors, 2):
-            child = graph.opened()
-            child.connect(child.output, Unit(POWER, pair))
-            yield child
+            yield graph.opened().plus(Unit.product(*pair))
 
 
 def wave_quotients(context: Context) -> Iterator[Graph]:
@@ -83,12 +78,12 @@ def wave_quotients(context: Context) -> Iterator[Graph]:
         moved = y[:, None] * columns
         above = np.linalg.lstsq(columns, moved)[0]
         _, misses, below = np.linalg.svd(moved - columns @ above, full_matrices=False)
-        sums = []
+        sides = []
         for weights, exponent in (above @ below[-1], 1), (below[-1], -1):
             terms = zip(pair, weights[1:3] + 1j * weights[3:], strict=True)
             parts = tuple((Unit(SINE, (wave,), float(np.angle(c))), float(abs(c))) for wave, c in terms)
-            sums.append((Unit(LINEAR, parts, weights[0]), exponent))
-        options.append((misses[-1] / np.abs(columns @ below[-1]).min(), Unit(POWER, tuple(sums))))
+            sides.append((Unit(LINEAR, parts, weights[0]), exponent))
+        options.append((misses[-1] / np.abs(columns @ below[-1]).min(), Unit(POWER, tuple(sides))))
     for _, unit in sorted(options, key=lambda option: option[0])[:6]:
         yield Graph.constant(len(samples.x)).with_output(unit)
 
@@ -103,8 +98,7 @@ def _strongest(context: Context, signal: np.ndarray, count: int) -> list[tuple[f
         spectrum = np.fft.rfft(np.bincount(bins, signal), 8 * _BINS)[: 2 * _BINS]
         rates = 2 * np.pi * np.arange(len(spectrum)) / (8 * width)
         power = np.abs(spectrum) ** 2 * (rates * samples.gaps[node - 1] <= np.pi)
-        tops = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] > power[2:]))
-        for top in tops[np.argsort(-power[tops])[:count]]:
+        for top in _peaks(power, count, 8):
             found.append((power[top], node, rates[top], np.angle(spectrum[top]) - rates[top] * low))
     return sorted(found, reverse=True)
 
@@ -113,9 +107,8 @@ def _pair_up(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (a[:, None] * b).reshape(-1, a.shape[1])
 
 
-def _peaks(strength: np.ndarray, count: int) -> list[int]:
-    peaks = []
+def _peaks(strength: np.ndarray, count: int, width: int) -> Iterator[int]:
+    """Yield the highest places in turn, and clear `strength` for `width` places to either side of each."""
     for _ in range(count):
-        peaks.append(int(strength.argmax()))
-        strength[max(peaks[-1] - 2, 0) : peaks[-1] + 3] = 0
-    return peaks
+        yield (top := int(strength.argmax()))
+        strength[max(top - width, 0) : top + width + 1] = 0

@@ -7,7 +7,6 @@ import numpy as np
 
 from lanes.discovery.graph import Fit, evaluate
 from lanes.discovery.graph.standard_form import as_written
-from lanes.discovery.output.formula import expression
 from lanes.discovery.output.result import Discovery
 from lanes.discovery.output.rivals import rivals_of
 from lanes.discovery.output.trade_off import Entry, fits, trade_off
@@ -19,8 +18,6 @@ from lanes.discovery.selection.snapping import snapped, with_simple_steps
 from lanes.models.calibration import Calibration
 from lanes.utils.watching import stoppable
 
-_NOISES = {"plain": "absolute", "relative": "relative", "given": "given"}
-
 
 def finish(hall: HallOfFame, rows: Rows, budget: Budget, finished: bool) -> Discovery:
     """Make the result of a search, which has `finished` if it ended by itself."""
@@ -28,19 +25,18 @@ def finish(hall: HallOfFame, rows: Rows, budget: Budget, finished: bool) -> Disc
     chosen = _snapped(best, budget, exact)
     # Where no rows are held back, a constant that has snapped was still taken from them.
     cautious = chosen if rows.held_back or _loss(chosen, rows) > _loss(best, rows) else best
-    written = expression(chosen.whole, rows.schema.inputs)
+    fields = describe(chosen.whole, best.size, _unseen(cautious, rows), best.graph.constants, hall, rows)
     contenders = () if exact or best is hall.constant else hall.contenders()
     rivals, parting = rivals_of(chosen.whole, best.description, contenders, best.graph, rows.schema)
     return Discovery(
         verdict="exact" if exact else "nothing found" if best is hall.constant else "approximation",
-        written=written,
-        constants=constants_of(written, rows.schema.inputs, chosen.training, rows.sigma),
+        constants=constants_of(fields["written"], rows.schema.inputs, chosen.training, rows.sigma),
         held_back=rows.held_back,
         finished=finished,
         doubt=hall.doubt(best) if best.at_rounding else None,
         rivals=rivals,
         parting=parting,
-        **describe(chosen.whole, best.size, _unseen(cautious, rows), best.graph.constants, hall, rows),
+        **fields,
     )
 
 
@@ -51,11 +47,11 @@ def describe(
 
     `unseen` holds its errors on the rows that were held back, or else left out in turn.
     """
-    entry = Entry.of(size, result, float(np.mean(unseen**2)), rows)
+    entry = Entry(size, result, float(np.mean(unseen**2)), rows)
     if math.isfinite(entry.loss):
         groups = np.unique(rows.samples.groups[-len(unseen) :], return_inverse=True)[1]
         entry.model.calibration = Calibration.of(unseen[:, None], groups, entry.model.vector())
-    entries, noise = [entry], _NOISES[result.samples.view]
+    entries, noise = [entry], result.samples.noise
     for member in stoppable(each for each in hall.front() if each.size != entry.size):
         loss = _loss(member, rows)
         if not rows.held_back and member.size > hall.best.size:
@@ -63,12 +59,13 @@ def describe(
             if hall.best.beats(member, DECISIVE):
                 continue
             loss = max(loss, _loss(hall.best, rows))
-        entries.append(Entry.of(member.size, as_written(member.whole), loss, rows))
+        entries.append(Entry(member.size, as_written(member.whole), loss, rows))
         member.release()
     entries.sort(key=lambda each: each.size)
     losses, spare = trade_off(entries, entry.size, rows), max(len(rows.samples) - constants, 1)
     chi_squared = None if rows.sigma is None else float(np.sum((entry.misses / rows.sigma) ** 2) / spare)
     return {
+        "written": entry.written,
         "model": entry.model,
         "models": {each.size: each.model for each in entries},
         "size": entry.size,

@@ -80,7 +80,7 @@ class _Latex(_Ordered, LatexPrinter):
         mantissa, exponent = _split(number)
         return rf"{mantissa} \cdot 10^{{{exponent}}}" if exponent else mantissa
 
-    def _print_Symbol(self, symbol: sympy.Symbol, style: str = "plain") -> str:
+    def _print_Symbol(self, symbol: sympy.Symbol, style: str = "absolute") -> str:
         if match := _LETTER_AND_NUMBER.fullmatch(symbol.name):
             return f"{match[1]}_{{{match[2]}}}" if match[2] else match[1]
         text = re.sub(r"[\\^~#$%&_{}]", lambda sign: _LATEX_SIGNS.get(sign[0], "\\" + sign[0]), symbol.name)

@@ -1,38 +1,26 @@
 """The best formula of each size: its losses, and how it runs through the data."""
 
-from typing import NamedTuple
-
 import numpy as np
 import xarray as xr
 
-from lanes.discovery.graph import Fit, Graph, predict
+from lanes.discovery.graph import Fit, predict
 from lanes.discovery.output.formula import expression
 from lanes.discovery.output.network import assemble
 from lanes.discovery.output.printing import SHOWN_DIGITS, as_text
 from lanes.discovery.search.rows import Rows
-from lanes.models.module import LaneNet
 
 _SHOWN_ROWS = 1000
 _CURVE_POINTS = 600
 _RESIDUALS = {"absolute": "residual", "relative": "relative residual", "given": "residual / sigma"}
 
 
-class Entry(NamedTuple):
-    """One size's formula: its `misses` on all rows, its `graph` and its validation `loss`."""
+class Entry:
+    """One size's formula, from a fit in standard form, with its validation `loss` and all rows' `misses`."""
 
-    size: int
-    misses: np.ndarray
-    graph: Graph
-    loss: float
-    model: LaneNet
-    formula: str
-
-    @classmethod
-    def of(cls, size: int, fit: Fit, loss: float, rows: Rows) -> "Entry":
-        """Make the entry of a fit in standard form."""
-        formula = as_text(expression(fit, rows.schema.inputs), SHOWN_DIGITS)
-        misses = fit.residual / fit.samples.row_weights
-        return cls(size, misses, fit.graph, loss, assemble(fit, rows.schema), formula)
+    def __init__(self, size: int, fit: Fit, loss: float, rows: Rows) -> None:
+        self.size, self.loss, self.graph = size, loss, fit.graph
+        self.misses = fit.residual / fit.samples.row_weights
+        self.model, self.written = assemble(fit, rows.schema), expression(fit, rows.schema.inputs)
 
 
 def trade_off(entries: list[Entry], chosen: int, rows: Rows) -> xr.Dataset:
@@ -43,7 +31,7 @@ def trade_off(entries: list[Entry], chosen: int, rows: Rows) -> xr.Dataset:
         "train_loss": ([np.mean(entry.misses[: rows.cut] ** 2) for entry in entries], "training loss"),
         "parameters": ([network.parameters for network in networks], "parameters of the lane network"),
         "network": (list(map(str, networks)), "lane network"),
-        "formula": ([entry.formula for entry in entries], "formula, rounded"),
+        "formula": ([as_text(entry.written, SHOWN_DIGITS) for entry in entries], "formula, rounded"),
         "chosen": ([entry.size == chosen for entry in entries], "the result"),
     }
     size = "size", [entry.size for entry in entries], {"long_name": "size (units + connections + constants)"}
@@ -67,12 +55,11 @@ def fits(entries: list[Entry], chosen: int, rows: Rows, noise: str) -> xr.Datase
         x = samples.x[read[0] - 1] if len(read) == 1 else prediction
         spaced = np.geomspace if 0 < 100 * x.min() < x.max() else np.linspace
         curve = curve_x = spaced(x.min(), x.max(), _CURVE_POINTS)
+        name = "value of the formula"
         if len(read) == 1:
             curve = predict(entry.graph, np.tile(curve_x, (len(samples.x), 1)))
+            name = rows.schema.label(rows.schema.inputs[read[0] - 1])
         scale = {"given": sigma, "relative": np.abs(prediction) + samples.small}.get(noise, 1)
-        name = (
-            rows.schema.label(rows.schema.inputs[read[0] - 1]) if len(read) == 1 else "value of the formula"
-        )
         columns.append((x, name, prediction, misses / scale, curve_x, curve))
     x, names, prediction, residual, curve_x, curve = map(np.array, zip(*columns, strict=True))
     return xr.Dataset(

@@ -85,10 +85,7 @@ class Population:
         """Take a large part out of the leader and grow it again, in the hope of a simpler part."""
         while True:
             leader, exact = self.leader, self.leader.at_rounding
-            graphs = list(pruning.without_a_unit(leader))
-            if not exact and len(leader.graph.inputs_read) > 1:
-                graphs = [*pruning.without_an_input(leader), *graphs[:-1]]
-            rests = [rest for graph in graphs if (rest := self.fitter.fit(graph))]
+            rests = [rest for graph in pruning.without_a_unit(leader) if (rest := self.fitter.fit(graph))]
             rests = [rest for rest in rests if exact or rest.size > leader.size / 3]
             for rest in sorted(rests, key=lambda rest: rest.size)[: 3 if exact else 2]:
                 self.keep(rest)

@@ -14,7 +14,6 @@ from lanes.discovery.graph import Fit, Fitter, Graph, evaluate
 from lanes.discovery.moves.context import OperatorSet
 from lanes.discovery.moves.pruning import simplify
 from lanes.discovery.moves.symmetries import Reduction, reduction
-from lanes.discovery.moves.transforms import TRANSFORMS, Transform
 from lanes.discovery.search.options import Options, Round
 from lanes.discovery.search.population import Population, fingerprint
 from lanes.discovery.search.rows import FEW_ROWS
@@ -32,8 +31,6 @@ class Search:
         self.hall, self._options, self._is_part = hall, options, is_part
         self._random, self._few = np.random.default_rng(seed), len(hall.samples) <= FEW_ROWS
         self._population: Population | None = None
-        self._transform: Transform | None = None
-        self._transforms = itertools.cycle(TRANSFORMS)
         self._awkward = np.zeros(0, int)
         self._promoted: set[tuple[int, float]] = set()
         self._tasks = self._schedule()
@@ -94,13 +91,11 @@ class Search:
                 yield partial(self._solve_part, simpler)
 
     def _varied(self, plan: Round) -> Round:
-        """Toss a coin for the weighting and for a transform, and let one kind of term come or go."""
-        toss, terms = self._random.random(2) < 0.5, list(OperatorSet.TERMS)
+        """Let one kind of term come or go, or else toss a coin for the weighting."""
         if plan.steps and OperatorSet.FUNCTIONS not in plan.allowed:
-            toggled = plan.allowed ^ terms[self._random.integers(len(terms))]
+            toggled = plan.allowed ^ list(OperatorSet.TERMS)[self._random.integers(len(OperatorSet.TERMS))]
             return plan._replace(allowed=toggled or plan.allowed)
-        transformed = plan.transformed or (toss[1] and plan.steps > 0 and not plan.resume)
-        return plan._replace(relative=transformed or toss[0], transformed=transformed)
+        return plan._replace(relative=self._random.random() < 0.5)
 
     def _round(self, plan: Round, closing: bool = False) -> None:
         best = self.hall.best
@@ -128,11 +123,8 @@ class Search:
             samples = self.hall.relative_view().take(slice(len(samples)))
         drawn = self._random.permutation(len(samples))[: min(rows, self._options.cells // len(samples.x))]
         samples = samples.take(np.union1d(drawn, self._awkward))
-        transform = next(self._transforms) if plan.transformed else None
-        transformed = transform and transform.applied(samples)
-        self._transform = transform if transformed else None
         # With no further rows to show a faint term, it must be kept for the description length to judge.
-        fitter = Fitter(transformed or samples, self.hall.spend, 0.6 if self._few else 1)
+        fitter = Fitter(samples, self.hall.spend, 0.6 if self._few else 1)
         options = self._options
         if self._few and best.size > 1 and (best.leaves_noise or best.at_rounding):
             options = replace(options, max_size=best.size + options.headroom)
@@ -159,7 +151,7 @@ class Search:
         """Promote the round's best fit, some that no smaller one beats, and in noise its contenders."""
         if (population := self._population) is None or not population.pool:
             return
-        price, undo, most = population.fitter.price, self._transform, self._options.promoted
+        price, most = population.fitter.price, self._options.promoted
         ranked = sorted(population.pool.values(), key=lambda fit: fit.score(price))
         smaller = [fit for fit in reversed(pareto_front(ranked)) if 1 < fit.size < ranked[0].size]
         chosen = [ranked[0], *smaller[:: max(1, math.ceil(len(smaller) / most))]]
@@ -167,8 +159,7 @@ class Search:
             limit = ranked[0].score(price) + self._options.contending * price
             chosen += [fit for fit in ranked[: 2 * most] if fit not in chosen and fit.score(price) < limit]
         for fit in [ranked[0], *filter(self._is_new, chosen[1 : None if polish else 3])]:
-            graph = fit.graph if undo is None else fit.graph.wrapped(undo.undo)
-            member = self._promote(graph, polish and (fit is ranked[0] or undo is not None))
+            member = self._promote(fit.graph, polish and fit is ranked[0])
             if fit.at_rounding and member and not member.at_rounding:
                 # Something happens where the round had no samples. Later rounds will have some there.
                 worst = np.argsort(-np.abs(member.misses[: len(member.training)]))[:20]

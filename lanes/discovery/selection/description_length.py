@@ -55,7 +55,7 @@ def residual_length(samples: Samples, scatter: Scatter, constants: int) -> float
     between, within, count = scatter
     length = count / 2 * math.log(between) + (len(samples) - count) / 2 * math.log(within) - constants / 2
     length += constants * (constants + 1) / max(count - constants - 1, 0.5) / 2
-    return length + _RELATIVE * (samples.view == "relative")
+    return length + _RELATIVE * (samples.noise == "relative")
 
 
 def digits_length(columns: np.ndarray, samples: Samples, scatter: Scatter) -> tuple[float, np.ndarray]:

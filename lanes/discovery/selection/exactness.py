@@ -51,7 +51,7 @@ class Audit:
             return ONE_ROW
         if self._widest_gap > _GAP:
             return NOT_PLACED
-        return NOT_OUTERMOST if self.stray > _STRAY else None
+        return NOT_OUTERMOST if any(stray > _STRAY for stray in self._strays()) else None
 
     @property
     def _widest_gap(self) -> float:
@@ -172,12 +172,8 @@ class Audit:
             parts.append((weighted_variance(terms, row_weights), int(count), float(loss)))
         return parts
 
-    @cached_property
-    def stray(self) -> float:
-        """How many times their rounding it misses the outermost rows by, when it is fitted without them."""
-        return max(self._strays(), default=0.0)
-
     def _strays(self) -> Iterator[float]:
+        """How many times their rounding it misses the rows at each end by, when it is fitted without them."""
         for column in self._fit.samples.x[self._inputs]:
             if len(np.unique(column)) < 3:  # a switch, which has no beyond
                 continue

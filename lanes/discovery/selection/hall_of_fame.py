@@ -84,7 +84,7 @@ class HallOfFame:
 
     def __init__(self, samples: Samples, cut: int, spend: Spend) -> None:
         self.samples, self._cut, self.spend = samples, cut, spend
-        uneven = samples.view == "plain" and samples.span > _UNEVEN
+        uneven = samples.noise == "absolute" and samples.span > _UNEVEN
         self.relative = samples.relative_to(samples.y) if uneven else None
         # Where the small values have as many digits as the large, rounding must be met in relative terms.
         errors = np.quantile(samples.y_error, [0.05, 0.95])
@@ -134,7 +134,7 @@ class HallOfFame:
 
     def note(self, fit: Fit) -> None:
         """Remember how close so many constants came without being the law."""
-        if fit.samples.view == self._as_rounded.view and not fit.at_rounding:
+        if fit.samples.noise == self._as_rounded.noise and not fit.at_rounding:
             key = fit.graph.constants - int(fit.graph.free[-1, 0]), tuple(fit.graph.inputs_read)
             self._lowest[key] = min(fit.noise, self._lowest.get(key, math.inf))
 
@@ -184,9 +184,8 @@ class HallOfFame:
         if relative and (not plain or relative.loss < 2 * plain.loss):
             # Weights taken from the target itself would favour the rows that noise has made small.
             relative.release()
-            relative = self._fit_to(
-                relative.graph, self.samples.relative_to(self.samples.y - relative.misses)
-            )
+            by_its_values = self.samples.relative_to(self.samples.y - relative.misses)
+            relative = self._fit_to(relative.graph, by_its_values)
         else:
             relative = None
         fits = [member for member in (plain, relative) if member and not member.train.at_rounding]

@@ -37,7 +37,7 @@ class Probe:
         self.x = np.round(self.x * 10.0**decimals) / 10.0**decimals
         self.values = predict(fit.graph, self.x)
         noise = np.full(len(_REACHES), fit.noise**0.5)
-        if samples.view == "relative":
+        if samples.noise == "relative":
             noise /= np.median(samples.row_weights * (np.abs(fit.prediction) + samples.small))
             noise *= np.abs(self.values) + samples.small
         self.noise = noise + 1e-9 * np.abs(self.values)

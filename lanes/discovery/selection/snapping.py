@@ -21,9 +21,8 @@ def _tied(fit: Fit) -> Graph | None:
         return None
     sign = math.copysign(1, 1 - fit.values[term].mean())
     bracket = graph.add(Unit(LINEAR, ((term, -sign),), sign))
-    graph.free[bracket], graph.weights[graph.output], graph.free[graph.output] = False, 0, False
-    graph.connect(graph.output, bracket, sign * row[0])
-    return graph.ordered()
+    graph.free[bracket] = False
+    return graph.plus(bracket, weight=sign * row[0], without=(0, term)).ordered()
 
 
 def with_simple_steps(graph: Graph, values: np.ndarray) -> Graph:
@@ -45,7 +44,7 @@ def snapped(fit: Fit, as_good: Callable[[Fit], bool], spend: Spend, late: Callab
     """
     bound, rounded, tried = fit.samples.rounding_bound(fit.slopes), fit.at_rounding, set()
     # Weighed by their rounding, the digits of small rows count as well.
-    even = fit.samples.weighted(bound / fit.samples.row_weights, fit.samples.view)
+    even = fit.samples.weighted(bound / fit.samples.row_weights, fit.samples.noise)
     fitter = Fitter(even if rounded and not fit.in_full else fit.samples, spend)
 
     def refitted(graph: Graph) -> Fit | None:
@@ -78,9 +77,7 @@ def snapped(fit: Fit, as_good: Callable[[Fit], bool], spend: Spend, late: Callab
             return fit
         _, unit, source, value = max(options)
         tried.add((unit, source, value))
-        graph = graph.copy()
-        graph.fix(unit, source, value, fit.values)
-        trial = refitted(graph)
+        trial = refitted(graph.fixed([(unit, source, value)], fit.values))
         if trial and stands(trial):
             fit = trial
 
