@@ -12,19 +12,20 @@ Value = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Derivatives = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
-def descend(value: Value, derivatives: Derivatives, start: np.ndarray) -> np.ndarray:
-    """Find the local minimum below each row of `start` (problems, variables).
+def descend(value: Value, derivatives: Derivatives, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Find the local minimum below each row of `start` (problems, variables), and say whether it was reached.
 
     Both functions take some points and the numbers of their rows. `value` is NaN outside the domain, and
     `derivatives` gives gradients and Hessians.
     """
-    x = start.copy()
+    x, converged = start.copy(), np.ones(len(start), bool)
     for rows in np.array_split(np.arange(len(x)), x.size // _BATCH + 1):
-        _descend(value, derivatives, x, rows)
-    return x
+        converged[_descend(value, derivatives, x, rows)] = False
+    return x, converged
 
 
-def _descend(value: Value, derivatives: Derivatives, x: np.ndarray, rows: np.ndarray) -> None:
+def _descend(value: Value, derivatives: Derivatives, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Move those rows of `x` downhill, and return the ones that ran out of steps."""
     f, promised = np.full((2, len(x)), np.inf)
     f[rows] = value(x[rows], rows)
     for _ in range(_MOST_STEPS):
@@ -56,3 +57,4 @@ def _descend(value: Value, derivatives: Derivatives, x: np.ndarray, rows: np.nda
         rows = rows[~finished]
         if not len(rows):
             break
+    return rows

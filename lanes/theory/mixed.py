@@ -41,15 +41,20 @@ def solve(committee: Committee, alpha: np.ndarray) -> list[Branch]:
 
 
 def profile(committee: Committee, lane: int, alpha: np.ndarray, delta: np.ndarray) -> np.ndarray:
-    """Find the lowest f with one lane's R − S held at `delta`, whichever other lanes are specialised."""
+    """Find the lowest f with one lane's R − S held at `delta`, whichever other lanes are specialised.
+
+    It is NaN where the descent to the lowest did not converge.
+    """
     units, size = committee.slices[lane], int(committee.sizes[lane])
-    lowest = np.full(len(alpha), np.inf)
+    lowest, sure = np.full(len(alpha), np.inf), np.zeros(len(alpha), bool)
     for chosen in _subsets([other for other in can_specialise(committee) if other != lane]):
         start = _start(committee, chosen, alpha)
         start[:, 0, units, units] *= 1 - delta[:, None, None]
         start[:, 0, units, units] += delta[:, None, None] * np.eye(size)
-        lowest = np.fmin(lowest, _minimise(committee, chosen, alpha, start).free_energy(alpha))
-    return lowest
+        state, converged = _minimise(committee, chosen, alpha, start)
+        f = state.free_energy(alpha)
+        lowest, sure = np.fmin(lowest, f), np.where(f < lowest, converged, sure)
+    return np.where(sure, lowest, np.nan)
 
 
 def _subsets(lanes: list[int]) -> list[Chosen]:
@@ -63,7 +68,7 @@ def follow(branch: Branch, index: int, alpha: np.ndarray) -> Branch:
 
 
 def _branch(committee: Committee, chosen: Chosen, alpha: np.ndarray, start: np.ndarray) -> Branch:
-    found = _minimise(committee, chosen, alpha, start)
+    found, _ = _minimise(committee, chosen, alpha, start)
     split = (found.by_lane()["delta"][:, list(chosen)] > _SPLIT).all(axis=1)
     return Branch(chosen, found, np.where(split, found.free_energy(alpha), np.inf))
 
@@ -82,20 +87,22 @@ def _start(committee: Committee, chosen: Chosen, alpha: np.ndarray) -> np.ndarra
     return np.stack([R, np.broadcast_to(np.eye(K), R.shape)], axis=1)
 
 
-def _minimise(committee: Committee, chosen: Chosen, alpha: np.ndarray, start: np.ndarray) -> Overlaps:
-    """Lanes that are not chosen keep the R − S they start with."""
+def _minimise(
+    committee: Committee, chosen: Chosen, alpha: np.ndarray, start: np.ndarray
+) -> tuple[Overlaps, np.ndarray]:
+    """Return the minima, and which of them converged. Lanes that are not chosen keep their first R − S."""
     directions = _directions(committee, chosen)
     start = np.broadcast_to(start, (len(alpha), *directions.shape[1:]))
 
     def state(x: np.ndarray, rows: np.ndarray | slice) -> Overlaps:
         return Overlaps(committee, *np.moveaxis(start[rows] + np.tensordot(x, directions, 1), 1, 0))
 
-    found = descend(
+    found, converged = descend(
         lambda x, rows: state(x, rows).free_energy(alpha[rows]),
         lambda x, rows: state(x, rows).derivatives(alpha[rows], directions),
         np.zeros((len(alpha), len(directions))),
     )
-    return state(found, slice(None))
+    return state(found, slice(None)), converged
 
 
 @functools.lru_cache(maxsize=256)

@@ -114,4 +114,4 @@ def relax(kernel: Kernel, K: float, alpha: ArrayLike, delta: ArrayLike) -> Symme
     stiffness = alpha * K * kernel.linear
     u = delta + (1 - delta) * stiffness / (1 + stiffness)
     A = np.minimum(1 / (stiffness + 1 / (1 - delta**2)), (K - (K - 1) * delta**2 - u**2) / 2)
-    return state(descend(value, derivatives, np.stack([u, np.log(A)], axis=1)), slice(None))
+    return state(descend(value, derivatives, np.stack([u, np.log(A)], axis=1))[0], slice(None))

@@ -117,6 +117,14 @@ def test_mixed_lanes_are_solved_up_to_the_largest_alpha():
     assert f[1] - f[0] == pytest.approx(5 / 2 * math.log(10), rel=1e-4)
 
 
+def test_a_mixed_profile_gives_no_number_where_the_search_fails():
+    """With two units a lane, swapping the teachers turns R − S round, so the profile is symmetric."""
+    profile = lanes.committee_profile("ReLU-Erf", 4, alpha=[1e3, 1e5], delta=[-0.5, 0.5])
+    assert profile.f.sel(alpha=1e3).notnull().all()
+    assert not (abs(profile.f.diff("delta")) > 1e-6).any()
+    assert lanes.plot(profile)
+
+
 @pytest.mark.parametrize("alpha", [0, -1, math.nan, math.inf, [], [[1, 2]], "many"])
 def test_bad_alpha(alpha):
     with pytest.raises(lanes.LanesError, match="alpha"):
