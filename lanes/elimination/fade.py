@@ -20,7 +20,6 @@ import numpy as np
 
 from lanes.data.dataset import thin
 from lanes.elimination.cuts import Kept, check_choice, cut_network, outgoing_weights, refitted_cuts
-from lanes.models.activations import definitions_text
 from lanes.models.module import LaneNet
 from lanes.training.engines.base import Engine, Group
 from lanes.training.halving import successive_halving
@@ -97,12 +96,8 @@ class Fade:
                 models[kept][run] = model
         contests: dict[int, list[_Cut]] = {run: [] for run in active}
         for kept, by_run in stoppable(models.items()):  # runs with the same cut train side by side
-            network = next(iter(by_run.values())).network
-            own: dict[str, Any] = _PLAIN | {
-                "model": str(network),
-                "define": definitions_text(network.definitions),
-            }
-            runs = [replace(self._group.runs[run], **own) for run in by_run]
+            changes: dict[str, Any] = _PLAIN | {"model": next(iter(by_run.values())).network}
+            runs = [replace(self._group.runs[run], **changes) for run in by_run]
             vectors = np.stack([model.vector() for model in by_run.values()])
             training = Training(runs, weights=vectors, **self._running)
             for place, run in enumerate(by_run):

@@ -9,10 +9,11 @@ import numpy as np
 import xarray as xr
 
 from lanes.analysis.probe import Probe, named, quiet
+from lanes.data.alignment import aligned_for_training
 from lanes.data.dataset import Data, thin
 from lanes.data.tasks import Task
 from lanes.declarations.settings import MAX_EPOCHS
-from lanes.elimination.cuts import check_choice, delete_lanes, refitted_cuts
+from lanes.elimination.cuts import Kept, check_choice, delete_lanes, refitted_cuts
 from lanes.elimination.tuning import PHASES, POLISH_PARAMETERS, Attempt, Phase, Tuner
 from lanes.models.module import LaneNet, Lanes
 from lanes.models.network import Network
@@ -146,9 +147,7 @@ def eliminate(
         ]
         tried = [attempt for contest in contests for attempt in contest]
         if control:  # each is alone in its contest, and so gets every phase
-            contests += [
-                [Attempt(run, every, each.network, each.vector())] for run, each in enumerate(models)
-            ]
+            contests += [[Attempt(run, every, m.network, m.vector())] for run, m in enumerate(models)]
         winners = successive_halving(contests, PHASES, tune, lambda each: each.losses[-1], _MOST_FINALISTS)
         if polish:
             with stage(parts - 1, parts, "Polishing…"):
@@ -172,7 +171,7 @@ def eliminate(
 
 def check_request(
     network: Network, keep: Lanes | None, remove: Lanes | None, epochs: int | None, polish: int
-) -> list[list[tuple[int, ...]]]:
+) -> list[list[Kept]]:
     """Refuse what cannot be done. Returns, for each module, the sets of lanes that may stay."""
     if epochs is not None:
         checked_int("The number of fine-tuning epochs", epochs, 1, MAX_EPOCHS)
@@ -195,10 +194,15 @@ def _subjects(trained: Result | LaneNet, data: Data | str | None) -> tuple[list[
         )
     else:
         models = [trained]
-    data = Probe(models[0], data).data
+    seen = Probe(models[0], data).data
     models = [copy.deepcopy(model).cpu().float().eval() for model in models]
-    # A model keeps its own scaling, which another split of the same table would not share.
-    return models, data if data.schema == models[0].schema else replace(data, schema=models[0].schema)
+    if isinstance(data, Data) and seen.columns and seen is not data:
+        # These are other rows of a table, or another split. The tuned models will have met them.
+        seen = aligned_for_training(data, models[0].schema)
+        for model in models:
+            model.schema = seen.schema
+    # A model keeps its own scaling, which other samples would not share.
+    return models, seen if seen.schema == models[0].schema else replace(seen, schema=models[0].schema)
 
 
 @quiet

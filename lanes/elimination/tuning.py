@@ -10,7 +10,6 @@ import numpy as np
 
 from lanes.data.dataset import Data, thin
 from lanes.elimination.least_squares import evaluate, fit_least_squares
-from lanes.models.activations import definitions_text
 from lanes.models.module import LaneNet
 from lanes.models.network import Network
 from lanes.training.loop import Training
@@ -57,9 +56,9 @@ class Tuner:
     """The tuner runs Adam on the plain loss, and keeps the best weights. `running` goes to `Training`."""
 
     def __init__(self, models: Sequence[LaneNet], data: Data, epochs: int, running: dict[str, Any]) -> None:
-        first = models[0]
+        first, patience = models[0], max(10, epochs // 10)
         inherited = {name: first.settings[name] for name in _INHERITED if name in first.settings}
-        self._settings = Settings(data, batch_norm=first.network.batch_norm, **inherited)
+        self._settings = Settings(data, batch_norm=first.network.batch_norm, patience=patience, **inherited)
         self._seeds = [model.settings.get("seed", 0) for model in models]
         self._data, self._epochs, self._running = data, epochs, running
         # Adam moves every weight by about the rate, and so a unit's input by the rate times its fan-in.
@@ -68,15 +67,12 @@ class Tuner:
 
     def train(self, attempts: Sequence[Attempt], phase: Phase) -> None:
         """Attempts with the same network train side by side, whichever run they come from."""
-        epochs, patience = math.ceil(self._epochs * phase.share), max(10, self._epochs // 10)
         groups: dict[Network, list[Attempt]] = defaultdict(list)
         for attempt in attempts:
             groups[attempt.network].append(attempt)
         for number, (network, group) in enumerate(groups.items()):
-            define = definitions_text(network.definitions)
-            settings = replace(
-                self._settings, model=str(network), define=define, epochs=epochs, patience=patience
-            )
+            changes: dict[str, Any] = {"model": network, "epochs": math.ceil(self._epochs * phase.share)}
+            settings = replace(self._settings, **changes)
             runs = [
                 replace(settings, seed=self._seeds[attempt.run], lr=self._rate * rate)
                 for attempt in group

@@ -207,3 +207,25 @@ def test_the_plot_shows_medians_over_runs(trained):
     bars = make_plot(runs).bars.data
     np.testing.assert_allclose(bars["end"], runs["test_loss"].median("run"))
     assert bars["name"][3] == "fine-tuned, 27 params"
+
+
+def rows_of_a_table(count, seed):
+    x = np.random.default_rng(seed).random((count, 2))
+    return x, 3 * x[:, 0] + x[:, 1]
+
+
+def test_rows_that_elimination_trains_on_are_never_test_rows_later():
+    model = lanes.train(lanes.make_data(*rows_of_a_table(60, 0)), width=4, seeds=1, lr=0.01, epochs=1).model()
+    new = lanes.make_data(*rows_of_a_table(100, 1))
+    small = lanes.eliminate(model, new, **QUICK).model()
+    scored = lanes.prediction_errors(small, lanes.make_data(*rows_of_a_table(100, 1), seed=5)).measured
+    assert set(scored.values.ravel()) == set(new.test.y)
+
+
+def test_a_model_that_has_met_every_row_needs_new_ones():
+    x, y = rows_of_a_table(60, 0)
+    model = lanes.LaneRegressor("ReLU-Sine(D)", width=4, epochs=1, seeds=1, lr=0.01).fit(x, y).model_
+    with pytest.raises(LanesError, match="Add new rows"):
+        lanes.eliminate(model, lanes.make_data(x, y), **QUICK)
+    more = lanes.make_data(*map(np.concatenate, zip((x, y), rows_of_a_table(60, 1), strict=True)))
+    assert lanes.eliminate(model, more, **QUICK).runs.test_loss.notnull().all()
