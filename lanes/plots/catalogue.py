@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from lanes.utils.errors import LanesError, choose
+from lanes.utils.errors import LanesError, checked_int, choose
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from lanes.discovery.output.result import Discovery
     from lanes.elimination.stages import Elimination
     from lanes.training.result import Result
+
+MAX_SIDE = 10_000
 
 Drawable: TypeAlias = "xr.Dataset | Result | Elimination | Discovery"
 
@@ -51,10 +53,10 @@ def make_plot(data: Any, kind: str | None = None, **options: Any) -> Any:
         )
     kind = choose("kind of plot", str(kind).replace("-", "_"), kinds())
     plot_class = importlib.import_module(_modules()[kind]).Plot
-    parameters = list(inspect.signature(plot_class).parameters.values())[1:]
-    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
-        names = [parameter.name for parameter in parameters]
-        options = {choose(f"option of the {kind} plot", name, names): options[name] for name in options}
+    names = list(inspect.signature(plot_class).parameters)[1:]
+    options = {choose(f"option of the {kind} plot", name, names): options[name] for name in options}
+    for side in {"width", "height"} & options.keys():
+        options[side] = None if options[side] is None else checked_int(side, options[side], 50, MAX_SIDE)
     try:
         return plot_class(data, **options)
     except (LookupError, AttributeError, ValueError) as error:

@@ -14,11 +14,11 @@ from bokeh.resources import Resources
 
 from lanes.plots.browser import chromium
 from lanes.plots.catalogue import Drawable, plot
-from lanes.utils.errors import LanesError, checked_float, checked_int
+from lanes.utils.errors import LanesError, checked_float
 from lanes.utils.files import check_destination, write_file
 
 SUFFIXES = (".pdf", ".svg", ".png")
-MAX_SIDE, MAX_PIXELS = 10_000, 100_000_000
+MAX_PIXELS = 100_000_000
 _STAGE = "position: absolute; left: 0; top: 0; width: 720px; height: 420px"  # for a figure to fill
 _PIXELS_PER_INCH = 96
 _EXPORT = """async (item) => {
@@ -64,8 +64,6 @@ def save_figure(
         As for `plot`, if `figure` is a result.
     """
     path, scale = check_destination(path, SUFFIXES), checked_float("dpi", dpi, 24, 2400) / _PIXELS_PER_INCH
-    for side in {"width", "height"} & options.keys():
-        options[side] = None if options[side] is None else checked_int(side, options[side], 50, MAX_SIDE)
     if not isinstance(figure, LayoutDOM):
         figure = plot(figure, kind, **options)
     elif kind or options:

@@ -18,6 +18,7 @@ def test_the_catalogue_finds_kinds_and_names_what_is_wrong():
         ((result, "error_mop"), {}, "Did you mean 'error_map'"),
         ((result, "landscape"), {}, "cannot be drawn as 'landscape'"),
         ((result,), {"center": False}, "Did you mean 'centre'"),
+        ((result,), {"width": -5}, "width is -5"),
         ((result.output,), {}, "does not say how it is drawn"),
     ]:
         with pytest.raises(lanes.LanesError, match=words):
