@@ -8,7 +8,7 @@ from lanes.analysis.probe import Probe, array, named, quiet
 from lanes.data.dataset import Data, Split, thin
 from lanes.data.tasks import decisions
 from lanes.models.module import LaneNet, Lanes
-from lanes.utils.errors import LanesError, quote
+from lanes.utils.errors import LanesError, choose, quote
 
 
 @quiet
@@ -40,16 +40,15 @@ def confusion_matrix(
     probe = Probe(model, data, off)
     if not probe.task.classifies:
         raise LanesError(f"{quote(probe.data.name)} has no classes to confuse. Use error_map for regression.")
-    x, y = probe.samples(split, samples)
-    actual, predicted = y.astype(int), decisions(array(probe.output(x)))
+    every = probe.samples(split := choose("split", split, probe.data.splits), None)
+    rows, y = thin(Split(np.arange(len(every.y)), every.y), samples)
+    actual, predicted = y.astype(int), decisions(array(probe.output(every.x[rows])))
     classes = list(probe.task.output_names)
     count = np.zeros((len(classes), len(classes)), int)
     np.add.at(count, (actual[predicted >= 0], predicted[predicted >= 0]), 1)
     share = count / np.bincount(actual, minlength=len(classes))[:, None]
-    rows = thin(Split(np.arange(len(probe.samples(split, None).y)), probe.samples(split, None).y), samples).x
-    low, high = accuracy_interval(
-        (actual == predicted) * 1.0, probe.data.splitter_of(split.lower()).take(rows).clusters()
-    )
+    clusters = probe.data.splitter_of(split).take(rows).clusters()
+    low, high = accuracy_interval((actual == predicted) * 1.0, clusters)
     dims = ("actual", "predicted")
     return xr.Dataset(
         {
@@ -60,5 +59,5 @@ def confusion_matrix(
             "accuracy_high": named((), high, "accuracy, upper end of the 95 % interval"),
         },
         {dim: named(dim, classes, f"{dim} class") for dim in dims},
-        probe.attrs("confusion", split=split.lower(), rows=len(y)),
+        probe.attrs("confusion", split=split, rows=len(y)),
     )

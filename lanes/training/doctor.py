@@ -66,10 +66,10 @@ def _versions() -> dict[str, str | None]:
 
 
 def _describe(device: str) -> str:
-    if device != "cuda":
-        return (
-            f"{platform.machine()}, {hardware.available_cores()} cores" if device == "cpu" else "Apple's GPU"
-        )
+    if device == "cpu":
+        return f"{platform.machine()}, {hardware.available_cores()} cores"
+    if device == "mps":
+        return "Apple's GPU"
     memory = "{:.1f} of {:.1f} GB free".format(*(count / 1e9 for count in torch.cuda.mem_get_info()))
     try:
         return f"{current_gpu()}, {memory}"

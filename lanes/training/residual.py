@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import torch
@@ -30,21 +31,14 @@ class ResidualNet(nn.Module):
     def __init__(self, entry: ActivationSpec, inputs: int, outputs: int, gated: bool, seed: int) -> None:
         super().__init__()
         random = torch.Generator().manual_seed(seed)  # torch's own is shared with other threads
-        self.first, self.last = (
-            nn.utils.skip_init(nn.Linear, *ends) for ends in ((inputs, WIDTH), (WIDTH, outputs))
-        )
+        self.first = nn.utils.skip_init(nn.Linear, inputs, WIDTH)
+        self.last = nn.utils.skip_init(nn.Linear, WIDTH, outputs)
         for linear in self.first, self.last:
             for tensor in linear.parameters():
                 nn.init.uniform_(tensor, -(bound := linear.in_features**-0.5), bound, random)
-        options = {
-            "depth": 1,
-            "parameters": _BLOCK_SIZE,
-            "init": "matched",
-            "gated": gated,
-            "define": entry.definition,
-        }
+        block = partial(LaneBlock, WIDTH, WIDTH, entry.name, depth=1, parameters=_BLOCK_SIZE, init="matched")
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(WIDTH), LaneBlock(WIDTH, WIDTH, entry.name, seed=own, **options))  # type: ignore[arg-type]
+            nn.Sequential(nn.LayerNorm(WIDTH), block(gated=gated, define=entry.definition, seed=own))
             for own in torch.randint(2**62, (BLOCKS,), generator=random).tolist()
         )
         self.norm = nn.LayerNorm(WIDTH)
@@ -74,20 +68,14 @@ def train_residual(
     entries = list(dict.fromkeys(single_activation(each, define) for each in as_list(activations)))
     typed_among(entries)  # refuses a name with two meanings
     rates, seeds = [checked_float("lr", rate, 1e-12, 1e3) for rate in as_list(lr)], checked_seeds(seeds)
-    coords = {
-        "activation": [each.name for each in entries],
-        "form": list(FORMS),
-        "lr": rates,
-        "seed": list(seeds),
-    }
+    coords = {"activation": [e.name for e in entries], "form": list(FORMS), "lr": rates, "seed": list(seeds)}
     runs, rows = list(itertools.product(entries, FORMS, rates, seeds)), []
     with cpu_threads(1), torch.inference_mode(False), torch.enable_grad():
         for number, (entry, form, rate, seed) in enumerate(runs):
             report(number / len(runs), f"Training {entry.name} in a {form} residual network")
             model = ResidualNet(entry, len(loaded.schema.fed), loaded.schema.outputs, form == "gated", seed)
-            rows.append(
-                [*_train(model, loaded, rate, seed, epochs), sum(p.numel() for p in model.parameters())]
-            )
+            size = sum(tensor.numel() for tensor in model.parameters())
+            rows.append([*_train(model, loaded, rate, seed, epochs), size])
     validation, test, sizes = np.array(rows).T.reshape(3, len(entries), len(FORMS), len(rates), len(seeds))
     method = (
         f"The network has {BLOCKS} residual blocks of width {WIDTH}, each plain or gated. Each has layer "
@@ -100,14 +88,11 @@ def train_residual(
     return xr.Dataset(losses | parameters, coords, {"data": loaded.name, "method": method})
 
 
-def _train(model: ResidualNet, data: Data, rate: float, seed: int, epochs: int) -> tuple[float, float]:
+def _train(model: ResidualNet, data: Data, rate: float, seed: int, epochs: int) -> list[float]:
     """Return the validation and test loss of the best epoch, in the user's units."""
     task, scales, random = data.schema.task, data_scales(data), torch.Generator().manual_seed(seed)
-    x = {
-        name: torch.tensor((split.x - scales.mean) / scales.spread).float()
-        for name, split in data.scaled.items()
-    }
-    y = {name: torch.tensor(split.y) for name, split in data.scaled.items()}
+    x = {name: torch.tensor((s.x - scales.mean) / scales.spread).float() for name, s in data.scaled.items()}
+    y = {name: torch.tensor(s.y) for name, s in data.scaled.items()}
     spread = 1.0 if task.classifies else float(y["train"].std())
 
     def loss(split: str, rows: Tensor | slice = slice(None)) -> Tensor:
@@ -122,9 +107,7 @@ def _train(model: ResidualNet, data: Data, rate: float, seed: int, epochs: int) 
             optimiser.step()
         schedule.step()
         with torch.no_grad():
-            history.append(
-                (loss("validation").item() * task.loss_scale, loss("test").item() * task.loss_scale)
-            )
+            history.append([loss(split).item() * task.loss_scale for split in ("validation", "test")])
         if not math.isfinite(history[-1][0]):
-            return math.nan, math.nan
+            return [math.nan, math.nan]
     return min(history, key=lambda losses: losses[0])

@@ -47,10 +47,11 @@ def test_gradients_with_several_targets_are_those_of_the_standardised_loss():
 
 def test_lane_statistics_agree_with_the_analyses():
     net, (x, y) = model("table", HAND_BUILT), data("table").test
-    found, gradients = lane_statistics(net, x, y), lanes.activation_gradients(net, data("table"))
-    np.testing.assert_allclose(found["gradient"], gradients.gradient.values[[0, 0, 2, 2], range(4)])
+    found = lane_statistics(net, x, y, ([net.network], net.vector()[None]))
+    gradients = lanes.activation_gradients(net, data("table"))
+    np.testing.assert_allclose(found["gradient"][0], gradients.gradient.values[[0, 0, 2, 2], range(4)])
     spreads = [(net.predict(x) - net.predict(x, lane)).std() for lane in (2, 3)]
-    np.testing.assert_allclose(found["contribution"][2:], spreads, rtol=1e-4)
+    np.testing.assert_allclose(found["contribution"][0, 2:], spreads, rtol=1e-4)
 
 
 def test_lane_statistics_of_many_runs_are_each_runs_own():

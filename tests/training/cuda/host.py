@@ -162,7 +162,7 @@ class Driver:
         members = [
             getattr(KernelArgs, name).offset
             for name, kind in KernelArgs._fields_
-            if issubclass(kind, ctypes._Pointer)
+            if issubclass(kind, ctypes.c_void_p)
         ]
         addresses = {member: ctypes.c_void_p.from_buffer(args, member).value for member in members}
         # A KeyError here is a pointer to memory that is not the GPU's, or has been freed.

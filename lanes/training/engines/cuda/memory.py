@@ -1,6 +1,5 @@
 """A group's memory on the GPU, and the kernel's argument that points to it."""
 
-import ctypes
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -70,12 +69,10 @@ class Memory:
         self._columns = Sum.SHARES + len(group.network.lanes)
         self.block_runs, self.alphas = gpu.mapped(count, BlockRun), gpu.mapped(epochs, np.float32)
         self._sums = gpu.mapped(epochs * count * self._columns, np.float64)
-        self._point(
-            block_runs=self.block_runs.ctypes.data,
-            alphas=self.alphas.ctypes.data,
-            sums=self._sums.ctypes.data,
-        )
-        self._point(**{name: tensor.data_ptr() for name, tensor in self._held.items()})
+        for name, mapped in ("block_runs", self.block_runs), ("alphas", self.alphas), ("sums", self._sums):
+            setattr(self.args, name, mapped.ctypes.data)
+        for name, tensor in self._held.items():
+            setattr(self.args, name, tensor.data_ptr())
         for split in group.data.scaled:  # all now, so that memory cannot run out later
             self.use("scored", split)
         self.use("train", "train")
@@ -95,17 +92,14 @@ class Memory:
 
     def bound(self, low: np.ndarray, high: np.ndarray) -> None:
         self._held["bounds"] = self._gpu.upload(np.hstack([*map(self._in_kernel_order, (low, high))]))
-        self._point(bounds=self._held["bounds"].data_ptr())
-
-    def _point(self, **addresses: int) -> None:
-        for name, address in addresses.items():
-            ctypes.c_void_p.from_buffer(self.args, getattr(KernelArgs, name).offset).value = address
+        self.args.bounds = self._held["bounds"].data_ptr()
 
     def use(self, role: str, split: str) -> None:
         """Make a split the one to `train` on or to be `scored`. It is uploaded once for all groups."""
         held, key = _uploads.setdefault(self._group.data, {}), (self._gpu, split)
         x, y = held.get(key) or held.setdefault(key, list(map(self._gpu.upload, self._group.labelled(split))))
-        self._point(**{f"{role}_x": x.data_ptr(), f"{role}_y": y.data_ptr()})
+        setattr(self.args, f"{role}_x", x.data_ptr())
+        setattr(self.args, f"{role}_y", y.data_ptr())
 
     def sums(self, blocks: int) -> np.ndarray:
         """Return the last launch's sums, as (epochs, blocks, `Sum`)."""

@@ -1,7 +1,7 @@
 """What Python and the kernel both read. The kernel's structs and constants are written from these."""
 
 import ctypes
-from ctypes import POINTER, c_double, c_float, c_int, c_ulonglong, c_ushort
+from ctypes import c_float, c_int, c_ushort, c_void_p
 from enum import IntEnum
 from typing import Any
 
@@ -24,6 +24,11 @@ Sum = IntEnum("Sum", "TRAIN_LOSS LOSS CORRECT SHARES", start=0)
 
 def _each(kind: Any, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
+
+
+def _pointer(to: str) -> type:
+    """An address on the GPU is only a number to Python. The class's name is its type in C++."""
+    return type(f"{to}*", (c_void_p,), {})
 
 
 class Task(ctypes.Structure):
@@ -49,28 +54,24 @@ class BlockRun(ctypes.Structure):
     _fields_ = [*_each(c_int, "run source target"), ("rate", c_float)]
 
 
-class float4(ctypes.Structure):  # CUDA's own
-    _fields_ = _each(c_float, "x y z w")
-
-
 class KernelArgs(ctypes.Structure):
     """The kernel takes this as its one argument."""
 
     _fields_ = [
-        ("tasks", POINTER(Task)),
-        ("phases", POINTER(Phase)),
-        ("lanes", POINTER(Lane)),
+        ("tasks", _pointer("Task")),
+        ("phases", _pointer("Phase")),
+        ("lanes", _pointer("Lane")),
         # By run
-        ("codes", POINTER(c_ushort)),
-        ("keys", POINTER(c_ulonglong)),
-        ("order", POINTER(c_int)),
-        *_each(POINTER(float4), "weights moments bounds"),
+        ("codes", _pointer("unsigned short")),
+        ("keys", _pointer("unsigned long long")),
+        ("order", _pointer("int")),
+        *_each(_pointer("float4"), "weights moments bounds"),
         # By block, by epoch of the launch, and by both
-        ("block_runs", POINTER(BlockRun)),
-        ("alphas", POINTER(c_float)),
-        ("sums", POINTER(c_double)),
+        ("block_runs", _pointer("BlockRun")),
+        ("alphas", _pointer("float")),
+        ("sums", _pointer("double")),
         # The samples, and the ranges of them to train on and to score
-        *_each(POINTER(c_float), "train_x train_y scored_x scored_y"),
+        *_each(_pointer("float"), "train_x train_y scored_x scored_y"),
         *_each(c_int, "train_samples batch_size batches epoch epochs first stop scored_first scored_stop"),
         *_each(c_int, "micro_batches micro_steps"),
         # The network, and where things lie in shared memory
@@ -85,13 +86,7 @@ class KernelArgs(ctypes.Structure):
     ]
 
 
-_C_NAMES = {
-    c_ushort: "unsigned short",
-    c_int: "int",
-    c_ulonglong: "unsigned long long",
-    c_float: "float",
-    c_double: "double",
-}
+_C_NAMES: dict[type, str] = {c_ushort: "unsigned short", c_int: "int", c_float: "float"}
 
 
 def declarations() -> str:
@@ -101,13 +96,9 @@ def declarations() -> str:
         numbers |= {member.name: member.value for member in names}
     lines = [f"constexpr int {name} = {value};" for name, value in numbers.items()]
     for record in (Task, Phase, Lane, BlockRun, KernelArgs):
-        members = " ".join(f"{_c_name(field[1])} {field[0]};" for field in record._fields_)
+        members = " ".join(
+            f"{_C_NAMES.get(kind, kind.__name__)} {name};" for name, kind, *_ in record._fields_
+        )
         lines.append(f"struct {record.__name__} {{ {members} }};")
         lines.append(f'static_assert(sizeof({record.__name__}) == {ctypes.sizeof(record)}, "as in Python");')
     return "\n".join(lines)
-
-
-def _c_name(kind: Any) -> str:
-    if issubclass(kind, ctypes._Pointer):
-        return _c_name(kind._type_) + "*"
-    return _C_NAMES.get(kind, kind.__name__)
