@@ -16,11 +16,10 @@ from lanes.models import activations
 NAMED = {"model": "ReLU-Tanh(D)", "width": 16, "epochs": 100, "seeds": 2}
 
 
-# The two networks share their fitting, so one searches and the other, which is quicker, has a named model.
 @parametrize_with_checks(
     [
         LaneRegressor(seconds=0.1),
-        LaneClassifier("ReLU-Tanh(D)", width=16, epochs=30, seeds=1),
+        LaneClassifier(seconds=0.1),
         FormulaRegressor(seconds=0.1),
     ]
 )
