@@ -104,7 +104,7 @@ def _divisors(node: Node) -> list[Node]:
     if node.kind == "product":
         return [part for operator, part in zip(node.value, node.parts[1:], strict=True) if operator == "/"]
     negative_power = (node.kind == "power" or node.value == "pow") and node.parts[1].kind == "minus"
-    return [node.parts[0]] if negative_power or node.value in ("log", "log2", "log10") else []
+    return [node.parts[0]] if negative_power or node.value in ("log", "log2", "log10", "coth") else []
 
 
 @np.errstate(all="ignore")

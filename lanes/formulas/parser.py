@@ -23,14 +23,18 @@ MAX_DEFINITION_SYMBOLS = 250
 MAX_PARAMETERS = 16
 
 
-_ALIASES = {"ln": "log"} | {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh")}
+_ALIASES = {"ln": "log"} | {
+    f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "tanh")
+}
+# These names stand for functions only before a bracket, as formulas may use them for inputs.
+_CALLED = {"sgn": "sign", "σ": "sigmoid", "clamp": "clip", "maximum": "max", "minimum": "min"}
 _TYPOGRAPHY = str.maketrans("−–×·⋅÷₀₁₂₃₄₅₆₇₈₉", "--***/0123456789") | str.maketrans(
-    {"π": " pi ", "≤": "<=", "≥": ">="}
+    {"π": " pi ", "≤": "<=", "≥": ">=", "≠": "!="}
 )
 _SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _NAME = r"[A-Za-zΑ-Ρα-ωΣ-Ω][A-Za-zΑ-Ρα-ωΣ-Ω0-9_]*"
-_TOKEN = re.compile(rf"{_NUMBER}|{_NAME}|\*\*|[<>]=|\S")
+_TOKEN = re.compile(rf"{_NUMBER}|{_NAME}|\*\*|[<>=!]=|\S")
 # `sinx` and `x1x2` would pass as names of inputs, but nobody means them so.
 _RUN_TOGETHER = re.compile(r"(?:sin|cos|tan|exp|log|ln|sqrt|abs|x[0-9]+)x[0-9]*")
 
@@ -198,7 +202,7 @@ class _Parser:
             return
         if not token and wanted != "else":
             raise self.error(f"has a bracket that is not closed. Add {wanted!r}", self.place)
-        if wanted == "else":
+        if wanted == "else" and token in ("", ",", ")"):
             raise self.error("has an 'if' without 'else'. Give the other piece too", self.place)
         if token == "(" or re.fullmatch(f"{_NUMBER}|{_NAME}", token):
             remedy = f"Write products with *, as in 2*{self.example}"
@@ -215,13 +219,27 @@ class _Parser:
 
     def expression(self) -> Node:
         """Read `a if condition else b`, which stands for `where(condition, a, b)`, or anything simpler."""
-        node = self.comparison()
+        node = self.either()
         if not self.take("if"):
             return node
-        condition = self.comparison()
+        condition = self.either()
         self.expect("else")
         with self.nested():
             return Node("call", "where", (condition, node, self.expression()))
+
+    def either(self) -> Node:
+        """Read conditions that are joined by `or` and `and`, as the largest and smallest of them."""
+        return self.joined("or", "max", lambda: self.joined("and", "min", self.comparison))
+
+    def joined(self, word: str, function: str, part: Callable[[], Node]) -> Node:
+        parts = [part()]
+        while self.take(word):
+            parts.append(part())
+        if len(parts) == 1:
+            return parts[0]
+        zero = Node("number", 0.0)
+        truths = (p if p.kind == "comparison" else Node("comparison", ("!=",), (p, zero)) for p in parts)
+        return Node("call", function, tuple(truths))
 
     def comparison(self) -> Node:
         operators, parts = [], [self.sum()]
@@ -275,7 +293,7 @@ class _Parser:
             raise self.unexpected(token)
         name = _ALIASES.get(token.lower(), token.lower())
         if self.take("("):
-            return self.call(token, name, place)
+            return self.call(token, _CALLED.get(name, name), place)
         if token == "e" or name == "pi":
             return Node("constant", name)
         if name in RESERVED_FUNCTIONS or name in ("nan", "inf") or _RUN_TOGETHER.fullmatch(name):

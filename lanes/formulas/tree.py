@@ -3,16 +3,15 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
+from importlib import import_module
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 
-def _erf(x: np.ndarray) -> np.ndarray:
-    from scipy.special import erf  # slow to import, and rarely needed
-
-    return erf(x)
+def _special() -> Any:
+    return import_module("scipy.special")  # slow to import, and rarely needed
 
 
 # Name: (function, number of arguments). 0 stands for two or more.
@@ -24,7 +23,7 @@ RESERVED_FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
             *("exp", "log", "log2", "log10", "sqrt", "cbrt", "abs", "sign", "floor", "ceil"),
         ]
     },
-    "erf": (_erf, 1),
+    "erf": (lambda x: _special().erf(x), 1),
     "relu": (lambda x: np.maximum(x, 0), 1),
     "sigmoid": (lambda x: 1 / (1 + np.exp(-x)), 1),
     "softplus": (lambda x: np.logaddexp(x, 0), 1),
@@ -36,10 +35,12 @@ RESERVED_FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
 }
 # Stored formulas may use the other functions' names for inputs, so a new function belongs here.
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = RESERVED_FUNCTIONS | {
-    **{name: (getattr(np, name), 1) for name in ("log1p", "expm1", "asinh")},
+    **{name: (getattr(np, name), 1) for name in ("log1p", "expm1", "asinh", "atanh")},
     "sech": (lambda x: 1 / np.cosh(x), 1),
+    "coth": (lambda x: 1 / np.tanh(x), 1),
+    "erfc": (lambda x: _special().erfc(x), 1),
     "sinc": (lambda x: np.sinc(x / np.pi), 1),
-    "gelu": (lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2, 1),
+    "gelu": (lambda x: x * (1 + _special().erf(x / math.sqrt(2))) / 2, 1),
     "silu": (lambda x: x / (1 + np.exp(-x)), 1),
     "elu": (lambda x: np.where(x > 0, x, np.expm1(x)), 1),
     "clip": (np.clip, 3),
@@ -49,6 +50,7 @@ CONSTANTS = {"pi": math.pi, "e": math.e}
 
 _OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+COMPARISONS |= {"==": np.equal, "!=": np.not_equal}
 _TIGHTNESS = {"comparison": -1, "sum": 0, "product": 1, "minus": 2, "power": 3}
 
 

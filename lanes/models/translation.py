@@ -22,6 +22,9 @@ _DERIVED = {
         "sinh": "(exp(x) - exp(-x))/2",
         "cosh": "(exp(x) + exp(-x))/2",
         "sech": "1/cosh(x)",
+        "coth": "1/tanh(x)",
+        "erfc": "1 - erf(x)",
+        "atanh": "(log1p(x) - log1p(-x))/2",
         "asinh": f"{_SIDE}*log1p({_SIDE}*x + x*(x/(1 + sqrt(1 + x^2))))",
         "asin": "atan2(x, sqrt((1 - x)*(1 + x)))",
         "acos": "atan2(sqrt((1 - x)*(1 + x)), x)",
@@ -107,8 +110,9 @@ class Translator:
 
     def _compare(self, operator: str, pair: tuple[Value, Value]) -> Operand:
         a, b = pair if operator in (">", "<=") else pair[::-1]
-        outcomes = (0.0, 1.0) if "=" in operator else (1.0, 0.0)
-        return self._step("where", self._mantissa(self._arithmetic("-", a, b)), *outcomes)
+        excess = self._mantissa(self._arithmetic("-", a, b))
+        excess = self._step("abs", excess) if operator in ("==", "!=") else excess
+        return self._step("where", excess, *((1.0, 0.0) if operator in ("<", ">", "!=") else (0.0, 1.0)))
 
     def _pieces(self, names: Mapping[str, Value], condition: Node, *pieces: Node) -> Value:
         step, holds = self._step, self._mantissa(self.translate(condition, names))

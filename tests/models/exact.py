@@ -22,7 +22,7 @@ def _tamed(function):
 
 
 _exp = _tamed(mpmath.exp)
-_NAMES = "atan atan2 asin acos asinh log log10 log1p sqrt sign floor ceil erf e pi"
+_NAMES = "atan atan2 asin acos asinh atanh coth erfc log log10 log1p sqrt sign floor ceil erf e pi"
 EXACT = {
     **{name: getattr(mpmath, name) for name in _NAMES.split()},
     **{n: _tamed(getattr(mpmath, n)) for n in ("sin", "cos", "tan", "sinc", "sinh", "cosh", "tanh", "sech")},

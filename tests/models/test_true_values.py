@@ -63,7 +63,9 @@ SPELLINGS = [
     *("z/(1 + abs(z)^k)^(1/k), k = 20", "z^20/(1 + z^20)", "log(z + sqrt(z^2 + 1))", "relu(z)^p, p = 2"),
     *("log1p(z) if z > 0 else -log(1 - z)", "z/(1 - exp(-z))", "(1 - cos(z))/z^2", "1/tanh(z) - 1/z"),
     *("sin(a*z)/(a*z), a = 3", "sin(z - c)/(z - c), c = 1", "expm1(z)/z", "sin(8*z)/z", "tanh(z)/z"),
-    *("log(1 + erf(z/12))", "erf(z)/tanh(z)"),
+    *("log(1 + erf(z/12))", "erf(z)/tanh(z)", "z*coth(z)", "log(erfc(z))", "atanh(0.9*tanh(z))"),
+    *("1 if z == 0 else tanh(z)/z", "(1 - cos(z))/z^2 if z != 0 else 0.5"),
+    "z if z > 1.1 and z < 7.3 or z < -4.4 else tanh(z)",
     *("sign(z)*log(1 + abs(z))", "max(z, 0) + log1p(exp(-abs(z)))"),
 ]
 CASES = [*PUBLISHED.values(), *SPELLINGS]
@@ -119,6 +121,7 @@ def test_exported_to_onnx(tmp_path):
 # Each is defined everywhere. `{0}` and `{1}` stand for any expressions.
 FORMS = [
     *(f"{name}({{0}})" for name in ("atan", "tanh", "abs", "erf", "relu", "sigmoid", "softplus", "asinh")),
+    *("erfc({0})", "coth(0.3 + ({0})**2)", "atanh(0.9*tanh({0}))"),
     *(f"{name}({{0}})" for name in ("exp", "expm1", "sinh", "cosh", "sech", "gelu", "silu", "elu")),
     *(f"{name}(2*atan({{0}}))" for name in ("sin", "cos", "sinc")),
     *(f"{name}(0.9*tanh({{0}}))" for name in ("tan", "asin", "acos")),
