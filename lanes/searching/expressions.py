@@ -172,6 +172,9 @@ def _without_a_term(node: Node) -> list[Node]:
 @lru_cache(maxsize=64)
 def simplified(expression: Expression) -> Expression:
     """Rewrite one part at a time, for as long as that gives the same function in a shorter spelling."""
+    gathered = tidied(expression._replace(tree=_as_multiples(expression.tree)))
+    if gathered.size < expression.size and gathered.shape() is not None:
+        return simplified(gathered)
     known = [shape for shape in [expression.shape()] if shape is not None]
     smaller = (tree for tree in _rewritten(expression.tree) if _size(tree) < expression.size)
     for tree in sorted(smaller, key=_size):
@@ -181,6 +184,14 @@ def simplified(expression: Expression) -> Expression:
             if shorter.size < expression.size and shorter.shape() is not None:
                 return simplified(shorter)
     return expression
+
+
+def _as_multiples(node: Node) -> Node:
+    """Write u/4 as 0.25*u and -u/4 as -(0.25*u), so that they are gathered with other multiples of u."""
+    match node := node._replace(parts=tuple(map(_as_multiples, node.parts))):
+        case Node("product", "/", (u, Node("number", n))) if n:
+            return _fill(f"-({1 / n:.3g}*u)", *u.parts) if u.kind == "minus" else _fill(f"{1 / n:.3g}*u", u)
+    return node
 
 
 def _rewritten(tree: Node) -> Iterator[Node]:

@@ -152,11 +152,12 @@ def on_rows(settings: Settings, data: Data, seed: int) -> Settings:
 
 
 @torch.no_grad()
-def held_out_losses(run: Run, shares: Sequence[float]) -> np.ndarray:
-    """Score blends of the best constant, at share 0, and the run's network, at share 1."""
+def held_out_losses(run: Run, shares: Sequence[float], splits: Sequence[str] = ("train",)) -> np.ndarray:
+    """Score blends of the best constant for those `splits`, at share 0, and the network, at share 1."""
     data = run.settings.load_data()
     task, y = data.schema.task, torch.tensor(data.scaled["validation"].y)
-    constant = torch.tensor(task.constant_output(data.scaled["train"].y)).double().expand(len(y), -1)
+    known = np.concatenate([data.scaled[name].y for name in splits])
+    constant = torch.tensor(task.constant_output(known)).double().expand(len(y), -1)
     output = constant
     if any(shares):
         output = run.model().trace(torch.tensor(data.validation.x, dtype=torch.float64)).output.double()

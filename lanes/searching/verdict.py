@@ -111,5 +111,8 @@ def compare(trial: Trial, others: np.ndarray, tried: int = 1) -> Comparison:
 
 
 def constant_losses(trial: Trial) -> np.ndarray:
-    """Return each fold's loss with the best constant for its training rows."""
-    return np.array([held_out_losses(run, [0])[0] for run in trial.runs])
+    """Return each fold's loss with the best constant for all its rows.
+
+    That of the training rows alone leans away from the held-out ones, and would lose to any fixed guess.
+    """
+    return np.array([held_out_losses(run, [0], ("train", "validation"))[0] for run in trial.runs])

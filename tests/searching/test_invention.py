@@ -47,6 +47,7 @@ def test_dead_ends_have_no_shape(text):
         ("z*(z*b) + (z + z), b = 0.5", "a*z^2 + 2*z, a = 0.5"),
         ("z*(2*z + z + -sin(z))", "z*(3*z - sin(z))"),
         ("exp(0 - abs(z) - z^2)", "exp(-abs(z) - z^2)"),
+        ("z*(-z/4 + 1.3 - 2*z)", "z*(1.3 - 2.25*z)"),
         ("abs(relu(z))*3 + 1", "relu(z)"),
     ],
 )

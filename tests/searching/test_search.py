@@ -2,6 +2,7 @@ import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from lanes.searching.candidates import USUAL, Candidate, entrants
 from lanes.searching.folds import Folds
 from lanes.searching.race import FINAL, Race
 from lanes.searching.trials import Length, Trainer
-from lanes.searching.verdict import judge
+from lanes.searching.verdict import constant_losses, judge
 
 QUIET = {"store": False, "threads": 1, "progress": False}
 
@@ -54,6 +55,14 @@ def test_relu_under_other_names_does_not_beat_relu():
     found = lanes.search(table(), seconds=2, activations=[], define=twins, **QUIET)
     assert found.winner and not found.beats_relu
     assert {"Twin0(B)", "Twin2(B)"} <= set(found.ranking["model"])
+
+
+def test_even_odds_do_not_beat_the_constant_on_even_classes():
+    """A held-out row's class is the rarer for it in training, so the training shares would lose to them."""
+    data = lanes.make_data(np.arange(400.0)[:, None], [f"c{row % 100}" for row in range(400)])
+    folds = Folds(data, 0).for_verdict()
+    runs = [SimpleNamespace(settings=lanes.Settings(folds.fold(n, 400))) for n in range(folds.count)]
+    assert constant_losses(SimpleNamespace(runs=runs)).mean() == pytest.approx(np.log(100), rel=0.01)
 
 
 def test_repeated_readings_of_noise_have_no_winner():
