@@ -106,7 +106,15 @@ def outside_range(x: np.ndarray, schema: Schema) -> np.ndarray:
     """Mark those of (rows, inputs) that lie outside the training range. None do, if that is not known."""
     if not schema.input_low:
         return np.zeros(x.shape, bool)
-    low, high = np.array([schema.input_low, schema.input_high])
+    ends = np.array([schema.input_low, schema.input_high])
+    outside = _beyond(x, *ends)
+    for scale in schema.log_scales:  # a long tail makes the range wide, and hides a step past its short end
+        place = schema.inputs.index(scale.name)
+        outside[:, place] |= _beyond(scale.apply(x[:, place]), *scale.apply(ends[:, place]))
+    return outside
+
+
+def _beyond(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     margin = RANGE_MARGIN * (high - low) + 1e-6 * np.abs(high) * (low == high)
     return (x < low - margin) | (x > high + margin)
 

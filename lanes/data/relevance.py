@@ -1,13 +1,14 @@
 """Leaving out the inputs that the training rows show to be of no use, unless the user chose them."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtr
 
 from lanes.data.encoder import ColumnValues, encode_all, fit_column, gaps
 from lanes.data.scaling import parabola_residuals
 from lanes.utils.errors import quote
 
-_LEVEL = 0.005
+_LEVEL = 0.0025
 _TRIAL_ROWS, _TRIAL_INPUTS, _FEWEST_DATES = 2000, 100, 8
 
 
@@ -41,7 +42,9 @@ def _changes_with(date: ColumnValues, others: list[ColumnValues], targets: np.nd
     x = encode_all([fit_column(column) for column in columns], columns)
     if x.shape[1] > min(_TRIAL_INPUTS, len(rows) / 4):
         return True  # too few rows to tell
-    residuals = parabola_residuals(x, targets[rows])
+    # By ranks too, since a long-tailed input or one wild reading would drown any trend.
+    fits = parabola_residuals(x, targets[rows]), parabola_residuals(_ranks(x), _ranks(targets[rows]))
+    residuals = _ranks(np.hstack(fits))
     days, places = np.unique(date.values[rows], return_inverse=True)
     if len(days) < _FEWEST_DATES:
         places, days = np.argsort(np.argsort(places, kind="stable")), np.sort(date.values[rows])
@@ -50,6 +53,10 @@ def _changes_with(date: ColumnValues, others: list[ColumnValues], targets: np.nd
         if min(_p_value(days, means), _p_value(means[1:], means[:-1])) < _LEVEL:
             return True
     return False
+
+
+def _ranks(columns: np.ndarray) -> np.ndarray:
+    return pd.DataFrame(columns).rank().to_numpy()
 
 
 def _p_value(a: np.ndarray, b: np.ndarray) -> float:

@@ -38,6 +38,7 @@ _REPLICATE = re.compile(
 _MANY_LEVELS = 10
 _REMARK = re.compile(
     r"(.* )?(remark|comment|note|description|annotation|memo|bemerkung|kommentar|remarque)(s|e|en)?"
+    "|observations|observaciones|comentarios?|commentaires?|anmerkung(en)?|notiz(en)?"
 )
 _CLASS = re.compile(r"(.* )?(class|label|category|digit|species|cluster)(e?s)?( ?id)?")
 _PEOPLE = re.compile(r"operator|analyst|technician|observer|experimenter|initials|.* by")

@@ -15,6 +15,8 @@ from lanes.tables.units import shared_unit
 from lanes.utils.errors import choose, quote
 from lanes.utils.values import as_list
 
+_REGIONS = {"africa", "apac", "asia", "emea", "eu", "europe", "latam", "oceania"}
+
 
 def with_options(table: Table, dates: str | None, missing: object) -> Table:
     """Return the table with its order of dates, its `missing` cells emptied, and each NA decided."""
@@ -68,7 +70,7 @@ def _with_unit(column: Column) -> Column:
 
 
 def _na_is_label(column: Column, is_gap_elsewhere: bool) -> bool:
-    """NA is a label among short codes in capitals, such as EU and APAC.
+    """NA is a label among short codes in capitals, such as EU and APAC, and among continents.
 
     Where the table also writes NA among numbers, it must be about as common as those codes, too.
     """
@@ -76,7 +78,9 @@ def _na_is_label(column: Column, is_gap_elsewhere: bool) -> bool:
     different = set(others)
     codes = [cell for cell in different - {"YES", "NO"} if re.fullmatch("[A-Z]{2,5}", cell)]
     common = 2 * (column.cells == "NA").sum() * len(different) >= len(others)
-    return 2 * len(codes) > len(different) and (common or not is_gap_elsewhere)
+    names = {cell.lower() for cell in different}
+    regions = bool(names & _REGIONS) and "north america" not in names
+    return (regions or 2 * len(codes) > len(different)) and (common or not is_gap_elsewhere)
 
 
 def _emptied(table: Table, column: Column, codes: Sequence[object]) -> Column:

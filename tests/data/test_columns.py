@@ -40,6 +40,25 @@ def test_categories_are_inputs_and_identifiers_and_remarks_are_not(read):
     assert (schema.target, schema.inputs) == ("yield", ("catalyst=Ni", "catalyst=Pd", "catalyst=Pt", "temp"))
 
 
+def test_observations_in_words_are_no_target():
+    frame = LAB[["temp", "yield"]].assign(Observations=np.array(["ok", "cloudy", None])[ROWS % 3])
+    assert lanes.make_data(frame).schema.target == "yield"
+
+
+@pytest.mark.parametrize("trend", [0, 2])
+def test_a_long_tail_or_a_wild_reading_hides_no_trend_in_time(trend):
+    random = np.random.default_rng(1)
+    frame = LAB[["date"]].assign(dose=np.exp(2 * random.normal(size=120)))
+    y = np.log(frame.dose) + trend * ROWS / 120 + random.normal(0, 0.1, 120) + 60 * (ROWS == 7)
+    assert ("date" in lanes.make_data(frame.assign(y=y)).schema.inputs) == bool(trend)
+
+
+def test_a_step_past_the_short_end_of_a_long_tail_is_outside_the_range():
+    dose = np.exp(np.linspace(-4, 6, 120))
+    data = lanes.make_data(pd.DataFrame({"dose": dose, "y": np.log(dose)}))
+    assert lanes.predict(untrained(data), pd.DataFrame({"dose": [1, -2, 50]})).attrs["outside"] == [1]
+
+
 @pytest.mark.parametrize("name", ["id", "PatientID", "run", "Specimen #", "sample_name", "Lot No."])
 @pytest.mark.parametrize("cells", [ROWS + 7, [f"A-{row}" for row in ROWS]], ids=["numbers", "text"])
 def test_an_identifier_is_no_input_and_no_target(name, cells):

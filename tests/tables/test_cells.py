@@ -35,6 +35,8 @@ def test_a_label_keeps_its_spelling():
     [
         (["EU", "APAC"], {}, False),
         (["EU", "APAC"], {"missing": "NA"}, True),
+        (["Europe", "Asia"], {}, False),
+        (["Europe", "North America"], {}, True),
         (["red", "green"], {}, True),
         (["red", "green"], {"missing": []}, False),
         (["YES", "NO"], {}, True),
