@@ -12,6 +12,11 @@ function skipCssLookups() {
   if (visuals?._get_css_value) visuals._get_css_value = () => ""
 }
 
+/** Bokeh writes a plot's style sheets anew at each layout, and the browser then restyles it though nothing has changed. */
+function spareRestyling() {
+  Bokeh.require("core/dom").InlineStyleSheet.prototype._update = function(css) { setText(this.el, css) }
+}
+
 /** A legend may be painted before its glyph has the new rows. Bokeh then throws, though the next paint is right. */
 function spareEarlyLegends() {
   const renderer = Bokeh.require("models/renderers/glyph_renderer").GlyphRendererView.prototype, draw = renderer.draw_legend
@@ -68,7 +73,20 @@ async function asSvg(figure) {
   return svg
 }
 
-/** For a view whose size never depends on its content: a change within it need not lay out, and repaint, all others. */
+/** For a view that follows its own size: a change within it need not lay out all others, nor one outside lay out it. */
 function isolateLayout(view) {
   Object.defineProperty(view, "is_managed", {value: false, configurable: true})
+  view.isolated = true
+}
+
+/** Whenever one view is shown, hidden or resized, Bokeh restyles and measures all of them. Leave out the isolated ones,
+ * and those that are hidden, as all tabs but one are. Showing a view lays it out. */
+function spareLayouts(page) {
+  page.sparing = true
+  const views = Bokeh.require("models/layouts/layout_dom").LayoutDOMView.prototype
+  const all = Object.getOwnPropertyDescriptor(views, "layoutable_views").get
+  if (all.name === "spared") return
+  Object.defineProperty(views, "layoutable_views", {get: function spared() {
+    return all.call(this).filter((child) => !this.root.sparing || (child.model.visible && !child.isolated))
+  }})
 }

@@ -197,6 +197,8 @@ export function render({model, view}) {
     })
   }
   scrollWithTabs(model, el)
+  spareLayouts(view)
+  spareRestyling()
   spareEarlyLegends()
   scrollOverPlots()
   narrowToolbars()
