@@ -23,4 +23,6 @@ OPTIONS = [
 if __name__ == "__main__":
     folders = str(HERE / "jupyter"), os.environ.get("JUPYTER_PATH")
     os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, folders))
-    main([str(HERE / "demo.ipynb"), *OPTIONS, *sys.argv[1:]])
+    given = {argument.partition("=")[0] for argument in sys.argv[1:]}  # Voilà refuses an option given twice
+    usual = [option for option in OPTIONS if option.partition("=")[0] not in given]
+    main([str(HERE / "demo.ipynb"), *usual, *sys.argv[1:]])
