@@ -1,21 +1,25 @@
-"""One server, one Chromium and one open page for most browser tests.
+"""One server and one Chromium for the browser tests, and a new session for each, so that their order is free.
 
-Loading the page and starting a server are what takes time here. So a test uses `visitor` and begins with
-`follow`, unless it is about loading. What needs no script of ours belongs in tests/explorer.
+What needs no script of ours belongs in tests/explorer. On a very slow machine, set `BROWSER_TEST_SECONDS` to
+wait longer for the page.
 """
 
 import os
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
+import lanes
 from lanes.bench.browser import PAGE, serve
 from lanes.plots.browser import chromium, find_chromium
 
 ROOT = Path(__file__).parents[2]
+LAPTOP = 1280, 768
 TINY = "width=4&seeds=1&epochs=1&samples=100"
-TIMEOUT_MS = 180_000  # the first test may wait for the kernel to compile
+TIMEOUT_MS = 1000 * int(os.environ.get("BROWSER_TEST_SECONDS", "30"))
+LONG_MS = 6 * TIMEOUT_MS  # for a process that has to start, or a kernel that has to compile
 _FOLLOW = """(query) => {
   history.pushState(null, "", `?${query}`)
   dispatchEvent(new PopStateEvent("popstate"))
@@ -28,11 +32,15 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.browser)
 
 
-@pytest.fixture(scope="package")
-def browser():
+@pytest.fixture(scope="session")
+def _installed():
     if find_chromium() is None:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up("browser tests need Chromium on PATH")
+
+
+@pytest.fixture(scope="package")
+def browser(_installed):
     from playwright.sync_api import expect
 
     expect.set_options(timeout=TIMEOUT_MS)
@@ -40,8 +48,9 @@ def browser():
         yield instance
 
 
-@pytest.fixture(scope="package")
-def server(browser, _own_folders):
+@pytest.fixture(scope="session")
+def server(_installed, _own_folders):
+    lanes.train(width=4, seeds=1, epochs=1, samples=100)  # if the kernel has to compile, no page waits for it
     command = ["lanes", "explore", "--no-browser", "--port={port}", "--max-search-seconds=1"]
     with serve(command, environment={"OMP_NUM_THREADS": "1"}) as running:
         yield running
@@ -53,22 +62,26 @@ class Visitor:
     def __init__(self, page, url):
         self.page, self.url, self.faults = page, url, []
         page.set_default_timeout(TIMEOUT_MS)
-        page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
-        page.on("pageerror", lambda error: self.faults.append(f"{error}\n{error.stack}"))
-        page.on("request", self._check_request)
 
-    def _check_request(self, request):
+    def on_console(self, message):
+        if message.type == "error":
+            self.faults.append(message.text)
+
+    def on_error(self, error):
+        self.faults.append(f"{error}\n{error.stack}")
+
+    def on_request(self, request):
         address = urlsplit(request.url)
         if address.scheme not in ("blob", "data") and address.netloc != urlsplit(self.url).netloc:
             self.faults.append(f"outside request: {request.url}")
 
-    def open(self, query=""):
-        self.page.goto(f"{self.url}?{query}" if query else self.url)
-        self.page.locator(PAGE).wait_for()
+    def open(self, query):
+        self.page.goto(f"{self.url}?{query}", timeout=LONG_MS)
+        self.page.locator(PAGE).wait_for(timeout=LONG_MS)
         return self
 
     def follow(self, query):
-        """Open a link in place, as Back does, which spares loading the page again."""
+        """Open a link in place, as Back does."""
         self.page.evaluate(_FOLLOW, query)
         self.page.wait_for_function("location.search.startsWith('?v=')")  # as the server writes it back
         return self
@@ -84,7 +97,8 @@ class Visitor:
 
     def settle(self):
         """Wait until all jobs have ended and are drawn. After a click, first await its effect."""
-        self.page.locator(f"{PAGE}[aria-busy=false]").wait_for()
+        frame = self.page.locator(PAGE).element_handle()  # a locator would search the whole page at each look
+        self.page.wait_for_function("(frame) => frame.ariaBusy === 'false'", arg=frame, polling=50)
 
     def finished(self):
         """Wait until the training has ended and is drawn."""
@@ -127,37 +141,43 @@ class Visitor:
 
 @pytest.fixture
 def visit(browser):
-    """`visit(server)` gives a new tab. A console error, an outside request or a server traceback fails."""
-    opened = []
+    """`visit(server)` gives a new tab, for another server or another kind of device."""
+    with ExitStack() as stack:
 
-    def new_tab(server, size=(1280, 768), **device):
-        context = browser.new_context(viewport={"width": size[0], "height": size[1]}, **device)
-        opened.append((Visitor(context.new_page(), server.url), server, len(server.log)))
-        return opened[-1][0]
+        def new_tab(server, size=LAPTOP, **device):
+            page = browser.new_page(viewport={"width": size[0], "height": size[1]}, **device)
+            stack.callback(page.close)
+            return stack.enter_context(_visiting(page, server))
 
-    yield new_tab
-    faults = [fault for visitor, _, _ in opened for fault in visitor.faults]
-    for visitor, server, start in opened:
-        if visitor.faults or "Traceback" in server.log[start:]:
-            faults.append(server.log[start:])
-        if not visitor.page.is_closed():
-            visitor.page.goto("about:blank")  # says goodbye, so that its training stops at once
-        visitor.page.context.close()
-    assert not faults, "\n".join(faults)
+        yield new_tab
 
 
 @pytest.fixture(scope="package")
-def _open_page(browser, server):
-    context = browser.new_context(viewport={"width": 1280, "height": 768})
-    yield Visitor(context.new_page(), server.url).open("tab=gallery")
-    context.close()
+def _tab(browser):
+    """A tab that has loaded the page before takes half as long for it."""
+    return browser.new_page(viewport={"width": LAPTOP[0], "height": LAPTOP[1]})
 
 
 @pytest.fixture
-def visitor(_open_page, server):
-    """The page that stays open from test to test."""
-    start = len(server.log)
-    yield _open_page
-    _open_page.follow(f"tab=gallery&{TINY}")
-    faults, _open_page.faults[:] = list(_open_page.faults), []
-    assert not faults and "Traceback" not in server.log[start:], "\n".join([*faults, server.log[start:]])
+def visitor(_tab, server):
+    """A blank tab for the usual server. Opening the page begins a new session there."""
+    with _visiting(_tab, server) as visitor:
+        yield visitor
+        if _tab.url.startswith(server.url):
+            _tab.evaluate("sessionStorage.clear()")  # all that the page keeps in the browser
+
+
+@contextmanager
+def _visiting(page, server):
+    """A console error, an outside request or a server's traceback fails the test."""
+    visitor, start = Visitor(page, server.url), len(server.log)
+    listeners = {"console": visitor.on_console, "pageerror": visitor.on_error, "request": visitor.on_request}
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    yield visitor
+    faults, log = list(visitor.faults), server.log[start:]
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
+    if not page.is_closed():
+        page.goto("about:blank")  # says goodbye, so that its work stops at once
+    assert not faults and "Traceback" not in log, "\n".join([*faults, log])

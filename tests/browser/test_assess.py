@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 
 def test_an_activation_menu_and_its_dialog_lead_to_an_assessment_that_can_be_cancelled(visitor):
-    page = visitor.follow("model=Tanh-Sine(D)&width=4&seeds=1&epochs=1&assess.against=ReLU").page
+    page = visitor.open("model=Tanh-Sine(D)&width=4&seeds=1&epochs=1&assess.against=ReLU").page
     page.get_by_label("Activation 1").select_option("Assess…")
     menu = page.get_by_label("Activation", exact=True).filter(visible=True)
     expect(menu).to_have_value("Tanh")

@@ -18,6 +18,7 @@ AWKWARD = """(controls) => controls
   .map((el) => [el, el.getBoundingClientRect()])
   .filter(([el, box]) => el.tabIndex < 0 || box.height < 30 || box.left < 0 || box.right > innerWidth)
   .map(([el]) => el.outerHTML.slice(0, 120))"""
+SIDEWAYS = "(el) => el.scrollWidth - el.clientWidth"
 MISSED = """(controls) => controls
   .filter((el) => !el.reached && !el.disabled && el.checkVisibility({visibilityProperty: true}))
   .map((el) => el.outerHTML.slice(0, 120))"""
@@ -34,8 +35,12 @@ TRACK_FOCUS = """() => {
   end.onkeydown = (event) => event.preventDefault()
   addEventListener("keyup", (event) => { event.composedPath()[0].reached = true }, true)
 }"""
+# Axe judges nothing that is hidden, but would spend most of its time on listing the hidden tabs' elements.
 SERIOUS = """async (context) => {
+  const hidden = [...Bokeh.index.all_views()].filter((view) => view.el && view.model.visible === false)
+  for (const {el} of hidden) Object.defineProperty(el, "shadowRoot", {value: null, configurable: true})
   const {violations} = await axe.run(context, {resultTypes: ["violations"], selectors: false})
+  for (const {el} of hidden) delete el.shadowRoot
   return violations.filter(({impact}) => ["serious", "critical"].includes(impact))
     .flatMap(({id, nodes}) => nodes.slice(0, 3).map(({html}) => `${id}: ${html.slice(0, 140)}`))
 }"""
@@ -86,6 +91,8 @@ def test_every_tab_fits_a_phone_and_the_keyboard_and_axe_finds_nothing_serious(v
         tab.press("Enter")
         page.wait_for_function("(tab) => tab.ariaSelected === 'true'", arg=tab)
         check(title := tab.inner_text(), body)
+        if title == "Pins":
+            assert visitor.card("Pinned runs").locator(".table[tabindex]").evaluate(SIDEWAYS) == 0
         if title == "Compare":  # with Train, it has every kind of control that could trap the focus
             press_tab_to_the_end()
 
@@ -111,7 +118,7 @@ def test_every_tab_fits_a_phone_and_the_keyboard_and_axe_finds_nothing_serious(v
 
 
 def test_keys_scrub_switch_a_lane_edit_and_download(visitor):
-    page, press = visitor.follow(f"{TINY}&epochs=3").finished().page, visitor.page.keyboard.press
+    page, press = visitor.open(f"{TINY}&epochs=3").finished().page, visitor.page.keyboard.press
     visitor.button("Reseed").focus()
     tab_to(page, "Epoch")
     for key in ("Home", "ArrowRight"):
@@ -138,4 +145,3 @@ def test_keys_scrub_switch_a_lane_edit_and_download(visitor):
     expect(page.get_by_role("switch")).to_have_count(3)
     press("Escape")
     assert page.evaluate(FOCUSED) == "Edit lanes"
-    press("Enter")

@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from lanes.explorer.tabs.gallery.tab import GALLERY
+from tests.browser.conftest import LONG_MS
 
 # The first time that the Discover tab is built, this holds it up for longer than any timeout of the page.
 STALL = """() => {
@@ -30,8 +31,7 @@ _STAND_INS = {"Stages": "Units and lanes", "Trade-off": "", "C: Sine(B)": "", "B
 
 def test_the_whole_gallery_opens_with_the_processor_throttled_fourfold(visit, server):
     """The fixture fails it for any error in the console."""
-    visitor = visit(server, (1000, 400)).open("tab=gallery")
-    page = visitor.page
+    page = visit(server, (1000, 400)).open("tab=gallery").page
     page.evaluate(STALL)
     links = {link.get_attribute("href")[1:]: link for link in page.locator("main a").element_handles()}
     throttle = page.context.new_cdp_session(page)
@@ -40,13 +40,13 @@ def test_the_whole_gallery_opens_with_the_processor_throttled_fourfold(visit, se
     for exhibit in (one for some in GALLERY.values() for one in some):
         links[exhibit["query"]].dispatch_event("click")
         card = _STAND_INS.get(exhibit["card"], exhibit["card"])
-        page.wait_for_function(DRAWN, arg=[exhibit["notice"], card], polling=200)
+        page.wait_for_function(DRAWN, arg=[exhibit["notice"], card], polling=200, timeout=LONG_MS)
     throttle.send("Emulation.setCPUThrottlingRate", {"rate": 1})
     assert page.evaluate("[window.stalled > 0, scrollY]") == [True, 0]
 
 
 def test_a_link_opens_at_the_controls_and_back_returns_to_its_place(visitor):
-    page = visitor.follow("tab=gallery&seed=3").page
+    page = visitor.open("tab=gallery&seed=3").page
     link = page.get_by_role("link", name="Two units part gently")
     link.click()
     expect(page).to_have_url(re.compile("tab=theory"))

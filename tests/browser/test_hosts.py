@@ -11,7 +11,7 @@ import psutil
 from playwright.sync_api import expect
 
 from lanes.bench.browser import serve
-from tests.browser.conftest import ROOT, TINY
+from tests.browser.conftest import LONG_MS, ROOT, TINY
 
 APP = ROOT / "app/explorer.py"
 QUICK = f"data=max&{TINY}"
@@ -23,7 +23,7 @@ SLOW_LOADER = """{
 
 
 def wait_until(condition, failure):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + LONG_MS / 1000
     while not condition():
         assert time.monotonic() < deadline, failure
         time.sleep(0.1)
@@ -35,7 +35,7 @@ def test_the_heaviest_link_holds_up_nobody_and_ends_with_its_tab(visitor, visit,
     logged, link = server.log, "tab=discover&model=ReLU(B)&width=1024&depth=16&seeds=1&samples=200000"
     heavy = visit(server).open(link).page
     expect(heavy.get_by_role("status")).to_contain_text("Starting")
-    visitor.follow(f"tab=discover&{TINY}&seed=7").finished()
+    visitor.open(f"tab=discover&{TINY}&seed=7").finished()
     heavy.close()
     wait_until(lambda: server.process.cpu_percent(0.3) < 5, "the server is still at work")
     assert server.log == logged, "a visitor's leaving is no news"
@@ -56,8 +56,9 @@ def test_logging_in_leaving_and_a_silent_server(visit, tmp_path):
         page.locator("[name=username]").fill("student")
         page.locator("[name=password]").fill("open-sesame")
         visitor.faults.clear()
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("status")).to_contain_text("Finished")
+        with page.expect_navigation(timeout=LONG_MS):  # the first visit imports lanes
+            page.keyboard.press("Enter")
+        expect(page.get_by_role("status")).to_contain_text("Finished", timeout=LONG_MS)
         expect(page.get_by_label("Data set")).to_have_value("max")
 
         visitor.settle()
@@ -76,9 +77,9 @@ def test_logging_in_leaving_and_a_silent_server(visit, tmp_path):
 
 
 def test_under_voila_scripts_files_and_the_link_come_another_way(visit):
-    with serve(
-        [str(ROOT / "app/demo.py"), "--no-browser", "--port={port}"], "", {"OMP_NUM_THREADS": "1"}
-    ) as server:
+    no_next_visitor = "--VoilaKernelManager.fill_delay=3600"
+    command = [str(ROOT / "app/demo.py"), "--no-browser", "--port={port}", no_next_visitor]
+    with serve(command, "", {"OMP_NUM_THREADS": "1"}) as server:
         visitor = visit(server).open(f"{QUICK}&off=1").finished()
         page = visitor.page
         expect(page.get_by_role("switch", name="Lane Sine")).not_to_be_checked()
@@ -89,9 +90,9 @@ def test_under_voila_scripts_files_and_the_link_come_another_way(visit):
         visitor.upload("squares.csv", "\n".join(["x,y", *(f"{x},{x * x}" for x in range(50))]).encode())
         visitor.button("Train on this table").click()
         expect(page).to_have_url(re.compile("upload=squares.csv"))
-        kernels = server.process.children()  # its own, and the one kept ready
+        (kernel,) = server.process.children()
         page.goto("about:blank")
-        wait_until(lambda: psutil.wait_procs(kernels, timeout=0)[0], "a closed tab's kernel lives on")
+        wait_until(lambda: psutil.wait_procs([kernel], timeout=0)[0], "a closed tab's kernel lives on")
 
 
 def test_the_explorer_trains_in_a_jupyterlab_cell(visit, tmp_path):
@@ -105,15 +106,15 @@ def test_the_explorer_trains_in_a_jupyterlab_cell(visit, tmp_path):
     ]
     folders = {f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("CONFIG", "RUNTIME")}
     with serve(command, "lab/tree/one.ipynb?token=test", folders) as server:
-        visitor = visit(server, (1920, 1080))
+        visitor = visit(server, (1400, 900))
         page = visitor.page
         page.add_init_script(SLOW_LOADER)
         page.goto(server.url)
-        page.get_by_text(re.compile(r"\| Idle")).wait_for()
+        page.get_by_text(re.compile(r"\| Idle")).wait_for(timeout=LONG_MS)
         page.locator(".jp-Cell .cm-content").first.click()
         page.keyboard.press("Control+Enter")
         loss = page.get_by_label("Test loss, seed 0")
-        expect(page.get_by_text(re.compile("^Finished in"))).to_be_visible()
+        expect(page.get_by_text(re.compile("^Finished in"))).to_be_visible(timeout=LONG_MS)
         visitor.settle()
         before = loss.inner_text()
         page.get_by_label("Activation 1", exact=True).select_option("Tanh")
@@ -125,5 +126,5 @@ def test_the_explorer_trains_in_a_jupyterlab_cell(visit, tmp_path):
         page.get_by_role("button", name=re.compile("^Save")).click()
         page.get_by_text("Saving completed").wait_for()
         page.reload()
-        expect(page.get_by_role("switch", name="Lane Tanh")).to_be_visible()
+        expect(page.get_by_role("switch", name="Lane Tanh")).to_be_visible(timeout=LONG_MS)
         page.goto("about:blank")

@@ -10,7 +10,7 @@ import xarray as xr
 from playwright.sync_api import expect
 
 import lanes
-from tests.browser.conftest import TINY
+from tests.browser.conftest import LONG_MS, TINY
 
 MARKUP = "<b>x</b>"
 SCRIPT = "<img src=x onerror=console.error(1)>"
@@ -38,7 +38,7 @@ UNDER_THE_TOP = """(events, shares) => {
 
 
 def test_compare_sorts_the_thesis_and_runs_a_sweep_whose_point_opens_its_run(visitor):
-    page = visitor.follow(f"tab=compare&{TINY}&compare.family=B&compare.sets=sine&compare.seeds=3").page
+    page = visitor.open(f"tab=compare&{TINY}&compare.family=B&compare.sets=sine&compare.seeds=3").page
     board = visitor.card("Leaderboard")
     for _ in range(2):
         board.get_by_role("button", name="params").click()
@@ -113,7 +113,7 @@ def test_a_table_is_previewed_chosen_from_searched_and_trained_on(visitor):
         {MARKUP: random.uniform(1, 9, 100), "=1+1": random.normal(size=100), "note": "<i>ok</i>"}
     )
     frame[SCRIPT] = frame[MARKUP] * frame["=1+1"]
-    page = visitor.follow(f"tab=own_data&{TINY}").page
+    page = visitor.open(f"tab=own_data&{TINY}").page
     verdict = visitor.upload("<u>mine.csv", frame.to_csv(sep=";", decimal=",").encode("utf-16"))
     expect(verdict).to_contain_text("Regression from 2 inputs. Rows: 70 train, 15 validation, 15 test")
     expect(page.get_by_role("columnheader").filter(has_text=SCRIPT)).to_contain_text("target")
@@ -141,7 +141,7 @@ def test_a_table_is_previewed_chosen_from_searched_and_trained_on(visitor):
 
 
 def test_a_large_file_comes_in_pieces_and_a_formulas_mistake_is_marked(visitor):
-    page = visitor.follow(f"tab=own_data&{TINY}").page
+    page = visitor.open(f"tab=own_data&{TINY}").page
     rows = "".join(f"{'words ' * 150},{i % 97},{i / 7}\n" for i in range(2500))
     expect(visitor.upload("large.csv", f"note,a,b\n{rows},1,1.2.3\n".encode())).to_contain_text("row 2502")
     expect(visitor.card("Your table").locator("td.faulty")).to_have_text("1.2.3")
@@ -162,11 +162,11 @@ def test_a_large_file_comes_in_pieces_and_a_formulas_mistake_is_marked(visitor):
 
 
 def test_discover_typesets_a_formula_and_keeps_it_while_other_data_are_seen(visitor):
-    page = visitor.follow(f"tab=discover&{TINY}&data=max-of-sines&samples=600&discover.seconds=120").page
+    page = visitor.open(f"tab=discover&{TINY}&data=max-of-sines&samples=600&discover.seconds=120").page
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     expect(visitor.button("Download model")).to_be_disabled()
     visitor.button("Discover").click()
-    expect(page.locator("math")).to_have_text("y=max(sin(x1),sin(x2))")
+    expect(page.locator("math")).to_have_text("y=max(sin(x1),sin(x2))", timeout=LONG_MS)
     letter, index = (page.locator("math msub > *").nth(k).bounding_box() for k in (0, 1))
     assert index["y"] + index["height"] > letter["y"] + letter["height"]  # the browser set a subscript
     visitor.button("Copy SymPy").click()
@@ -189,7 +189,7 @@ def test_discover_typesets_a_formula_and_keeps_it_while_other_data_are_seen(visi
 
 
 def test_eliminate_cuts_to_the_lanes_marked(visitor):
-    page = visitor.follow(f"tab=eliminate&{TINY}&model=ReLU-Sine-Tanh(T)&width=6&epochs=2").page
+    page = visitor.open(f"tab=eliminate&{TINY}&model=ReLU-Sine-Tanh(T)&width=6&epochs=2").page
     expect(visitor.card("Lane shares")).to_be_hidden()
     visitor.choose("Lane-Loss", "variance")
     expect(visitor.card("Lane shares").locator("canvas").first).to_be_visible()
@@ -205,7 +205,7 @@ def test_eliminate_cuts_to_the_lanes_marked(visitor):
 
 
 def test_only_a_toolbars_buttons_and_no_legend_cover_the_landscape(visitor):
-    visitor.follow(f"tab=landscape&{TINY}&landscape.resolution=15").finished()
+    visitor.open(f"tab=landscape&{TINY}&landscape.resolution=15").finished()
     card = visitor.card("Loss landscape")
     card.hover()
     assert card.locator(".bk-events").evaluate(UNDER_THE_TOP, [0.4, 0.6]) == ["bk-layer bk-events"] * 2
@@ -214,7 +214,7 @@ def test_only_a_toolbars_buttons_and_no_legend_cover_the_landscape(visitor):
 
 def test_pins_keep_their_buttons_in_view_and_outlast_a_reload(visitor):
     other = "pin1.model=Tanh-Identity-ReLU-Sine(DQL)&pin1.width=4&pin1.epochs=1&pin1.l2=0.001&pin1.data=max"
-    page = visitor.follow(f"tab=discover&{TINY}&{other}").finished().page
+    page = visitor.open(f"tab=discover&{TINY}&{other}").finished().page
     visitor.button("Pin").click()
     visitor.tab("Pins")
     expect(visitor.card("B: ReLU-Sine(D)")).to_have_count(2)

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import lanes
-from tests.browser.conftest import TINY
+from tests.browser.conftest import TIMEOUT_MS, TINY
 
 QUICK = "data=sine&width=8&lr=0.01&samples=600&epochs=12&seeds=2"
 ENDLESS = "data=sine&width=8&lr=0.001&samples=600&epochs=10000&patience=0&seeds=2&pace=3"
@@ -28,7 +28,7 @@ def painted(visitor, *titles):
 
 
 def await_repaint(visitor, titles, before):
-    for _ in range(600):
+    for _ in range(TIMEOUT_MS // 200):
         if all(now != then for now, then in zip(painted(visitor, *titles), before, strict=True)):
             return
         visitor.page.wait_for_timeout(200)
@@ -39,9 +39,8 @@ def loss_figure(visitor):
     return visitor.page.get_by_label(re.compile("^Test loss"))
 
 
-def test_change_an_activation_pause_and_switch_a_lane_off(visit, server):
-    visitor = visit(server).open(ENDLESS)  # a page of its own, since it checks a first visit's first screen
-    page, cards = visitor.page, ("Loss", "Error map", "Contributions", "Network")
+def test_change_an_activation_pause_and_switch_a_lane_off(visitor):
+    page, cards = visitor.open(ENDLESS).page, ("Loss", "Error map", "Contributions", "Network")
     expect(page.get_by_role("status")).to_contain_text("fused engine on cpu")
     expect(visitor.card("Network")).to_contain_text("73 parameters")
     for part in (visitor.button("Pause"), *map(visitor.card, cards)):
@@ -74,7 +73,7 @@ def test_change_an_activation_pause_and_switch_a_lane_off(visit, server):
 
 
 def test_lanes_are_edited_and_back_undoes_it(visitor):
-    page = visitor.follow(f"tab=discover&{QUICK}").page
+    page = visitor.open(f"tab=discover&{QUICK}").page
     visitor.button("Edit lanes").click()
     text = page.get_by_label("Network as text")
     visitor.button("Add a lane to module 1").click()
@@ -107,11 +106,10 @@ def test_lanes_are_edited_and_back_undoes_it(visitor):
     for width in ("1", "16"):
         visitor.fill("Width of lane 1", width)
     expect(text).to_have_value("[ReLU:16 > ReLU:4+Sine:4 > ReLU:4]")
-    visitor.button("Edit lanes").click()
 
 
 def test_a_damaged_link_gives_a_message_and_a_usable_page(visitor):
-    page = visitor.follow(f"tab=discover&{QUICK}&model=<i>x</i>&seeds=9999&run=%FF&off=x").finished().page
+    page = visitor.open(f"tab=discover&{QUICK}&model=<i>x</i>&seeds=9999&run=%FF&off=x").finished().page
     expect(visitor.message).to_contain_text("Unknown activation '<i>x</i>'")
     width = page.get_by_label("Width", exact=True)
     before = width.input_value()
@@ -125,7 +123,7 @@ def test_a_damaged_link_gives_a_message_and_a_usable_page(visitor):
 
 
 def test_downloads(visitor):
-    page = visitor.follow(QUICK).finished().page
+    page = visitor.open(QUICK).finished().page
     expected = lanes.train("sine", width=8, lr=0.01, samples=600, epochs=12, seeds=2)
     table = pd.read_csv(visitor.download("Loss", "Data as CSV"))
     assert table["validation_curve"].values == pytest.approx(expected.runs["validation_curve"].values.ravel())
@@ -142,7 +140,7 @@ def test_downloads(visitor):
 
 def test_pointing_at_an_edge_gives_its_weight(visitor):
     options = {"width": 1, "depth": 1, "epochs": 2, "seeds": 1}
-    page = visitor.follow(urlencode({"data": "sin(x)", "model": "Tanh(B)", **options})).page
+    page = visitor.open(urlencode({"data": "sin(x)", "model": "Tanh(B)", **options})).page
     visitor.finished()
     box = page.locator(".stage").bounding_box()
     for height in range(-8, 9, 2):  # the one edge into the one unit runs near the middle
@@ -154,7 +152,7 @@ def test_pointing_at_an_edge_gives_its_weight(visitor):
 
 
 def test_derived_inputs_and_a_weight_changed_by_hand(visitor):
-    page = visitor.follow("data=multiplication&model=[Identity:1]&samples=200&epochs=3&seeds=1").page
+    page = visitor.open("data=multiplication&model=[Identity:1]&samples=200&epochs=3&seeds=1").page
     visitor.button("products").click()
     expect(visitor.card("Network")).to_contain_text("6 parameters")
     visitor.settle()
@@ -168,11 +166,10 @@ def test_derived_inputs_and_a_weight_changed_by_hand(visitor):
     visitor.settle()
     visitor.button("Undo edits").click()
     expect(page.get_by_label("Test loss, seed 0")).to_have_text(before)
-    visitor.button("Edit weights").click()
 
 
 def test_lanes_fade_in_the_diagram(visitor):
-    visitor.follow("tab=train&width=8&seeds=1&epochs=40&samples=300&lane_loss=fade&epoch=8")
+    visitor.open("tab=train&width=8&seeds=1&epochs=40&samples=300&lane_loss=fade&epoch=8")
     names = visitor.page.get_by_role("switch").locator("b")
     expect(names.and_(visitor.page.locator("[data-fade=' · 43 %']"))).to_have_count(1)  # 3 steps of 7
     visitor.button("Back to best").click()
@@ -180,7 +177,7 @@ def test_lanes_fade_in_the_diagram(visitor):
 
 
 def test_an_activation_is_typed_with_its_mistakes_marked(visitor):
-    page = visitor.follow(TINY).page
+    page = visitor.open(TINY).page
     dialog = page.get_by_role("dialog", name="Your own activation")
     curve = dialog.locator("path.value").last
     visitor.choose("Activation 1", "Your own…")
@@ -201,4 +198,3 @@ def test_an_activation_is_typed_with_its_mistakes_marked(visitor):
     visitor.choose("Activation of lane 2, layer 1", "Your own…")
     visitor.fill("Definition", "Soft = z/(1 + abs(z))")
     expect(page.get_by_label("Network as text")).to_have_value("[Snake:2 > Snake:2 | Soft:2 > Sine:2]")
-    visitor.button("Edit lanes").click()
