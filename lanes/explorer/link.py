@@ -31,12 +31,14 @@ class Link:
 
     def __init__(self, state: VisitorState, tabs: Mapping[str, Tab]) -> None:
         self._state, self._tabs = state, list(tabs)
-        self._table = {name: (state.holder(name), name) for name in SHOWN}
-        self._table |= {f"{key}.{name}": (tab, name) for key, tab in tabs.items() for name in tab.link}
+        self.parameters = {name: (state.holder(name), name) for name in SHOWN}
+        for key, tab in tabs.items():
+            for section in tab, *tab.sections:
+                self.parameters |= {f"{key}.{name}": (section, name) for name in section.link}
         self._usual = self._values()
 
     def _values(self) -> dict[str, object]:
-        return {key: getattr(holder, name) for key, (holder, name) in self._table.items()}
+        return {key: getattr(holder, name) for key, (holder, name) in self.parameters.items()}
 
     def write(self) -> str:
         """The query, without its `?`. An upload stays with its visitor: a link only names it."""
@@ -65,7 +67,7 @@ class Link:
             given = _split(query)
         if given.keys() & READERS.keys():
             self._read_training(given, problems)
-        for key, (holder, name) in self._table.items():
+        for key, (holder, name) in self.parameters.items():
             with problems.noted():
                 if (text := given.pop(key, None)) is not None:
                     assign(holder, name, key, choose("tab", text, self._tabs) if key == "tab" else text)

@@ -16,6 +16,8 @@ from lanes.explorer.widgets.style import stack, style_widgets
 from lanes.models.files import model_bytes
 from lanes.utils.errors import LanesError
 
+_TAB_GROUPS = [[name, [[tab.key, tab.title, tab.summary] for tab in group]] for name, group in GROUPS.items()]
+
 
 class Page:
     def __init__(self, host: Host, query: str = "", *, owns_page: bool = True) -> None:
@@ -31,13 +33,11 @@ class Page:
         self._ticking, self._asked = False, True
         self.shell = Shell(
             self._handle,
-            tabs=[
-                [name, [[tab.key, tab.title, tab.summary] for tab in group]] for name, group in GROUPS.items()
-            ],
+            tabs=_TAB_GROUPS,
             owns_page=owns_page,
             controls=self.controls,
             dialog=self.dialog,
-            body=stack(*self._slots.values(), styles={"gap": "0"}),
+            body=stack(*self._slots.values(), gap=0),
         )
         self._draw_shell()
         state.wake, state.open_link, state.ask_activation = self._wake, self.link.read, self.dialog.open

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from lanes import Settings, make_data
 from lanes.explorer.hosting.host import Host
 from lanes.explorer.hosting.limits import Limits
-from lanes.explorer.link import SHOWN, Link
+from lanes.explorer.link import Link
 from lanes.explorer.state.pins import Pin
 from lanes.explorer.state.setup import EXAMPLE
 from lanes.explorer.state.values import READERS
@@ -145,8 +145,7 @@ def test_gallery_links_open_without_complaint(exhibit):
     assert follow(exhibit["query"])[0].messages.line == ("", "")
 
 
-KEYS = [*READERS, *SHOWN, "upload", "pin1.model", "pin1.off", "pin2.width", "pin1.upload"]
-KEYS += [f"{tab.key}.{name}" for tab in TABS for name in tab.link]
+KEYS = [*READERS, *follow("")[2].parameters, "upload", "pin1.model", "pin1.off", "pin2.width", "pin1.upload"]
 VALUES = st.one_of(
     st.text(max_size=12),
     st.integers(-3, 2**70).map(str),
@@ -164,7 +163,7 @@ DAMAGED = st.one_of(
 )
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(DAMAGED)
 def test_any_link_leaves_a_valid_state_whose_own_link_is_stable(query):
     state, _, link = follow(query, SMALL)

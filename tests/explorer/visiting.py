@@ -26,7 +26,7 @@ def show(page, tab):
 
 
 def upload(page, content, name="mine", size=None):
-    view = show(page, "own_data")
+    view = show(page, "own_data").table
     view.upload.receive({"number": 1, "name": name, "size": size or len(content)})
     view.upload.receive({"number": 1, "base64": base64.b64encode(content).decode()})
     run_until(page)

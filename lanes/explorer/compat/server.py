@@ -36,9 +36,8 @@ class Connection:
 
 def _hung_up(socket: WebSocketHandler, stream: IOStream) -> bool:
     """A busy server writes before it reads, and then meets the closed end but never the closing frame."""
-    return socket.close_code == _GOING_AWAY or isinstance(
-        stream.error, BrokenPipeError | ConnectionResetError
-    )
+    broken = isinstance(stream.error, BrokenPipeError | ConnectionResetError)
+    return broken or socket.close_code == _GOING_AWAY
 
 
 def drop_false_alarms() -> None:

@@ -36,9 +36,8 @@ class Limits:
 
     def __post_init__(self) -> None:
         for limit in fields(self):
-            checked_int(
-                f"The limit on {limit.name}", getattr(self, limit.name), limit.metadata["least"], 10**12
-            )
+            value = getattr(self, limit.name)
+            checked_int(f"The limit on {limit.name}", value, limit.metadata["least"], 10**12)
 
     @classmethod
     def from_environment(cls, given: Mapping[str, int] | None = None) -> "Limits":

@@ -103,9 +103,8 @@ class Snapshot:
         else:
             epoch, weights = frame.history.until(epoch)[-1]
         own = tuple(edit for edit in edits if edit.epoch <= epoch)
-        return cls(
-            frame, run, epoch, edited(weights, own, epoch)[run], off, own, bool(has_best and epoch == best)
-        )
+        at_best = bool(has_best and epoch == best)
+        return cls(frame, run, epoch, edited(weights, own, epoch)[run], off, own, at_best)
 
     @property
     def result(self) -> Result:
@@ -252,10 +251,8 @@ class LiveTraining:
         return began
 
     def _publish(self, training: Training) -> int:
-        result, latest = training.result(), training.weights(best=False)
-        frame = Frame(
-            result, latest, training.epoch, training.finished, self._data, self.history, self._device
-        )
+        moment = training.result(), training.weights(best=False), training.epoch, training.finished
+        frame = Frame(*moment, self._data, self.history, self._device)
         with self._lock:
             self._frame, self._wanted, self._ended = frame, False, frame.finished
         return training.epoch

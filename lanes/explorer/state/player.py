@@ -83,12 +83,8 @@ class Player(param.Parameterized):
         if not self._edits:
             self._before_edits = self.status == "Paused", self.held_epoch
         # This run's later edits were made to weights that it will no longer reach.
-        kept = [
-            old
-            for old in self._edits
-            if old.run != new.run or (old.epoch <= new.epoch and old[:3] != new[:3])
-        ]
-        self._rewrite([*kept, new], shown.epoch)
+        kept = [old for old in self._edits if old.run != new.run or old.epoch <= new.epoch]
+        self._rewrite([*(old for old in kept if old[:3] != new[:3]), new], shown.epoch)
 
     def undo_edits(self) -> None:
         """Go back to the training as it was before the first edit: paused there, or trained to its end."""

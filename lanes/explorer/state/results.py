@@ -55,9 +55,8 @@ class Origin:
             for name, value in own.items()
             if name != "data" and value != other.get(name)
         ]
-        return (
-            ", ".join([own["data"], *differing[:4]] if self.settings else differing[:4]) or "these settings"
-        )
+        data = [own["data"]] if self.settings else []
+        return ", ".join([*data, *differing[:4]]) or "these settings"
 
     def _values(self) -> dict[str, Any]:
         values = {} if self.settings is None else self.settings.to_dict()

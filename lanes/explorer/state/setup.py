@@ -1,5 +1,6 @@
 """What a visitor has asked to be trained."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypedDict
 
@@ -98,6 +99,11 @@ class Setup(param.Parameterized):
     @property
     def define(self) -> str:
         return definitions_text(self.definitions)
+
+    def define_only(self, names: Iterable[str]) -> str:
+        """Write the definitions of those of the visitor's activations that are named."""
+        wanted = {name.lower() for name in names}
+        return definitions_text(tuple(entry for entry in self.definitions if entry.name.lower() in wanted))
 
     def learn(self, new: Definitions) -> None:
         """Add these to the visitor's activations. The training is left as it is."""

@@ -12,22 +12,21 @@ from lanes.assessment.api import SEEDS, assess_in_steps, find_entrants
 from lanes.assessment.contest import Entrant
 from lanes.assessment.report import report_html
 from lanes.explorer.hosting.jobs import publish
-from lanes.explorer.state.definitions import YOUR_OWN, on_offer
 from lanes.explorer.state.results import Origin
 from lanes.explorer.state.visitor import VisitorState
-from lanes.explorer.tabs.base import choice
+from lanes.explorer.tabs.form import choice
 from lanes.explorer.tabs.result_tab import ResultTab
 from lanes.explorer.widgets import style
-from lanes.explorer.widgets.basics import Chips, Paragraph
+from lanes.explorer.widgets.basics import Paragraph
 from lanes.explorer.widgets.card import PlotCard
 from lanes.explorer.widgets.table import Cell, Row, Table
-from lanes.models.activations import definitions_text, parse_definitions
 from lanes.utils.errors import choose
 
 _WAITING = "Press Assess. It takes about a minute, and less once the rivals' runs are stored."
-_RATIOS = [
-    f"{scope}{name}" for scope in ("", "task_") for name in ("ratio", "ratio_low", "ratio_high", "verdict")
-]
+_HINT = "its loss ÷ the rival's, so under 1 is better"
+_FIGURES = ("ratio", "ratio_low", "ratio_high", "verdict")
+_RATIOS = [*_FIGURES, *(f"task_{name}" for name in _FIGURES)]
+_TABLES = {"Over the suite": tables.over_suite, "By task": tables.by_task, "Robustness": tables.robustness}
 
 
 class AssessTab(ResultTab[xr.Dataset | None]):
@@ -45,15 +44,8 @@ class AssessTab(ResultTab[xr.Dataset | None]):
 
     def __init__(self, state: VisitorState) -> None:
         super().__init__(state)
-        self._list_activations()
-        state.watch(self._list_activations, "definitions")
+        self.list_activations("activation")
         state.assess = self.open
-
-    def _list_activations(self, *_: object) -> None:
-        names = {name.lower(): name for name in on_offer(self.state.setup.definitions)}
-        chosen = names.get(self.activation.lower(), self.param.activation.default)
-        self.param.activation.objects = list(names.values())
-        self.activation = chosen
 
     def open(self, name: str) -> None:
         """Show the tab, and assess that activation unless that has been done."""
@@ -63,15 +55,11 @@ class AssessTab(ResultTab[xr.Dataset | None]):
             self.assess()
 
     def build(self) -> pn.viewable.Viewable:
-        self._menu = self.menu("activation", 150, self._choose)
-        self._rivals = Chips(label="Against", sizing_mode=None, styles={"max-width": "100%"})
-        self.on_edit(self._rivals, partial(setattr, self, "against"))
+        self._rivals = self.chips("against")
         self._start = self.button("Assess", self.assess, primary=True)
         self._save = self.button("Download report", self.download)
         self.answer = Paragraph(margin=6)
-        self.tables = {
-            name: Table(label=name, tallest="600px") for name in ("Over the suite", "By task", "Robustness")
-        }
+        self.tables = {name: Table(label=name, tallest="600px") for name in _TABLES}
         framed = partial(PlotCard, height=None)
         drawn = partial(PlotCard, height=420, svg=True)
         self.cards = {
@@ -79,39 +67,24 @@ class AssessTab(ResultTab[xr.Dataset | None]):
             "ratios": drawn("Loss ratios", kind="assessment"),
             "rates": drawn("Learning rates", "over the suite", kind="learning_rates"),
         }
-        self._details = style.stack(
-            style.grid(
-                framed(
-                    "By task", "its loss ÷ the rival's, so under 1 is better", content=self.tables["By task"]
-                ),
-                framed("Rates, divergence and cost", content=self.tables["Robustness"]),
-                columns="3fr 2fr",
-            ),
-            style.grid(self.cards["ratios"], self.cards["rates"], columns="3fr 2fr"),
-        )
-        controls = self._menu, self._rivals, self.check("with_data"), self._start, self._save
-        return style.stack(
-            style.toolbar(*controls, self.progress, self.kept_menu), self.cards["answer"], self._details
-        )
-
-    def _choose(self, _: str, name: str) -> None:
-        if name == YOUR_OWN:
-            self.state.ask_activation(self.activation, partial(setattr, self, "activation"))
-            self.invalidate()  # the menu goes back, until one has been typed
-        else:
-            self.activation = name
+        by_task = framed("By task", _HINT, content=self.tables["By task"])
+        robustness = framed("Rates, divergence and cost", content=self.tables["Robustness"])
+        pair = partial(style.grid, columns="3fr 2fr")
+        plots = self.cards["ratios"], self.cards["rates"]
+        self._details = style.stack(pair(by_task, robustness), pair(*plots))
+        contest = self.activation_menu("activation", 150), self._rivals, self.check("with_data")
+        toolbar = style.toolbar(*contest, self._start, self._save, self.progress, self.kept_menu)
+        return style.stack(toolbar, self.cards["answer"], self._details)
 
     def origin(self) -> Origin:
-        setup = self.state.setup
-        offered = on_offer(setup.definitions)
+        setup, offered = self.state.setup, self.param.activation.objects
         against = [name for name in self.against if name in offered and name != self.activation]
-        typed = tuple(entry for entry in setup.definitions if entry.name in (self.activation, *against))
         options = {"activation": self.activation, "against": against, "with_data": self.with_data}
         data = setup.data_settings() if self.with_data else None
-        return Origin.of(self.key, data, **options, define=definitions_text(typed))
+        return Origin.of(self.key, data, **options, define=setup.define_only([self.activation, *against]))
 
     def restore(self, origin: Origin) -> None:
-        self.state.setup.learn(parse_definitions(origin.options["define"]))
+        self.restore_definitions(origin)
         super().restore(origin)
 
     def assess(self) -> None:
@@ -141,11 +114,11 @@ class AssessTab(ResultTab[xr.Dataset | None]):
             self.state.work.submit(lambda: report_html(runs).encode(), send)
 
     def refresh(self) -> None:
-        names, runs = self.param.activation.objects, self.result
-        self.put(self._menu, options=[*names, YOUR_OWN], value=self.activation)
-        others = [name for name in names if name != self.activation]
+        runs = self.result
+        others = [name for name in self.param.activation.objects if name != self.activation]
         self.put(self._rivals, options=others, value=self.origin().options["against"])
         self._details.visible = self.tables["Over the suite"].visible = runs is not None
+        self._start.disabled = self.producing
         self._save.disabled = runs is None or not runs.attrs["complete"]
         if runs is None:
             self.cards["answer"].hint = ""
@@ -154,24 +127,16 @@ class AssessTab(ResultTab[xr.Dataset | None]):
         stopped = not (runs.attrs["complete"] or self.producing)
         self.answer.text = tables.summary(runs) + " It was stopped: press Assess to finish it." * stopped
         self.cards["answer"].hint = runs.attrs["define"]
-        for table, make in zip(
-            self.tables.values(), (tables.over_suite, tables.by_task, tables.robustness), strict=True
-        ):
-            table.fill(*_cells(make(runs)))
+        for name, make in _TABLES.items():
+            self.tables[name].fill(*_cells(make(runs)))
         self.cards["ratios"].show(runs[_RATIOS].assign_coords(activation=runs["activation"][:1]))
         self.cards["rates"].show(runs[["validation_loss", "own"]])
-
-    def tick(self) -> None:
-        super().tick()
-        self._start.disabled = self.producing
 
 
 def _cells(table: pd.DataFrame) -> tuple[list[Cell | str], list[Row]]:
     def cell(text: str) -> Cell:
-        return {
-            "text": text,
-            "style": verdict if (verdict := text.partition(",")[0]) in ("better", "worse") else "",
-        }
+        verdict = text.partition(",")[0]
+        return {"text": text, "style": verdict if verdict in ("better", "worse") else ""}
 
     columns: list[Cell | str] = [{"text": name, "style": "wrapped"} for name in table.columns]
     return columns, [{"cells": list(map(cell, row))} for row in table.astype(str).to_numpy().tolist()]

@@ -5,18 +5,17 @@ from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import panel as pn
-import param
 import xarray as xr
 
 from lanes.explorer.hosting.jobs import Job
 from lanes.explorer.state.live import Snapshot
 from lanes.explorer.state.visitor import VisitorState
+from lanes.explorer.tabs.form import Form
 from lanes.explorer.widgets.basics import JobBar
 from lanes.explorer.widgets.card import PlotCard
-from lanes.explorer.widgets.style import style_widgets
 from lanes.models.files import model_bytes
 from lanes.models.module import LaneNet
-from lanes.utils.errors import LanesError, checked_int
+from lanes.utils.errors import LanesError
 
 T = TypeVar("T")
 CardContents = dict[str, xr.Dataset | str]
@@ -31,13 +30,15 @@ class ModelOffer(NamedTuple):
     model: LaneNet
 
 
-def choice(label: str, objects: dict[str, T] | list[T], default: T | None = None) -> "param.Selector[T]":
-    """A tab's parameter with one of these values, by default the first."""
-    first = next(iter(objects.values() if isinstance(objects, dict) else objects))
-    return param.Selector(objects=objects, default=first if default is None else default, label=label)
+def or_reason(work: Callable[..., T], *arguments: Any, **keywords: Any) -> T | str:
+    """Return the result for a card, or the reason why the library refuses to give one."""
+    try:
+        return work(*arguments, **keywords)
+    except LanesError as error:
+        return str(error)
 
 
-class Tab(param.Parameterized):
+class Tab(Form):
     """A tab. Declare its controls as parameters, lay it out in `build`, and draw in `refresh`.
 
     Every visitor has an instance of each tab, so `__init__` must be cheap. `build` is called when the tab
@@ -55,16 +56,19 @@ class Tab(param.Parameterized):
     """A tab that follows `snapshot` has the training controls above it, and is not refreshed without one."""
     link: ClassVar[tuple[str, ...]] = ()
     """Its parameters that belong in the URL. Their bounds and choices hold for what arrives there."""
+    sections: "tuple[Tab, ...]" = ()
+    """Its parts with parameters and jobs of their own. It builds them, and its key is theirs in links."""
 
     def __init__(self, state: VisitorState) -> None:
-        super().__init__()
-        self.state = state
+        super().__init__(state)
         self.job: Job | None = None
         self.cards: dict[str, PlotCard] = {}
-        self._stale, self._putting = True, False
+        self._stale = True
         self._computing: Job | None = None
-        self._subject_asked: object = None
-        self._subject_drawn: object = None
+        self._subject_asked: object = None  # the training and the controls at the last refresh
+        self._subject_drawn: object = None  # the same, once that has drawn
+        self._subjects: dict[str, tuple[object, ...]] = {}
+        self._side_jobs: dict[str, Job] = {}
         self.param.watch(self.invalidate, list(self.param))
         state.watch(self.invalidate, self.follows)
 
@@ -88,15 +92,41 @@ class Tab(param.Parameterized):
 
     def offers(self) -> list[ModelOffer]:
         """List the models that it shows, for the Download menu."""
-        return []
+        return [offer for section in self.sections for offer in section.offers()]
 
     def close(self) -> None:
         """The visitor has left. Jobs are cancelled already; release anything else."""
+        self._subjects = {}
+        for section in self.sections:
+            section.close()
 
     def invalidate(self, *_: object) -> None:
         """Ask for a `refresh`."""
         self._stale = True
         self.state.wake()
+
+    def changed(self, name: str, *subject: object) -> bool:
+        """For `refresh`: say whether what has that name must be drawn, since it last showed another subject.
+
+        Texts, numbers, lists and dictionaries are compared by value, and anything else by identity.
+        """
+        before, self._subjects[name] = self._subjects.get(name), subject
+        return before is None or not all(map(_same, before, subject))
+
+    def aside(self, name: str, work: Callable[..., T], draw: Callable[[T], None], *subject: object) -> bool:
+        """If the subject has `changed`, draw `work(*subject)` by a job that nothing waits for. Say if so."""
+        if not self.changed(name, *subject):
+            return False
+        self.forget(name)
+        self._side_jobs[name] = self.state.work.submit(partial(work, *subject), draw)
+        self._subjects[name] = subject
+        return True
+
+    def forget(self, name: str) -> None:
+        """Count what has that name as not drawn, and drop its job."""
+        self._subjects.pop(name, None)
+        if name in self._side_jobs:
+            self._side_jobs.pop(name).cancel()
 
     def compute(self, work: Callable[[], T], draw: Callable[[T], None]) -> None:
         """For `refresh`: run `work()` in the background, then `draw(value)`. The next refresh waits."""
@@ -132,27 +162,6 @@ class Tab(param.Parameterized):
         if self.job is not None:
             self.job.cancel()
 
-    def guarded(self, action: Callable[..., object]) -> Callable[..., None]:
-        """`action` as a widget's callback: its errors go to the message line."""
-
-        def call(*arguments: object) -> None:
-            with self.state.messages.reporting(), pn.io.unlocked():
-                action(*arguments)
-            self.state.wake()
-
-        return call
-
-    def button(self, label: str, action: Callable[[], object], *, primary: bool = False) -> pn.widgets.Button:
-        """A button that clears the message line and calls `action()`, guarded."""
-
-        def click(_: object) -> None:
-            self.state.messages.say("")
-            action()
-
-        button = pn.widgets.Button(label=label, color="primary" if primary else "default", align="end")
-        button.on_click(self.guarded(click))
-        return style_widgets(button)
-
     def fill_cards(self, results: Mapping[str, xr.Dataset | str]) -> None:
         for name, result in results.items():
             self.cards[name].fill(result)
@@ -165,52 +174,6 @@ class Tab(param.Parameterized):
                 self.cards[card].send_file(f"{name}.safetensors", model_bytes(offer.model))
 
         return self.button("Download model", send)
-
-    def on_edit(self, widget: param.Parameterized, action: Callable[[Any], object]) -> None:
-        """Call `action(value)`, guarded, when the visitor changes the widget, but not when `put` does."""
-        widget.param.watch(lambda event: self._putting or self.guarded(action)(event.new), "value")
-
-    def put(self, widget: param.Parameterized, **values: object) -> None:
-        self._putting = True
-        try:
-            widget.param.update(**values)
-        finally:
-            self._putting = False
-
-    def select(self, name: str, width: int) -> pn.widgets.Select:
-        return pn.widgets.Select.from_param(self.param[name], width=width)
-
-    def check(self, name: str) -> pn.widgets.Checkbox:
-        return pn.widgets.Checkbox.from_param(self.param[name], align="end")
-
-    def text_input(self, name: str, **options: Any) -> pn.widgets.TextInput:
-        return pn.widgets.TextInput.from_param(self.param[name], **options)
-
-    def menu(
-        self, name: str, width: int, choose: Callable[[str, Any], None] | None = None
-    ) -> pn.widgets.Select:
-        """A select whose options come later, by `put`. A choice sets the parameter, or goes to `choose`."""
-        select = pn.widgets.Select(label=self.param[name].label, width=width)
-        self.on_edit(select, partial(choose or partial(setattr, self), name))
-        return select
-
-    def number_input(self, name: str, width: int) -> pn.widgets.IntInput:
-        """A field for a whole-numbered parameter. Left empty, it goes back to its value with a message."""
-        parameter = self.param[name]
-        low, high = parameter.bounds
-        field = pn.widgets.IntInput(
-            label=parameter.label, value=getattr(self, name), start=low, end=high, width=width
-        )
-
-        def typed(value: int | None) -> None:
-            if value is None:
-                field.value = getattr(self, name)
-                raise LanesError(f"{field.label} was empty, so it stays {field.value}. Give a whole number.")
-            setattr(self, name, checked_int(field.label, value, low, high))
-
-        self.on_edit(field, typed)
-        self.param.watch(lambda event: setattr(field, "value", event.new), name)
-        return field
 
     @cached_property
     def target_menu(self) -> pn.widgets.Select:
@@ -236,17 +199,25 @@ class Tab(param.Parameterized):
             self.put(self.target_menu, options=targets, value=self.state.target, visible=bool(targets))
         if "progress" in vars(self):
             self.progress.follow(self.job if self.busy else None)
+        for section in self.sections:
+            section.tick()
 
     @property
     def outdated(self) -> bool:
         """Whether its cards still show what the controls said before. The page then fades them."""
         waiting = "snapshot" in self.follows and self.state.player.fresh is None
-        return waiting or self._subject_drawn != self._subject_wanted()
+        behind = self._subject_drawn != self._subject_wanted()
+        return waiting or behind or any(section.outdated for section in self.sections)
 
     @property
     def awaiting(self) -> bool:
         """Whether the last `refresh` has yet to draw."""
         return self.state.work.awaits(self._computing)
+
+    @property
+    def settled(self) -> bool:
+        """Whether it has nothing left to do or to draw."""
+        return not (self._stale or self.awaiting or self.busy)
 
     def _subject_wanted(self) -> object:
         shown = self.state.player.snapshot if "snapshot" in self.follows else None
@@ -255,3 +226,7 @@ class Tab(param.Parameterized):
     def _note_drawn(self) -> None:
         if not self.awaiting:
             self._subject_drawn = self._subject_asked
+
+
+def _same(one: object, other: object) -> bool:
+    return one is other or (isinstance(one, str | int | float | list | dict) and one == other)

@@ -1,6 +1,7 @@
 """The tabs, grouped by what a visitor wants."""
 
 from lanes.explorer.tabs.assess import AssessTab
+from lanes.explorer.tabs.base import Tab
 from lanes.explorer.tabs.compare.tab import CompareTab
 from lanes.explorer.tabs.discover.tab import DiscoverTab
 from lanes.explorer.tabs.eliminate import EliminateTab
@@ -9,10 +10,10 @@ from lanes.explorer.tabs.inside import InsideTab
 from lanes.explorer.tabs.landscape import LandscapeTab
 from lanes.explorer.tabs.own_data.tab import OwnDataTab
 from lanes.explorer.tabs.pins.tab import PinsTab
-from lanes.explorer.tabs.theory import TheoryTab
+from lanes.explorer.tabs.theory.tab import TheoryTab
 from lanes.explorer.tabs.train.tab import TrainTab
 
-GROUPS = {
+GROUPS: dict[str, tuple[type[Tab], ...]] = {
     "Start": (TrainTab, GalleryTab, OwnDataTab),
     "Look closer": (InsideTab, LandscapeTab),
     "Simplify": (EliminateTab, DiscoverTab),

@@ -9,6 +9,7 @@ import xarray as xr
 
 from lanes.analysis.error_map import error_map
 from lanes.analysis.lane_choice import chosen_lanes, unit_contributions
+from lanes.data.dataset import Data
 from lanes.declarations.kinds import Number
 from lanes.declarations.settings import FADE, LANE_LOSSES, SETTINGS
 from lanes.elimination.cuts import check_choice
@@ -34,6 +35,8 @@ _STAGES = {
     "control": "uncut, trained as long",
 }
 _OFF = "off"
+_UNCUT = "Press Eliminate. It finds the best lanes by validation loss, unless you mark those to keep."
+_NO_CHOICE = "This network has one lane per module. Choose a layout with several, such as D or DQL."
 _LANE_LOSS = (
     "Or let training choose. With fade it ends on one lane in each module. The others are the thesis's "
     "penalties, which pick a lane but leave the rest in use."
@@ -59,8 +62,6 @@ class EliminateTab(ResultTab[tuple[_Cut, ...]]):
     keep = param.List([], item_type=str, doc="The lanes to keep; a module with none named keeps its best")
     control = param.Boolean(True, label="Train it uncut too, as a control")
 
-    _mapped: object = None  # the cut, the plane and the target that the maps show
-
     def origin(self) -> Origin | None:
         """Cuts belong to a run with its edited weights. Its later epochs leave them be."""
         if (shown := self.state.player.fresh) is None:
@@ -85,13 +86,12 @@ class EliminateTab(ResultTab[tuple[_Cut, ...]]):
         }
         for name, widget in self._lane_loss.items():
             self.on_edit(widget, partial(self._change, name))
-        self._keep = pn.widgets.CheckButtonGroup.from_param(
-            self.param.keep, options=[], align="end", description=None
-        )
+        self._keep = pn.widgets.CheckButtonGroup(options=[], align="end")
+        self.on_edit(self._keep, partial(setattr, self, "keep"))
         self._cut_button = self.button("Eliminate", self.eliminate, primary=True)
         self._undo = self.button("Undo", self.undo)
         self._save = self.download_button("stages", "eliminated")
-        self.status = Paragraph(styles={"flex-basis": "100%", "font-weight": "600"})
+        self.status = Paragraph(strong=True, styles={"flex-basis": "100%"})
 
         card = partial(PlotCard, height="max(280px, 50vh - 110px)", svg=True)
         self.cards = {
@@ -105,41 +105,28 @@ class EliminateTab(ResultTab[tuple[_Cut, ...]]):
         self._result = style.grid(self.cards["stages"], trained, tuned, columns="4fr 3fr 3fr", visible=False)
         self._steps = style.grid(deleted, refitted, uncut, visible=False)
         self._choices = style.grid(self.cards["shares"], self.cards["chosen"], columns="3fr 2fr")
-        control = self.check("control")
-        actions = self._cut_button, self._keep, control, self._undo, self._save, self.progress
+        actions = self._cut_button, self._keep, self.check("control"), self._undo, self._save, self.progress
+        advice = Paragraph(_LANE_LOSS, muted=True, align="end", min_width=300)
         return style.stack(
             style.toolbar(*actions, self.target_menu, self.kept_menu, self.status),
             self._result,
             self._steps,
-            style.toolbar(
-                *self._lane_loss.values(), Paragraph(_LANE_LOSS, muted=True, align="end", min_width=300)
-            ),
+            style.toolbar(*self._lane_loss.values(), advice),
             self._choices,
             self.cards["units"],
         )
 
     def refresh(self) -> None:
-        shown, cuts = self.shown, self.cuts
-        if self.state.player.fresh is None:
+        if (shown := self.state.player.fresh) is None:
             return  # the page fades the cards until the new training's first frame
         self._sync_controls(shown)
-        cut, where, target = cuts[-1] if cuts else None, self.state.viewport.plane, self.state.target
-        subject = cut, where, target
-        new = subject != self._mapped
-
-        def work() -> tuple[CardContents, dict[str, xr.Dataset]]:
-            return _inspect(shown), _maps(cut, shown, where, target) if cut and new else {}
-
-        def draw(outcome: tuple[CardContents, dict[str, xr.Dataset]]) -> None:
-            self.fill_cards(outcome[0])
-            if new:
-                self._mapped = subject
-                self._draw_cut(cut, outcome[1])
-
-        self.compute(work, draw)
-
-    def close(self) -> None:
-        self._mapped = None
+        self.compute(partial(_inspect, shown), self.fill_cards)
+        cut = self.cuts[-1].result if self.cuts else None
+        if self.changed("stages", cut):
+            self._draw_stages(cut)
+        if cut is not None:
+            where, target = self.state.viewport.plane, self.state.target or 0
+            self.aside("maps", _maps, self._draw_maps, cut, shown.data, where, target)
 
     def offers(self) -> list[ModelOffer]:
         last = [cut.result for cut in self.cuts[-1:]]
@@ -178,35 +165,27 @@ class EliminateTab(ResultTab[tuple[_Cut, ...]]):
 
     def _sync_controls(self, snapshot: Snapshot) -> None:
         settings, network = self.state.setup.settings, self._model(snapshot).network
+        several = len(network.lanes) > len(network.modules)
         for name, widget in self._lane_loss.items():
             value, idle = getattr(settings, name), SETTINGS[name].is_idle(vars(settings))
             self.put(widget, value=_OFF if value is None else value, disabled=idle)
-        if self._keep.options != (names := list(network.lane_names)):
+        if self.changed("lanes", names := list(network.lane_names)):
             self.keep = []
-            self._keep.options = names
+        self.put(self._keep, options=names, value=self.keep, disabled=not several)
         self._choices.visible = settings.lane_loss is not None
-        several = len(network.lanes) > len(network.modules)
-        self._keep.disabled = not several
         self._cut_button.disabled = self.busy or not several
         self._undo.disabled = not (self.cuts or self.producing)
         self._save.disabled = not self.cuts
-        if self.cuts:
-            text = _describe(self.cuts[-1])
-        elif several:
-            text = (
-                "Press Eliminate. It finds the best lanes by validation loss, unless you mark those to keep."
-            )
-        else:
-            text = "This network has one lane per module. Choose a layout with several, such as D or DQL."
-        self.status.text = text
+        self.status.text = _describe(self.cuts[-1]) if self.cuts else _UNCUT if several else _NO_CHOICE
 
-    def _draw_cut(self, cut: _Cut | None, maps: dict[str, xr.Dataset]) -> None:
+    def _draw_stages(self, cut: Elimination | None) -> None:
+        self.forget("maps")
         self._result.visible = self._steps.visible = cut is not None
-        if cut is None:
-            for card in (self.cards["stages"], *self.maps.values()):
-                card.clear(" ")
-            return
-        self.cards["stages"].show(cut.result.runs.drop_dims("candidate"))
+        self.cards["stages"].fill(" " if cut is None else cut.runs.drop_dims("candidate"))
+        for card in self.maps.values():
+            card.clear("Computing…")
+
+    def _draw_maps(self, maps: dict[str, xr.Dataset]) -> None:
         for stage, card in self.maps.items():
             card.fill(maps.get(stage, "Not run."))
         if maps["trained"].attrs["plot"] == "error_map":  # one colour must mean one error in all maps
@@ -221,9 +200,8 @@ def _number_input(setting: str, label: str, **look: object) -> pn.widgets.FloatI
     return pn.widgets.FloatInput(label=label, start=low, end=high, **look)
 
 
-def _maps(cut: _Cut, shown: Snapshot, where: Slice, target: str) -> dict[str, xr.Dataset]:
-    models = cut.result.models[0].items()
-    return {stage: error_map(model, shown.data, **where, target=target or 0) for stage, model in models}
+def _maps(cut: Elimination, data: Data, where: Slice, target: str | int) -> dict[str, xr.Dataset]:
+    return {stage: error_map(model, data, **where, target=target) for stage, model in cut.models[0].items()}
 
 
 def _inspect(snapshot: Snapshot) -> CardContents:

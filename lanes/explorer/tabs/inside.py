@@ -14,7 +14,8 @@ from lanes.analysis.probe import SAMPLES
 from lanes.analysis.shapes import learnt_shapes
 from lanes.explorer.state.editing import network_of
 from lanes.explorer.state.live import Snapshot
-from lanes.explorer.tabs.base import Tab, choice
+from lanes.explorer.tabs.base import Tab
+from lanes.explorer.tabs.form import choice
 from lanes.explorer.widgets import style
 from lanes.explorer.widgets.basics import Paragraph
 from lanes.explorer.widgets.card import PlotCard

@@ -13,17 +13,19 @@ from lanes.analysis.landscape import loss_landscape
 from lanes.declarations.settings import MAX_SEED
 from lanes.explorer.hosting.jobs import publish
 from lanes.explorer.state.live import Snapshot
-from lanes.explorer.tabs.base import CardContents, Tab, choice
+from lanes.explorer.tabs.base import CardContents, Tab, or_reason
+from lanes.explorer.tabs.form import choice
 from lanes.explorer.widgets import style
 from lanes.explorer.widgets.card import PlotCard
-from lanes.utils.errors import LanesError
 from lanes.utils.watching import stage
 
 _PLANES = {"Training path": "path", "Random": "random", "Two lanes": "lanes"}
 _SPANS = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0]
+_AXES = ("across", "up")
 _DRAFT = 15
 _HINT = "{}, on a slice through weight space"
 _SHARPNESS = "the longer the bar, the sharper the minimum"
+_DIVERGED = "This run diverged, and no epoch beat its start. Lower the rate, or choose another plane."
 _WAITING, _STOPPED = "Computing…", "Stopped before this was ready."
 
 
@@ -47,16 +49,14 @@ class LandscapeTab(Tab):
             "landscape": card("Loss landscape", _HINT, height="max(360px, 100vh - 240px)"),
             "curvature": card("Curvature", _SHARPNESS, height=360, svg=True),
         }
-        self._curved: Snapshot | None = None
-        self._asked: Snapshot | None = None
+        self._curved: Snapshot | None = None  # the one whose curvature is shown
         self._delivered: xr.Dataset | str | None = None  # the plane drawn since the last refresh
-        self.lanes = {name: self.menu(name, 130, self._choose_lane) for name in ("across", "up")}
+        self.lanes = {name: self.menu(name, 130, partial(self._choose_lane, name)) for name in _AXES}
         self._seed = self.number_input("seed", 120)
         self._again = self.button("Compute again", self.invalidate)
+        plane = self.select("plane", 140), *self.lanes.values()
         shape = self.select("span", 80), self.select("resolution", 100), self._seed
-        toolbar = style.toolbar(
-            self.select("plane", 140), *self.lanes.values(), *shape, self.progress, self._again
-        )
+        toolbar = style.toolbar(*plane, *shape, self.progress, self._again)
         return style.stack(toolbar, style.grid(*self.cards.values(), columns="3fr 2fr"))
 
     def refresh(self) -> None:
@@ -68,7 +68,7 @@ class LandscapeTab(Tab):
         if self.plane == "lanes":
             options["lanes"] = pair
         self._seed.visible, self._again.visible = self.plane != "path", False
-        self._asked, self._delivered = snapshot, None
+        self._delivered = None
         for card in self.cards.values():
             card.note = _WAITING if card.note == _STOPPED else card.note
         work = partial(_survey, snapshot, options, curvature=snapshot is not self._curved)
@@ -87,12 +87,12 @@ class LandscapeTab(Tab):
         self._again.visible = True
         if self._delivered is None:
             self.cards["landscape"].clear(_STOPPED)
-        if self._curved is not self._asked:
+        if self._curved is not self.state.player.fresh:
             self._curved = None
             self.cards["curvature"].clear(_STOPPED)
 
     def close(self) -> None:
-        self._curved = self._asked = None
+        self._curved = None
 
     def _offer_lanes(self, snapshot: Snapshot) -> list[int]:
         """Fill the two menus with this network's lanes. Returns the numbers chosen."""
@@ -141,10 +141,8 @@ def _survey(
 def _landscape(snapshot: Snapshot, options: dict[str, Any], resolution: int) -> xr.Dataset | str:
     epochs, path = snapshot.path() if options["plane"] == "path" else (None, None)
     options = options | {"off": snapshot.off, "path": path, "resolution": resolution}
-    try:
-        result = loss_landscape(snapshot.model, snapshot.data, **options)
-    except LanesError as error:  # a network of one lane, or a path that has not begun
-        if path is not None and snapshot.status == "diverged" and snapshot.epoch == 0:
-            return "This run diverged, and no epoch beat its start. Lower the rate, or choose another plane."
-        return str(error)
+    result = or_reason(loss_landscape, snapshot.model, snapshot.data, **options)
+    if isinstance(result, str):  # a network of one lane, or a path that has not begun
+        stuck = path is not None and snapshot.status == "diverged" and snapshot.epoch == 0
+        return _DIVERGED if stuck else result
     return result if epochs is None else result.assign_coords(epoch=("step", epochs))

@@ -9,6 +9,7 @@ import panel as pn
 from lanes.declarations.settings import SAMPLING, VARIANTS
 from lanes.explorer.state.results import Origin
 from lanes.explorer.tabs.base import Tab
+from lanes.models.activations import parse_definitions
 from lanes.utils.errors import LanesError
 
 T = TypeVar("T")
@@ -82,6 +83,15 @@ class ResultTab(Tab, Generic[T]):
             self.state.setup.change(**{name: getattr(origin.settings, name) for name in names})
         self.state.viewport.target = origin.options.get("target", self.state.viewport.target)
         self.param.update({name: value for name, value in origin.options.items() if name in self.param})
+
+    def restore_definitions(self, origin: Origin) -> None:
+        """For a tab whose menus name the activations: give them their formulas of then, and say so."""
+        setup, then = self.state.setup, origin.options["define"]
+        earlier = parse_definitions(then)
+        if (now := setup.define_only(entry.name for entry in earlier)) != then:
+            setup.learn(earlier)
+            replaced = f" It was {now}." if now else ""
+            self.state.messages.say(f"You have {then} again, as in this result.{replaced}")
 
     @cached_property
     def kept_menu(self) -> pn.widgets.Select:

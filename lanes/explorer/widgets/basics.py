@@ -1,6 +1,7 @@
 """Small pieces of the page that draw themselves in the browser. All text in them stays text.
 
-panel-material-ui has such controls, but its 1.4 MB of script would have to load before the first plot.
+The chips, progress bar, menus and tabs of panel-material-ui work by keyboard too. But they add 1.5 MB of
+script to every visit, which doubles the time that a browser needs to open a small page.
 """
 
 from collections.abc import Callable
@@ -15,11 +16,12 @@ from lanes.explorer.widgets.component import Component
 class Paragraph(Component):
     """A paragraph of plain text, so a user's words may go in as they are.
 
-    Panel's own panes read their text as markup, and each change to one lays out every plot again.
+    Panel's panes read their text as markup, but for `Str`, and each change to one lays out the tab again.
     """
 
     text = param.String()
     muted = param.Boolean(False)
+    strong = param.Boolean(False)
 
     assets = ("paragraph.js",)
 
@@ -28,7 +30,7 @@ class Paragraph(Component):
 
 
 class Chips(Component):
-    """Several of some options. Panel's own widget for that traps the keyboard's focus."""
+    """Several of some options. The markup of Panel's MultiChoice misleads screen readers."""
 
     label = param.String()
     value = param.List([], item_type=str)
@@ -38,7 +40,7 @@ class Chips(Component):
 
 
 class JobBar(Component):
-    """A job's progress, with a Cancel button. Unlike a row of Panel's widgets, it causes no new layout."""
+    """A job's progress, with a Cancel button. Material's progress bar has no name for screen readers."""
 
     status = param.Dict({})
 

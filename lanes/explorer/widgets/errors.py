@@ -12,6 +12,10 @@ from lanes.explorer.widgets.table import Cell, Row, Table
 _MOST_TARGETS = 50
 _FIRST: Cell = {"text": "", "style": "wrapped"}
 _HEADINGS = {"rmse": "RMSE", "ood_rmse": "OOD RMSE", "mae": "MAE", "r2": "R²"}
+_PLOTS = {
+    "predicted": ("Predicted against measured", ""),
+    "residuals": ("Residuals", "a bend or a funnel is what it missed"),
+}
 
 
 class ErrorCards:
@@ -20,17 +24,9 @@ class ErrorCards:
     def __init__(self, viewport: Viewport, subject: str) -> None:
         self._viewport, self._subject, self._caption = viewport, subject, Paragraph(muted=True)
         self.table = Table(self._pick, label="Errors by target", pickable=True)
-        self.card = PlotCard(
-            "Errors",
-            content=stack(self.table, self._caption, sizing_mode="stretch_both", styles={"gap": "2px"}),
-            height=290,
-        )
-        self._plots = (
-            PlotCard("Predicted against measured", kind="predicted", height=290, svg=True),
-            PlotCard(
-                "Residuals", "a bend or a funnel is what it missed", kind="residuals", height=290, svg=True
-            ),
-        )
+        content = stack(self.table, self._caption, gap=2, sizing_mode="stretch_both")
+        self.card = PlotCard("Errors", content=content, height=290)
+        self._plots = [PlotCard(*words, kind=kind, height=290, svg=True) for kind, words in _PLOTS.items()]
         self.layout = tiles(visible=False)
 
     def _pick(self, message: list[str]) -> None:
@@ -49,13 +45,10 @@ class ErrorCards:
             self.layout.objects = [self.card, *self._plots]
         classifies, attrs = "accuracy" in errors, errors.attrs
         rows = int(errors["count"].sum()) if classifies else attrs["rows"]
-        self.card.hint = (
-            f"{self._subject} on {rows:,} test rows"
-            + f" and {attrs.get('ood_rows', 0):,} OOD rows" * ("ood_rows" in attrs)
-        )
-        self._caption.text = "In small print, 95 % intervals." + f" Split {attrs.get('splitting')}." * (
-            "splitting" in attrs
-        )
+        beyond = f" and {attrs['ood_rows']:,} OOD rows" if "ood_rows" in attrs else ""
+        split = f" Split {attrs['splitting']}." if "splitting" in attrs else ""
+        self.card.hint = f"{self._subject} on {rows:,} test rows{beyond}"
+        self._caption.text = f"In small print, 95 % intervals.{split}"
         for card in self._plots:
             card.visible = not classifies
         if classifies:
@@ -71,12 +64,8 @@ class ErrorCards:
             title = f"{name} ({unit})" if unit and unit not in name else name
             rows.append({"key": name, "style": "strong", "cells": [title, *[""] * len(shown)]})
             for place, predictor in enumerate(errors["predictor"].values.tolist()):
-                rows.append(
-                    {
-                        "key": name,
-                        "cells": [predictor, *(_score(errors, each, (at, place)) for each in shown)],
-                    }
-                )
+                scores = [_score(errors, each, (at, place)) for each in shown]
+                rows.append({"key": name, "cells": [predictor, *scores]})
         self.table.fill([_FIRST, *map(_HEADINGS.__getitem__, shown)], rows, target if names[1:] else None)
         self.card.show(errors.drop_dims("sample"))
         for card in self._plots:
@@ -85,7 +74,5 @@ class ErrorCards:
 
 def _score(errors: xr.Dataset, name: str, place: tuple[int, ...]) -> Cell:
     values = (float(errors.variables[name + end].values[place]) for end in ("", "_low", "_high"))
-    value, low, high = (
-        f"{each:z.3f}" if name == "r2" and abs(each) < 100 else score_text(name, each) for each in values
-    )
+    value, low, high = (score_text(name, each) for each in values)
     return {"text": value, "note": f"{low} to {high}"}

@@ -9,18 +9,12 @@ import xarray as xr
 from lanes.tables.export import frame_csv
 
 
-def _dataset(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
-    return data if isinstance(data, xr.Dataset) else data.to_dataset(name=data.name or "value")
-
-
-def csv_bytes(data: xr.Dataset | xr.DataArray) -> bytes:
+def csv_bytes(dataset: xr.Dataset) -> bytes:
     """One table. Variables with unlike dimensions get rows of their own, and are not multiplied out."""
-    dataset = _dataset(data)
     shapes = {frozenset(variable.dims) for variable in dataset.data_vars.values()}
     tables, names = [], {}
-    for shape in sorted(
-        (s for s in shapes if not any(s < other for other in shapes)), key=lambda s: sorted(map(str, s))
-    ):
+    widest = [shape for shape in shapes if not any(shape < other for other in shapes)]
+    for shape in sorted(widest, key=lambda dims: sorted(map(str, dims))):
         part = dataset[[name for name, variable in dataset.data_vars.items() if set(variable.dims) <= shape]]
         tables.append(part.to_dataframe().reset_index() if shape else part.expand_dims("row").to_dataframe())
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
@@ -28,14 +22,12 @@ def csv_bytes(data: xr.Dataset | xr.DataArray) -> bytes:
         if name := dataset[axis].attrs.get("long_name"):
             names[axis] = axis[:-1] + name
     taken = {name for name in table.columns if name not in names}
-    table = table.rename(
-        columns={axis: f"{name} (input)" if name in taken else name for axis, name in names.items()}
-    )
-    return frame_csv(table).encode("utf-8-sig")
+    names = {axis: f"{name} (input)" if name in taken else name for axis, name in names.items()}
+    return frame_csv(table.rename(columns=names)).encode("utf-8-sig")
 
 
-def netcdf_bytes(data: xr.Dataset | xr.DataArray) -> bytes:
-    dataset = _dataset(data).drop_encoding().copy()
+def netcdf_bytes(dataset: xr.Dataset) -> bytes:
+    dataset = dataset.drop_encoding().copy()
     names = {*dataset.variables, *dataset.dims}
     dataset = dataset.rename({name: str(name).replace("/", "∕") for name in names if "/" in str(name)})
     holders: list[xr.Dataset | xr.Variable] = [dataset, *dataset.variables.values()]

@@ -1,5 +1,5 @@
 export function render({model}) {
-  const el = h("p", {class: "text"})
+  const el = h("p", {class: model.strong ? "text strong" : "text"})
   bind(model, ["text", "muted"], () => {
     setText(el, model.text)
     el.classList.toggle("muted", model.muted)

@@ -28,4 +28,6 @@ def scores(model: LaneNet, data: Data, off: tuple[int, ...], samples: int | None
 
 
 def score_text(name: str, value: float) -> str:
+    if name == "r2" and abs(value) < 100:
+        return f"{value:z.3f}"
     return f"{value:.1%}" if name == "accuracy" and np.isfinite(value) else number(value)

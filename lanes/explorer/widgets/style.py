@@ -15,12 +15,9 @@ V = TypeVar("V", bound=Viewable)
 
 
 def style_widgets(viewable: V) -> V:
-    """Give the widgets in a layout the page's look. The page does so for what `build` returns."""
+    """Give the widgets in a layout the page's look. The page does so for what a tab's `build` returns."""
     for widget in viewable.select(pn.widgets.Widget):
-        if _WIDGET_SHEET not in widget.stylesheets:
-            widget.stylesheets = [_WIDGET_SHEET, *widget.stylesheets]
-            if widget.margin == type(widget).param.margin.default:
-                widget.margin = 0
+        widget.stylesheets, widget.margin = [_WIDGET_SHEET], 0
     return viewable
 
 
@@ -29,14 +26,14 @@ def _styled(layout: type[V], items: Sequence[Viewable], styles: dict[str, str], 
     return layout(*items, **({"sizing_mode": "stretch_width", "margin": 0, "styles": styles} | options))
 
 
-def stack(*items: Viewable, **options: Any) -> pn.Column:
-    """Items one below the other, evenly spaced."""
-    return _styled(pn.Column, items, {}, options)
+def stack(*items: Viewable, gap: int = GAP, **options: Any) -> pn.Column:
+    """Items one below the other, `gap` pixels apart."""
+    return _styled(pn.Column, items, {"gap": f"{gap}px"}, options)
 
 
-def row(*items: Viewable, wrap: bool = True) -> pn.Row:
+def row(*items: Viewable) -> pn.Row:
     """Widgets side by side."""
-    return _styled(pn.Row, items, {"gap": "8px 12px", "flex-wrap": "wrap" if wrap else "nowrap"}, {})
+    return _styled(pn.Row, items, {"gap": "8px 12px", "flex-wrap": "wrap"}, {})
 
 
 def grid(*items: Viewable, columns: str = "", **options: Any) -> pn.Column:

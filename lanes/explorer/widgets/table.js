@@ -3,8 +3,9 @@ const asCell = (cell) => typeof cell === "string" ? {text: cell} : cell
 export function render({model}) {
   const head = h("tr"), body = h("tbody")
   const el = h("div", {class: model.tallest ? "table" : "table filling", style: `max-height: ${model.tallest || "none"}`, tabindex: 0},
-    h("table", {"aria-label": model.label}, h("thead", {}, head), body))
+    h("table", {"aria-label": model.label, class: model.folding && "folding"}, h("thead", {}, head), body))
   let sortedBy = null, descending = false, scrolledTo = null
+  const column = (at) => asCell(model.columns[at] ?? "")
 
   function heading({text, note, style, ticked, disabled}, at) {
     const onchange = ({target}) => model.send_msg(["tick", at, target.checked])
@@ -29,7 +30,7 @@ export function render({model}) {
     // Tab stops at one row of the hundreds, and the arrow keys go on from there.
     const picking = model.pickable && {tabindex: place ? -1 : 0, onclick: pick, onkeydown, "aria-current": key === model.picked && "true"}
     const cell = ({text, note, style, colours = [], buttons = []}, at) =>
-      h("td", {class: `${asCell(model.columns[at] ?? "").style ?? ""} ${style ?? ""}`, title: !hint && text.length > 24 && text},
+      h("td", {class: `${column(at).style ?? ""} ${style ?? ""}`, title: !hint && text.length > 24 && text, "data-heading": model.folding && column(at).text},
         colours.map((colour) => h("i", {style: `background: ${colour}`})), text, note && h("small", {}, note),
         buttons.map(([action, label]) => h("button", {"aria-label": label, onclick: () => model.send_msg([action, key])}, action)))
     return h("tr", {class: style, title: hint, ...picking}, cells.map(asCell).map(cell))

@@ -21,6 +21,10 @@ class Cell(TypedDict, total=False):
     buttons: list[list[str]]  # each [action, its name for screen readers], and sends [action, the row's key]
 
 
+BUTTONS: Cell = {"text": "", "style": "pinned"}
+"""The heading of a last column of buttons, which stays in view while the others scroll."""
+
+
 class Row(TypedDict, total=False):
     cells: Required[Sequence[Cell | str]]
     key: Any
@@ -31,8 +35,8 @@ class Row(TypedDict, total=False):
 class Table(Component):
     """Rows of text. If they are `pickable`, a click or Enter on one sends ["pick", its key].
 
-    Panel's Tabulator is not used: it adds 450 kB of script to every visit, and its rows cannot be picked
-    from the keyboard. A table grows up to `tallest`, or without that fills its card.
+    A table grows up to `tallest`, or without that fills its card. Panel's Tabulator is not used, since no key
+    picks a row of it and its markup misleads screen readers. panel-material-ui has no table.
     """
 
     label = param.String(doc="Its name for screen readers")
@@ -41,14 +45,14 @@ class Table(Component):
     picked: Any = param.Parameter(None, doc="The key of the row that is marked")
     pickable = param.Boolean(False)
     sortable = param.Boolean(False, doc="Whether a heading sorts the rows, whose cells then need a rank")
+    folding = param.Boolean(False, doc="Whether a row's cells wrap on a phone, rather than scroll sideways")
     tallest = param.String("", doc="A CSS length")
 
     assets = ("form.js", "table.js", "table.css")
 
     def __init__(self, on_message: Callable[[Any], None] = lambda data: None, **params: Any) -> None:
-        super().__init__(
-            on_message, **({} if "tallest" in params else {"sizing_mode": "stretch_both"}) | params
-        )
+        sizing = "stretch_width" if "tallest" in params else "stretch_both"
+        super().__init__(on_message, sizing_mode=sizing, **params)
 
     def fill(self, columns: Sequence[Cell | str], rows: Sequence[Row], picked: object = None) -> None:
         self.param.update(columns=list(columns), rows=list(rows), picked=picked)

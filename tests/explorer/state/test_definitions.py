@@ -74,6 +74,15 @@ def test_an_old_pin_brings_its_formula_to_the_network_alone(open_page):
         assert (setup.settings.define, setup.define) == ("Mine = z^2", "Mine = z^3")
 
 
+def test_a_kept_assessment_says_that_it_brings_back_its_formula(open_page):
+    page = open_page("tab=gallery&define=Mine=z^2&assess.activation=Mine")
+    tab, kept = page.tabs["assess"], page.tabs["assess"].origin()
+    type_in(page, "Mine = z^3", lambda name: None)
+    tab.restore(kept)
+    assert tab.origin() == kept
+    assert page.state.messages.line[1] == "You have Mine = z^2 again, as in this result. It was Mine = z^3."
+
+
 def test_many_definitions_push_the_oldest_out_but_not_one_in_use(open_page):
     page = open_page(QUICK)
     type_in(page, "Kept = z^2")
@@ -106,11 +115,11 @@ def test_the_theory_takes_a_typed_activation(open_page):
     page = run_until(open_page("tab=theory&theory.units=2"))
     view = page.tabs["theory"]
     erf = view.statement.text
-    view._menus["activation"].value = YOUR_OWN
+    view.menus["activation"].value = YOUR_OWN
     page.dialog.receive(["use", "Mine = erf(z/sqrt(2))", 1])
     assert run_until(page).tabs["theory"].statement.text == erf.replace("Erf", "Mine")
-    assert "Mine has the critical weight variance 1.571" in view.depth_statement.text
-    assert view.spectrum.data.activation == view.depth[0].data.activation == "Mine"
+    assert "Mine has the critical weight variance 1.571" in view.depth.statement.text
+    assert view.spectrum.data.activation == view.depth.cards["variance"].data.activation == "Mine"
     assert open_page(page.shell.query).tabs["theory"].activation == "Mine"
 
 

@@ -44,37 +44,37 @@ def test_the_form_refuses_nonsense_and_what_the_host_forbids(widths, more, messa
 
 
 def sweep(page, **form):
-    view = show(page, "compare") if page.state.tab != "compare" else page.tabs["compare"]
-    view.param.update(source="own", **form)
+    tab = show(page, "compare") if page.state.tab != "compare" else page.tabs["compare"]
+    tab.param.update(source="own", **form)
     page.tick()
-    view.run_sweep()
+    tab.run_sweep()
     run_until(page)
-    return view
+    return tab
 
 
 def test_equal_sizes_of_a_typed_activation_get_verdicts_and_files(open_page, downloads):
     page = open_page("tab=compare&seeds=7&define=Flat=tanh(z)/1000&compare.against=Identity(B)")
     form = {"sets": ["addition"], "models": "Identity(B), Flat-Flat(D)", "parameters": "100", "seeds": 8}
-    view = sweep(page, **form, more="epochs=3; samples=600; lr=0.01")
+    tab = sweep(page, **form, more="epochs=3; samples=600; lr=0.01")
     # 2 inputs and 2 layers: w² + 5w + 1 parameters in one lane, and w²/2 + 5w + 1 in two.
-    assert [(row["verdict"], row["width"], row["params"]) for row in texts(view.leaderboard)] == [
+    assert [(row["verdict"], row["width"], row["params"]) for row in texts(tab.view.leaderboard)] == [
         ("baseline", "8", "105"),
         ("worse", "10", "101"),
     ]
-    for save in view._download_latex, lambda: view._download("sweep.csv", export.csv_bytes):
+    for save in tab.view.download_latex, lambda: tab.view.download("sweep.csv", export.csv_bytes):
         save()
         run_until(page)
     assert re.search(r"Flat-Flat\(D\).* & 10 & 101 & .* worse", downloads[0].decode())
     saved, board = (
         pd.read_csv(io.BytesIO(downloads[1])).groupby("model")["ratio"].first(),
-        view.cards["board"].data,
+        tab.view.cards["board"].data,
     )
     assert saved[board["model"].values].tolist() == pytest.approx(board["ratio"].values.tolist())
 
     type_activation(page, "Flat = z")
     assert "earlier sweep, with define Flat = tanh(z)/1000" in run_until(page).tabs["compare"].status.text
-    assert view.leaderboard.rows[1]["cells"][0]["note"].startswith("Flat = tanh(z)/1000")
-    pick(view.leaderboard, 1)
+    assert tab.view.leaderboard.rows[1]["cells"][0]["note"].startswith("Flat = tanh(z)/1000")
+    pick(tab.view.leaderboard, 1)
     setup = page.state.setup
     assert (page.state.tab, setup.seeds, setup.settings.width) == ("train", 7, 10)
     assert (setup.settings.define, setup.define) == ("Flat = tanh(z)/1000", "Flat = z")
@@ -87,9 +87,7 @@ def test_a_formula_keeps_its_range_while_its_noise_is_varied(open_page):
     page.tabs["compare"].source = "own"
     run_until(page).state.setup.change(data="max")
     page = open_page(run_until(page).shell.query)  # Train has moved on, and the link remembers the range
-    view = sweep(
-        page, models="ReLU(B)", widths="2", seeds=1, more="epochs=1; lr=0.01; noise=0,0.2", data="y = x^2"
-    )
+    tab = sweep(page, models="ReLU(B)", widths="2", seeds=1, more="epochs=1; lr=0.01; noise=0,0.2")
     for noise in 0, 0.2:
         run = {
             "width": 2,
@@ -101,19 +99,17 @@ def test_a_formula_keeps_its_range_while_its_noise_is_varied(open_page):
             "noise": noise,
         }
         expected = lanes.train("x^2", "ReLU(B)", **run).runs["test_loss"].item()
-        assert view.own.results["test_loss"].sel(data="y = x^2", noise=noise).item() == pytest.approx(
-            expected
-        )
-    assert view.status.text == "4 runs trained, 0 from the store."
+        assert tab.own.results["test_loss"].sel(data="y = x^2", noise=noise).item() == pytest.approx(expected)
+    assert tab.status.text == "4 runs trained, 0 from the store."
     assert sweep(page).status.text == "0 runs trained, 4 from the store."
 
     sweep(page, models="Nonsense(B)")
-    assert "Unknown activation" in page.state.messages.line[1] and len(view.leaderboard.rows) == 2
-    view.param.update(models="ReLU(B)", widths="256", more="lr=0.01; patience=0; batch_size=1; epochs=10000")
-    view.run_sweep()
-    view.progress.receive("cancel")
+    assert "Unknown activation" in page.state.messages.line[1] and len(tab.view.leaderboard.rows) == 2
+    tab.param.update(models="ReLU(B)", widths="256", more="lr=0.01; patience=0; batch_size=1; epochs=10000")
+    tab.run_sweep()
+    tab.progress.receive("cancel")
     run_until(page)
-    assert "ended with no run. The results below are of an earlier sweep" in view.status.text
+    assert "ended with no run. The results below are of an earlier sweep" in tab.status.text
 
     greedy = run_until(open_page("tab=compare&compare.formulas=data%3Dx%26samples%3D999999"))
     assert greedy.tabs["compare"].formulas == [] and "allows 200,000" in greedy.state.messages.line[1]
@@ -127,15 +123,15 @@ def test_a_row_opens_the_very_run_and_an_upload_leaves_no_trace(open_page, kind,
     own = {"data": "y = x^2", "range": (1, 3), "samples": 60}
     page.state.setup.change(**(own if kind == "formula" else {"data": lanes.make_data(x, x.sum(1))}))
     name = page.state.setup.settings.data_name
-    view = sweep(page, sets=[name], models="ReLU-Sine(R)", widths="6", seeds=3, more="epochs=2; l2=0,0.5")
-    assert sorted(row["model"] for row in texts(view.leaderboard)) == [
+    tab = sweep(page, sets=[name], models="ReLU-Sine(R)", widths="6", seeds=3, more="epochs=2; l2=0,0.5")
+    assert sorted(row["model"] for row in texts(tab.view.leaderboard)) == [
         "ReLU-Sine(R) l2=0.0",
         "ReLU-Sine(R) l2=0.5",
     ]
     assert any(tmp_path.iterdir()) == (kind == "formula")
-    shown = view.cards["board"].data.sortby("mean_validation_loss").isel(row=1)
+    shown = tab.view.cards["board"].data.sortby("mean_validation_loss").isel(row=1)
 
-    pick(view.leaderboard, 1)
+    pick(tab.view.leaderboard, 1)
     assert page.state.tab == "train"
     page.state.tab = "discover"
     snapshot = run_until(page).state.player.snapshot
@@ -148,14 +144,9 @@ def test_the_controls_and_the_link_say_the_same():
 
 
 def test_robustness_in_accuracy_counts_points_behind_the_best(open_page):
-    form = {
-        "sets": ["xor"],
-        "models": "ReLU(B),Identity(B)",
-        "widths": "16",
-        "seeds": 1,
-        "metric": "accuracy",
-    }
-    view = sweep(open_page("tab=compare"), **form, more="lr=0.01;epochs=100;samples=200")
-    best, worst = view.own.results["accuracy"].values.ravel()
-    points = [float(text) for text in view.cards["robustness"].plot.cells.data["text"] if text]
+    form = {"sets": ["xor"], "models": "ReLU(B),Identity(B)", "widths": "16", "seeds": 1}
+    page = open_page("tab=compare&compare.metric=accuracy")
+    tab = sweep(page, **form, more="lr=0.01;epochs=100;samples=200")
+    best, worst = tab.own.results["accuracy"].values.ravel()
+    points = [float(text) for text in tab.view.cards["robustness"].plot.cells.data["text"] if text]
     assert best == 1 > worst and sorted(points) == pytest.approx([0, 100 * (1 - worst)], abs=0.51)

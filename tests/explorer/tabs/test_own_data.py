@@ -17,6 +17,10 @@ def tick(view, name, ticked):
     view.preview.receive(["tick", [column["text"] for column in view.preview.columns].index(name), ticked])
 
 
+def train_on_table(page):
+    page.tabs["own_data"].use(page.tabs["own_data"].table, "train")
+
+
 def roles(view):
     return {column["text"]: column["note"] for column in view.preview.columns[1:]}
 
@@ -24,8 +28,9 @@ def roles(view):
 def test_a_picture_is_trained_on_after_a_damaged_one_was_refused(open_page):
     page, file = open_page(QUERY + "&width=16"), io.BytesIO()
     Image.fromarray(np.arange(72, dtype=np.uint8).reshape(4, 6, 3)).save(file, "PNG")
-    assert "cut off" in upload(page, file.getvalue()[:50]).table_verdict.lines[0]
-    upload(page, file.getvalue()).train_on_table()
+    assert "cut off" in upload(page, file.getvalue()[:50]).verdict.lines[0]
+    upload(page, file.getvalue())
+    train_on_table(page)
     train = run_until(page).tabs["train"]
     assert train.cards["contributions"].data.attrs["plot"] == "picture"
     assert page.state.setup.settings.width == 64
@@ -42,7 +47,7 @@ def test_the_recorded_choices_repeat_the_data_set(open_page):
     run_until(page)
     tick(view, "Nothing", False)
     view.param.update(ood_column="Nothing", ood_side="high")
-    view.train_on_table()
+    train_on_table(page)
     data = run_until(page).state.setup.settings.data
     assert data.reading == {"sheet": "New", "inputs": ["secret"], "ood_column": "Nothing", "ood_side": "high"}
     assert lanes.read_data(file.getvalue(), **data.reading).digest == data.digest
@@ -51,16 +56,14 @@ def test_the_recorded_choices_repeat_the_data_set(open_page):
 def test_another_visitor_learns_nothing_of_an_upload(open_page):
     page = open_page(QUERY)
     assert "secret" in upload(page, FRAME.to_csv().encode()).param["target"].objects
-    other = run_until(open_page(QUERY, page.state.host)).tabs["own_data"]
+    other = run_until(open_page(QUERY, page.state.host)).tabs["own_data"].table
     assert list(other.param["target"].objects) == list(other.param["ood_column"].objects) == [""]
     assert not other.preview.rows
 
 
 def test_the_hosts_limits_hold(open_page):
     page = open_page(QUERY, upload_mb=1, samples=100)
-    assert (
-        "more than 100 rows" in upload(page, pd.concat([FRAME] * 3).to_csv().encode()).table_verdict.lines[0]
-    )
+    assert "more than 100 rows" in upload(page, pd.concat([FRAME] * 3).to_csv().encode()).verdict.lines[0]
     assert upload(page, bytes(10), size=2_000_000).upload.received == 1
     assert "this server allows 1" in page.state.messages.line[1]
     assert upload(page, bytes(1000), size=10).upload.received == 1
@@ -71,24 +74,24 @@ def test_any_header_row_and_the_separator_can_be_set_and_messages_name_them(open
     page = open_page(QUERY)
     view = upload(page, ("prose\n" * 39 + FRAME.to_csv(sep=":", index=False)).encode())
     view.param.update(separator=":", header_row="40")
-    assert run_until(page).tabs["own_data"]._shown.data.schema.inputs == ("secret", "Nothing")
+    assert run_until(page).tabs["own_data"].table.own.data.schema.inputs == ("secret", "Nothing")
     for typed in "900", "third":
         view.header_row = typed
         run_until(page)
-        assert "“Header row” is" in view.table_verdict.lines[0]
+        assert "“Header row” is" in view.verdict.lines[0]
     view.param.update(header_row="40")
     run_until(page)
     view.param.update(ood_column="Nothing", ood_share=0.05)
     run_until(page)
-    assert "“Share of rows”" in view.table_verdict.lines[0] and "ood_" not in view.table_verdict.lines[0]
+    assert "“Share of rows”" in view.verdict.lines[0] and "ood_" not in view.verdict.lines[0]
 
 
 def test_a_last_column_of_remarks_is_not_the_target(open_page):
     content = FRAME.assign(comment=["ok", "check"] * 20).to_csv(index=False).encode()
     view = upload(open_page(QUERY), content)
     assert list(roles(view).values()) == ["input", "input", "target", "left out"]
-    assert "'comment', which seems to hold remarks. Choose with “Target”" in view.table_verdict.lines[1]
-    assert lanes.read_data(content, **view._shown.data.reading).digest == view._shown.data.digest
+    assert "'comment', which seems to hold remarks. Choose with “Target”" in view.verdict.lines[1]
+    assert lanes.read_data(content, **view.own.data.reading).digest == view.own.data.digest
 
 
 def test_second_thoughts_about_targets_leave_no_trace(open_page):
@@ -111,15 +114,15 @@ def test_a_refusal_marks_its_cells_wherever_they_are(open_page):
         for cell in row["cells"]
         if isinstance(cell, dict)
     ]
-    assert view.table_verdict.refused
+    assert view.verdict.refused
     assert marked == [(row, {"text": "1.2.3", "style": "faulty"}) for row in ("32", "37")]
 
 
 def test_a_best_mix_stays_with_its_data_and_a_rows_way_of_training_does_not_stick(open_page):
     page = open_page(QUERY, search_seconds=600)
     view, setup = upload(page, FRAME.to_csv(index=False).encode()), page.state.setup
-    mix = view.mix
-    view.find_mix()
+    mix = page.tabs["own_data"].mix
+    page.state.find_mix()
     run_until(page, lambda: mix.table.rows)
     tick(view, "Nothing", False)  # the search goes on, for the data that it began with
     run_until(page, lambda: not mix.table.rows)
@@ -131,7 +134,7 @@ def test_a_best_mix_stays_with_its_data_and_a_rows_way_of_training_does_not_stic
     view.task = "regression"  # which changes no row
     run_until(page)
     assert "Stopped early" in mix.words.lines[0]
-    model = view.offers()[0].model
+    model = mix.offers()[0].model
     assert model.schema.inputs == ("secret", "Nothing")
 
     pick(mix.table, 0)
@@ -162,15 +165,13 @@ def test_categories_groups_and_missing_codes_are_guessed_told_and_can_be_overrul
     frame, page = lab_table(), open_page(QUERY)
     frame.loc[[3, 40], "dose"] = "<0.1"
     view = upload(page, content := frame.to_csv(index=False).encode())
-    assert view.table_verdict.refused and "--" not in view.table_verdict.lines[0]
+    assert view.verdict.refused and "--" not in view.verdict.lines[0]
     view.missing = "<0.1; -999"
     run_until(page)
     assert list(roles(view).values()) == ["left out", "input", "input", "target"]
-    assert "same 'patient_id'" in " ".join(view.table_verdict.lines) and "--" not in " ".join(
-        view.table_verdict.lines
-    )
+    assert "same 'patient_id'" in " ".join(view.verdict.lines) and "--" not in " ".join(view.verdict.lines)
     view.split = "random"
-    view.train_on_table()
+    train_on_table(page)
     data = run_until(page).state.setup.settings.data
     assert data.reading == {"missing": ["<0.1", "-999"], "split": "random"}
     assert lanes.read_data(content, **data.reading).digest == data.digest
@@ -180,7 +181,7 @@ def test_errors_and_predictions_are_the_librarys(open_page, downloads):
     frame, page = lab_table(), open_page("tab=own_data&epochs=20&seeds=1")
     view = upload(page, frame.to_csv(index=False).encode())
     view.ood_column = "dose"
-    view.train_on_table()
+    train_on_table(page)
     shown, cards = run_until(page).state.player.snapshot, page.tabs["train"].errors
     errors = lanes.prediction_errors(shown.model, shown.data).isel(target=0, predictor=0)
     title, network = cards.table.rows[:2]
@@ -196,7 +197,7 @@ def test_errors_and_predictions_are_the_librarys(open_page, downloads):
     run_until(page)
     expected = lanes.predict(shown.result.model(), new, interval=0.9)
     np.testing.assert_allclose(pd.read_csv(io.BytesIO(downloads[0])), expected, rtol=1e-5)
-    assert "west" in " ".join(view.predictions.notes.lines)
+    assert "west" in " ".join(page.tabs["own_data"].predictions.notes.lines)
 
     view.param.update(target="site", ood_column="")
     assert "%" in texts(show(page, "train").errors.table)[0]["accuracy"]

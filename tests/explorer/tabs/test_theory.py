@@ -11,7 +11,7 @@ from tests.explorer.visiting import run_until
 @pytest.fixture
 def theory(open_page, monkeypatch):
     """The cards beside the curves take longest, and are left out."""
-    monkeypatch.setattr("lanes.explorer.tabs.theory.TheoryTab._aside", lambda *_: False)
+    monkeypatch.setattr("lanes.explorer.tabs.base.Tab.aside", lambda *_: False)
 
     def choose(**values):
         page.tabs["theory"].param.update(values)
@@ -38,7 +38,7 @@ def test_the_free_energy_gains_a_minimum_at_the_transition(theory):
 
 
 def test_simulated_points_belong_to_their_settings_and_are_downloaded(theory, downloads, monkeypatch):
-    monkeypatch.setattr("lanes.explorer.tabs.theory._POINTS", 2)
+    monkeypatch.setattr("lanes.explorer.tabs.theory.tab._POINTS", 2)
     theory(activation="ReLU", units="2").simulate()
     view = theory()
     overlap = view.matrix.data.overlap.values.ravel()
@@ -48,3 +48,8 @@ def test_simulated_points_belong_to_their_settings_and_are_downloaded(theory, do
     view.curves[0].receive("CSV")
     saved = pd.read_csv(io.BytesIO(downloads[0]))["simulated_eps_g"].dropna()
     assert saved.tolist() == pytest.approx(view.result["eps_g"].values.tolist())
+
+
+def test_a_link_that_is_opened_in_place_keeps_its_alpha(theory):
+    theory(units="2").state.open_link("tab=theory&theory.units=3&theory.alpha=50")
+    assert theory().matrix.hint == "theory, at α = 50"

@@ -34,14 +34,14 @@ def read_form(models: str, widths: str, more: str, parameters: str = "") -> dict
         label = _LABELS.get(name) or SETTINGS[name].label
         if not texts:
             raise LanesError(f"{label} is empty. Add one value or several.")
-        read = READERS.get(name, int)
-        axes[name] = [
-            None
-            if text.lower() == "none" and name in SWEPT
-            else read_value(label, text.replace(" to ", ","), read)
-            for text in texts
-        ]
+        axes[name] = [_read(name, label, text) for text in texts]
     return axes
+
+
+def _read(name: str, label: str, text: str) -> Any:
+    if text.lower() == "none" and name in SWEPT:
+        return None
+    return read_value(label, text.replace(" to ", ","), READERS.get(name, int))
 
 
 def split_form(models: str, widths: str, more: str, parameters: str) -> dict[str, list[str]]:
@@ -68,10 +68,8 @@ def baselines(results: xr.Dataset) -> dict[str, dict[str, Any]]:
     """What a sweep can be compared against, by label: each model, and each value of another setting."""
     found = {model: {"model": model} for model in results["model"].values.ravel().tolist()}
     for name in SWEPT:
-        if name != "lr" and dimension_name(name) in results.dims:
-            found |= {
-                f"{name}={value}": {name: value} for value in results[dimension_name(name)].values.tolist()
-            }
+        if name != "lr" and (dimension := dimension_name(name)) in results.dims:
+            found |= {f"{name}={value}": {name: value} for value in results[dimension].values.tolist()}
     return found
 
 
@@ -104,12 +102,10 @@ def within_limits(
     for samples in filter(None, axes.get("samples", ())):  # before a width is sought, which loads the data
         limits.require("samples", samples)
     for each, *values in itertools.product(data, *others.values()):
+        chosen: dict[str, Any] = {name: getattr(each, name) for name in ("data", *SAMPLING)}
+        chosen |= dict(zip(others, values, strict=True), define=define)
+        parameters = chosen.pop("parameters", None)
         try:
-            chosen: dict[str, Any] = {name: getattr(each, name) for name in ("data", *SAMPLING)} | {
-                "define": define
-            }
-            chosen |= dict(zip(others, values, strict=True))
-            parameters = chosen.pop("parameters", None)
             settings = sized_settings(chosen, parameters)
         except LanesError:
             continue  # the sweep skips it, or says what is wrong

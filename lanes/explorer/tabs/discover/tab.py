@@ -1,8 +1,7 @@
 """The Discover tab: search for a formula, and see how it fares beyond the training range."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import panel as pn
 import param
@@ -12,6 +11,7 @@ from lanes.analysis.error_map import error_map
 from lanes.data.dataset import Data
 from lanes.declarations.settings import MAX_SEED
 from lanes.explorer.state.results import Origin
+from lanes.explorer.state.viewport import Slice
 from lanes.explorer.tabs.base import ModelOffer
 from lanes.explorer.tabs.result_tab import ResultTab
 from lanes.explorer.widgets import style
@@ -30,13 +30,9 @@ if TYPE_CHECKING:
 
 _WAITING = "Press Discover."
 _MOST_COLUMNS = 200
-_COLUMNS: list[Cell | str] = ["Size", "Error", {"text": "Formula", "style": "wrapped code"}]
-_RIVALS: list[Cell | str] = [
-    _COLUMNS[-1],
-    "Odds",
-    "Error",
-    {"text": "Parts from the result", "style": "wrapped"},
-]
+_FORMULA: Cell = {"text": "Formula", "style": "wrapped code"}
+_COLUMNS: list[Cell | str] = ["Size", "Error", _FORMULA]
+_RIVALS: list[Cell | str] = [_FORMULA, "Odds", "Error", {"text": "Parts from the result", "style": "wrapped"}]
 _CLASSES = "A formula needs a numeric target. Choose regression data."
 
 
@@ -61,8 +57,7 @@ class DiscoverTab(ResultTab["Discovery"]):
     form = param.String("", label="A form of your own to fit")
     sigma = param.String("", label="Errors of the target")
 
-    _drawn: "Discovery | None" = None
-    _mapped: object = None  # the model and the plane that the map shows
+    _listed: "Discovery | None" = None  # the result whose formulas can be picked
 
     def build(self) -> pn.viewable.Viewable:
         self.seconds = min(self.seconds, self.state.limits.discovery_seconds)
@@ -87,7 +82,6 @@ class DiscoverTab(ResultTab["Discovery"]):
         form = self.text_input("form", placeholder="optional, as a*x/(b + x)", width=200)
         actions = self._search, self._take, self._save, self.progress, self.kept_menu
         self._draw(None)
-        self._enable_buttons()
         return style.stack(
             style.toolbar(self.target_menu, form, *inputs, self._sigma, *actions, self._subject),
             PlotCard("Formula", content=self._formula, height=None),
@@ -99,9 +93,8 @@ class DiscoverTab(ResultTab["Discovery"]):
     def origin(self) -> Origin:
         """A formula belongs to the data and the search's options, whatever network is being trained."""
         sigma = self.sigma if self.sigma in self._sigma_columns() else ""
-        options = {"target": self.state.target, "sigma": sigma} | {
-            name: getattr(self, name) for name in self.link
-        }
+        options = {"target": self.state.target, "sigma": sigma}
+        options |= {name: getattr(self, name) for name in self.link}
         return Origin.of(self.key, self.state.setup.data_settings(variants=True), **options)
 
     def _sigma_columns(self) -> tuple[str, ...]:
@@ -113,40 +106,36 @@ class DiscoverTab(ResultTab["Discovery"]):
         columns, sigma = self._sigma_columns(), self.origin().options["sigma"]
         options = {"Not given ": ""} | {name: name for name in columns}
         self.put(self._sigma, options=options, value=sigma, visible=bool(columns))
-        if (found := self.result) is not self._drawn:
+        if (found := self.result) is not self._listed:
             self._draw(found)
         if (shown := self.state.player.fresh) is None:
             return
-        data, where = shown.data.for_target(self.state.target or 0), self.state.viewport.plane
+        data = shown.data.for_target(target := self.state.target or 0)
         inputs = [name for name in data.schema.inputs if name != sigma]
         self._subject.text = f"Searches {data.name} for {data.schema.target} from {listed(inputs, 6)}."
         if found is None:
             self._formula.shown = {"summary": _CLASSES if data.schema.task.classifies else _WAITING}
-        elif self._mapped != (model := self._model(found), where):
-            self._mapped = model, where
-            self.compute(partial(_error_map, model, data, where), partial(self._draw_map, found))
+        else:
+            subject = self._model(found), shown.data, target, self.state.viewport.plane
+            self.aside("map", _error_map, self.cards["map"].show, *subject)
 
     def tick(self) -> None:
         super().tick()
-        self._enable_buttons()
-
-    def _enable_buttons(self) -> None:
         ready = self.state.has_data and not self.shown.data.schema.task.classifies
         self._search.disabled = self.busy or not ready
         self._take.disabled = not self.busy
-        self._save.disabled = self._drawn is None
+        self._save.disabled = self._listed is None
 
     def close(self) -> None:
-        self._drawn = self._mapped = None
+        super().close()
+        self._listed = None
 
     def discover(self) -> None:
         if not self.state.has_data:
             raise LanesError("The data are still loading. Try again in a moment.")
         self.state.limits.require("discovery_seconds", self.seconds)
-        data = self.shown.data.for_target(self.state.target or 0)
-        options = {
-            name: value for name, value in self.origin().options.items() if name != "target" and value != ""
-        }
+        options = {name: value for name, value in self.origin().options.items() if value != ""}
+        data = self.shown.data.for_target(options.pop("target", 0))
 
         def work() -> "Discovery":
             report(None, "Getting ready; the first search on a machine compiles its kernel…")
@@ -158,7 +147,7 @@ class DiscoverTab(ResultTab["Discovery"]):
 
     def _model(self, found: "Discovery") -> LaneNet:
         """Return the network of the formula that is picked."""
-        size = self.choices.picked if found is self._drawn else found.size
+        size = self.choices.picked if found is self._listed else found.size
         return found.model if size == found.size else found.models[size]
 
     def offers(self) -> list[ModelOffer]:
@@ -170,7 +159,7 @@ class DiscoverTab(ResultTab["Discovery"]):
 
     def _pick(self, message: object) -> None:
         """Show the formula of that size. A click on an outdated list does nothing."""
-        match message, self._drawn:
+        match message, self._listed:
             case ["pick", int(size)], found if found is not None and size in found.fits["size"]:
                 formula = str(found.trade_off["formula"].sel(size=size).item())
                 self.choices.picked = size
@@ -181,7 +170,8 @@ class DiscoverTab(ResultTab["Discovery"]):
                 self.invalidate()
 
     def _draw(self, found: "Discovery | None") -> None:
-        self._drawn, self._mapped = found, None
+        self._listed = found
+        self.forget("map")
         self._rivals.visible = bool(found and found.rivals)
         for card in self.cards.values():
             card.clear(_WAITING if found is None else "Computing…")
@@ -203,13 +193,10 @@ class DiscoverTab(ResultTab["Discovery"]):
             ],
         }
         table = found.trade_off.to_dataframe()[["validation_loss", "formula", "chosen"]]
-        rows: list[Row] = [
-            {
-                "key": size,
-                "cells": [str(size), number(loss**0.5), {"text": formula, "note": "the result" * chosen}],
-            }
-            for size, loss, formula, chosen in table.itertuples()
-        ]
+        rows: list[Row] = []
+        for size, loss, formula, chosen in table.itertuples():
+            marked: Cell = {"text": formula, "note": "the result" * chosen}
+            rows.append({"key": size, "cells": [str(size), number(loss**0.5), marked]})
         self.choices.fill(_COLUMNS, rows)
         self._pick(["pick", found.size])
         for name in "choices", "trade_off":
@@ -219,14 +206,11 @@ class DiscoverTab(ResultTab["Discovery"]):
             self.rivals.fill(_RIVALS, [{"cells": each} for each in cells])
             self.fill_cards(dict.fromkeys(("rivals", "parting"), found.parting))
 
-    def _draw_map(self, found: "Discovery", errors: xr.Dataset) -> None:
-        if found is self._drawn:
-            self.cards["map"].show(errors)
 
-
-def _error_map(model: LaneNet, data: Data, where: Mapping[str, Any]) -> xr.Dataset:
+def _error_map(model: LaneNet, data: Data, target: str | int, where: Slice) -> xr.Dataset:
     from lanes.discovery.search.rows import without_input
 
-    for sigma in set(data.schema.inputs) - set(model.schema.inputs):
-        data, where = without_input(data, sigma), {}  # the page's axes may name that column
+    data = data.for_target(target)
+    if sigma := set(data.schema.inputs) - set(model.schema.inputs):
+        return error_map(model, without_input(data, *sigma))  # the page's axes may name that column
     return error_map(model, data, **where)

@@ -42,7 +42,7 @@ class _Ranking(NamedTuple):
 
 
 class BestMix(ResultTab[Search | _Ranking]):
-    """A part of the Data tab, with a job of its own.
+    """A section of the Data tab, with a job of its own.
 
     `subject()` gives the data in hand, or None if they are refused. `release()` is called when the visitor
     picks other data than those.
@@ -59,7 +59,6 @@ class BestMix(ResultTab[Search | _Ranking]):
     ) -> None:
         super().__init__(state)
         self._subject, self._release = subject, release
-        self._drawn: object = None
 
     def build(self) -> pn.viewable.Viewable:
         self._button = self.button("Find the best mix", self.state.find_mix, primary=True)
@@ -99,34 +98,33 @@ class BestMix(ResultTab[Search | _Ranking]):
 
         # No store: an upload and all that is made of it go when the visitor does.
         running = self.state.setup.running | {"store": False}
-        self.produce(
-            partial(run_search, origin.settings, self._seconds, **origin.options, running=running, watch=show)
-        )
+        search = partial(run_search, origin.settings, self._seconds, running=running, watch=show)
+        self.produce(partial(search, **origin.options))
 
     def refresh(self) -> None:
         subject, found, card = self._subject(), self.result, self.cards["ranking"]
         self._button.disabled = subject is None or self.producing
-        self._download.visible = isinstance(found, Search)
+        done = found if isinstance(found, Search) else None
+        self._download.visible = done is not None
         card.hint = f"for {subject.data_name}" if subject else "the data cannot be used yet"
-        self._errors.show(found.errors if isinstance(found, Search) else None)
-        self.words.say(*self._describe(found))
-        self.inventions.show(
-            found.inventions if found else (), isinstance(found, Search) and bool(found.invented)
-        )
+        self._errors.show(done.errors if done else None)
+        self.words.say(*self._describe(done))
+        self.inventions.show(found.inventions if found else (), bool(done and done.invented))
+        if not self.changed("ranking", found):
+            return
         if found is None:
             card.clear("")
             self.table.fill([], [])
-        elif found is not self._drawn:
+        else:
             card.show(found.ranking.to_xarray())
             headings = [_HEADINGS.get(name, name.replace("_", " ")) for name in _SHOWN]
             rows = map(_row, found.ranking.to_dict("records"), found.settings)
             self.table.fill([{"text": "model", "style": "left strong"}, *headings], list(rows))
-        self._drawn = found
 
-    def _describe(self, found: Search | _Ranking | None) -> list[str]:
+    def _describe(self, found: Search | None) -> list[str]:
         if self.producing:
             return [f"Searching. {_GUIDE}"]
-        if not isinstance(found, Search):
+        if found is None:
             return [f"Races activations, layouts, sizes and learning rates for about {self._seconds} s."]
         members = len(found.model.settings["mean_of"])
         model = f"The model is the mean of {members} network{'s' * (members > 1)}. {found.error_summary}"
@@ -138,13 +136,8 @@ class BestMix(ResultTab[Search | _Ranking]):
                 self._open(partial(self.state.open, settings))
 
     def _use_invention(self, message: list[str]) -> None:
-        state, (action, definition), origin = self.state, message, self.shown_origin()
-        if (
-            origin is None
-            or origin.settings is None
-            or not (found := self.result)
-            or definition not in found.inventions
-        ):
+        state, (action, definition), found, origin = self.state, message, self.result, self.shown_origin()
+        if not (found and origin and origin.settings and definition in found.inventions):
             return
         entry = parse_definition(definition)
         raced = [settings for settings in found.settings if entry in settings.definitions]
@@ -166,22 +159,13 @@ class BestMix(ResultTab[Search | _Ranking]):
         self.hold(origin)
 
     def offers(self) -> list[ModelOffer]:
-        return (
-            [ModelOffer("Best mix", "best-mix", found.model)]
-            if isinstance(found := self.result, Search)
-            else []
-        )
-
-    def close(self) -> None:
-        self._drawn = None
+        found = self.result
+        return [ModelOffer("Best mix", "best-mix", found.model)] if isinstance(found, Search) else []
 
 
 def _row(row: dict, settings: Settings) -> Row:
     names = ModelName.parse(settings.model, settings.definitions).activations
-    model: Cell = {
-        "text": settings.model,
-        "note": settings.define,
-        "colours": list(map(activation_colour, names)),
-    }
+    colours = list(map(activation_colour, names))
+    model: Cell = {"text": settings.model, "note": settings.define, "colours": colours}
     cells = [number(row[name]) if isinstance(row[name], float) else str(row[name]) for name in _SHOWN]
     return {"key": settings.model, "cells": [model, *cells]}

@@ -1,18 +1,19 @@
 """The leading activations that a search has invented, as a list and as curves."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
 from lanes.explorer.widgets.card import PlotCard
 from lanes.explorer.widgets.style import grid
-from lanes.explorer.widgets.table import Cell, Row, Table
+from lanes.explorer.widgets.table import BUTTONS, Cell, Row, Table
 from lanes.models.activations import parse_definition
 from lanes.plots.base.style import category_colour
 
 _Z = np.linspace(-4, 4, 161)
-_COLUMNS: list[Cell] = [{"text": "Definition", "style": "wrapped code"}, {"text": "", "style": "pinned"}]
+_COLUMNS: list[Cell] = [{"text": "Definition", "style": "wrapped code"}, BUTTONS]
 
 
 class Inventions:
@@ -20,11 +21,10 @@ class Inventions:
 
     def __init__(self, use: Callable[[list[str]], None]) -> None:
         self.table = Table(use, label="Invented activations")
-        self.curves = PlotCard(
-            "Their curves", "before they learn", kind="activation_curves", height=250, svg=True
-        )
-        self._card = PlotCard("Invented activations", "the best first", content=self.table, height=250)
-        self.layout = grid(self._card, self.curves, visible=False)
+        card = partial(PlotCard, height=250)
+        self.curves = card("Their curves", "before they learn", kind="activation_curves", svg=True)
+        listed = card("Invented activations", "the best first", content=self.table)
+        self.layout = grid(listed, self.curves, visible=False)
 
     def show(self, definitions: tuple[str, ...], claimed: bool) -> None:
         """With `claimed`, the first has beaten all known activations on fresh seeds and rows."""
@@ -37,7 +37,5 @@ class Inventions:
             rows.append({"key": text, "cells": [name, {"text": "", "buttons": buttons}]})
         if rows and rows != self.table.rows:
             self.table.fill(_COLUMNS, rows)
-            values = ("activation", "z"), np.stack([entry.curve(_Z)[0] for entry in entries])
-            self.curves.show(
-                xr.Dataset({"value": values}, {"activation": [e.name for e in entries], "z": _Z})
-            )
+            coords = {"activation": [entry.name for entry in entries], "z": _Z}
+            self.curves.show(xr.DataArray([e.curve(_Z)[0] for e in entries], coords).to_dataset(name="value"))

@@ -13,7 +13,7 @@ from lanes.explorer.hosting.limits import Limits
 from lanes.explorer.state.results import fingerprint
 from lanes.tables.cell_grid import TableLimits
 from lanes.tables.reading import read_table
-from lanes.tables.table import Column, Table
+from lanes.tables.table import Table
 from lanes.utils.errors import LanesError
 from lanes.utils.values import as_list
 from lanes.utils.watching import checkpoint
@@ -52,35 +52,28 @@ class OwnTable:
             return last
         if is_picture(self.name, self.content):
             return self._as_picture(limits)
-        table, inputs = last.table if same_table else None, list[str]()
-        targets: list[Column] = []
-        outcome: dict[str, Any]
+        own = replace(self, table=last.table if same_table else None)
         try:
-            table = table or read_table(
-                self.content, name=self.name, limits=table_limits(limits), **self.reading
-            )
-            choices, guesses = self.choices, list[str]()
+            bounds = table_limits(limits)
+            table = own.table or read_table(self.content, name=self.name, limits=bounds, **self.reading)
+            own, choices, guesses = replace(own, table=table), self.choices, list[str]()
             if "target" not in choices:
                 guess, guesses = likely_target(table)
                 choices = choices | ({"target": guess.name} if guesses else {})
-            targets = [
-                table.column(name) for name in as_list(choices.get("target", table.default_target.name))
-            ]
+            targets = list(map(table.column, as_list(choices.get("target", table.default_target.name))))
+            own = replace(own, targets=tuple(column.name for column in targets))
             usual = default_inputs(table, *targets, group=table.find(choices.get("group", "")))[0]
-            inputs = [
-                c.name for c in table.columns if c not in targets and self.ticks.get(c.name, c in usual)
-            ]
-            choices = choices | ({"inputs": inputs} if self.ticks else {})
+            ticked = [column for column in table.columns if self.ticks.get(column.name, column in usual)]
+            own = replace(own, inputs=tuple(column.name for column in ticked if column not in targets))
+            choices = choices | ({"inputs": list(own.inputs)} if self.ticks else {})
             checkpoint()
             data = table_data(table, **choices)
-            inputs = [column.name for column in data.schema.columns]
-            kept = replace(data, reading=self.reading | choices, notes=())
-            fingerprint(kept)  # here, so that the page's thread need not hash the rows
-            outcome = {"data": kept, "notes": (*guesses, *data.notes)}
         except LanesError as error:
-            outcome = {"refusal": str(error)}
-        names = tuple(column.name for column in targets)
-        return replace(self, table=table, targets=names, inputs=tuple(inputs), **outcome)
+            return replace(own, refusal=str(error))  # with as much as was found out, for the preview
+        kept = replace(data, reading=self.reading | choices, notes=())
+        fingerprint(kept)  # here, so that the page's thread need not hash the rows
+        used = tuple(column.name for column in data.schema.columns)
+        return replace(own, inputs=used, data=kept, notes=(*guesses, *data.notes))
 
     def _as_picture(self, limits: Limits) -> "OwnTable":
         side = min(USUAL_SIDE, math.isqrt(limits.samples))

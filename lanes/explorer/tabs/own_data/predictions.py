@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 
 from lanes.analysis.prediction import predict
-from lanes.explorer.hosting.limits import Limits
 from lanes.explorer.state.visitor import VisitorState
 from lanes.explorer.tabs.base import ModelOffer
 from lanes.explorer.tabs.own_data.own_table import table_limits
@@ -13,6 +12,7 @@ from lanes.explorer.tabs.own_data.uploads import DataSummary, FileDrop
 from lanes.explorer.widgets.card import PlotCard
 from lanes.explorer.widgets.style import stack
 from lanes.models.module import LaneNet
+from lanes.tables.cell_grid import TableLimits
 from lanes.tables.export import frame_csv
 from lanes.utils.errors import LanesError
 
@@ -25,9 +25,8 @@ class Predictions:
     def __init__(self, state: VisitorState, best_mix: Callable[[], list[ModelOffer]]) -> None:
         self._state, self._best_mix = state, best_mix
         self.upload, self.notes = FileDrop(state, self._predict, "CSV or workbook"), DataSummary()
-        self.card = PlotCard(
-            "Predict new rows", content=stack(self.upload, self.notes, margin=6), height=None
-        )
+        content = stack(self.upload, self.notes, margin=6)
+        self.card = PlotCard("Predict new rows", content=content, height=None)
 
     def draw(self) -> None:
         shown = self._state.player.fresh
@@ -41,7 +40,7 @@ class Predictions:
 
         def work() -> tuple[bytes, list[str]]:
             model = shown.calibrated_model() if shown and not offers else offers[0].model
-            return _predictions(model, name, content, limits)
+            return _predictions(model, name, content, table_limits(limits))
 
         def send(outcome: tuple[bytes, list[str]]) -> None:
             self.card.send_file(f"{name.partition('.')[0]}-predictions.csv", outcome[0])
@@ -51,7 +50,7 @@ class Predictions:
         self._state.work.submit(work, send)
 
 
-def _predictions(model: LaneNet, name: str, content: bytes, limits: Limits) -> tuple[bytes, list[str]]:
+def _predictions(model: LaneNet, name: str, content: bytes, limits: TableLimits) -> tuple[bytes, list[str]]:
     """Return the file, and notes. The library's warnings are for the visitor, and not for the host's log."""
     notes, log, thread = [], logging.getLogger("lanes"), threading.get_ident()
 
@@ -63,14 +62,7 @@ def _predictions(model: LaneNet, name: str, content: bytes, limits: Limits) -> t
     interval, classifies = INTERVAL if model.calibration else None, model.schema.task.classifies
     log.addFilter(take)
     try:
-        frame = predict(
-            model,
-            content,
-            probabilities=classifies,
-            interval=interval,
-            name=name,
-            limits=table_limits(limits),
-        )
+        frame = predict(model, content, probabilities=classifies, interval=interval, name=name, limits=limits)
     finally:
         log.removeFilter(take)
     summary = f"Predicted {len(frame):,} rows of {name}" + f", with {INTERVAL:.0%} intervals" * bool(interval)

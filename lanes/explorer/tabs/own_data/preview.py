@@ -21,27 +21,21 @@ def preview(own: OwnTable) -> tuple[list[Cell], list[Row]]:
     places = list(dict.fromkeys([*faulty, *range(min(MAX_ROWS, len(table.rows)))]))
     headings: list[Cell] = [{"text": "row", "style": "muted"}]
     cells: list[list[Cell | str]] = [[str(table.rows[place]) for place in places]]
+    roles = dict.fromkeys(own.inputs, "input") | dict.fromkeys(own.targets, "target")
     for column in table.columns[:MAX_COLUMNS]:
-        role = (
-            "target" if column.name in own.targets else "input" if column.name in own.inputs else "left out"
-        )
+        role = roles.get(column.name, "left out")
         ticks: Cell = {"text": column.name, "ticked": role == "input", "disabled": role == "target"}
         headings.append({**ticks, "note": role, "style": _STYLES[role]})
-        texts, marked = (
-            shortened_apart(map(str, column.cells[places]), MAX_CHARACTERS),
-            len(faulty) * (column is refused),
-        )
-        cells.append(
-            [Cell(text=text, style="faulty") if at < marked else text for at, text in enumerate(texts)]
-        )
+        texts = shortened_apart(map(str, column.cells[places]), MAX_CHARACTERS)
+        marked = len(faulty) if column is refused else 0
+        cells.append([*(Cell(text=text, style="faulty") for text in texts[:marked]), *texts[marked:]])
     return headings, [{"cells": row} for row in zip(*cells, strict=True)]
 
 
 def _refused_cells(table: Table, refusal: str) -> tuple[Column | None, list[int]]:
     """Find the column that a refusal names, and in it the cell named and the first few like it."""
-    named = np.flatnonzero(
-        np.isin(table.rows, list(map(int, re.findall(r"row (\d{1,9})", refusal))))
-    ).tolist()
+    numbers = [int(number) for number in re.findall(r"row (\d{1,9})", refusal)]
+    named = np.flatnonzero(np.isin(table.rows, numbers)).tolist()
     for column in table.columns:
         for place in named:
             if table.cell(column, place) in refusal:

@@ -15,8 +15,8 @@ from lanes.utils.errors import LanesError
 class FileDrop(Component):
     """Takes a file in pieces, up to the host's limit, and calls `done(name, content)`. It stays in memory.
 
-    Panel's FileInput sends a file as one message, which a server refuses beyond 20 MB, and its FileDropper
-    fetches its script from the internet in a notebook.
+    Panel's FileInput sends a file as one message, which a server refuses beyond 20 MB. Its FileDropper and
+    panel-material-ui's FileInput send pieces, but only the browser holds them to a limit.
     """
 
     caption = param.String()

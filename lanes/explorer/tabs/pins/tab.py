@@ -19,7 +19,7 @@ from lanes.explorer.widgets.basics import Paragraph
 from lanes.explorer.widgets.card import PlotCard
 from lanes.explorer.widgets.scores import LABELS, score_text, scores
 from lanes.explorer.widgets.style import grid, stack, tiles, toolbar
-from lanes.explorer.widgets.table import Cell, Row, Table
+from lanes.explorer.widgets.table import BUTTONS, Cell, Row, Table
 from lanes.models.module import LaneNet
 from lanes.plots.base.style import category_colour, lane_colour
 
@@ -83,12 +83,12 @@ class PinsTab(Tab):
         return {pin: findings for pin, findings in kept.items() if findings is not None}
 
     def build(self) -> pn.viewable.Viewable:
-        self.table = Table(self.guarded(self._act), label="Pinned runs", tallest="none")
+        self.table = Table(self.guarded(self._act), label="Pinned runs", tallest="none", folding=True)
         self._again = self.button("Train the rest", self.invalidate)
         self._again.align = "start"
-        self.overview = PlotCard(
-            "Pinned runs", content=stack(self.table, self.progress, self._again), height=230
-        )
+        content = stack(self.table, self.progress, self._again)
+        self.overview = PlotCard("Pinned runs", content=content, height=None)
+        self.overview.min_height = 230
         self.curves = PlotCard("Validation loss", kind="compared_curves", height=230, svg=True)
         self.errors = [PlotCard("", height=_MAP_HEIGHT) for _ in range(MAX_PINS)]
         self.parts = [PlotCard("", height=_MAP_HEIGHT, shape=(340, 290)) for _ in range(MAX_PINS)]
@@ -101,10 +101,8 @@ class PinsTab(Tab):
     def refresh(self) -> None:
         pins, found, limits = list(self.state.pinboard.pins), self._found, self.state.limits
         self._shelf.visible, self._again.visible = bool(self.state.pinboard.shelved), False
-        if all(pin in found for pin in pins):
-            self.cancel()
-            self._draw(found)
-            return
+        self.cancel()
+        self._draw(found)
 
         def work() -> dict[Pin, _Findings]:
             for pin in pins:
@@ -113,8 +111,8 @@ class PinsTab(Tab):
                     publish(dict(found))
             return found
 
-        self._draw(found)
-        self.start(work, self._draw)
+        if len(found) < len(pins):
+            self.start(work, self._draw)
 
     def stopped(self) -> None:
         self._again.visible = True
@@ -142,11 +140,10 @@ class PinsTab(Tab):
                 self.errors[number].title = self.parts[number].title = f"{LETTERS[number]}: {pin.title}"
         self._share_colours(len(pins))
         curves = {number: found[pin].curve for number, pin in enumerate(pins) if pin in found}
+        self.curves.visible = bool(pins)
         if not curves:
             self.curves.clear(" ")
-            self.curves.visible = bool(pins)
             return
-        self.curves.visible = True
         losses = np.full((len(pins), max(map(len, curves.values()))), np.nan)
         for number, curve in curves.items():
             losses[number, : len(curve)] = curve
@@ -172,21 +169,14 @@ class PinsTab(Tab):
             row |= found[pin].cells if pin in found else {}
         columns = list(dict.fromkeys(name for row in rows for name in row))
         lines: list[Row] = []
-        for number, (letter, colour, pin, row) in enumerate(
-            zip(LETTERS, pin_colours(pins), pins, rows, strict=False)
-        ):
+        for number, (pin, row, colour) in enumerate(zip(pins, rows, pin_colours(pins), strict=True)):
+            letter = LETTERS[number]
             model: Cell = {"text": f"{letter}: {pin.settings.model}", "colours": [colour]}
-            buttons: Cell = {
-                "text": "",
-                "buttons": [[name, f"{name} {letter}"] for name in ("Open", "Remove")],
-            }
-            lines.append(
-                {"key": number, "cells": [model, *(row.get(name, "–") for name in columns), buttons]}
-            )
+            cells = [row.get(name, "–") for name in columns]
+            buttons = [[action, f"{action} {letter}"] for action in ("Open", "Remove")]
+            lines.append({"key": number, "cells": [model, *cells, {"text": "", "buttons": buttons}]})
         headings = [_HEADINGS.get(name, name[0].upper() + name[1:]) for name in columns]
-        self.table.fill(
-            [{"text": "Model", "style": "left strong"}, *headings, {"text": "", "style": "pinned"}], lines
-        )
+        self.table.fill([{"text": "Model", "style": "wrapped strong"}, *headings, BUTTONS], lines)
 
     def _act(self, request: object) -> None:
         state, pins = self.state, self.state.pinboard.pins

@@ -33,9 +33,8 @@ class Diagram(Component):
 
     def _choose(self, place: int, name: str | None) -> None:
         setup, widest = self._state.setup, self._state.limits.width
-        setup.change(
-            **editing.with_activation(setup.settings, place, name, widest, setup.network_definitions)
-        )
+        changes = editing.with_activation(setup.settings, place, name, widest, setup.network_definitions)
+        setup.change(**changes)
 
     def draw(self, drawn: Picture) -> None:
         self.param.update(plan=drawn.plan, paint=drawn.paint)

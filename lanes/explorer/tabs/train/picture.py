@@ -26,6 +26,7 @@ MOST_ENDS = 10
 CAPTION = 12  # characters
 RESOLUTION = 28
 _IMAGE_SAMPLES = 400
+_EDGE = ("source", "target", "weight")
 
 
 class Picture(NamedTuple):
@@ -63,9 +64,8 @@ def picture(shown: Snapshot, view: Interval | None, inputs: Sequence[str] | None
     responses = torch.cat(parts, 1).double().numpy().T
     if image is None:
         own = shown.model.schema
-        maps = np.concatenate(
-            [np.c_[x, own.feed(own.scale_inputs(x))[:, x.shape[1] :]][:, sources].T, responses]
-        )
+        derived = own.feed(own.scale_inputs(x))[:, x.shape[1] :]
+        maps = np.concatenate([np.c_[x, derived][:, sources].T, responses])
     else:
         # A slice through two pixels says nothing. How a unit covaries with each pixel shows what excites it.
         grey = x.reshape(len(x), *image).mean(1)[:, ::-1].reshape(len(x), -1)
@@ -119,10 +119,7 @@ def _numbers(plan: dict[str, Any], maps: np.ndarray, edges: list[np.ndarray], ax
         for target, source in np.argwhere(~np.isnan(layer))
     ]
     dims = ("y", "x")[-len(axes) :]
-    variables = {
-        name: ("edge", [row[place] for row in rows])
-        for place, name in enumerate(("source", "target", "weight"))
-    }
+    variables = {name: ("edge", [row[at] for row in rows]) for at, name in enumerate(_EDGE)}
     squares = maps.reshape(len(maps), *plan["shape"][-len(dims) :])
     units = [name for column in columns for name in column]
     return xr.Dataset(variables | {"square": (("unit", *dims), squares)}, axes | {"unit": units})

@@ -50,11 +50,7 @@ def _analyse(
     resolution = (36 if heavy else 56) if passing else (64 if heavy else 96)
     if data.picture_size and not heavy:
         resolution = max(data.picture_size)
-    plane: dict[str, Any] = {
-        **where,
-        "resolution": resolution,
-        "target": target if data.schema.targets else 0,
-    }
+    plane: dict[str, Any] = dict(where, resolution=resolution, target=target if data.schema.targets else 0)
     on_table = (isinstance(shown.settings.data, Data) and not data.picture_size) or is_measured(data)
     measure = confusion_matrix if data.schema.task.classifies else prediction_errors
     steps = {
@@ -79,25 +75,17 @@ class TrainTab(Tab):
 
     def build(self) -> pn.viewable.Viewable:
         self.diagram = Diagram(self.state)
-        self.network = PlotCard("Network", content=self.diagram, height="100%")
-        self.curves = PlotCard(
-            "Loss", "pick a curve to show that seed", kind="curves", height="100%", svg=True
-        )
+        card = partial(PlotCard, height="100%")
+        self.network = card("Network", content=self.diagram)
+        self.curves = card("Loss", "pick a curve to show that seed", kind="curves", svg=True)
         self.cards = {
-            "errors": PlotCard(*_ERROR_MAP, height="100%"),
-            "contributions": PlotCard(
-                "Contributions", height="100%", shape=(860, 220), if_narrow={"width": 340, "height": 300}
-            ),
-            "ablation": PlotCard("Ablation", "how much the model needs each lane", height="100%", svg=True),
-            "gradients": PlotCard(
-                "Gradients", "at each lane; ◆ times its activation", height="100%", svg=True
-            ),
+            "errors": card(*_ERROR_MAP),
+            "contributions": card("Contributions", shape=(860, 220), if_narrow={"width": 340, "height": 300}),
+            "ablation": card("Ablation", "how much the model needs each lane", svg=True),
+            "gradients": card("Gradients", "at each lane; ◆ times its activation", svg=True),
         }
-        self._charted: Snapshot | None = None
-        self._plane: object = None
-        self._pictured: Snapshot | None = None
         # What each card shows, the stalest first.
-        self._drawn: dict[str, Snapshot | None] = dict.fromkeys(self.cards)
+        self._showing: dict[str, Snapshot | None] = dict.fromkeys(self.cards)
         self.diagram.draw_controls()
         cards = self.network, self.curves, *self.cards.values()
         self.errors = ErrorCards(self.state.viewport, "this seed")
@@ -107,7 +95,7 @@ class TrainTab(Tab):
         """The curves are cheap, so they do not wait for the analyses of the frame before."""
         player, shown = self.state.player, self.state.player.fresh
         self.diagram.draw_controls()
-        if shown is not None and shown is not self._charted:
+        if shown is not None and self.changed("curves", shown):
             self._chart(shown)
         elif shown is None and (player.snapshot is None or player.status == "Stopped"):
             self.curves.clear("Nothing was trained." if player.status == "Stopped" else player.status)
@@ -127,26 +115,20 @@ class TrainTab(Tab):
         self._check_inputs(shown)
         where, passing = state.viewport.plane, state.player.moving
         target = state.viewport.target_among(shown.data.schema.task.output_names)
-        if self._plane != (where, target):
-            self._plane, self._drawn = (where, target), dict.fromkeys(self.cards)
+        if self.changed("plane", where, target):
+            self._showing = dict.fromkeys(self.cards)
         parts = self._next_parts(shown) if passing else list(self.cards)
-        if passing and not parts and self._pictured is shown:
-            return
-        self._pictured = shown
-        self.compute(
-            partial(_analyse, shown, parts, where, target, passing),
-            partial(self._draw, shown, target, passing),
-        )
+        if self.changed("picture", shown) or parts:
+            analyse = partial(_analyse, shown, parts, where, target, passing)
+            self.compute(analyse, partial(self._draw, shown, target, passing))
 
     def _behind(self, shown: Snapshot) -> list[str]:
         """The cards on screen that show something else, the stalest first."""
-        return [
-            name for name, drawn in self._drawn.items() if drawn is not shown and self.cards[name].in_view
-        ]
+        return [name for name, old in self._showing.items() if old is not shown and self.cards[name].in_view]
 
     def _next_parts(self, shown: Snapshot) -> list[str]:
         """While one run trains, the cards take turns, so that each frame is quick to paint."""
-        behind = {name: self._drawn[name] for name in self._behind(shown)}
+        behind = {name: self._showing[name] for name in self._behind(shown)}
         same = shown.settings, shown.off
         others = [name for name, drawn in behind.items() if not drawn or (drawn.settings, drawn.off) != same]
         return others or list(behind)[:1]
@@ -159,7 +141,7 @@ class TrainTab(Tab):
             self.state.messages.say(_WRONG_INPUTS, "error")
 
     def _chart(self, shown: Snapshot) -> None:
-        self._charted, first = shown, self.curves.plot is None
+        first = self.curves.plot is None
         loss = Task.of(shown.data.schema, vars(shown.settings)).loss_name
         self.curves.show(shown.result.runs.assign_attrs(run=shown.run, epoch=shown.epoch, loss=loss))
         if first:
@@ -185,8 +167,8 @@ class TrainTab(Tab):
         self.network.hint = f"{network.parameters:,} parameters · press a lane to switch it off"
         for name in found.keys() & self.cards.keys():
             self.cards[name].show(found[name])
-            del self._drawn[name]
-            self._drawn[name] = shown
+            del self._showing[name]
+            self._showing[name] = shown
         self._title_cards(shown, found)
         runs = shown.result.runs.variables
         figures: list[list[str]] = []
@@ -205,13 +187,6 @@ class TrainTab(Tab):
             self.errors.show(errors)
         if errors is not None and "rmse" in errors:
             own = errors.sel(target=target, predictor="network")
-            label = f"RMSE of {shortened(target, 16)}"
-            figures.insert(
-                1,
-                [
-                    label,
-                    f"{number(own['rmse'].item())} {own['unit'].item()}".strip(),
-                    f"R² {own['r2'].item():z.3f}",
-                ],
-            )
+            rmse = f"{number(own['rmse'].item())} {own['unit'].item()}".strip()
+            figures.insert(1, [f"RMSE of {shortened(target, 16)}", rmse, f"R² {own['r2'].item():z.3f}"])
         self.curves.figures = figures

@@ -45,18 +45,16 @@ class ActivationDialog(Component):
         self._state.wake()
 
     def _try(self, action: str, text: str) -> dict[str, object]:
-        state = self._state
+        state, setup = self._state, self._state.setup
         try:
             checked_int("The length of the definition", len(text), 0, MAX_TEXT)
             entry = parse_definition(text)
             if action != "preview" and self.opened:
                 state.messages.say("")
-                state.setup.learn((entry,))
+                setup.learn((entry,))
                 # The network may have had an earlier meaning of the name.
-                meant = with_definitions(
-                    state.setup.network_definitions, (entry,), state.setup.settings.definitions
-                )
-                state.setup.change(define=definitions_text(meant))
+                meant = with_definitions(setup.network_definitions, (entry,), setup.settings.definitions)
+                setup.change(define=definitions_text(meant))
                 (self._use if action == "use" else state.assess)(entry.name)
                 self.opened = {}
         except LanesError as error:

@@ -61,6 +61,9 @@ class Controls(Component):
             return "" if shown.status == "running" else "the last, as edited"
         return "best before diverging" if shown.status == "diverged" else "this seed's best"
 
+    def _use_own(self, model: str, activation: str) -> None:
+        self._state.setup.change(model=model.replace(YOUR_OWN, activation))
+
     def receive(self, data: list[Any]) -> None:
         state = self._state
         with state.messages.reporting():
@@ -79,10 +82,7 @@ class Controls(Component):
             elif (name, text) == ("press", "find"):
                 state.find_mix()
             elif name.startswith(YOUR_OWN):  # then the name that was there; it marks its place in the text
-                state.ask_activation(
-                    name.removeprefix(YOUR_OWN),
-                    lambda own: state.setup.change(model=text.replace(YOUR_OWN, own)),
-                )
+                state.ask_activation(name.removeprefix(YOUR_OWN), partial(self._use_own, text))
             else:
                 set_field(state, name, text)
             self._refused = False

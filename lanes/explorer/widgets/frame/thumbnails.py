@@ -15,9 +15,8 @@ SIDE = 40
 
 def thumbnails() -> list[list[str]]:
     """Each [name, summary, pixels]. Sets that are too large to load for a glance have no pixels."""
-    return [
-        [name, s.summary, "" if s.download_mb else _pixels(name)] for name, s in stoppable(SOURCES.items())
-    ]
+    sources = stoppable(SOURCES.items())
+    return [[name, source.summary, "" if source.download_mb else _pixels(name)] for name, source in sources]
 
 
 @cache
@@ -31,9 +30,8 @@ def _pixels(name: str) -> str:
         colours = (255 - 255 * image / image.max())[np.ix_(rows, columns)].reshape(-1, 1).repeat(3, 1)
     else:
         down, across = np.indices((SIDE, SIDE)).reshape(2, -1) + 0.5
-        distance, nearest = KDTree((x - x.min(0)) / np.ptp(x, axis=0) * SIDE).query(
-            np.c_[across, SIDE - down]
-        )
+        samples = KDTree((x - x.min(0)) / np.ptp(x, axis=0) * SIDE)
+        distance, nearest = samples.query(np.c_[across, SIDE - down])
         if data.schema.classes:
             colours = _rgb([category_colour(int(each)) for each in y[nearest]])
             colours[distance > 1.2] = 255
