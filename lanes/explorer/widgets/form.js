@@ -29,6 +29,8 @@ function updateElement(el, like) {
 function textInput(attributes, value = "") {
   const el = h("input", {autocomplete: "off", ...attributes})
   for (const type of ["input", "change", "blur"]) el.addEventListener(type, () => { el.typing = type === "input" }, true)
+  // Enter on the text that was there before causes no change.
+  el.addEventListener("keydown", ({key}) => { if (key === "Enter") el.typing = false })
   return Object.assign(el, {value})
 }
 
