@@ -55,7 +55,7 @@ def read_numbers(
         notes += duration_notes(name, column.cells.tolist())
     if column.kind in _UNITS:
         return ColumnValues(name, column.kind, values, unit=_UNITS[column.kind], date_order=order)
-    if table.missing is None:
+    if table.guesses_codes:
         values = without_codes(name, values, notes, usual)
     return ColumnValues(name, "number", values, unit=column.unit)
 

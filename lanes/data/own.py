@@ -77,7 +77,7 @@ def make_data(
         The end from which they are taken: "high", "low" or "both".
     missing
         Codes for a missing cell, such as `[-999, "<0.1"]`. By default a well-known code counts as missing
-        where it lies far from the rest of its column. With `[]` none does.
+        where it lies far from the rest of its column. With `[]`, or a list that has a number, none does.
     dates
         "day-first" or "month-first", where dates such as 01/02/2024 leave it in doubt.
     drop_incomplete

@@ -86,7 +86,7 @@ def read_targets(
 
 def _without_negative_codes(table: Table, target: Column, notes: list[str]) -> Column:
     """-999 is no class, and must not sway the guess of the task. 99 may well be a class."""
-    if target.kind == "number" and table.missing is None:
+    if target.kind == "number" and table.guesses_codes:
         with suppress(LanesError):  # its faults are reported once the task is known
             if np.nanmin(values := numbers(table, target)) < 0:
                 coded = np.isnan(without_codes(target.name, values, notes))

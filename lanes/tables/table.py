@@ -115,6 +115,11 @@ class Table:
         return [column.name for column in self.columns]
 
     @property
+    def guesses_codes(self) -> bool:
+        """Whether a number such as -999 may be taken as missing. Listing only "<0.1" says nothing of that."""
+        return self.missing != () and not any(is_number(str(code)) for code in self.missing or ())
+
+    @property
     def default_target(self) -> Column:
         """Return the last column that can be seen."""
         return next((column for column in reversed(self.columns) if not column.hidden), self.columns[-1])

@@ -153,7 +153,8 @@ def test_a_code_far_from_the_rest_is_missing(code):
     )
     data = lanes.make_data(frame)
     assert len(data.order) == 119 and np.abs(data.train.x).max() < 12 and f"6 cell(s) of {code}" in said(data)
-    assert len(lanes.make_data(frame, missing=[]).order) == 120
+    rows = [len(lanes.make_data(frame, missing=codes).order) for codes in ([], [-1], ["<0.1"])]
+    assert rows == [120, 120, 119]
 
 
 def test_a_negative_code_is_no_class():
