@@ -187,10 +187,12 @@ def simplified(expression: Expression) -> Expression:
 
 
 def _as_multiples(node: Node) -> Node:
-    """Write u/4 as 0.25*u and -u/4 as -(0.25*u), so that they are gathered with other multiples of u."""
+    """Write u/4 as 0.25*u and -u/4 as -(0.25*u), so that multiples of u are gathered, and (u^2)^3 as u^6."""
     match node := node._replace(parts=tuple(map(_as_multiples, node.parts))):
         case Node("product", "/", (u, Node("number", n))) if n:
             return _fill(f"-({1 / n:.3g}*u)", *u.parts) if u.kind == "minus" else _fill(f"{1 / n:.3g}*u", u)
+        case Node("power", _, (Node("power", _, (u, Node("number", m))), Node("number", n))) if n % 1 == 0:
+            return _fill(f"u^{m * n:g}", u)
     return node
 
 

@@ -48,6 +48,7 @@ def test_dead_ends_have_no_shape(text):
         ("z*(2*z + z + -sin(z))", "z*(3*z - sin(z))"),
         ("exp(0 - abs(z) - z^2)", "exp(-abs(z) - z^2)"),
         ("z*(-z/4 + 1.3 - 2*z)", "z*(1.3 - 2.25*z)"),
+        ("((sin(z) + 2)^2)^2", "(sin(z) + 2)^4"),
         ("abs(relu(z))*3 + 1", "relu(z)"),
     ],
 )
