@@ -18,11 +18,14 @@ FEW_LEVELS = 3
 
 _THINGS = (
     "row|sample|record|obs|observation|specimen|subject|subj|patient|participant|respondent|person|individual"
-    "|animal|mouse|rat|donor|customer|user|student|batch|lot|run|trial|plate|serial|experiment|probe"
+    "|animal|mouse|rat|donor|customer|user|student|batch|lot|run|trial|plate|serial|experiment|probe|volunteer|speaker"
 )
 _SPECIMENS = "tree|plant|plot|cow|pig|cage|tube|vial|flask|coupon|wafer|well|pid|mrn|rep|replicate"
 """Under these names, a few different values are rather kinds or sizes."""
-_NUMBERED = "case|test|item|entry|line|measurement|reading|part|unit|order|account|invoice|site|device|mix"
+_NUMBERED = (
+    "case|test|item|entry|line|measurement|reading|part|unit|order|account|invoice|site|device|mix"
+    "|pat|usubj|household"
+)
 _GERMAN = "proben|patienten|probanden|versuchs|chargen|lauf|lfd"
 _NUMBER = "id|no|nr|num|number|nummer|code|name|names|label|#"
 _SURE_ID = re.compile(rf"({_THINGS}|{_SPECIMENS}|{_NUMBERED}|{_GERMAN}) ?({_NUMBER})")
@@ -43,7 +46,10 @@ _REMARK = re.compile(
 _CLASS = re.compile(r"(.* )?(class|label|category|digit|species|cluster)(e?s)?( ?id)?")
 _PEOPLE = re.compile(r"operator|analyst|technician|observer|experimenter|initials|.* by")
 _CODE = re.compile(r"\D{1,12}\d+\D?")
-_YEAR = re.compile(r"(calendar |decimal )?(year|yr|yyyy|jahr|année|año)")
+_YEAR = re.compile(
+    r"((calendar|decimal|fiscal|sampling|survey|study|harvest) )?(year|yr|yyyy|jahr|année|año)"
+)
+_TIME = re.compile(r"(time|epoch)( (s|ms|utc))?")
 _STAMP = re.compile(r"(decimal |unix )?(date|datum|date ?time|time ?stamp)( .*)?|unix( time)?|yyyymmdd")
 _PROPERTY = re.compile("birth|born|dob|expir|geburt")
 """Dates with such a name describe the row's subject, and do not say when the row was recorded."""
@@ -137,12 +143,14 @@ def find_calendar(table: Table, columns: list[Column]) -> tuple[str, np.ndarray]
                 return column.name, numbers(table, column)
     for column in (column for column in columns if column.kind == "number"):
         name = re.sub(r" ?[(\[].*", "", _words(column))  # without its unit
-        if not (_YEAR.fullmatch(name) or _STAMP.fullmatch(name) or name == "time") or _PROPERTY.search(name):
+        if not (_YEAR.fullmatch(name) or _STAMP.fullmatch(name) or _TIME.fullmatch(name)) or _PROPERTY.search(
+            name
+        ):
             continue
         with suppress(LanesError):
             times = times_of(table, column)
             # A plain time, or a year counted from a start, is a variable like any other.
-            least = 1e8 if name == "time" else 1000
+            least = 1e8 if _TIME.fullmatch(name) else 1000
             if np.nanmin(times) >= least:
                 return column.name, times
     return None

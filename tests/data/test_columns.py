@@ -40,6 +40,15 @@ def test_categories_are_inputs_and_identifiers_and_remarks_are_not(read):
     assert (schema.target, schema.inputs) == ("yield", ("catalyst=Ni", "catalyst=Pd", "catalyst=Pt", "temp"))
 
 
+@pytest.mark.parametrize(
+    ("name", "first", "is_calendar"),
+    [("fiscal_year", 1900, True), ("model year", 1900, False), ("epoch", 17e8, True), ("epoch", 5000, False)],
+)
+def test_years_and_seconds_since_1970_are_a_calendar(name, first, is_calendar):
+    data = lanes.make_data(LAB[["temp", "yield"]].assign(**{name: first + ROWS}), "yield")
+    assert ("latest" in said(data)) == is_calendar
+
+
 def test_observations_in_words_are_no_target():
     frame = LAB[["temp", "yield"]].assign(Observations=np.array(["ok", "cloudy", None])[ROWS % 3])
     assert lanes.make_data(frame).schema.target == "yield"
@@ -59,7 +68,7 @@ def test_a_step_past_the_short_end_of_a_long_tail_is_outside_the_range():
     assert lanes.predict(untrained(data), pd.DataFrame({"dose": [1, -2, 50]})).attrs["outside"] == [1]
 
 
-@pytest.mark.parametrize("name", ["id", "PatientID", "run", "Specimen #", "sample_name", "Lot No."])
+@pytest.mark.parametrize("name", ["id", "PatientID", "run", "Specimen #", "sample_name", "Lot No.", "PATNO"])
 @pytest.mark.parametrize("cells", [ROWS + 7, [f"A-{row}" for row in ROWS]], ids=["numbers", "text"])
 def test_an_identifier_is_no_input_and_no_target(name, cells):
     schema = lanes.make_data(LAB[["temp", "yield"]].assign(**{name: cells})).schema
