@@ -87,6 +87,11 @@ class Samples:
         """For noise in proportion to `values`, which are the target's or a fit's."""
         return self.weighted(np.abs(values) + self.small, "relative")
 
+    def transformed(self, y: np.ndarray, slopes: np.ndarray) -> "Samples":
+        """With a function of the target in its place, weighed so that errors keep their size."""
+        row_weights = self.row_weights / slopes
+        return self._with(y, row_weights, self.y_error + _ARITHMETIC * np.abs(y) * row_weights, "transformed")
+
     def divided(self, factor: np.ndarray, error: np.ndarray, x: np.ndarray, x_error: np.ndarray) -> "Samples":
         """With other inputs, and the target over a `factor` that has this rounding `error`."""
         scale = np.exp(np.log(np.abs(factor)).mean())

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -20,14 +20,18 @@ _ANGLES = (1.0, 2.0, np.pi / 180)  # in radians, doubled, and in degrees
 _FAR_BEHIND = 1e-6  # a ratio of losses
 _WAVE_STARTS = 8
 _MOST_CYCLES = 4.0  # across the range; faster waves stand out in a periodogram
-_TRANSFORMS = (
-    (lambda y: y, np.ones_like, Unit.product),
-    (np.square, lambda y: 2 * y, lambda z: Unit.power(z, 0.5)),
-    (np.log, np.reciprocal, lambda z: Unit(EXP, ((z, 1.0),))),
-    (np.sin, np.cos, lambda z: Unit(KINDS["asin"], ((z, 1.0),))),
-    (np.tan, lambda y: np.cos(y) ** -2, lambda z: Unit(KINDS["atan"], ((z, 1.0),))),
-)
-"""Functions that may turn the target into a quotient, each with its slope and the unit that undoes it."""
+_OF_QUOTIENTS = ("identity", "square", "logarithm", "sine", "tangent")
+
+TRANSFORMS: dict[str, tuple[Callable, Callable, Callable[[Unit], Unit]]] = {
+    "identity": (lambda y: y, np.ones_like, Unit.product),
+    "square": (np.square, lambda y: 2 * y, lambda z: Unit.power(z, 0.5)),
+    "reciprocal": (np.reciprocal, lambda y: y**-2, lambda z: Unit.power(z, -1)),
+    "inverse square": (lambda y: y**-2, lambda y: 2 * y**-3, lambda z: Unit.power(z, -0.5)),
+    "logarithm": (np.log, np.reciprocal, lambda z: Unit(EXP, ((z, 1.0),))),
+    "sine": (np.sin, np.cos, lambda z: Unit(KINDS["asin"], ((z, 1.0),))),
+    "tangent": (np.tan, lambda y: np.cos(y) ** -2, lambda z: Unit(KINDS["atan"], ((z, 1.0),))),
+}
+"""Functions that may make the target plainer, each with the size of its slope and the unit that undoes it."""
 
 
 def power_laws(context: Context) -> Iterator[Graph]:
@@ -57,7 +61,8 @@ def inner_quotients(context: Context) -> Iterator[Graph]:
     if (terms := len(above) + len(below)) > len(samples) // 2:
         return
     y, options = samples.y * np.copysign(1, np.median(samples.y)), []
-    for (units, x), (function, slope, undo) in itertools.product(_with_an_angle(samples, nodes), _TRANSFORMS):
+    for (units, x), name in itertools.product(_with_an_angle(samples, nodes), _OF_QUOTIENTS):
+        function, slope, undo = TRANSFORMS[name]
         if 0 < (spread := (target := function(y)).std()) < math.inf:
             context.spend(1.5e-7 * terms * len(y))
             misses = _divisor(x, target, above, below)[1] * spread * samples.row_weights / slope(y)

@@ -11,13 +11,15 @@ class Round(NamedTuple):
 
     With `steps`, it grows a population so many times, from a constant or, to `resume`, from the hall of fame.
     Without, it surveys whole formulas. It may count each row's `relative` error, so that small values matter
-    as much as large ones.
+    as much as large ones. While more than noise is left, it may search on a `transformed` target: what
+    stands under a root, in a divisor or in an exponent is often a plain sum.
     """
 
     allowed: OperatorSet
     steps: int = 0
     resume: bool = False
     relative: bool = False
+    transformed: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Options:
         Round(OperatorSet.VARIANTS),
         Round(OperatorSet.KINKS | OperatorSet.NESTING, 3),
         Round(OperatorSet.COMPOSITIONS),
-        Round(OperatorSet.FUNCTIONS | OperatorSet.POWERS, 4, relative=True),
+        Round(OperatorSet.FUNCTIONS | OperatorSet.POWERS, 4, relative=True, transformed=True),
         Round(OperatorSet.TERMS, 8),
         Round(OperatorSet.FUNCTIONS, 6),
         Round(OperatorSet.GROWTH, 4, resume=True),

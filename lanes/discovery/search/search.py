@@ -10,10 +10,11 @@ from functools import partial
 
 import numpy as np
 
-from lanes.discovery.graph import Fit, Fitter, Graph, evaluate
+from lanes.discovery.graph import Fit, Fitter, Graph, Unit, evaluate
 from lanes.discovery.moves.context import OperatorSet
 from lanes.discovery.moves.pruning import simplify
 from lanes.discovery.moves.symmetries import Reduction, reduction
+from lanes.discovery.moves.templates import TRANSFORMS
 from lanes.discovery.search.options import Options, Round
 from lanes.discovery.search.population import Population, fingerprint
 from lanes.discovery.search.rows import FEW_ROWS
@@ -31,6 +32,8 @@ class Search:
         self.hall, self._options, self._is_part = hall, options, is_part
         self._random, self._few = np.random.default_rng(seed), len(hall.samples) <= FEW_ROWS
         self._population: Population | None = None
+        self._transforms = itertools.cycle(("square", "reciprocal", "logarithm", "inverse square"))
+        self._undo: Callable[[Unit], Unit] | None = None
         self._awkward = np.zeros(0, int)
         self._promoted: set[tuple[int, float]] = set()
         self._tasks = self._schedule()
@@ -91,11 +94,12 @@ class Search:
                 yield partial(self._solve_part, simpler)
 
     def _varied(self, plan: Round) -> Round:
-        """Let one kind of term come or go, or else toss a coin for the weighting."""
+        """Let one kind of term come or go, or else toss a coin for the weighting and a transform."""
         if plan.steps and OperatorSet.FUNCTIONS not in plan.allowed:
             toggled = plan.allowed ^ list(OperatorSet.TERMS)[self._random.integers(len(OperatorSet.TERMS))]
             return plan._replace(allowed=toggled or plan.allowed)
-        return plan._replace(relative=self._random.random() < 0.5)
+        toss, grows_afresh = self._random.random() < 0.5, plan.steps > 0 and not plan.resume
+        return plan._replace(relative=toss, transformed=plan.transformed or (toss and grows_afresh))
 
     def _round(self, plan: Round, closing: bool = False) -> None:
         best = self.hall.best
@@ -123,6 +127,10 @@ class Search:
             samples = self.hall.relative_view().take(slice(len(samples)))
         drawn = self._random.permutation(len(samples))[: min(rows, self._options.cells // len(samples.x))]
         samples = samples.take(np.union1d(drawn, self._awkward))
+        sizes, self._undo = samples.y * np.sign(np.median(samples.y)), None
+        if plan.transformed and sizes.min() > 0 and not (best.leaves_noise or best.at_rounding):
+            function, slope, self._undo = TRANSFORMS[next(self._transforms)]
+            samples = samples.transformed(function(sizes := sizes.clip(1e-60, 1e60)), slope(sizes))
         # With no further rows to show a faint term, it must be kept for the description length to judge.
         fitter = Fitter(samples, self.hall.spend, 0.6 if self._few else 1)
         options = self._options
@@ -159,7 +167,8 @@ class Search:
             limit = ranked[0].score(price) + self._options.contending * price
             chosen += [fit for fit in ranked[: 2 * most] if fit not in chosen and fit.score(price) < limit]
         for fit in [ranked[0], *filter(self._is_new, chosen[1 : None if polish else 3])]:
-            member = self._promote(fit.graph, polish and fit is ranked[0])
+            graph = fit.graph if self._undo is None else fit.graph.wrapped(self._undo)
+            member = self._promote(graph, polish and (fit is ranked[0] or self._undo is not None))
             if fit.at_rounding and member and not member.at_rounding:
                 # Something happens where the round had no samples. Later rounds will have some there.
                 worst = np.argsort(-np.abs(member.misses[: len(member.training)]))[:20]
