@@ -21,8 +21,9 @@ STALL = """() => {
 DRAWN = """([notice, title]) => {
   const models = [...Bokeh.documents[0].all_models]
   const shell = models.find((each) => "outdated" in each)
-  const cards = models.filter((each) => "plot_title" in each && each.title === title)
-  const filled = !title || cards.some((card) => card.formats.length)
+  const cards = models.filter((each) => "plot_title" in each)
+  for (const card of cards) card.in_view = true  // or those below the small window wait for the run's end
+  const filled = !title || cards.some((card) => card.title === title && card.formats.length)
   return shell.message[1] === notice && !shell.outdated && filled
 }"""
 # These cards wait for a button, or for long work on the server. So another stands in, or none.
@@ -31,7 +32,7 @@ _STAND_INS = {"Stages": "Units and lanes", "Trade-off": "", "C: Sine(B)": "", "B
 
 def test_the_whole_gallery_opens_with_the_processor_throttled_fourfold(visit, server):
     """The fixture fails it for any error in the console."""
-    page = visit(server, (1000, 400)).open("tab=gallery").page
+    page = visit(server, (1000, 400)).open("tab=gallery&pace=1").page  # which spares the server
     page.evaluate(STALL)
     links = {link.get_attribute("href")[1:]: link for link in page.locator("main a").element_handles()}
     throttle = page.context.new_cdp_session(page)
