@@ -92,6 +92,7 @@ def test_constants_that_the_rows_cannot_separate_have_no_error():
         ("a*s/(b + s)", "names no input.*'S'"),
         ("a*S*v", "target 'v' on its right side"),
         ("a*floor(S)", "calls floor"),
+        ("a*(S > 1) + b", "has a comparison"),
         ("a*log(-S)", "no value on 6 of the rows"),
         ("a + b*S + c*S^2 + d*S^3 + f*S^4 + g*S^5", "6 constants, but there are only 6 rows"),
         ("a*((((S/S + 0*S)^99)^99)^99)^99*S^99", "exponents"),

@@ -13,7 +13,7 @@ from lanes.data.schema import Schema
 from lanes.discovery.graph import Graph, Unit
 from lanes.discovery.graph.operators import EXP, KINDS, LINEAR, LOG, POWER
 from lanes.formulas.parser import parse_expression, parse_formula
-from lanes.formulas.tree import Node, evaluate, names_in
+from lanes.formulas.tree import Node, evaluate, names_in, subtrees
 from lanes.tables.table import listed
 from lanes.utils.errors import LanesError, quote
 
@@ -76,8 +76,11 @@ def read_form(text: str, schema: Schema) -> Form:
     if not places.keys() & names:
         places = {f"x{k + 1}": k for k in range(len(plain))} | ({"x": 0} if len(plain) == 1 else {})
     constants = tuple(name for name in names if name not in places)
-    if unknown := sorted(_calls(tree) - {*KINDS, *_SPELLINGS, "sign"}):
+    calls = {node.value for node in subtrees(tree) if node.kind == "call"}
+    if unknown := sorted(calls - {*KINDS, *_SPELLINGS, "sign"}):
         problem = f"calls {unknown[0]}, which discovery's networks lack. Write it with other functions"
+    elif any(node.kind == "comparison" for node in subtrees(tree)):
+        problem = "has a comparison, which discovery's networks lack. Write x > 1 as (1 + sign(x - 1))/2"
     elif len(constants) == len(names):
         problem = f"names no input. Use some of {listed(plain)}; any other name is a constant"
     elif own := {schema.target, _plain(schema.target)} & {*constants}:
@@ -102,10 +105,6 @@ def _with_e(node: Node, is_input: bool) -> Node:
         return Node("input", "e")
     kept = node.kind == "power" and node.parts[0].kind == "constant" and not is_input
     return node._replace(parts=(*node.parts[:kept], *(_with_e(part, is_input) for part in node.parts[kept:])))
-
-
-def _calls(node: Node) -> set[str]:
-    return ({node.value} if node.kind == "call" else set()).union(*map(_calls, node.parts))
 
 
 def _parts(node: Node) -> int:
