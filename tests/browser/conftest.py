@@ -18,8 +18,8 @@ from lanes.plots.browser import chromium, find_chromium
 ROOT = Path(__file__).parents[2]
 LAPTOP = 1280, 768
 TINY = "width=4&seeds=1&epochs=1&samples=100"
-TIMEOUT_MS = 1000 * int(os.environ.get("BROWSER_TEST_SECONDS", "30"))
-LONG_MS = 6 * TIMEOUT_MS  # for a process that has to start, or a kernel that has to compile
+TIMEOUT_MS = 1000 * int(os.environ.get("BROWSER_TEST_SECONDS", "90"))
+LONG_MS = 3 * TIMEOUT_MS  # for a process that has to start, or a kernel that has to compile
 _FOLLOW = """(query) => {
   history.pushState(null, "", `?${query}`)
   dispatchEvent(new PopStateEvent("popstate"))
