@@ -16,7 +16,7 @@ dependencies:
   - jinja2>=3.1
   - jupyter_bokeh>=4,<5
   - lazy-loader>=0.4
-  - linkify-it-py<3
+  - linkify-it-py>=2,<3
   - numba>=0.62,<0.69
   - numpy>=2.2.6
   - pandas>=2.2.2
