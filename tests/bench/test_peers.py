@@ -32,7 +32,7 @@ def test_the_plain_loop_does_the_same_work_as_the_torch_engine_with_batch_norm()
 
 
 def test_the_benchmark_times_a_step_of_one_run_on_either_side(monkeypatch):
-    """On a clock that only the work moves. An epoch has two steps, and the first is slow."""
+    """On a clock that only the work moves. An epoch has 40 steps, and the first epoch is slow."""
     clock = SimpleNamespace(now=0, process_time=lambda: clock.now)
 
     def epoch_of(runs, seconds):
@@ -41,9 +41,9 @@ def test_the_benchmark_times_a_step_of_one_run_on_either_side(monkeypatch):
 
     monkeypatch.setattr(batched, "time", clock)
     monkeypatch.setattr(batched, "plain_loop", lambda runs: epoch_of(runs, 8))
-    monkeypatch.setattr(batched, "Training", lambda runs, **_: SimpleNamespace(step=epoch_of(runs, 6)))
-    plain, together, ratio = batched._images_on_one_core(128)
-    assert (plain.value, together.value, ratio.value, ratio.met) == (4e6, 3e6, 0.75, False)
+    monkeypatch.setattr(batched, "engine_epoch", lambda runs, _: epoch_of(runs, 6))
+    plain, together, ratio = batched.measure(quick=True)
+    assert (plain.value, together.value, ratio.value, ratio.met) == (2e5, 1.5e5, 0.75, False)
 
 
 def test_a_figure_knows_whether_it_meets_its_target():

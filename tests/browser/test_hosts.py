@@ -90,9 +90,9 @@ def test_under_voila_scripts_files_and_the_link_come_another_way(visit):
         visitor.upload("squares.csv", "\n".join(["x,y", *(f"{x},{x * x}" for x in range(50))]).encode())
         visitor.button("Train on this table").click()
         expect(page).to_have_url(re.compile("upload=squares.csv"))
-        (kernel,) = server.process.children()
+        kernels = server.process.children()  # the visitor's, and perhaps one that waits for the next
         page.goto("about:blank")
-        wait_until(lambda: psutil.wait_procs([kernel], timeout=0)[0], "a closed tab's kernel lives on")
+        wait_until(lambda: psutil.wait_procs(kernels, timeout=0)[0], "a closed tab's kernel lives on")
 
 
 def test_the_explorer_trains_in_a_jupyterlab_cell(visit, tmp_path):
