@@ -163,7 +163,7 @@ DAMAGED = st.one_of(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=250)
 @given(DAMAGED)
 def test_any_link_leaves_a_valid_state_whose_own_link_is_stable(query):
     state, _, link = follow(query, SMALL)

@@ -136,7 +136,7 @@ class Visit(RuleBasedStateMachine):
 TestVisit = Visit.TestCase
 TestVisit.settings = settings(
     phases=[Phase.generate],  # a failing walk is short enough as it is
-    max_examples=8,
+    max_examples=12,
     stateful_step_count=25,
     suppress_health_check=list(HealthCheck),
 )

@@ -56,9 +56,7 @@ def test_typed_and_learnable_activations(model):
     matches(2, model=model, l2=0.5, **LEARNT)
 
 
-@pytest.mark.parametrize("on_either", [pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True)
 def test_every_function_that_can_be_typed():
-    """With CUDA's own library. test_typed_source.py checks the same code on the host."""
     model = "[" + " | ".join(f"F{number}:3" for number in range(len(EVERY_FUNCTION))) + "]"
     matches(2, model=model, define=EVERY_FUNCTION, optimiser="sgd", lr=0.01)
 
