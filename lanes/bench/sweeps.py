@@ -4,10 +4,14 @@ import gc
 import tempfile
 import threading
 import tracemalloc
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lanes.bench.figure import Figure, seconds_of
+from lanes.data.own import make_data
 from lanes.sweeps.running.execution import SweepProgress
 from lanes.sweeps.running.runner import sweep
 
@@ -33,7 +37,16 @@ def measure(quick: bool) -> list[Figure]:
         Figure("time for a tiny run, statistics and storing included", 1000 * many / runs, "ms", at_most=2),
         Figure(f"memory while training with {runs // 10:,} runs queued", short, "MB"),
         Figure(f"more with {runs:,} queued", long - short, "MB", at_most=5),
+        Figure("a table's sweep with a split for each seed, over one split", _splits_cost(quick), "×"),
     ]
+
+
+def _splits_cost(quick: bool) -> float:
+    x = np.random.default_rng(0).normal(size=(1500, 5))
+    grid = {"seeds": 16, "epochs": 2 if quick else 200, "patience": 0, "threads": 1, "store": False}
+    run = partial(seconds_of, sweep, make_data(x, np.sin(x[:, 0]) * x[:, 1]), **grid, progress=False)
+    apart, shared = np.min([[run(resplit=True), run(resplit=False)] for _ in range(1 if quick else 5)], 0)
+    return apart / shared
 
 
 def _grid(runs: int, epochs: int) -> dict[str, Any]:

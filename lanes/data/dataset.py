@@ -235,14 +235,12 @@ class Data:
         """
         rows = np.concatenate(list(places.values()))
         splits: dict[str, Any] = {"ood": None} | Split(self.joined("x"), self.joined("y")).dealt(places)
-        given = self.row_weights
-        weights = np.concatenate([given[name] for name in self.splits]) if given else None
         inner = rows[: len(rows) - len(places.get("ood", ()))]
         return replace(
             self,
             **splits,
             order=None if self.order is None or inner.max() >= len(self.order) else self.order[inner],
-            row_weights={} if weights is None else {name: weights[at] for name, at in places.items()},
+            row_weights=dealt_weights(self, places),
             splitter=self.splitter and self.splitter.take(rows),
             columns=tuple(column.take(rows) for column in self.columns),
         )
@@ -308,6 +306,12 @@ def remembered(data: Data, kind: str, key: Hashable, make: Callable[[], Made], m
         if key not in made:
             made[key] = make()
         return made[key]
+
+
+def dealt_weights(data: Data, places: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Give the weights, if there are any, of the rows at each split's places."""
+    given = [data.row_weights[name] for name in data.splits if data.row_weights]
+    return {name: np.concatenate(given)[at] for name, at in places.items() if given}
 
 
 def _one_target(truth: Callable[[np.ndarray], np.ndarray], number: int, x: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lanes.data import encoder
-from lanes.data.dataset import Data, Protocol, Sampling, Split, remembered
+from lanes.data.dataset import Data, Protocol, Sampling, Split, dealt_weights, remembered
 from lanes.data.inputs import Inputs, read_inputs
 from lanes.data.record import recorded
 from lanes.data.relevance import useful_columns
@@ -127,9 +127,8 @@ def _split_again(data: Data, order: np.ndarray, seed: int) -> Data:
     forgotten = replace(data.schema, input_low=(), input_high=(), split_record=None)
     schema = replace(forgotten, columns=refitted, split_seed=seed)
     again = encoded_data(data.name, schema, columns, y[rows], splitter, parts, data.long_tails)
-    return replace(
-        again, protocol=data.protocol, notes=data.notes, reading=data.reading, ood_column=data.ood_column
-    )
+    kept = {name: getattr(data, name) for name in ("protocol", "notes", "reading", "ood_column")}
+    return replace(again, **kept, row_weights=dealt_weights(data, {k: rows[at] for k, at in parts.items()}))
 
 
 def _parts(

@@ -1,6 +1,6 @@
 """Training a model further. It keeps its scaling, its order of inputs and its classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -35,13 +35,12 @@ def further_settings(start: LaneNet, given: Mapping[str, Any]) -> Settings:
     return Settings.from_dict(kept | {k: v for k, v in given.items() if k not in _THE_MODELS_OWN} | own)
 
 
-def continued(runs: Sequence[Settings], start: LaneNet | Result) -> tuple[list[Settings], np.ndarray]:
+def continued(group: Group, start: LaneNet | Result) -> tuple[Group, np.ndarray]:
     """Give the runs on their data as `start` sees it, and the weights with which each begins."""
     if isinstance(start, Result):
         schema, weights = start.settings[0].load_data().schema, start.weights
     else:
-        schema, weights = check_model(start).schema, start.vector()[None].repeat(len(runs), 0)
-    data = Group.of(runs).data
-    if (seen := aligned_for_training(data, schema)) is data:
-        return list(runs), weights
-    return [replace(run, data=seen, **SAMPLING, **VARIANTS) for run in runs], weights
+        schema, weights = check_model(start).schema, start.vector()[None].repeat(len(group.runs), 0)
+    if (seen := aligned_for_training(group.data, schema)) is not group.data:
+        group = Group.of([replace(run, data=seen, **SAMPLING, **VARIANTS) for run in group.runs])
+    return group, weights

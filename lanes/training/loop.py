@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from lanes.data.dataset import Data
+from lanes.data.tasks import Task
 from lanes.declarations.settings import FADE_BOUNDS, SETTINGS
 from lanes.models.activations import parse_definitions, warn_of
 from lanes.models.module import LaneNet, check_model
@@ -22,7 +23,7 @@ from lanes.training.further import continued, further_settings
 from lanes.training.result import Result
 from lanes.training.schedules import Schedule
 from lanes.training.settings import Settings, sized_settings, starting_weights
-from lanes.utils.errors import LanesError, check_callback, quote
+from lanes.utils.errors import LanesError, check_callback
 from lanes.utils.values import as_list
 from lanes.utils.watching import Control, checkpoint, report, watched_by, with_callback
 
@@ -75,7 +76,7 @@ class Training:
 
     def __init__(
         self,
-        runs: Sequence[Settings],
+        runs: Sequence[Settings] | Group,
         *,
         engine: str = "auto",
         device: str = "auto",
@@ -85,18 +86,13 @@ class Training:
         checkpoint: Callable[[], None] | None = None,
     ) -> None:
         check_callback("checkpoint", checkpoint)
-        runs = as_list(runs)
-        for run in runs:
-            if not isinstance(run, Settings):
-                raise LanesError(
-                    f"A run is {quote(run)}. Give Settings, as from `Settings(...).runs(seeds)`."
-                )
         self._callers_checkpoint = checkpoint
+        group = runs if isinstance(runs, Group) else Group.of(as_list(runs))
         if start is not None:
             if weights is not None:
                 raise LanesError("Both start and weights are given, but start brings its own. Leave one out.")
-            runs, weights = continued(runs, start)
-        self._group = group = Group.of(runs)
+            group, weights = continued(group, start)
+        self._group = group
         initial = partial(_starting_weights, group, weights)
         self._engine, backend, self.note = start_engine(group, initial, engine, device, threads)
         self.settings = group.runs
@@ -105,7 +101,7 @@ class Training:
         self.seconds = 0.0
 
         count = len(group.runs)
-        self._units = group.task.loss_scale
+        self._units = np.array([Task.of(d.schema, vars(group.settings)).loss_scale for d in group.datasets])
         self._active = np.arange(count)
         self._status = np.full(count, "running", dtype="U9")
         self._epochs = np.zeros(count, int)
@@ -296,7 +292,7 @@ class Training:
             test = score("test")
             ood = np.full_like(test.loss, np.nan) if group.data.ood is None else score("ood").loss
             validation = self._best_loss if best else score("validation").loss
-        curves = np.stack(self._curves, -1) * self._units
+        curves = np.stack(self._curves, -1) * self._units[:, None]
         runs = xr.Dataset(
             {
                 "status": ("run", self._status.copy()),
@@ -326,9 +322,7 @@ class Training:
 
 def _starting_weights(group: Group, given: np.ndarray | None) -> np.ndarray:
     if given is None:
-        return np.stack(
-            [starting_weights(run, n, group.data) for n, run in zip(group.networks, group.runs, strict=True)]
-        )
+        return np.stack(list(map(starting_weights, group.runs, group.networks, group.datasets)))
     shape = len(group.runs), vector_size(group.network)
     if np.shape(given) != shape:
         raise LanesError(f"The weights have shape {np.shape(given)}. Give one row for each run: {shape}.")

@@ -3,19 +3,21 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from lanes.models.activations import activation
 from lanes.sweeps.running.job import SweepJob
-from lanes.sweeps.running.plan import RunSet
+from lanes.sweeps.running.plan import Configuration, RunSet
 from lanes.sweeps.store.records import Records
 from lanes.training.engines.base import Group
-from lanes.training.engines.choice import choose_backend, cpu_backend
+from lanes.training.engines.choice import BACKENDS, FUSED_CPU, choose_backend, cpu_backend
 
 _MOST_RUNS = 128
 _MOST_WEIGHTS = 50_000_000  # with gradients, moments and copies, about 2 GB
+_MOST_INPUT_BYTES = 32e6  # of the data sets that share a job
 
 
 class Backlog:
@@ -40,7 +42,9 @@ class Backlog:
     def reopen(self) -> None:
         """Queue every unfinished run, whether or not a job has had it before."""
         self._claimed = self._finished.copy()
-        self._queue = list(self._run_sets)[::-1]
+        self._queue, self._by_shape = list(self._run_sets)[::-1], defaultdict[Hashable, list[RunSet]](list)
+        for runs in self._queue:
+            self._by_shape[runs.configuration.shape].append(runs)
 
     def finish(self, records: Records) -> Records:
         """Tick these runs off, and return those that had not finished before."""
@@ -53,7 +57,8 @@ class Backlog:
 
     def scatter(self) -> None:
         """Go on in random order, so as not to train the same runs as another process at the same moment."""
-        random.SystemRandom().shuffle(self._queue)
+        for run_sets in (self._queue, *self._by_shape.values()):
+            random.SystemRandom().shuffle(run_sets)
 
     def check_engines(self) -> dict[str, np.ndarray]:
         """Refuse an engine or device that cannot do some job now, and not hours from now.
@@ -70,18 +75,33 @@ class Backlog:
 
     def jobs(self, workers: int) -> Iterator[SweepJob]:
         while self._queue:
-            configuration, rates, seeds, keys = runs = self._queue.pop()
-            if not len(self._unclaimed(runs)):
+            if not len(self._unclaimed(runs := self._queue.pop())):
                 continue
             engine, device, most = self._placement(runs, workers)
-            functions = {name: self._functions[name] for name in configuration.activations}
-            while len(places := self._unclaimed(runs)):
-                places = places[:most]  # a full job, which fills the kernel's packs
-                self._claimed[np.searchsorted(self.keys, keys[places])] = True
-                some = tuple((keys[at].decode(), rates[at].item(), seeds[at].item()) for at in places)
-                yield SweepJob(
-                    configuration.settings, configuration.description, functions, some, engine, device
-                )
+            while len(self._unclaimed(runs)):
+                job = self._claim(runs, most, engine, device)
+                yield self._filled(job, runs.configuration, most - len(job.runs))
+
+    def _claim(self, runs: RunSet, most: int, engine: str, device: str) -> SweepJob:
+        configuration, rates, seeds, keys = runs
+        places = self._unclaimed(runs)[:most]
+        self._claimed[np.searchsorted(self.keys, keys[places])] = True
+        some = tuple((keys[at].decode(), rates[at].item(), seeds[at].item()) for at in places)
+        functions = {name: self._functions[name] for name in configuration.activations}
+        return SweepJob(configuration.settings, configuration.description, functions, some, engine, device)
+
+    def _filled(self, job: SweepJob, configuration: Configuration, room: int) -> SweepJob:
+        """Add runs on other splits, folds or samples. They share the cost of an epoch's Python, and packs."""
+        if not self._local or BACKENDS[job.engine, job.device] is not FUSED_CPU:
+            return job
+        alike, beside = self._by_shape[configuration.shape], list[SweepJob]()
+        while alike and room and (len(beside) + 2) * configuration.input_bytes <= _MOST_INPUT_BYTES:
+            if (part := self._claim(alike[-1], room, job.engine, job.device)).runs:
+                beside.append(part)
+                room -= len(part.runs)
+            else:
+                alike.pop()
+        return replace(job, beside=tuple(beside))
 
     def _unclaimed(self, runs: RunSet) -> np.ndarray:
         return np.flatnonzero(~self._claimed[np.searchsorted(self.keys, runs.keys)])

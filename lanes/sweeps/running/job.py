@@ -6,14 +6,17 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from lanes.analysis.lane_statistics import lane_statistics
 from lanes.models.activations import activation
+from lanes.models.module import LaneNet
 from lanes.sweeps.store.records import FIGURES, Records
+from lanes.training.engines.base import Group
 from lanes.training.engines.choice import BACKENDS
 from lanes.training.engines.hardware import available_cores
 from lanes.training.loop import Training
@@ -34,7 +37,7 @@ Inbox = queue.SimpleQueue[Records | BaseException | None]
 @dataclass(frozen=True)
 class SweepJob:
     """`runs` has the key, learning rate and seed of each run. `activations` has the registered functions that
-    the keys stand for."""
+    the keys stand for. The jobs `beside` it have other data of the same shape, and join its group."""
 
     settings: Settings
     description: str
@@ -42,6 +45,11 @@ class SweepJob:
     runs: tuple[tuple[str, float, int], ...]
     engine: str
     device: str
+    beside: tuple["SweepJob", ...] = ()
+
+    def group(self) -> Group:
+        own = Group.of([replace(self.settings, lr=lr, seed=seed) for _, lr, seed in self.runs])
+        return reduce(Group.joined, map(SweepJob.group, self.beside), own)
 
 
 class ThreadPool:
@@ -107,10 +115,10 @@ def train_job(
         if abandoned():
             training.cancel()
 
-    runs = [replace(job.settings, lr=lr, seed=seed) for _, lr, seed in job.runs]
     _check_activations(job)
-    training = Training(runs, engine=job.engine, device=job.device, threads=threads, checkpoint=checkpoint)
-    waiting, harvested = set(range(len(job.runs))), time.monotonic()
+    group = job.group()
+    training = Training(group, engine=job.engine, device=job.device, threads=threads, checkpoint=checkpoint)
+    waiting, harvested = set(range(len(group.runs))), time.monotonic()
     while not training.finished:
         training.step()
         due = training.finished or time.monotonic() - harvested > HARVEST_SECONDS
@@ -119,7 +127,7 @@ def train_job(
             _check_activations(job)
             status = result.runs["status"].values
             if finished := [run for run in sorted(ended) if status[run] != "cancelled"]:
-                deliver(_records(job, result, finished))
+                deliver(Records.of(_rows(job, group, result, finished)))
             waiting, harvested = waiting - ended, time.monotonic()
         advance(len(waiting) * training.epoch / (job.settings.epochs or 1))
 
@@ -133,34 +141,36 @@ def _check_activations(job: SweepJob) -> None:
             )
 
 
-def _records(job: SweepJob, result: Result, runs: list[int]) -> Records:
+def _rows(job: SweepJob, group: Group, result: Result, finished: list[int]) -> list[dict[str, Any]]:
+    """Give the store's row for each of the runs that are numbered in `finished`."""
     table = {name: result.runs[name].values for name in result.runs.data_vars}
-    data = job.settings.load_data()
-    x, y = (values[:STATISTICS_SAMPLES] for values in data.validation)
+    labels = [(part.description, *run) for part in (job, *job.beside) for run in part.runs]
     shared = {
-        "settings": job.description,
         "engine": result.engine,
         "device": result.device,
         "numerics": numerics_version(job.settings.to_dict()),
         "finished": time.time(),
     }
-    networks = [result.settings[run].network() for run in runs]
-    # Worked out in float64 and rounded, so that they do not depend on which runs finished together.
-    model = result.settings[runs[0]].build_model(result.weights[runs[0]])
-    exact = lane_statistics(model, x, y, (networks, result.weights[runs].astype(np.float64)))
-    with np.errstate(over="ignore"):
-        statistics = {name: values.astype(np.float32) for name, values in exact.items()}
     rows = []
-    for number, (run, network) in enumerate(zip(runs, networks, strict=True)):
-        epochs = table["epochs"][run]
-        shares = table["lane_share"][run, epochs] if "lane_share" in table else np.nan
-        rows.append(
-            shared
-            | dict(zip(("key", "lr", "seed"), job.runs[run], strict=True))
-            | {name: table[name][run] for name in ("status", *FIGURES)}
-            | {name: table[name][run, : epochs + 1] for name in ("train_curve", "validation_curve")}
-            | {f"lane_{name}": values[number] for name, values in statistics.items()}
-            | {"lane_share": np.broadcast_to(shares, len(network.lanes))}
-            | {"parameters": network.parameters, "weights": result.weights[run]}
-        )
-    return Records.of(rows)
+    for data, same_data in groupby(finished, group.datasets.__getitem__):
+        runs = list(same_data)
+        x, y = (values[:STATISTICS_SAMPLES] for values in data.validation)
+        networks, weights = [group.networks[run] for run in runs], result.weights[runs]
+        # Worked out in float64 and rounded, so that they do not depend on which runs finished together.
+        model = LaneNet(networks[0], data.schema, weights=weights[0], settings=job.settings.to_dict())
+        exact = lane_statistics(model, x, y, (networks, weights.astype(np.float64)))
+        with np.errstate(over="ignore"):
+            statistics = {name: values.astype(np.float32) for name, values in exact.items()}
+        for number, (run, network) in enumerate(zip(runs, networks, strict=True)):
+            epochs = table["epochs"][run]
+            shares = table["lane_share"][run, epochs] if "lane_share" in table else np.nan
+            rows.append(
+                shared
+                | dict(zip(("settings", "key", "lr", "seed"), labels[run], strict=True))
+                | {name: table[name][run] for name in ("status", *FIGURES)}
+                | {name: table[name][run, : epochs + 1] for name in ("train_curve", "validation_curve")}
+                | {f"lane_{name}": values[number] for name, values in statistics.items()}
+                | {"lane_share": np.broadcast_to(shares, len(network.lanes))}
+                | {"parameters": network.parameters, "weights": weights[number]}
+            )
+    return rows

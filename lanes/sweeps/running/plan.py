@@ -1,7 +1,7 @@
 """The runs that a sweep stands for, and their keys."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -26,7 +26,8 @@ class Configuration:
     """Runs that differ only in learning rate and seed.
 
     `description` is the JSON that results and shards carry. `activations` has the fingerprint of each
-    registered activation. `seconds` estimates the time of a run that does not stop early.
+    registered activation. `seconds` estimates the time of a run that does not stop early. Those of one
+    `shape` can train side by side.
     """
 
     settings: Settings
@@ -38,6 +39,8 @@ class Configuration:
     parameters: int
     lanes: tuple[str, ...]
     seconds: float
+    shape: Hashable
+    input_bytes: int
 
     @classmethod
     def of(
@@ -64,6 +67,8 @@ class Configuration:
             network.parameters,
             network.lane_names,
             group.epochs * epoch_seconds(network, group.samples, group.batch_size),
+            object() if group.fades else group.shape,  # a fade starts trainings of its own, on one data set
+            data.input_bytes,
         )
 
 

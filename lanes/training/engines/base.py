@@ -9,10 +9,10 @@ import numpy as np
 
 from lanes.data.dataset import Data
 from lanes.data.tasks import Task
-from lanes.declarations.settings import FADE, LANE_LOSSES, SETTINGS
+from lanes.declarations.settings import FADE, LANE_LOSSES, SAMPLING, SETTINGS
 from lanes.models.network import Network
 from lanes.training.settings import Settings
-from lanes.utils.errors import LanesError
+from lanes.utils.errors import LanesError, quote
 
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
@@ -26,12 +26,13 @@ class Unusable(LanesError):
 class Group:
     """A group's runs train side by side. Their settings are resolved, and differ only in `lr` and `seed`.
 
-    Their networks have the same blocks; in the R layout the segments differ from seed to seed.
+    Their networks have the same blocks; in the R layout the segments differ from seed to seed. Each run has
+    an entry in `datasets`, and those are all the same unless the group was `joined`.
     """
 
     runs: tuple[Settings, ...]
     networks: tuple[Network, ...]
-    data: Data
+    datasets: tuple[Data, ...]
     epochs: int
     patience: int
     batch_size: int
@@ -40,6 +41,10 @@ class Group:
     def of(cls, runs: Sequence[Settings]) -> "Group":
         if not runs:
             raise LanesError("There are no runs to train. Give at least one `Settings`.")
+        if others := [run for run in runs if not isinstance(run, Settings)]:
+            raise LanesError(
+                f"A run is {quote(others[0])}. Give Settings, as from `Settings(...).runs(seeds)`."
+            )
         resolved = tuple(run.resolved() for run in runs)
         first, data = resolved[0], resolved[0].load_data()
         for name in SETTINGS:
@@ -60,9 +65,26 @@ class Group:
             raise LanesError(
                 "batch_size is 1, but batch norm needs at least 2. Raise it, or turn batch norm off."
             )
-        return cls(
-            resolved, tuple(run.network() for run in resolved), data, first.epochs, first.patience, batch_size
-        )
+        networks = tuple(run.network() for run in resolved)
+        return cls(resolved, networks, (data,) * len(resolved), first.epochs, first.patience, batch_size)
+
+    def joined(self, other: "Group") -> "Group":
+        """Add the runs of a group of the same `shape`. Only the CPU's kernel takes several data sets."""
+        runs, networks = self.runs + other.runs, self.networks + other.networks
+        return replace(self, runs=runs, networks=networks, datasets=self.datasets + other.datasets)
+
+    @property
+    def shape(self) -> tuple[object, ...]:
+        """Groups of one shape differ only in their rates, their seeds and the numbers in their data."""
+        apart = {"lr", "seed", "data", *SAMPLING}
+        shared = tuple(value for name, value in self.settings.to_dict().items() if name not in apart)
+        sizes = tuple(len(split.y) for split in self.data.splits.values())
+        return shared, sizes, self.network.inputs, self.network.outputs, self.labels, type(self.task)
+
+    @property
+    def data(self) -> Data:
+        """All runs' data sets have this one's shape."""
+        return self.datasets[0]
 
     @property
     def settings(self) -> Settings:
@@ -76,7 +98,8 @@ class Group:
 
     def times(self, count: int) -> "Group":
         """Return a group that many times as large, to time or to estimate."""
-        return replace(self, runs=self.runs * count, networks=self.networks * count)
+        runs, networks = self.runs * count, self.networks * count
+        return replace(self, runs=runs, networks=networks, datasets=self.datasets * count)
 
     @property
     def samples(self) -> int:
@@ -107,13 +130,14 @@ class Group:
         """The labels from `labelled` have this many columns."""
         return self.task.target_columns + bool(self.data.row_weights)
 
-    def labelled(self, split: str) -> tuple[np.ndarray, np.ndarray]:
+    def labelled(self, split: str, run: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """Return a scaled split's inputs and labels: its targets, then any row weights, whose mean is 1."""
-        x, y = self.data.scaled[split]
+        data = self.datasets[run]
+        x, y = data.scaled[split]
         labels = y.reshape(len(y), self.task.target_columns)
-        if not self.data.row_weights:
+        if not data.row_weights:
             return x, labels
-        weights = self.data.row_weights[split]
+        weights = data.row_weights[split]
         return x, np.column_stack([labels, (weights / weights.mean()).astype(np.float32)])
 
     @property

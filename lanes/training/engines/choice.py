@@ -57,6 +57,7 @@ def start_engine(
     `weights` is called only once the job is known to fit in memory.
     """
     threads = checked_threads(threads)
+    assert (engine, device) == ("fused", "cpu") or len(set(group.datasets)) == 1
     return _first_that_starts(
         lambda each: each.start(group, weights(), threads), group, engine, device, threads, 1
     )

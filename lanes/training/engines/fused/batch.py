@@ -83,22 +83,21 @@ def _gather_pack(
 
 
 @inlined
-def gather(chunk: Any, tables: Any, scratch: Any, x: Any, y: Any, first: int, count: int) -> None:
+def gather(chunk: Any, tables: Any, scratch: Any, split: Any, first: int, count: int) -> None:
     """Copy each run's samples into a chunk, from position `first` of its order on.
 
     With fewer than 16 samples to go, the last one is repeated, and the mask cancels the copies.
     """
-    order = at(pointer(scratch.orders), first)
+    order, x, y = at(pointer(scratch.orders), first), pointer(split.x), pointer(split.y)
     if tables.runs > 1:
         for position in range(ROW):
             store(chunk, MASK + position * PACK, splat(position < count))
-        _gather_pack(at(chunk, TARGET * PACK), pointer(y), tables.labels, order, len(y), count)
-        _gather_pack(
-            at(chunk, (TARGET + tables.labels * ROW) * PACK), pointer(x), tables.inputs, order, len(y), count
-        )
+        inputs = at(chunk, (TARGET + tables.labels * ROW) * PACK)
+        _gather_pack(at(chunk, TARGET * PACK), y, tables.labels, order, split.size, count)
+        _gather_pack(inputs, x, tables.inputs, order, split.size, count)
         return
     if count < ROW:
         for position in range(ROW):
             scratch.numbers[position] = order[min(position, count - 1)]
         order = pointer(scratch.numbers)
-    _gather_run(chunk, tables, pointer(x), pointer(y), order, count)
+    _gather_run(chunk, tables, x, y, order, count)

@@ -14,7 +14,7 @@ from lanes.training.engines.base import Epoch, Group, Scores
 from lanes.training.engines.fused import kernel
 from lanes.training.engines.fused.activations import MachineCode, machine_code
 from lanes.training.engines.fused.batch import STOP
-from lanes.training.engines.fused.kernel import Recipe, Runs, Scratch
+from lanes.training.engines.fused.kernel import Recipe, Runs, Samples, Scratch
 from lanes.training.engines.fused.lane_loss import CONTRIBUTION, CRITERIA, WEIGHTS
 from lanes.training.engines.fused.optimiser import ADAM, REGULARISED
 from lanes.training.engines.fused.plan import MASK, TARGET, Tables, make_tables
@@ -35,8 +35,6 @@ _PACK_LIMITS = ((64e3, 10), (128e3, 11), (400e3, 13), (800e3, 14)) if WIDE_REGIS
 _LEAST_PACK_STEPS = 16  # in an epoch, to repay the packing
 _MOST_PACK_WORK = _WORK_PER_CALL // 4  # of one run's epoch, since 16 of those go into one call
 
-Split = tuple[np.ndarray, ...]
-
 
 class FusedEngine:
     def __init__(self, group: Group, weights: np.ndarray, threads: int) -> None:
@@ -46,12 +44,14 @@ class FusedEngine:
         self._tables, self._least_pack = self._make_tables(packed=False), least_pack(group)
         self._pack_tables = self._make_tables(packed=True) if count >= self._least_pack else None
         size = self._tables.size
-        self._splits = {name: group.labelled(name) for name in group.data.splits}
-        self._nothing = tuple(array[:0] for array in self._splits["train"])
+        owners, datasets = np.unique([group.datasets.index(d) for d in group.datasets], return_inverse=True)
+        self._splits = {name: _samples(group, name, owners) for name in group.data.splits}
+        self._nothing = self._splits["train"]._replace(stop=0)
         self._runs = Runs(
             _aligned(count, 3 * size),
             np.zeros(count),
             np.array([batch_key(run.seed) for run in group.runs], np.int64),
+            datasets,
             np.zeros((count, 3)),
             np.zeros((count, len(group.network.lanes))),
             _aligned(count, 0),
@@ -87,7 +87,7 @@ class FusedEngine:
     def _scratch(self) -> Scratch:
         tables, settings = self._tables, self._group.settings
         chunks, widest = math.ceil(self._group.batch_size / ROW), self._pack_tables or tables
-        samples = {name: len(y) for name, (_, y) in self._splits.items()}
+        samples = {name: split.size for name, split in self._splits.items()}
         ordered = max(*samples.values(), widest.runs * max(samples["train"], samples["validation"]))
         by_unit = np.zeros((8, tables.region // ROW + ROW), np.float32)
         by_unit[0], by_unit[1], by_unit[2] = settings.l1, settings.l2, self._group.weight_decay
@@ -113,6 +113,7 @@ class FusedEngine:
         runs.sums.fill(0)
         runs.shares.fill(0)
         alpha = self._group.settings.lane_alpha_at(epoch) if self._recipe.criterion else 0.0
+        recipe = self._recipe._replace(alpha=alpha, epoch=epoch)
 
         def advance_some(chosen: np.ndarray, scratch: Scratch) -> None:
             for number, (tables, some) in enumerate(self._calls(chosen)):
@@ -121,8 +122,8 @@ class FusedEngine:
                         checkpoint()
                     stop = min(first + self._stretch, self._samples)
                     scored = self._nothing if self._validates_apart or stop < self._samples else validation
-                    recipe = self._recipe._replace(alpha=alpha, epoch=epoch, first=first, stop=stop)
-                    call = partial(kernel.work, tables, recipe, runs, some, scratch, train, scored)
+                    stretch = train._replace(first=first, stop=stop)
+                    call = partial(kernel.work, tables, recipe, runs, some, scratch, stretch, scored)
                     if self._long_steps:
                         _stoppable(call, scratch)
                     else:
@@ -135,7 +136,7 @@ class FusedEngine:
         sums = runs.sums.take(active, 0)
         return Epoch(
             sums[:, kernel.TRAIN_LOSS] / self._samples,
-            sums[:, kernel.LOSS] / len(validation[1]),
+            sums[:, kernel.LOSS] / validation.size,
             runs.shares.take(active, 0) / self._batches,
         )
 
@@ -172,26 +173,24 @@ class FusedEngine:
             self._score(runs, chosen, scratch, scored)
 
         self._spread(score_some, np.arange(len(sums)))
-        sums /= len(scored[1])
+        sums /= scored.size
         return Scores(
             sums[:, kernel.LOSS], np.where(self._group.task.classifies, sums[:, kernel.CORRECT], np.nan)
         )
 
-    def _scoring_work(self, split: Split) -> int:
-        return self._chunk_work * math.ceil(len(split[1]) / ROW)
+    def _scoring_work(self, split: Samples) -> int:
+        return self._chunk_work * math.ceil(split.size / ROW)
 
-    def _score(self, runs: Runs, chosen: np.ndarray, scratch: Scratch, split: Split) -> None:
+    def _score(self, runs: Runs, chosen: np.ndarray, scratch: Scratch, split: Samples) -> None:
         """Add the chosen runs' scores to `runs.sums`, a bounded amount of work at a time."""
         together = max(1, _WORK_PER_CALL // self._scoring_work(split))
         stretch = max(1, _WORK_PER_CALL // self._chunk_work) * ROW
         for start in range(0, len(chosen), together):
-            for first in range(0, len(split[1]), stretch):
+            for first in range(0, split.size, stretch):
                 if start or first:
                     checkpoint()
-                some, part = (
-                    chosen[start : start + together],
-                    tuple(a[first : first + stretch] for a in split),
-                )
+                some = chosen[start : start + together]
+                part = split._replace(first=first, stop=min(first + stretch, split.size))
                 kernel.work(self._tables, self._recipe, runs, some, scratch, self._nothing, part)
 
     def weights(self, best: bool) -> np.ndarray:
@@ -234,6 +233,13 @@ def _stoppable(step: Callable[[], None], scratch: Scratch) -> None:
         scratch.rule[0, STOP] = 1
         wait([future])
         scratch.rule[0, STOP] = 0
+
+
+def _samples(group: Group, split: str, runs: np.ndarray) -> Samples:
+    """Join a split of these runs' data sets. A single one, which may be large, is not copied."""
+    parts = zip(*(group.labelled(split, run) for run in runs), strict=True)
+    x, y = (np.concatenate(arrays) if len(runs) > 1 else arrays[0] for arrays in parts)
+    return Samples(x, y, len(y) // len(runs), 0, len(y) // len(runs))
 
 
 def _chunk_work(group: Group) -> int:

@@ -35,7 +35,7 @@ TRAIN_LOSS, LOSS, CORRECT = range(3)
 
 
 class Recipe(NamedTuple):
-    """What all runs share. They train on positions `first` to `stop` of the epoch's order."""
+    """What all runs share."""
 
     loss: int
     weight_row: int
@@ -48,8 +48,17 @@ class Recipe(NamedTuple):
     l2: float
     alpha: float = 0.0
     epoch: int = 0
-    first: int = 0
-    stop: int = 0
+
+
+class Samples(NamedTuple):
+    """`x` and `y` hold one split of each data set in turn, with `size` rows for each. A call takes a run
+    through positions `first` to `stop` of its order."""
+
+    x: np.ndarray
+    y: np.ndarray
+    size: int
+    first: int
+    stop: int
 
 
 class Runs(NamedTuple):
@@ -62,6 +71,7 @@ class Runs(NamedTuple):
     states: np.ndarray
     rates: np.ndarray
     keys: np.ndarray
+    datasets: np.ndarray
     sums: np.ndarray
     shares: np.ndarray
     bounds: np.ndarray
@@ -91,7 +101,7 @@ class Scratch(NamedTuple):
 
 @spliced
 def _pass(
-    tables: Any, recipe: Any, runs: Any, run: int, state: Any, scratch: Any, x: Any, y: Any, learn: bool
+    tables: Any, recipe: Any, runs: Any, run: int, state: Any, scratch: Any, split: Any, learn: bool
 ) -> None:
     """Take one run, or the pack that it leads, through the samples in `scratch.orders`."""
     work, rule, by_unit = pointer(scratch.work), pointer(scratch.rule), scratch.by_unit
@@ -100,9 +110,8 @@ def _pass(
         pointer(scratch.by_run[1]),
         pointer(scratch.by_run[2]),
     )
-    first, stop, size = recipe.first, recipe.stop, recipe.batch_size
-    if not learn:
-        first, stop, size = 0, len(y), ROW * (CHUNKS_TOGETHER if tables.runs == 1 else 1)
+    first, stop = split.first, split.stop
+    size = recipe.batch_size if learn else ROW * (CHUNKS_TOGETHER if tables.runs == 1 else 1)
     steps = float(recipe.epoch * recipe.steps + first // size)
     decay1, decay2 = ADAM_BETAS[0] ** steps, ADAM_BETAS[1] ** steps
     set_rule(rule, recipe, rates, tables.runs)
@@ -133,7 +142,7 @@ def _pass(
             pointer(by_unit[7]),
         )
         for c in range(batch.chunks):
-            gather(at(work, c * batch.chunk_size), tables, scratch, x, y, start + c * ROW, samples - c * ROW)
+            gather(at(work, c * batch.chunk_size), tables, scratch, split, start + c * ROW, samples - c * ROW)
         forward(batch, tables, run, learn)
         if rule[STOP]:
             break
@@ -149,7 +158,7 @@ def _pass(
 
 
 def _work(tables: Any, recipe: Any, runs: Any, chosen: Any, scratch: Any, train: Any, scored: Any) -> None:
-    """Train the `chosen` runs on the recipe's stretch of `train`, then score them. Either may be empty."""
+    """Train the `chosen` runs on a stretch of `train`, then score them. Either stretch may be empty."""
     float_mode, sums, by_run = swap_float_mode(FLUSH_DENORMALS), runs.sums, scratch.by_run
     packed, length = tables.runs > 1, runs.states.shape[1]
     for first in range(0, len(chosen), tables.runs):
@@ -160,24 +169,25 @@ def _work(tables: Any, recipe: Any, runs: Any, chosen: Any, scratch: Any, train:
         if packed:
             gather_tiles(state, pointer(runs.states), length, pointer(scratch.numbers))
         # Both passes share their call sites, to keep the compiled code small.
-        for stage in range(0 if recipe.stop else 1, 2):
-            x, y = scored if stage else train
+        for stage in range(0 if train.stop else 1, 2):
+            split = scored if stage else train
             for slot in range(tables.runs):
                 run = some[min(slot, len(some) - 1)]
-                order = scratch.orders[slot * len(y) : (slot + 1) * len(y)]
+                order = scratch.orders[slot * split.size : (slot + 1) * split.size]
                 # Scoring adds on to the sums, so that cutting a split into stretches changes no bit.
                 by_run[0, slot], by_run[2, slot] = runs.rates[run], sums[run, CORRECT]
                 by_run[1, slot] = sums[run, LOSS] if stage else 0.0
-                for position in range(len(y) if stage else 0):
-                    order[position] = position
                 if not stage:
                     shuffle(order, runs.keys[run], recipe.epoch)
+                rows, skipped = pointer(order), runs.datasets[run] * split.size
+                for position in range(split.first, split.stop):
+                    rows[position] = skipped + (position if stage else rows[position])
             # In each copy LLVM knows the number of runs, and drops the branches for the other number.
             # One copy for both makes a narrow network up to 50 % slower on AMD's cores.
             if tables.runs == 1:  # noqa: SIM114
-                _pass(tables, recipe, runs, some[0], state, scratch, x, y, not stage)
+                _pass(tables, recipe, runs, some[0], state, scratch, split, not stage)
             elif tables.runs == PACK:
-                _pass(tables, recipe, runs, some[0], state, scratch, x, y, not stage)
+                _pass(tables, recipe, runs, some[0], state, scratch, split, not stage)
             for slot, run in enumerate(some):
                 if stage:
                     sums[run, LOSS], sums[run, CORRECT] = by_run[1, slot], by_run[2, slot]
