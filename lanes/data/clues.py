@@ -26,13 +26,15 @@ class Clue(NamedTuple):
     """Whether the user chose it. Otherwise it is a guess, which yields to what conflicts with it."""
 
 
-def read_calendar(table: Table, columns: list[Column], time: str | None, split: str | None) -> Clue | None:
+def read_calendar(
+    table: Table, columns: list[Column], time: str | None, split: str | None, notes: list[str]
+) -> Clue | None:
     """Give the times of the column named `time`, or else of the calendar among the `columns`, if any."""
     if time is not None:
         column = table.column(time)
-        return Clue(column.name, _carried_down(times_of(table, column)), named=True)
+        return Clue(column.name, _carried_down(column.name, times_of(table, column), notes), named=True)
     if split != "group" and (found := find_calendar(table, columns)):
-        return Clue(found[0], _carried_down(found[1]), named=split == "time")
+        return Clue(found[0], _carried_down(*found, notes), named=split == "time")
     if split == "time":
         raise LanesError(
             f"split is 'time', but {table.name} has no calendar column. Name one with time (--time)."
@@ -49,20 +51,23 @@ def given_groups(table: Table, groups: ArrayLike) -> Column:
     return frame_table({"group": np.asarray(groups)}).columns[0]
 
 
-def read_groups(table: Table, column: Column, notes: list[str] | None = None) -> Clue:
-    """Number the groups. A row with no identifier is one of its own. Only a guessed column has `notes`."""
-    names, codes = read_categories(table, column, [])
-    if notes is not None and len(names) == (codes >= 0).sum():
+def read_groups(table: Table, column: Column, notes: list[str], named: bool = False) -> Clue:
+    """Number the groups. A row with no identifier is one of its own."""
+    names, codes = read_categories(table, column, notes)
+    if not named and len(names) == (codes >= 0).sum():
         places, stems = pd.factorize(pd.Index([_READING.sub("", name) for name in names], object))
         if _FEWEST_STEMS <= len(stems) <= len(names) / 2:
             codes = np.append(places, -1)[codes]
             notes.append(f"Names such as {quote(names[0])} were taken for readings of {quote(stems[0])}.")
-    groups = _carried_down(np.where(codes < 0, np.nan, codes))
+    groups = _carried_down(column.name, np.where(codes < 0, np.nan, codes), notes)
     alone = -1 - np.arange(len(groups))
-    return Clue(column.name, pd.factorize(np.where(np.isnan(groups), alone, groups))[0], named=notes is None)
+    return Clue(column.name, pd.factorize(np.where(np.isnan(groups), alone, groups))[0], named)
 
 
-def _carried_down(values: np.ndarray) -> np.ndarray:
+def _carried_down(name: str, values: np.ndarray, notes: list[str]) -> np.ndarray:
     """A name or a date is often written only in the first row of its block."""
     blank = np.isnan(values)
-    return pd.Series(values).ffill().to_numpy() if not blank[0] and blank.mean() >= 0.5 else values
+    if blank[0] or blank.mean() < 0.5:
+        return values
+    notes.append(f"For the split, the {blank.sum():,} gaps in column {quote(name)} took the value above.")
+    return pd.Series(values).ffill().to_numpy()

@@ -97,11 +97,11 @@ def read_inputs(
     others = [column for column in table.columns if column not in targets and not column.hidden]
     guessed = [c for c in others if not is_remarks(c) and is_identifier(table, c) and not _is_index(table, c)]
     if group is not None:
-        identifiers = [read_groups(table, own_group or given_groups(table, group))]
+        identifiers = [read_groups(table, own_group or given_groups(table, group), notes, named=True)]
     else:
         unused = (c for c in guessed if c not in columns and not counts_replicates(c))
         identifiers = [read_groups(table, column, notes) for column in unused]
-    calendar = read_calendar(table, others, time, split)
+    calendar = read_calendar(table, others, time, split, notes)
     incidental = [c.name for c in guessed if c.levels <= FEW_LEVELS and c in columns]
     incidental = incidental if len(incidental) < len(columns) else []
     incidental += [calendar.name] if calendar else []

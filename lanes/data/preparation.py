@@ -84,7 +84,7 @@ def table_data(
             "(--no-long-tails) to stop that."
         )
     protocol = table_protocol(len(data.train.y), schema.task.classifies)
-    return replace(data, protocol=protocol, notes=tuple(notes), ood_column=outer)
+    return replace(data, protocol=protocol, notes=tuple(dict.fromkeys(notes)), ood_column=outer)
 
 
 def with_encoder(

@@ -89,6 +89,27 @@ def test_a_date_that_is_written_once_a_day_holds_for_the_rows_below():
     assert in_time(rows_of(data)) and len(data.test.y) == 30
 
 
+@pytest.mark.parametrize(
+    ("name", "options"), [("date", {}), ("date", {"time": "date"}), ("sample", {}), ("pen", {"group": "pen"})]
+)
+def test_a_note_tells_of_gaps_that_took_the_value_above(name, options):
+    full = pd.Series(DATES[ROWS // 5] if name == "date" else [f"S{row // 5}" for row in ROWS])
+    whole, sparse = (
+        lanes.make_data(PLAIN.assign(**{name: column}), "y", inputs=["a", "b"], **options)
+        for column in (full, full.where(ROWS % 5 == 0))
+    )
+    added = [note for note in sparse.notes if note not in whole.notes]
+    assert added == [f"For the split, the 160 gaps in column '{name}' took the value above."]
+    assert sparse.digest == whole.digest
+
+
+@pytest.mark.parametrize("inputs", [["a"], ["a", "pen"]])
+def test_a_note_tells_once_of_groups_that_were_joined_despite_their_spelling(inputs):
+    frame = PLAIN.assign(pen=["p0", *(f"P{row // 20}" for row in ROWS[1:])])
+    notes = lanes.make_data(frame, "y", inputs=inputs, group="pen").notes
+    assert sum("'p0' counted as 'P0'" in note for note in notes) == 1
+
+
 def test_rows_declared_independent_are_split_as_if_they_had_no_identifier():
     declared = lanes.make_data(
         PLAIN.assign(patient_id=ROWS % 40, date=DATES), "y", inputs=["a", "b"], split="random"
