@@ -119,5 +119,29 @@ def _poles(program: Program, slots: np.ndarray) -> np.ndarray:
             if len(places) and name in ("pow", "log of a base"):  # only a negative exponent makes a pole
                 close, far = (slot_at(program.result, places + offset) for offset in (1e-12, 1e-4))
                 places = places[(close > 2 * far + 10) | np.isinf(slot_at(program.result, places))]
+            if len(places) and then is np.asarray:
+                places = places[_vanishing(program, places)[watched.number]]
+            elif name == "log1p":
+                places = places[slot_at(watched.number, places, np.asarray) < 0]
             found.append(places)
     return np.concatenate(found)
+
+
+def _vanishing(program: Program, places: np.ndarray) -> np.ndarray:
+    """Mark the slots that can be 0 at these places, as (slots, places).
+
+    Far out, the dips of 2 + exp(z)*sin(z)^2 are too narrow for float64 to find their floor. But terms of one
+    sign add up to 0 only where each is 0, and a product is 0 only where a factor is.
+    """
+    z = places + np.outer([0, -1e-9, 1e-9], np.maximum(np.abs(places), 1))
+    slots = np.stack([each.expand(z.shape).numpy() for each in program.values(torch.from_numpy(z))])
+    zero = ~(np.abs(slots[:, 0]) > 0.9 * np.abs(slots[:, 1:]).max(1))
+    for number, (name, operands) in enumerate(program.steps, 1 + len(program.starts)):
+        parts = [zero[x.number] if isinstance(x, Slot) else np.full(len(places), not x) for x in operands]
+        if name in ("+", "-"):
+            a, b = (slots[x.number] if isinstance(x, Slot) else x for x in operands)
+            opposed = np.any((a * b if name == "+" else -a * b) < 0, 0)
+            zero[number] = (zero[number] & opposed) | np.all(parts, 0)
+        elif name in ("*", "/", "square", "sqrt", "abs"):
+            zero[number] = np.any(parts, 0)
+    return zero

@@ -104,6 +104,31 @@ def test_published_activations_and_awkward_spellings(text):
     assert not activation_warnings(truth(text)[0])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("log(2 + exp(z)*sin(z)^2)", "log(2 + cos(z) + cosh(z)*cos(z)^2)", "log(1 + z^8*abs(sin(z)))"),
+        *("z/(-1 - exp(z)*sin(z)^2)", "z/(1 + exp(-z)*abs(sin(z)))^2"),
+    ],
+)
+def test_a_narrow_dip_with_a_floor_is_no_pole(text):
+    assert assert_true_on_the_cpu(text) == len(Z)
+
+
+@pytest.mark.parametrize("outer", ["log", "sqrt", "atan", "asinh"])
+def test_slopes_hold_just_past_the_overflow_of_exp_while_the_values_square_is_finite(outer):
+    text, z = f"{outer}(expm1(z)/z)", np.linspace(88, 93, 16, dtype=np.float32)
+    entry, exact = parse_definition(f"Own = {text}"), by_mpmath(text, (), z, 150)[0]
+    for found in by_autograd(entry.function, [], z, torch.float32), by_kernel(entry, z):
+        np.testing.assert_allclose(found, exact, rtol=2e-5, atol=1e-30)
+
+
+def test_a_difference_that_cancels_errs_by_less_than_the_rounding_of_z():
+    entry, exact, _ = truth("sqrt(z^2 + 1) - abs(z)")
+    for found in by_autograd(entry.function, [], Z, torch.float32), by_kernel(entry, Z):
+        assert (abs(found[0] - exact[0]) <= np.spacing(abs(Z) + 1)).all()
+
+
 def test_exported_to_onnx(tmp_path):
     some = CASES[::9]
 
