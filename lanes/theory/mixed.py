@@ -16,6 +16,8 @@ from lanes.theory.matrices import Overlaps
 Chosen = tuple[int, ...]  # the lanes that are specialised
 
 _SPLIT = 1e-5  # a descent that ends with a smaller R − S has fallen back to the unspecialised state
+_EASY_ALPHA = 1e3
+_WELL_SPECIALISED = 10  # α times the variance that is not linear, which is about 1 at a lane's transition
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def can_specialise(committee: Committee) -> list[int]:
 
 def solve(committee: Committee, alpha: np.ndarray) -> list[Branch]:
     choices = _subsets(can_specialise(committee))
-    return [_branch(committee, chosen, alpha, _start(committee, chosen, alpha)) for chosen in choices]
+    return [_branch(chosen, alpha, _search(committee, chosen, alpha)[0]) for chosen in choices]
 
 
 def profile(committee: Committee, lane: int, alpha: np.ndarray, delta: np.ndarray) -> np.ndarray:
@@ -45,13 +47,9 @@ def profile(committee: Committee, lane: int, alpha: np.ndarray, delta: np.ndarra
 
     It is NaN where the descent to the lowest did not converge.
     """
-    units, size = committee.slices[lane], int(committee.sizes[lane])
     lowest, sure = np.full(len(alpha), np.inf), np.zeros(len(alpha), bool)
     for chosen in _subsets([other for other in can_specialise(committee) if other != lane]):
-        start = _start(committee, chosen, alpha)
-        start[:, 0, units, units] *= 1 - delta[:, None, None]
-        start[:, 0, units, units] += delta[:, None, None] * np.eye(size)
-        state, converged = _minimise(committee, chosen, alpha, start)
+        state, converged = _search(committee, chosen, alpha, (committee.slices[lane], delta[:, None, None]))
         f = state.free_energy(alpha)
         lowest, sure = np.fmin(lowest, f), np.where(f < lowest, converged, sure)
     return np.where(sure, lowest, np.nan)
@@ -63,14 +61,36 @@ def _subsets(lanes: list[int]) -> list[Chosen]:
 
 def follow(branch: Branch, index: int, alpha: np.ndarray) -> Branch:
     """Follow the branch to other α, from its state number `index`."""
-    state = branch.state
-    return _branch(state.committee, branch.chosen, alpha, np.array([state.R[index], state.Q[index]]))
+    state, chosen = branch.state, branch.chosen
+    start = np.array([state.R[index], state.Q[index]])
+    return _branch(chosen, alpha, _minimise(state.committee, chosen, alpha, start)[0])
 
 
-def _branch(committee: Committee, chosen: Chosen, alpha: np.ndarray, start: np.ndarray) -> Branch:
-    found, _ = _minimise(committee, chosen, alpha, start)
+def _branch(chosen: Chosen, alpha: np.ndarray, found: Overlaps) -> Branch:
     split = (found.by_lane()["delta"][:, list(chosen)] > _SPLIT).all(axis=1)
     return Branch(chosen, found, np.where(split, found.free_energy(alpha), np.inf))
+
+
+def _search(
+    committee: Committee, chosen: Chosen, alpha: np.ndarray, held: tuple[slice, np.ndarray] | None = None
+) -> tuple[Overlaps, np.ndarray]:
+    """Minimise from a guess. `held` gives one lane's units, and the R − S that they keep.
+
+    At a large α the minimum lies in a curved valley of width 1/α, along which a descent would crawl. So α is
+    raised in stages, as in an interior-point method, from where the chosen lanes have long specialised.
+    """
+    bends = [committee.kernels[lane].variance - committee.kernels[lane].linear for lane in chosen]
+    reached = np.minimum(alpha, max([_EASY_ALPHA, *(_WELL_SPECIALISED / bend for bend in bends)]))
+    start = _start(committee, chosen, reached)
+    if held:
+        units, delta = held
+        own = start[:, 0, units, units]
+        own[:] = (1 - delta) * own + delta * np.eye(own.shape[-1])
+    state, converged = _minimise(committee, chosen, reached, start)
+    while (reached < alpha).any():
+        reached = np.minimum(alpha, 4 * reached)
+        state, converged = _minimise(committee, chosen, reached, np.stack([state.R, state.Q], axis=1))
+    return state, converged
 
 
 def _start(committee: Committee, chosen: Chosen, alpha: np.ndarray) -> np.ndarray:
@@ -97,8 +117,10 @@ def _minimise(
     def state(x: np.ndarray, rows: np.ndarray | slice) -> Overlaps:
         return Overlaps(committee, *np.moveaxis(start[rows] + np.tensordot(x, directions, 1), 1, 0))
 
+    # A descent takes f's rounding from its size. But a small f still has the rounding of α times the kernels.
+    offset = 1e-3 * alpha * max(kernel.variance for kernel in committee.kernels)
     found, converged = descend(
-        lambda x, rows: state(x, rows).free_energy(alpha[rows]),
+        lambda x, rows: state(x, rows).free_energy(alpha[rows]) + offset[rows],
         lambda x, rows: state(x, rows).derivatives(alpha[rows], directions),
         np.zeros((len(alpha), len(directions))),
     )

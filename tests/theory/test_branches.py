@@ -6,6 +6,7 @@ import torch
 
 import lanes
 from lanes.reference import table
+from lanes.theory import mixed
 from lanes.theory.committee import Committee
 from lanes.theory.matrices import Overlaps, all_directions
 from lanes.theory.mixed_critical import lane_transitions
@@ -117,12 +118,25 @@ def test_mixed_lanes_are_solved_up_to_the_largest_alpha():
     assert f[1] - f[0] == pytest.approx(5 / 2 * math.log(10), rel=1e-4)
 
 
-def test_a_mixed_profile_gives_no_number_where_the_search_fails():
+def test_a_mixed_profile_is_found_up_to_the_largest_alpha():
     """With two units a lane, swapping the teachers turns R − S round, so the profile is symmetric."""
-    profile = lanes.committee_profile("ReLU-Erf", 4, alpha=[1e3, 1e5], delta=[-0.5, 0.5])
-    assert profile.f.sel(alpha=1e3).notnull().all()
-    assert not (abs(profile.f.diff("delta")) > 1e-6).any()
+    profile = lanes.committee_profile("ReLU-Erf", 4, alpha=[1e3, 1e5, 1e9], delta=[-0.5, 0.5])
+    np.testing.assert_allclose(profile.f.sel(delta=-0.5), profile.f.sel(delta=0.5), 1e-10, equal_nan=False)
     assert lanes.plot(profile)
+
+
+@pytest.mark.parametrize("name", ["ReLU", "Sigmoid"])
+def test_the_mixed_solver_finds_a_lone_lanes_profile_at_huge_alpha(name):
+    exact = lanes.committee_profile(name, 3, alpha=[1e6, 1e9], delta=0.6).f.values.ravel()
+    found = mixed.profile(Committee.parse(name, 3), 0, np.array([1e6, 1e9]), np.array([0.6, 0.6]))
+    np.testing.assert_allclose(found, exact, 1e-9, equal_nan=False)
+
+
+def test_no_mixed_branch_is_lost_at_huge_alpha():
+    """Along a branch, the slope of f by α is Kε_g, which falls. So it brackets each step of f."""
+    found = lanes.committee_branches("ReLU-Erf", 4, alpha=np.geomspace(1e5, 1e9, 9))
+    slope, error = (found.f.diff("alpha") / found.alpha.diff("alpha")).values / 4, found.eps_g.values
+    assert ((error[:, 1:] <= slope) & (slope <= error[:, :-1])).all()
 
 
 @pytest.mark.parametrize("alpha", [0, -1, math.nan, math.inf, [], [[1, 2]], "many"])
