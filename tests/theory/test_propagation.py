@@ -70,6 +70,20 @@ def test_a_plain_torch_network_agrees_too():
     np.testing.assert_allclose(variances, found.variance, rtol=0.05)
 
 
+def test_at_an_unstable_point_the_measurement_follows_narrow_networks_and_not_the_theory():
+    torch.manual_seed(0)
+    found = [
+        lanes.signal_propagation("GELU", bias_variance=0.05, width=48, depth=10, seed=n) for n in range(8)
+    ]
+    z = first = torch.randn(2000, 2, 48, requires_grad=True)  # each network has weights of its own
+    for _ in range(9):
+        weights = torch.randn(2000, 48, 48) * math.sqrt(found[0].weight_variance / 48)
+        z = nn.functional.gelu(z) @ weights + torch.randn(2000, 1, 48) * math.sqrt(0.05)
+    plain = torch.autograd.grad(z, first, torch.randn_like(z))[0].square().mean().item()
+    assert np.mean([each.measured_gradient[0] for each in found]) == pytest.approx(plain, rel=0.08)
+    assert plain > 1.15 * found[0].gradient[0]
+
+
 def test_where_the_theory_fails_the_summary_says_so():
     assert "do not follow" in lanes.signal_propagation("Exp", width=64).summary
     exploding = lanes.signal_propagation("Own = z^3", weight_variance=4, width=8)
