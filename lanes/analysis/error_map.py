@@ -41,9 +41,11 @@ def error_map(
     resolution
         Cells along each axis. Values are taken at their centres.
     inputs
-        The one or two inputs on the axes `x` and `y`, by name or number. By default the first two.
+        The one or two inputs on the axes `x` and `y`, by name or number. By default the first two
+        that are no categories.
     at
-        Values for the other inputs, as in `{"x3": 0.5}`. By default their training medians.
+        Values for the other inputs, as in `{"x3": 0.5}`. By default their training medians, or the
+        commonest category.
     target
         Which of several targets is shown, by name or number.
 

@@ -24,7 +24,7 @@ _MAX_CELLS = 200_000_000
 class Plane:
     """A plane is a grid of cell centres across one or two inputs.
 
-    The others are held at `at`, or at their training medians.
+    The others are held at `at`, or at their training medians, or at their commonest category.
 
     Without a `view` it spans the training range, or if `wide` the out-of-distribution range too.
     """
@@ -43,9 +43,7 @@ class Plane:
         centres = (np.arange(resolution) + 0.5) / resolution
         self.axes = [low + (high - low) * centres for low, high in self.view]
         self.is_slice = count > len(self.columns)
-        self.points = np.tile(self._held(at), (math.prod(self.shape), 1))
-        for column, values in zip(self.columns, np.meshgrid(*self.axes), strict=True):
-            self.points[:, column] = values.ravel()
+        self.points = self._points(at)
 
     def check_size(self, per_point: int) -> None:
         """Refuse a grid that would exhaust memory if this many numbers were kept for each point."""
@@ -53,18 +51,27 @@ class Plane:
             most = int((_MAX_CELLS / per_point) ** (1 / len(self.shape)))
             raise LanesError(f"A resolution of {self.shape[0]} needs too much memory. Use at most {most}.")
 
-    def _held(self, at: Held) -> np.ndarray:
-        held = np.zeros(len(self.data.schema.inputs))
+    def _points(self, at: Held) -> np.ndarray:
+        points, given = np.zeros((math.prod(self.shape), len(self.data.schema.inputs))), set(self.columns)
         if self.is_slice:
-            held[:] = np.median(thin(self.data.train, SAMPLES // 4).x, 0)
+            points[:] = np.median(thin(self.data.train, SAMPLES // 4).x, 0)
         if not isinstance(at, Mapping | None):
             raise LanesError(f"at is {quote(at)}. Give inputs and their values, as in {{'x3': 0.5}}.")
         for name, value in (at or {}).items():
             column = _column(self.data, name)
             if column in self.columns:
                 raise LanesError(f"Input {quote(name)} is an axis of the map, so `at` cannot hold it still.")
-            held[column] = checked_float(f"The value of {quote(name)}", value, -1e300, 1e300)
-        return held
+            points[:, column] = checked_float(f"The value of {quote(name)}", value, -1e300, 1e300)
+            given.add(column)
+        for column, values in zip(self.columns, np.meshgrid(*self.axes), strict=True):
+            points[:, column] = values.ravel()
+        # A row is of exactly one category: the one that is given, or else the commonest of the others.
+        for places in self.data.schema.category_places():
+            free = [place for place in places if place not in given]
+            points[:, places], points[:, free] = points[:, places] > 0.5, 0
+            if free:
+                points[:, free[0]] = ~points[:, places].any(1)
+        return points
 
     def fold(self, values: np.ndarray) -> np.ndarray:
         """Return (…, points) as (…, y, x)."""
@@ -104,7 +111,8 @@ def _column(data: Data, name: object) -> int:
 
 def _columns(data: Data, inputs: Inputs) -> list[int]:
     if inputs is None:
-        return [0, 1][: len(data.schema.inputs)]
+        every, categories = range(len(data.schema.inputs)), set().union(*data.schema.category_places())
+        return ([place for place in every if place not in categories] or list(every))[:2]
     columns = [_column(data, name) for name in as_list(inputs)]
     if len(columns) not in (1, 2) or len(set(columns)) < len(columns):
         raise LanesError(f"inputs is {quote(inputs)}. Name one input, or two different ones.")

@@ -162,6 +162,12 @@ class Schema(Targets):
             **fields,
         )
 
+    def category_places(self) -> list[list[int]]:
+        """Give the places of each category column's inputs, the commonest in training first."""
+        shares = (dict(zip(c.inputs, c.fill, strict=True)) for c in self.columns if c.kind == "category")
+        ordered = (sorted(each, key=each.__getitem__, reverse=True) for each in shares)
+        return [[self.inputs.index(name) for name in names if name in self.inputs] for names in ordered]
+
     def unscaled(self) -> "Schema":
         """The schema of a network that works in the user's own units, as a formula does."""
         return replace(

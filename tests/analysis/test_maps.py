@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -149,3 +150,28 @@ def test_unit_maps_hold_every_activation():
 def test_bad_options_name_the_remedy(options, words):
     with pytest.raises(lanes.LanesError, match=words):
         lanes.error_map(model("three"), data("three"), **options)
+
+
+def test_a_map_of_a_table_lies_over_its_numbers_and_every_point_is_a_possible_row():
+    random = np.random.default_rng(0)
+    metals = random.choice(["Ni", "Pd", "Pt"], 400, p=[0.2, 0.45, 0.35])
+    frame = pd.DataFrame({"metal": metals, "a": random.random(400), "b": random.random(400)})
+    table = lanes.make_data(frame.assign(y=frame.a * frame.b), "y")
+    net = lanes.Settings(table, width=8).build_model()
+
+    def expected(metal, a, b):
+        return net.predict(pd.DataFrame({"metal": metal, "a": a, "b": b}))
+
+    for at, metal in (None, "Pd"), ({"metal=Ni": 1}, "Ni"), ({"metal=Pd": 0}, "Pt"):
+        found = lanes.error_map(net, table, at=at, resolution=3)
+        np.testing.assert_allclose(found.prediction.values.ravel(), expected(metal, *points(found).T), 1e-5)
+    bands = lanes.error_map(net, table, inputs="metal=Pt", at={"a": 0.1, "b": 0.9}, resolution=4)
+    np.testing.assert_allclose(bands.prediction, expected(["Pd", "Pd", "Pt", "Pt"], 0.1, 0.9), 1e-5)
+
+
+@pytest.mark.parametrize(("inputs", "axes"), [(["kind", "a"], ["a"]), (["kind"], ["kind=p", "kind=q"])])
+def test_categories_are_axes_only_where_there_is_no_number(inputs, axes):
+    frame = pd.DataFrame({"kind": list("pqr") * 20, "a": np.arange(60) / 7, "y": np.arange(60) % 11 / 3})
+    table = lanes.make_data(frame, "y", inputs=inputs)
+    found = lanes.error_map(lanes.Settings(table, width=4).build_model(), table, resolution=2)
+    assert [found[dim].long_name for dim in "xy" if dim in found.dims] == axes

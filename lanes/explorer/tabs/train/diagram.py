@@ -43,14 +43,15 @@ class Diagram(Component):
         state = self._state
         code, names = editing.layout_of(state.setup.settings), editing.activations_of(state.setup.settings)
         takes = LAYOUTS[code].takes if code else ()
-        inputs = shown.data.schema.inputs if (shown := state.player.fresh) else ()
+        fed = shown.data.schema.inputs if (shown := state.player.fresh) else ()
+        inputs = sorted(fed, key=lambda name: "=" in name)  # so that choosing one axis brings no category
         targets = shown.data.schema.targets if shown else ()
         derived = [[kind, SETTINGS[kind].help, getattr(state.setup.settings, kind)] for kind in DERIVED]
         strip = {
             "names": names,
             "grows": len(names) + 1 in takes,
             "shrinks": len(names) - 1 in takes,
-            "inputs": list(inputs) if len(inputs) > 2 else [],
+            "inputs": inputs if len(inputs) > 2 else [],
             "targets": list(targets),
             "target": state.viewport.target_among(targets) if targets else "",
             "sliced": state.viewport.inputs,
