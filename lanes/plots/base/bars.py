@@ -8,7 +8,7 @@ import xarray as xr
 from lanes.plots.base import style
 from lanes.plots.base.chart import Chart
 
-_TEXT_ROOM = 0.12  # keeps the longest bar clear of its value
+_TEXT_ROOM = 0.3  # keeps the longest bar clear of its value, in the narrowest card too
 
 
 class Bars(Chart):
@@ -46,7 +46,7 @@ class Bars(Chart):
             high *= (high / low) ** _TEXT_ROOM
         else:
             (low, high), ends = style.limits(values, zero=True), style.finite(values)
-            high += (high - low) * _TEXT_ROOM * 2.5  # their values come with words
+            high += (high - low) * _TEXT_ROOM
         count = len(names)
         self.bars.data = {
             "row": -np.arange(count),

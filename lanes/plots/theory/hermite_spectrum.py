@@ -18,7 +18,7 @@ class Plot(Bars):
         name, shares = data.attrs["activation"], data.share.values
         label = f"share of {style.plain(name)}'s variance"
         if math.isfinite(data.alpha_b):
-            label += f"; it specialises at α = {style.number(float(data.alpha_b))}"
+            label += f";\nit specialises at α = {style.number(float(data.alpha_b))}"
         orders = [_NAMES.get(order, str(order)) for order in data.order.values.tolist()]
         texts = [f"{100 * share:.3g} %" for share in shares]
         self.draw(orders, shares, texts, [style.lane_colour(name)] * len(shares), label)
