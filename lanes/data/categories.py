@@ -15,8 +15,13 @@ from lanes.tables.table import MAX_NAME, Column, Table, clean_name, listed
 from lanes.utils.errors import LanesError, quote
 
 
-def read_categories(table: Table, column: Column, notes: list[str]) -> tuple[tuple[str, ...], np.ndarray]:
-    """Give the categories in order, in their commonest spellings, and each row's number, or -1 for a gap."""
+def read_categories(
+    table: Table, column: Column, notes: list[str], known: Sequence[str] = (), frequent: float = math.inf
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """Give the categories in order, in their commonest spellings, and each row's number, or -1 for a gap.
+
+    A spelling is no stray if it is `known`, or if it differs in case and has `frequent` rows, as CO and Co.
+    """
     present = ~column.missing
     places, cells = pd.factorize(np.array(labels(table, column)[present].tolist(), object))
     spellings = [clean_name(cell) for cell in cells]
@@ -34,17 +39,25 @@ def read_categories(table: Table, column: Column, notes: list[str]) -> tuple[tup
     # Where case is all that tells the labels apart, as in the genotypes AA, Aa and aa, it is meant.
     fold = folded if len(set(map(folded, counts))) > 1 else str
     usual = {fold(spelling): spelling for spelling, _ in reversed(counts.most_common())}
-    if strays := [spelling for spelling in counts if usual[fold(spelling)] != spelling]:
+    meant = {spelling: spelling if spelling in known else usual[fold(spelling)] for spelling in counts}
+    for spelling, other in meant.items():
+        if spelling != other and spelling.casefold() == other.casefold() and counts[spelling] >= frequent:
+            meant[spelling] = spelling
+            notes.append(
+                f"In column {quote(column.name)}, {quote(spelling)} and {quote(other)} are both frequent, so "
+                "they count as two categories. If they are one, spell them alike."
+            )
+    if strays := [spelling for spelling in counts if meant[spelling] != spelling]:
         notes.append(
             f"In column {quote(column.name)}, {listed(strays, 6)} counted as "
-            f"{listed([usual[fold(stray)] for stray in strays], 6)}. If they differ, rename one."
+            f"{listed([meant[stray] for stray in strays], 6)}. If they differ, rename one."
         )
-    names = sorted(usual.values())
+    names = sorted(set(meant.values()))
     with suppress(ValueError):
         names = sorted(names, key=float)
     numbers = {name: number for number, name in enumerate(names)}
     codes = np.full(len(present), -1)
-    codes[present] = np.array([numbers[usual[fold(spelling)]] for spelling in spellings], int)[places]
+    codes[present] = np.array([numbers[meant[spelling]] for spelling in spellings], int)[places]
     return tuple(names), codes
 
 

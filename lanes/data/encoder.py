@@ -19,6 +19,7 @@ from lanes.utils.errors import LanesError, quote
 MISSING = "(missing)"
 """The category of the empty cells in a column of categories."""
 _UNITS = {"date": "days since 1970", "duration": "s"}
+_FREQUENT = 10  # rows; enough to learn a category from, so that little is lost if it was only a spelling
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +61,10 @@ def read_numbers(
     return ColumnValues(name, "number", values, unit=column.unit)
 
 
-def read_labels(table: Table, column: Column, notes: list[str]) -> ColumnValues:
-    """Read categories. The gaps are one more."""
+def read_labels(table: Table, column: Column, notes: list[str], known: Sequence[str] = ()) -> ColumnValues:
+    """Read an input's categories, for a new model or one with `known` categories. The gaps are one more."""
     require_computed(table, column)
-    names, codes = read_categories(table, column, notes)
+    names, codes = read_categories(table, column, notes, known, math.inf if known else _FREQUENT)
     names = names if MISSING in names else (*names, MISSING)
     return ColumnValues(column.name, "category", np.where(codes < 0, names.index(MISSING), codes), names)
 

@@ -79,7 +79,7 @@ def _read(
         numbered = all(name.isdigit() or name[0] == "(" for name in encoding.categories)
         words = column.kind != "number" or not numbered
         column = replace(column, categorical=words, na_is_label="NA" in encoding.categories)
-        return replace(encoder.read_labels(table, column, notes), name=encoding.name)
+        return replace(encoder.read_labels(table, column, notes, encoding.categories), name=encoding.name)
     if column.kind in ("date", "duration") and column.kind != encoding.kind:
         raise LanesError(
             f"In {table.name}, column {quote(column.name)} holds {column.kind}s, but the model was trained "

@@ -125,6 +125,23 @@ def test_a_stray_spelling_in_training_makes_no_new_category():
     assert len(data.schema.inputs) == 4 and "'pt' counted as 'Pt'" in said(data)
 
 
+@pytest.mark.parametrize(("rows", "names"), [(9, ("Co", "Ni")), (10, ("CO", "Co", "Ni"))])
+def test_frequent_spellings_are_two_categories_of_an_input_but_one_class(rows, names):
+    frame = pd.DataFrame({"kind": ["CO"] * rows + ["Co", "Ni"] * 30}).assign(y=lambda frame: frame.index / 7)
+    data = lanes.make_data(frame, "y")
+    assert data.schema.columns[0].categories == names
+    assert ("'CO' and 'Co' are both frequent" if "CO" in names else "'CO' counted as 'Co'") in said(data)
+    assert lanes.make_data(frame, "kind", inputs=["y"]).schema.classes == ("Co", "Ni")
+
+
+def test_spellings_that_a_model_tells_apart_stay_apart_in_a_few_new_rows():
+    model = untrained(
+        lanes.make_data(pd.DataFrame({"kind": ["CO", "Co", "Ni"] * 20, "y": np.arange(60) / 7}))
+    )
+    found = lanes.predict(model, pd.DataFrame({"kind": ["CO", "Co", "Co", "ni"]}))
+    np.testing.assert_allclose(found["y"], model.predict(np.eye(3)[[0, 1, 1, 2]]), 1e-6)
+
+
 def test_labels_keep_their_spelling():
     text = "x,region,code\n" + "".join(
         f"{n},{['NA', 'EU', 'AS'][n % 3]},{['1.1', '1.10'][n % 2]}\n" for n in ROWS
