@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,6 +14,12 @@ from lanes.models import activations
 settings.register_profile("lanes", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("lanes")
 torch.set_num_threads(1)  # test processes share the cores
+
+
+def pytest_configure():
+    """Every Python that the tests start finds the `sitecustomize` in that folder."""
+    folder = Path(__file__).with_name("startup")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(folder)]))
 
 
 def pytest_collection_finish():

@@ -62,10 +62,13 @@ class LaneLayer(nn.Module):
     def __init__(self, layer: Layer, batch_norm: bool) -> None:
         super().__init__()
         self.sources = [span(block.source) for block in layer.blocks]
-        # skip_init leaves torch's global random state alone; LaneNet fills in the weights.
+        # On the meta device no random numbers are drawn. `to_empty` would then import SymPy, which is slow.
         self.blocks = nn.ModuleList(
-            nn.utils.skip_init(nn.Linear, len(block.source), len(block.target)) for block in layer.blocks
+            nn.Linear(len(block.source), len(block.target), device="meta") for block in layer.blocks
         )
+        for linear in self.blocks:
+            for name, meta in list(linear.named_parameters()):
+                setattr(linear, name, nn.Parameter(torch.empty(meta.shape, device="cpu")))
         self.norm = nn.BatchNorm1d(layer.width) if batch_norm and layer.segments else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:

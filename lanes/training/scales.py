@@ -1,10 +1,8 @@
 """The matched initialisation measures where the training inputs lie, and how fast the target varies."""
 
-import weakref
-
 import numpy as np
 
-from lanes.data.dataset import Data
+from lanes.data.dataset import Data, remembered
 from lanes.models.initialisation import MEASURED_ROWS, Scales
 
 _SAMPLES = 1500
@@ -12,19 +10,19 @@ _MOST_INPUTS = 8  # with more, no two samples are close
 _FEWEST_PAIRS = 200
 _LEAST_RISE = 0.02
 
-_known: "weakref.WeakKeyDictionary[Data, Scales]" = weakref.WeakKeyDictionary()
-
 
 def data_scales(data: Data) -> Scales:
-    """Measure a fixed sample of the training rows. The result is kept for as long as the data lives."""
-    if data not in _known:
-        x, y = data.scaled["train"]
-        rows = np.random.default_rng(0).permutation(len(y))[:_SAMPLES]
-        x, y = x[rows].astype(float), y[rows].astype(float)
-        spread, task = float(np.sqrt(x.var(0).mean())) or 1.0, data.schema.task
-        frequency = frequencies(x, y, task.classifies)
-        _known[data] = Scales(x.mean(0), spread, frequency, task.typical_output(y), x[:MEASURED_ROWS].copy())
-    return _known[data]
+    """Measure a fixed sample of the training rows, once for all runs and threads."""
+    return remembered(data, "scales", None, lambda: _measure(data))
+
+
+def _measure(data: Data) -> Scales:
+    x, y = data.scaled["train"]
+    rows = np.random.default_rng(0).permutation(len(y))[:_SAMPLES]
+    x, y = x[rows].astype(float), y[rows].astype(float)
+    spread, task = float(np.sqrt(x.var(0).mean())) or 1.0, data.schema.task
+    frequency = frequencies(x, y, task.classifies)
+    return Scales(x.mean(0), spread, frequency, task.typical_output(y), x[:MEASURED_ROWS].copy())
 
 
 def frequencies(x: np.ndarray, y: np.ndarray, classes: bool = False) -> np.ndarray:

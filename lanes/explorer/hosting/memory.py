@@ -15,6 +15,7 @@ def return_freed_memory() -> None:
 
     Panel asks for one a few seconds after a session ends. Call this before starting threads.
     """
+    gc.freeze()  # or each of those would walk through the libraries, and hold up every visitor
     if platform.libc_ver()[0] != "glibc":
         return
     libc = ctypes.CDLL(None)

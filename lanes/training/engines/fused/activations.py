@@ -4,7 +4,7 @@ Only in so small a function does LLVM keep a polynomial's coefficients in regist
 """
 
 import weakref
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 from llvmlite import binding, ir
 from numba.core.registry import cpu_target
@@ -15,13 +15,8 @@ from lanes.training.engines.fused.bridge import emitted
 from lanes.training.engines.fused.vector import PACK, ROW, WIDE_REGISTERS, Floats, Index, Vector, loop
 
 _SIGNATURE = ir.FunctionType(ir.VoidType(), [*[ir.FloatType().as_pointer()] * 4, ir.IntType(64)])
-_ROWS_AT_ONCE = 4 if WIDE_REGISTERS else 1
-"""A polynomial is one long chain of operations, so further rows fill the waits, if registers allow it."""
-
-
-def _joined(rows: list[Vector]) -> Vector:
-    half = len(rows) // 2
-    return _joined(rows[:half]).joined(_joined(rows[half:])) if half else rows[0]
+_ROWS_AT_ONCE = 2 if WIDE_REGISTERS else 1
+"""A polynomial is one long chain of operations, so a second row fills the waits, if registers allow it."""
 
 
 def _emit(entry: ActivationSpec, packed: bool) -> ir.Function:
@@ -40,10 +35,10 @@ def _emit(entry: ActivationSpec, packed: bool) -> ir.Function:
 
     assert entry.fused
     with loop(builder, n, step=_ROWS_AT_ONCE) as first:
-        units = [(first + k).at_most(n - 1) for k in range(_ROWS_AT_ONCE)]  # the last row fills the rest
+        units = [(first + k).at_most(n - 1) for k in range(_ROWS_AT_ONCE)]  # an odd last row is taken twice
         places = [[n * p + unit for unit in units] for p in range(len(entry.parameters))]
-        z = _joined([(rows + unit * ROW).load() for unit in units])
-        learnt = [_joined([shape(place) for place in each]) for each in places]
+        z = reduce(Vector.joined, [(rows + unit * ROW).load() for unit in units])
+        learnt = [reduce(Vector.joined, map(shape, each)) for each in places]
         value, slope, *others = entry.fused(maths, z, *learnt)
         # In this order, or LLVM turns ReLU into a masked store, which takes AMD's cores 20 cycles.
         results = [(shape_slopes, *each) for each in zip(places, others, strict=True)]
