@@ -1,4 +1,4 @@
-"""Sixteen runs that share each vector must give the bits that each gives alone."""
+"""Runs that share each vector must give the bits that each gives alone."""
 
 import numpy as np
 import pytest
@@ -21,7 +21,7 @@ def trained(runs, least_pack):
 
 
 def assert_same_in_a_pack(**values):
-    """There is a whole pack and a short one, and every other run diverges."""
+    """There are whole packs and a short one, and every other run diverges."""
     shared = Settings(**SMALL | {"epochs": 2} | values)
     runs = [run for seed in range(10) for run in shared.runs([seed], [1e30, 1e-3])]
     packed, single = trained(runs, 1), trained(runs, np.inf)
@@ -92,4 +92,5 @@ def test_a_neighbours_huge_sines_change_no_bit():
     ids=str,
 )
 def test_which_runs_go_into_packs(values, packs):
-    assert (fused.least_pack(fused.Group.of(Settings(**{"width": 8} | values).runs(8))) <= 16) == packs
+    group = fused.Group.of(Settings(**{"width": 8} | values).runs(8))
+    assert (fused.least_pack(group) <= fused.PACK) == packs

@@ -12,18 +12,18 @@ from numba.core.registry import cpu_target
 from lanes.models.activations import ActivationSpec
 from lanes.training.engines.fused import maths
 from lanes.training.engines.fused.bridge import emitted
-from lanes.training.engines.fused.vector import PACK, ROW, WIDE_REGISTERS, Floats, Index, Vector, loop
+from lanes.training.engines.fused.vector import PACK, ROW, Floats, Index, Vector, loop
 
 _SIGNATURE = ir.FunctionType(ir.VoidType(), [*[ir.FloatType().as_pointer()] * 4, ir.IntType(64)])
-_ROWS_AT_ONCE = 2 if WIDE_REGISTERS else 1
-"""A polynomial is one long chain of operations, so a second row fills the waits, if registers allow it."""
+_ROWS_AT_ONCE = 2
+"""A polynomial is one long chain of operations, so a second row fills the waits."""
 
 
 def _emit(entry: ActivationSpec, packed: bool) -> ir.Function:
     """Write a function that replaces `n` rows by their activations, and fills as many rows of `slopes`.
 
     `shapes` is (parameters, n), and `shape_slopes` gets a row for each. Without parameters neither is used.
-    In a pack, 16 rows in turn are one unit's samples, and share a vector of each parameter.
+    In a pack, `PACK` rows in turn are one unit's samples, and share a vector of each parameter.
     """
     function = ir.Function(ir.Module(), _SIGNATURE, "activate")
     builder = ir.IRBuilder(function.append_basic_block())
@@ -31,7 +31,9 @@ def _emit(entry: ActivationSpec, packed: bool) -> ir.Function:
     n = Index(builder, function.args[4])
 
     def shape(place: Index) -> Vector:
-        return (shapes + place // ROW * PACK).load() if packed else (shapes + place).splat()
+        if packed:
+            return (shapes + place // PACK * PACK).load(PACK).pick([each % PACK for each in range(ROW)])
+        return (shapes + place).splat()
 
     assert entry.fused
     with loop(builder, n, step=_ROWS_AT_ONCE) as first:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from lanes.training.engines.fused.bridge import at, emitted, inlined, pointer, splat, store
+from lanes.training.engines.fused.bridge import at, emitted, inlined, pointer
 from lanes.training.engines.fused.plan import MASK, TARGET
 from lanes.training.engines.fused.vector import HALF, PACK, ROW, Floats, Index, Offsets, loop, transpose
 
@@ -13,7 +13,7 @@ STEP, EPSILON, MOMENTUM, KEEP, ADD, RATE, STOP = range(0, 7 * PACK, PACK)
 
 
 class Batch(NamedTuple):
-    """One step's batch, of one run or of a pack of 16.
+    """One step's batch, of one run or of a pack.
 
     The `size` weights are followed by as many first and second moments. The other pointers lead into
     `kernel.Scratch`. The methods are for emitted code.
@@ -47,13 +47,23 @@ class Batch(NamedTuple):
         return (self.rule + STOP).is_zero()
 
 
-@emitted
-def gather_tiles(out: Floats, table: Floats, columns: Index, order: Offsets) -> None:
-    """Copy 16 samples as far as their columns fill whole tiles, by transposing those."""
-    for half in (0, HALF):
-        samples = [table + order[half + number] * columns for number in range(HALF)]
+def _gather_tiles(out: Floats, table: Floats, columns: Index, order: Offsets, count: int) -> None:
+    """Transpose so many of a table's rows, as far as their columns fill whole tiles."""
+    for half in range(0, count, HALF):
+        rows = [table + order[half + number] * columns for number in range(HALF)]
         with loop(out.builder, columns // ROW * ROW, step=ROW) as column:
-            transpose(out + (column * ROW + half), [sample + column for sample in samples])
+            transpose(out + (column * count + half), [row + column for row in rows], count)
+
+
+@emitted
+def _gather_samples(out: Floats, table: Floats, columns: Index, order: Offsets) -> None:
+    _gather_tiles(out, table, columns, order, ROW)
+
+
+@emitted
+def pack_states(out: Floats, states: Floats, length: Index, runs: Offsets) -> None:
+    """Interleave the states of a pack's runs."""
+    _gather_tiles(out, states, length, runs, PACK)
 
 
 @inlined
@@ -66,7 +76,7 @@ def _gather_run(chunk: Any, tables: Any, x: Any, y: Any, order: Any, count: int)
             chunk[TARGET + k * ROW + position] = y[order[position] * labels + k]
     rows, tiled = at(chunk, TARGET + labels * ROW), inputs - inputs % ROW
     if tiled:
-        gather_tiles(rows, x, inputs, order)
+        _gather_samples(rows, x, inputs, order)
     for k in range(tiled, inputs):
         for position in range(ROW):
             rows[k * ROW + position] = x[order[position] * inputs + k]
@@ -90,8 +100,8 @@ def gather(chunk: Any, tables: Any, scratch: Any, split: Any, first: int, count:
     """
     order, x, y = at(pointer(scratch.orders), first), pointer(split.x), pointer(split.y)
     if tables.runs > 1:
-        for position in range(ROW):
-            store(chunk, MASK + position * PACK, splat(position < count))
+        for position in range(ROW * PACK):
+            chunk[MASK + position] = position < count * PACK
         inputs = at(chunk, (TARGET + tables.labels * ROW) * PACK)
         _gather_pack(at(chunk, TARGET * PACK), y, tables.labels, order, split.size, count)
         _gather_pack(inputs, x, tables.inputs, order, split.size, count)

@@ -19,7 +19,7 @@ from lanes.training.engines.fused.lane_loss import CONTRIBUTION, CRITERIA, WEIGH
 from lanes.training.engines.fused.optimiser import ADAM, REGULARISED
 from lanes.training.engines.fused.plan import MASK, TARGET, Tables, make_tables
 from lanes.training.engines.fused.products import CHUNKS_TOGETHER
-from lanes.training.engines.fused.vector import PACK, ROW, WIDE_REGISTERS
+from lanes.training.engines.fused.vector import PACK, ROW
 from lanes.training.settings import Settings
 from lanes.utils.compiled import Compilation
 from lanes.utils.watching import bind_context, checkpoint, in_background, wait_for, watched_by
@@ -30,10 +30,13 @@ _WORK_PER_THREAD = 100_000  # below this, handing over costs more than it saves
 _CHUNK_OVERHEAD = 200
 _PAGE = 4096
 
-# A pack costs as much as so many single runs, if it takes at most so many bytes. Measured on Ice Lake.
-_PACK_LIMITS = ((64e3, 10), (128e3, 11), (400e3, 13), (800e3, 14)) if WIDE_REGISTERS else ((64e3, 14),)
+# A pack costs as much as so many single runs, if it takes at most so many bytes.
+_PACK_LIMITS = {
+    16: ((64e3, 10), (128e3, 11), (400e3, 13), (800e3, 14)),  # measured on Ice Lake
+    8: ((30e3, 6), (70e3, 7), (140e3, 8)),  # and on Zen 3
+}[PACK]
 _LEAST_PACK_STEPS = 16  # in an epoch, to repay the packing
-_MOST_PACK_WORK = _WORK_PER_CALL // 4  # of one run's epoch, since 16 of those go into one call
+_MOST_PACK_WORK = _WORK_PER_CALL // 4  # of one run's epoch, since a whole pack's go into one call
 
 
 class FusedEngine:
@@ -96,7 +99,7 @@ class FusedEngine:
             _aligned(1, max(chunks * widest.chunk_size, CHUNKS_TOGETHER * tables.chunk_size)),
             _aligned(chunks, ROW * ROW),
             _aligned(ROW, ROW),
-            _aligned(1, len(tables.units)),
+            _aligned(widest.runs, len(tables.units)),
             _aligned(3, widest.size if self._pack_tables else 0),
             np.zeros(ordered, np.int32),
             np.zeros(ROW, np.int32),

@@ -12,7 +12,7 @@ from lanes.training import batches
 from lanes.training.batches import shuffle
 from lanes.training.engines import base
 from lanes.training.engines.base import ADAM_BETAS
-from lanes.training.engines.fused.batch import STOP, Batch, gather, gather_tiles
+from lanes.training.engines.fused.batch import STOP, Batch, gather, pack_states
 from lanes.training.engines.fused.bridge import (
     FLUSH_DENORMALS,
     OPTIONS,
@@ -167,7 +167,7 @@ def _work(tables: Any, recipe: Any, runs: Any, chosen: Any, scratch: Any, train:
             scratch.numbers[slot] = some[min(slot, len(some) - 1)]
         state = pointer(scratch.pack) if packed else pointer(runs.states[some[0]])
         if packed:
-            gather_tiles(state, pointer(runs.states), length, pointer(scratch.numbers))
+            pack_states(state, pointer(runs.states), length, pointer(scratch.numbers))
         # Both passes share their call sites, to keep the compiled code small.
         for stage in range(0 if train.stop else 1, 2):
             split = scored if stage else train

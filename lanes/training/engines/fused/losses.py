@@ -90,7 +90,7 @@ def _sum_samples(row: Floats, runs: Index) -> None:
     """Put each run's sum over a row's samples at the row's start."""
     with branches(runs - 1) as (pack, single):
         with pack:
-            terms = [(row + sample * PACK).load() for sample in range(ROW)]
+            terms = [(row + sample * PACK).load(PACK) for sample in range(ROW)]
             while half := len(terms) // 2:  # in the order of `Vector.total`
                 terms = [a + b for a, b in zip(terms[:half], terms[half:], strict=True)]
             row.store(terms[0])

@@ -8,10 +8,9 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from llvmlite import ir
 from numpy.polynomial import Chebyshev, Polynomial
 
-from lanes.training.engines.fused.vector import Variable, Vector, where
+from lanes.training.engines.fused.vector import Vector, if_any, where
 
 # Adding this leaves no fraction bits, so the sum is rounded to an integer, which its lowest bits then hold.
 _ROUNDER = 1.5 * 2**23
@@ -89,23 +88,28 @@ def log1p(x: Vector) -> Vector:
     return log(rounded) + (x - (rounded - 1)) / rounded
 
 
-def sin_and_cos(x: Vector) -> tuple[Vector, Vector]:
+def _near_sin_and_cos(x: Vector) -> tuple[Vector, Vector]:
     r, rounded = _reduce(x, math.pi, 3)
     sign, square = rounded.bitwise("shl", 31), r * r
     odd = _fitted(square, lambda t: (math.sin(t**0.5) / t**0.5 - 1) / t, 0, 2.52, 3)
     even = _fitted(square, lambda t: (math.cos(t**0.5) - 1) / t, 0, 2.52, 4)
-    sin = Variable((r * square).fma(odd, r).bitwise("xor", sign))
-    cos = Variable(square.fma(even, 1).bitwise("xor", sign))
-    builder, flags = x.builder, ir.IntType(x.width)
-    far = abs(x) > _SINE_LIMIT  # the reduction is no longer exact: ask the C library
-    with builder.if_then(
-        builder.icmp_unsigned("!=", builder.bitcast(far.value, flags), flags(0)), likely=False
-    ):
-        sin.set(
-            where(far, x.call("sin"), sin.get())
-        )  # only there, since the other elements may be other runs'
-        cos.set(where(far, x.call("cos"), cos.get()))
-    return sin.get(), cos.get()
+    return (r * square).fma(odd, r).bitwise("xor", sign), square.fma(even, 1).bitwise("xor", sign)
+
+
+def sin_and_cos(x: Vector) -> tuple[Vector, Vector]:
+    """Beyond `_SINE_LIMIT` the reduction is no longer exact, so those elements come from the C library.
+
+    Each branch has its own polynomial. Results that had to outlive the library's call would never be kept in
+    registers.
+    """
+    far = abs(x) > _SINE_LIMIT
+
+    def mended() -> list[Vector]:
+        near_sin, near_cos = _near_sin_and_cos(x)
+        return [where(far, x.call("sin"), near_sin), where(far, x.call("cos"), near_cos)]
+
+    sin, cos = if_any(far, mended, lambda: _near_sin_and_cos(x))
+    return sin, cos
 
 
 def sqrt(x: Vector) -> Vector:

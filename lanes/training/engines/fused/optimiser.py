@@ -7,7 +7,17 @@ from typing import Any
 from lanes.training.engines.base import ADAM_BETAS, ADAM_EPSILON
 from lanes.training.engines.fused.batch import ADD, EPSILON, KEEP, MOMENTUM, RATE, STEP, Batch
 from lanes.training.engines.fused.bridge import emitted, inlined
-from lanes.training.engines.fused.vector import ROW, Floats, Index, Variable, Vector, loop, when, where
+from lanes.training.engines.fused.vector import (
+    ROW,
+    Floats,
+    Index,
+    Variable,
+    Vector,
+    constant,
+    loop,
+    when,
+    where,
+)
 
 # The flags that say which parts of the rule apply.
 ADAM, REGULARISED = 1, 2
@@ -38,30 +48,43 @@ class Optimiser:
     """An optimiser emits steps for vectors of `width` weights, of one run or of a pack.
 
     The first moment is a plain decaying sum, which serves SGD too; Adam's factors are folded into the rule.
+    A step ends only when the next begins, so that Adam's division need not wait for its square root. Call
+    `finish` after the last.
     """
 
     def __init__(self, batch: Batch, flags: Index, width: int = ROW, packed: bool = False) -> None:
-        self.batch, self.width, self._flags = batch, width, flags
-        self._rule = {name: (batch.rule + name).splat(width) for name in (EPSILON, MOMENTUM, KEEP, ADD)}
-        for name in (STEP, RATE):
-            self._rule[name] = (batch.rule + name).load() if packed else (batch.rule + name).splat(width)
+        self.batch, self.width, self._flags, self._packed = batch, width, flags, packed
+        self._place = Variable(batch.weights + (batch.size - ROW))  # padding, for want of an earlier step
+        self._direction, self._root = (Variable(constant(batch.rule.builder, n, width)) for n in (0, 1))
+
+    def _rule(self, name: int) -> Vector:
+        place = self.batch.rule + name
+        return place.load(self.width) if self._packed and name in (STEP, RATE) else place.splat(self.width)
 
     def step(self, place: Floats, gradient: Vector, by_source: BySource) -> None:
         batch, rule, width = self.batch, self._rule, self.width
-        weight, slope = Variable(place.load(width)), Variable(gradient)
+        self.finish()
+        slope = Variable(gradient)
         with when(self._flags & REGULARISED, likely=False):
-            before = weight.get()
-            pull = where(before.compare("==", 0), 0, by_source(batch.l1).call("copysign", before))
-            slope.set(before.fma(by_source(batch.l2), gradient + pull))
-            weight.set(before.fma(by_source(batch.decay) * rule[RATE], before))
+            weight = place.load(width)
+            pull = where(weight.compare("==", 0), 0, by_source(batch.l1).call("copysign", weight))
+            slope.set(weight.fma(by_source(batch.l2), gradient + pull))
+            place.store(weight.fma(by_source(batch.decay) * rule(RATE), weight))
         gradient, first, second = slope.get(), place + batch.size, place + 2 * batch.size
-        direction = Variable(first.load(width).fma(rule[MOMENTUM], gradient))
-        first.store(direction.get())
+        self._place.set(place)
+        self._direction.set(first.load(width).fma(rule(MOMENTUM), gradient))
+        first.store(self._direction.get())
         with when(self._flags & ADAM):
-            square = (gradient * rule[ADD]).fma(gradient, second.load(width) * rule[KEEP])
+            square = (gradient * rule(ADD)).fma(gradient, second.load(width) * rule(KEEP))
             second.store(square)
-            direction.set(direction.get() / (square.call("sqrt") + rule[EPSILON]))
-        place.store(direction.get().fma(rule[STEP], weight.get()))
+            self._root.set(square.call("sqrt"))
+
+    def finish(self) -> None:
+        """Move the weights of the last step."""
+        place, direction = self._place.get(), Variable(self._direction.get())
+        with when(self._flags & ADAM):
+            direction.set(direction.get() / (self._root.get() + self._rule(EPSILON)))
+        place.store(direction.get().fma(self._rule(STEP), place.load(self.width)))
 
 
 class Backlog:
@@ -93,6 +116,7 @@ class Backlog:
     def finish(self) -> None:
         with loop(self._held.builder, self._count.get()) as number:
             self.step(number)
+        self._optimiser.finish()
 
 
 @emitted

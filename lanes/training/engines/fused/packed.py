@@ -1,12 +1,10 @@
-"""The products and updates for 16 narrow networks at once, with one run in each element of a vector.
+"""The products and updates for several narrow networks at once, with one run in each element of a vector.
 
 A *pack* has the layout of a single run, in which every number has become a vector. So a unit's row takes 16
-vectors, one for each sample, and an offset in a chunk or among the weights is 16 times as large. Nothing is
-transposed and no sum crosses a vector, and reading the tables costs a sixteenth. Every sum takes its terms in
-the same order as for a single run, so a run has the same bits in a pack as alone.
+vectors, one for each sample, and an offset in a chunk or among the weights is `PACK` times as large. Nothing
+is transposed, no sum crosses a vector, and the runs share the cost of reading the tables. Every sum takes its
+terms in the same order as for a single run, so a run has the same bits in a pack as alone.
 """
-
-from collections.abc import Sequence
 
 from lanes.training.engines.fused.batch import Batch
 from lanes.training.engines.fused.bridge import emitted
@@ -31,7 +29,7 @@ from lanes.training.engines.fused.vector import (
 
 _UNIT = ROW * PACK
 """A unit's row is this long."""
-_SAMPLES, _TARGETS = (4, 4) if WIDE_REGISTERS else (1, 1)
+_SAMPLES, _TARGETS = (4, 4) if WIDE_REGISTERS else (2, 2)
 """A product's tile is a quad of units by so many samples, and a gradient's a quad by so many targets."""
 _SPAN = _SAMPLES * PACK
 
@@ -46,9 +44,9 @@ def _add_products(
 ) -> None:
     """Add Σₖ weights[r·down + k·across] · rows[k][s] to each sums[r][s]."""
     with loop(rows.builder, count) as k:
-        values = [(rows + k * _UNIT + s * PACK).load() for s in range(_SAMPLES)]
+        values = [(rows + k * _UNIT + s * PACK).load(PACK) for s in range(_SAMPLES)]
         for r, partials in enumerate(sums):
-            weight = (weights + k * (across * PACK) + down * (r * PACK)).load()
+            weight = (weights + k * (across * PACK) + down * (r * PACK)).load(PACK)
             for value, partial in zip(values, partials, strict=True):
                 partial.add_product(value, weight)
 
@@ -63,7 +61,7 @@ def forward_product(batch: Batch, block: BlockEntry) -> None:
             loop(builder, block.targets, step=QUAD) as row,
             loop(builder, _UNIT, step=_SPAN) as sample,
         ):
-            biases = [(batch.weights + (block.bias + row + r) * PACK).load() for r in range(QUAD)]
+            biases = [(batch.weights + (block.bias + row + r) * PACK).load(PACK) for r in range(QUAD)]
             sums = [[Variable(bias) for _ in range(_SAMPLES)] for bias in biases]
             with loop(builder, block.sources, step=ROW) as column:
                 sources = batch.work + block.source * PACK + column * _UNIT + sample
@@ -92,7 +90,7 @@ def backward_product(batch: Batch, block: BlockEntry, times_slopes: Index) -> No
             with when(row + r < block.sources):  # the next block's slopes may follow
                 with when(times_slopes):
                     for place, partial in zip(places, partials, strict=True):
-                        partial.set(partial.get() * place.load())
+                        partial.set(partial.get() * place.load(PACK))
                 for place, partial in zip(places, partials, strict=True):
                     place.store(partial.get())
 
@@ -104,9 +102,9 @@ def update_tiled(batch: Batch, block: BlockEntry, flags: Index) -> None:
 
     def locate(first: Index, source: Index, number: Index) -> tuple[Floats, BySource]:
         place = batch.weights + (first + number // QUAD * ROW + number % QUAD) * PACK
-        return place, lambda by_unit: (by_unit + source + number % QUAD).splat()
+        return place, lambda by_unit: (by_unit + source + number % QUAD).splat(PACK)
 
-    backlog = Backlog(Optimiser(batch, flags, packed=True), locate)
+    backlog = Backlog(Optimiser(batch, flags, PACK, packed=True), locate)
     with (
         loop(builder, block.targets, step=_TARGETS) as row,
         loop(builder, block.sources, step=QUAD) as column,
@@ -118,8 +116,8 @@ def update_tiled(batch: Batch, block: BlockEntry, flags: Index) -> None:
             for turn in (target * QUAD + k for k in range(QUAD)):
                 backlog.step(turn)
                 for sample in ((turn * (ROW // turns) + k) * PACK for k in range(ROW // turns)):
-                    values = [(sources + sample + k * _UNIT).load() for k in range(QUAD)]
-                    factors = [(deltas + sample + r * _UNIT).load() for r in range(_TARGETS)]
+                    values = [(sources + sample + k * _UNIT).load(PACK) for k in range(QUAD)]
+                    factors = [(deltas + sample + r * _UNIT).load(PACK) for r in range(_TARGETS)]
                     for number, partial in enumerate(sums):
                         partial.add_product(values[number % QUAD], factors[number // QUAD])
         first, count = _place(block, row, column), (block.targets - row).at_most(_TARGETS) * QUAD
@@ -127,23 +125,30 @@ def update_tiled(batch: Batch, block: BlockEntry, flags: Index) -> None:
     backlog.finish()
 
 
-def _dot_product(a: Sequence[Vector], b: Floats) -> Vector:
-    terms = [
-        a[s].fma((b + s * PACK).load(), a[s + HALF] * (b + (s + HALF) * PACK).load()) for s in range(HALF)
-    ]
-    while len(terms) > 1:
-        terms = [left + right for left, right in zip(terms[::2], terms[1::2], strict=True)]
-    return terms[0]
+def _dot_products(shared: Floats, rows: Floats, first: int = 0, count: int = HALF) -> list[Vector]:
+    """Multiply a row with each of a quad of rows. The four sums grow as trees, together, to share loads."""
+    if count > 1:
+        left, right = (_dot_products(shared, rows, first + k, count // 2) for k in (0, count // 2))
+        return [a + b for a, b in zip(left, right, strict=True)]
+
+    def halves(row: Floats) -> list[Vector]:
+        return [(row + sample * PACK).load(PACK) for sample in (first, first + HALF)]
+
+    low, high = halves(shared)
+    return [low.fma(a, high * b) for a, b in (halves(rows + k * _UNIT) for k in range(QUAD))]
 
 
 @emitted
 def update_loose(batch: Batch, quads: Offsets, count: Index, units: Offsets, flags: Index) -> None:
-    """Update the `count` loose weights, quad by quad. See `Tables.for_pack` for `quads`."""
-    builder, optimiser = batch.work.builder, Optimiser(batch, flags, packed=True)
+    """Update the `count` loose weights. See `Tables.for_pack` for `quads`."""
+    builder, optimiser = batch.work.builder, Optimiser(batch, flags, PACK, packed=True)
     with loop(builder, count // QUAD) as quad:
         shared, rows, first = (quads[quad * 3 + column] for column in range(3))
-        values = [(batch.work + shared + sample).load() for sample in range(0, _UNIT, PACK)]
-        with loop(builder, QUAD) as k:
-            gradient = _dot_product(values, batch.work + rows + k * _UNIT)
-            place = batch.weights + (first + k) * PACK
-            optimiser.step(place, gradient, lambda by_unit: (by_unit + units[first + k]).splat())
+        for k, gradient in enumerate(_dot_products(batch.work + shared, batch.work + rows)):
+            (batch.gradients + (first + k) * PACK).store(gradient)
+    with loop(builder, count) as number:
+        gradient = (batch.gradients + number * PACK).load(PACK)
+        optimiser.step(
+            batch.weights + number * PACK, gradient, lambda by_unit: (by_unit + units[number]).splat(PACK)
+        )
+    optimiser.finish()

@@ -91,7 +91,7 @@ class Tables(NamedTuple):
     `positions` maps the flat vector of `lanes.models.weights` to the kernel's order, which has `size` places:
     loose weights first, then those that the optimiser leaves alone, zeros for blocks with no bias, and the
     tiled blocks, padded to whole tiles. There is room for `shapes` shapes, from `shape_weights` among the
-    weights, and with rows from `shape_rows` in a chunk. `runs` is 1, or 16 for a pack.
+    weights, and with rows from `shape_rows` in a chunk. `runs` is 1, or `PACK` for a pack.
     """
 
     layers: np.ndarray
@@ -112,7 +112,7 @@ class Tables(NamedTuple):
     runs: int = 1
 
     def for_pack(self) -> "Tables":
-        """Give the tables for a pack, where a row is 16 rows. `packed.py` scales the blocks itself.
+        """Give the tables for a pack, whose rows are `PACK` times as long. `packed.py` scales the blocks.
 
         Quads are sorted by their rows, to find those in the cache. So each also names its first weight.
         """

@@ -118,15 +118,15 @@ def forward_product(batch: Batch, block: BlockEntry) -> None:
 
 def single_target(chunk: Floats, weights: Floats, block: BlockEntry, runs: int) -> None:
     """Compute a block's only target. Four partial sums keep the multiply-adds from waiting on each other."""
-    builder, whole = chunk.builder, block.sources // 4 * 4
+    builder, whole, width = chunk.builder, block.sources // 4 * 4, ROW if runs == 1 else runs
 
     def weight(place: Index | int) -> Vector:
-        return (weights + place).splat() if runs == 1 else (weights + place * runs).load()
+        return (weights + place).splat() if runs == 1 else (weights + place * runs).load(width)
 
     def add_term(partial: Variable, k: Index) -> None:
-        partial.add_product((chunk + (block.source + k * ROW) * runs).load(), weight(block.weights + k))
+        partial.add_product((chunk + (block.source + k * ROW) * runs).load(width), weight(block.weights + k))
 
-    sums = [Variable(weight(block.bias)), *(Variable(constant(builder, 0, ROW)) for _ in range(3))]
+    sums = [Variable(weight(block.bias)), *(Variable(constant(builder, 0, width)) for _ in range(3))]
     with loop(builder, whole, step=4) as k:
         for offset, partial in enumerate(sums):
             add_term(partial, k + offset)

@@ -96,3 +96,4 @@ def update_loose(
             (batch.gradients + place).load(),
             lambda by_unit: by_unit.gather([units[place + number] for number in range(ROW)]),
         )
+    optimiser.finish()

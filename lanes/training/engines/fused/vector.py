@@ -4,7 +4,7 @@ Arithmetic on these wrappers computes nothing: it appends instructions to the fu
 maps each vector to the registers that the processor has. No fast-math flag is set, so NaN always propagates.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -17,10 +17,10 @@ from numba.core.registry import cpu_target
 ROW = 16
 """One vector holds so many samples."""
 HALF = ROW // 2
-PACK = ROW
-"""In a pack it holds so many runs instead. See `packed.py`."""
 WIDE_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 """AVX-512 has registers for 32 such vectors, where AVX2 and Arm have room for 8."""
+PACK = ROW if WIDE_REGISTERS else HALF
+"""A pack has so many runs: one for each element of a register. See `packed.py`."""
 
 FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 
@@ -237,7 +237,7 @@ class Offsets(Value):
         return Index(self.builder, self.builder.zext(element, INT64))
 
 
-Held = TypeVar("Held", Vector, Index)
+Held = TypeVar("Held", Vector, Index, Floats)
 
 
 class Variable(Generic[Held]):
@@ -269,6 +269,26 @@ def branches(condition: Any) -> AbstractContextManager[Any]:
     return condition.builder.if_else(condition.nonzero)
 
 
+def if_any(
+    mask: Vector, rare: Callable[[], Sequence[Vector]], usual: Callable[[], Sequence[Vector]]
+) -> list[Vector]:
+    """Give the results of `rare` if any of the mask is set, and else those of `usual`.
+
+    They are joined by phi nodes: without LLVM's optimiser, a `Variable` would stay in memory.
+    """
+    builder, flags, ends = mask.builder, ir.IntType(mask.width), []
+    condition = builder.icmp_unsigned("!=", builder.bitcast(mask.value, flags), flags(0))
+    with builder.if_else(condition, likely=False) as contexts:
+        for context, emit in zip(contexts, (rare, usual), strict=True):
+            with context:
+                ends.append((emit(), builder.block))
+    joined = [builder.phi(result.value.type) for result in ends[0][0]]
+    for results, block in ends:
+        for phi, result in zip(joined, results, strict=True):
+            phi.add_incoming(result.value, block)
+    return [Vector(builder, phi) for phi in joined]
+
+
 @contextmanager
 def loop(builder: Any, stop: Index | int, start: Index | int = 0, step: int = 1) -> Iterator[Index]:
     """Emit a loop that stays rolled: most run a handful of times, where unrolling only costs."""
@@ -286,12 +306,12 @@ _LOW, _HIGH = (0, 8, 1, 9, 4, 12, 5, 13), (2, 10, 3, 11, 6, 14, 7, 15)
 _FRONT, _BACK = (0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15)
 
 
-def transpose(out: Floats, rows: Sequence[Floats]) -> None:
-    """Turn eight rows of 16 numbers into the first eight columns of 16 rows."""
+def transpose(out: Floats, rows: Sequence[Floats], length: int = ROW) -> None:
+    """Turn eight rows of 16 numbers into the first eight columns of 16 rows of that length."""
     for sample in range(0, ROW, 4):
         quarters = [(row + sample).load(4) for row in rows]
         a, b, c, d = (quarters[unit].pick(range(HALF), quarters[unit + 4]) for unit in range(4))
         pairs = [(a.pick(side, b), c.pick(side, d)) for side in (_LOW, _HIGH)]
         columns = [left.pick(end, right) for left, right in pairs for end in (_FRONT, _BACK)]
         for offset, column in enumerate(columns):
-            (out + (sample + offset) * ROW).store(column)
+            (out + (sample + offset) * length).store(column)
