@@ -51,7 +51,7 @@ def _splits_cost(quick: bool) -> float:
 
 def _grid(runs: int, epochs: int) -> dict[str, Any]:
     """Give a configuration twenty runs, as in the thesis. Larger grids repeat the work on other samples."""
-    shared = {"width": 16, "samples": 20, "epochs": epochs, "patience": 0, "threads": 1}
+    shared = {"seeds": 10, "width": 16, "samples": 20, "epochs": epochs, "patience": 0, "threads": 1}
     return shared | {"model": _MODELS, "data_seed": range(runs // 20 // len(_MODELS))}
 
 
