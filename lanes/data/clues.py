@@ -32,8 +32,9 @@ def read_calendar(
     """Give the times of the column named `time`, or else of the calendar among the `columns`, if any."""
     if time is not None:
         column = table.column(time)
-        return Clue(column.name, _carried_down(column.name, times_of(table, column), notes), named=True)
-    if split != "group" and (found := find_calendar(table, columns)):
+        times = times_of(table, column, notes)
+        return Clue(column.name, _carried_down(column.name, times, notes), named=True)
+    if split != "group" and (found := find_calendar(table, columns, notes)):
         return Clue(found[0], _carried_down(*found, notes), named=split == "time")
     if split == "time":
         raise LanesError(

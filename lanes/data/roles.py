@@ -10,7 +10,7 @@ import pandas as pd
 from lanes.tables.columns import numbers
 from lanes.tables.frames import frame_table
 from lanes.tables.table import Column, Table
-from lanes.utils.errors import LanesError
+from lanes.utils.errors import LanesError, quote
 
 MAX_CATEGORIES = 200
 FEW_LEVELS = 3
@@ -135,7 +135,7 @@ def counts_rows(column: Column) -> bool:
     return len(cells) > 2 and any(cells == [str(n + start) for n in range(len(cells))] for start in (0, 1))
 
 
-def find_calendar(table: Table, columns: list[Column]) -> tuple[str, np.ndarray] | None:
+def find_calendar(table: Table, columns: list[Column], notes: list[str]) -> tuple[str, np.ndarray] | None:
     """Find the column that says when each row was recorded, and give its name and times."""
     for column in columns:
         if column.kind == "date" and not _PROPERTY.search(_words(column)):
@@ -148,15 +148,14 @@ def find_calendar(table: Table, columns: list[Column]) -> tuple[str, np.ndarray]
         ):
             continue
         with suppress(LanesError):
-            times = times_of(table, column)
             # A plain time, or a year counted from a start, is a variable like any other.
             least = 1e8 if _TIME.fullmatch(name) else 1000
-            if np.nanmin(times) >= least:
-                return column.name, times
+            if np.nanmin(numbers(table, column)) >= least:
+                return column.name, times_of(table, column, notes)
     return None
 
 
-def times_of(table: Table, column: Column) -> np.ndarray:
+def times_of(table: Table, column: Column, notes: list[str]) -> np.ndarray:
     """Give numbers that order the rows in time. A year is refined by the columns of its month and day."""
     times = numbers(table, column, "Correct it, or choose another time (--time)")
     for pattern, size in (("month|mo|monat", 13), ("day|tag", 13 * 32)):
@@ -164,6 +163,7 @@ def times_of(table: Table, column: Column) -> np.ndarray:
         if not (_YEAR.fullmatch(_words(column)) and found and found[0].kind == "number"):
             break
         times = times + np.nan_to_num(numbers(table, found[0])).clip(0, 31) / size
+        notes.append(f"For the split, column {quote(found[0].name)} was taken for a part of the date.")
     return times
 
 

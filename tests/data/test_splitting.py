@@ -146,6 +146,12 @@ def test_the_latest_rows_are_the_test(frame, options):
     assert in_time(rows_of(data)) and len(data.test.y) == 30 and "the latest" in " ".join(data.notes)
 
 
+@pytest.mark.parametrize(("first_year", "guesses"), [(2000, 1), (1, 0)])
+def test_a_month_that_refines_the_year_is_reported(first_year, guesses):
+    data = lanes.make_data(PLAIN.assign(Year=first_year + ROWS // 12, Month=ROWS % 12 + 1), "y")
+    assert sum("'Month' was taken for a part of the date" in note for note in data.notes) == guesses
+
+
 @pytest.mark.parametrize(
     "column", [{"t": ROWS}, {"time": ROWS}, {"model_year": 1800 + ROWS}, {"birth date": DATES}]
 )
