@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lanes.data.categories import read_categories
-from lanes.data.roles import find_calendar, times_of
+from lanes.data.roles import find_calendar, refine_year
+from lanes.tables.columns import numbers
 from lanes.tables.frames import frame_table
 from lanes.tables.table import Column, Table
 from lanes.utils.errors import LanesError, quote
@@ -32,7 +33,8 @@ def read_calendar(
     """Give the times of the column named `time`, or else of the calendar among the `columns`, if any."""
     if time is not None:
         column = table.column(time)
-        times = times_of(table, column, notes)
+        times = numbers(table, column, "Correct it, or choose another time (--time)")
+        times = refine_year(table, column, times, notes)
         return Clue(column.name, _carried_down(column.name, times, notes), named=True)
     if split != "group" and (found := find_calendar(table, columns, notes)):
         return Clue(found[0], _carried_down(*found, notes), named=split == "time")

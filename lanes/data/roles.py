@@ -148,16 +148,16 @@ def find_calendar(table: Table, columns: list[Column], notes: list[str]) -> tupl
         ):
             continue
         with suppress(LanesError):
+            times = numbers(table, column)
             # A plain time, or a year counted from a start, is a variable like any other.
             least = 1e8 if _TIME.fullmatch(name) else 1000
-            if np.nanmin(numbers(table, column)) >= least:
-                return column.name, times_of(table, column, notes)
+            if np.nanmin(times) >= least:
+                return column.name, refine_year(table, column, times, notes)
     return None
 
 
-def times_of(table: Table, column: Column, notes: list[str]) -> np.ndarray:
-    """Give numbers that order the rows in time. A year is refined by the columns of its month and day."""
-    times = numbers(table, column, "Correct it, or choose another time (--time)")
+def refine_year(table: Table, column: Column, times: np.ndarray, notes: list[str]) -> np.ndarray:
+    """If the column's `times` are years, add the columns of their months and days as fractions."""
     for pattern, size in (("month|mo|monat", 13), ("day|tag", 13 * 32)):
         found = [other for other in table.columns if re.fullmatch(pattern, _words(other))]
         if not (_YEAR.fullmatch(_words(column)) and found and found[0].kind == "number"):

@@ -99,8 +99,8 @@ def _near_sin_and_cos(x: Vector) -> tuple[Vector, Vector]:
 def sin_and_cos(x: Vector) -> tuple[Vector, Vector]:
     """Beyond `_SINE_LIMIT` the reduction is no longer exact, so those elements come from the C library.
 
-    Each branch has its own polynomial. Results that had to outlive the library's call would never be kept in
-    registers.
+    The others keep the polynomial's bits, since they may be other runs'. Each branch has its own polynomial:
+    results that had to outlive the library's call would never be kept in registers.
     """
     far = abs(x) > _SINE_LIMIT
 
